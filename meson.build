@@ -1,0 +1,25 @@
+project('gst-sysident', 'c',
+  version: '0.1.0',
+  license: 'LGPL-2.1-or-later',
+  meson_version: '>= 0.61',
+  default_options: ['buildtype=release', 'c_std=gnu11', 'cpp_std=c++17', 'warning_level=2'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  cc.get_supported_arguments('-Wshadow', '-Wmissing-prototypes', '-Wvla', '-Wformat=2'),
+  language: 'c',
+)
+
+subdir('src')
+
+gst_version = '>= 1.20'
+gst_dep = dependency('gstreamer-1.0', version: gst_version, required: get_option('plugin'))
+if gst_dep.found()
+  subdir('gst')
+  subdir('pipelines')
+endif
+
+if get_option('tests').enabled() or (get_option('tests').auto() and not meson.is_subproject())
+  subdir('tests')
+endif

@@ -1,0 +1,188 @@
+/* Identifies y = H x from a stream, as one linear model or as several that take turns.
+ *
+ *   sysident_settings settings = sysident_default_settings();
+ *   settings.layout.channels = 2;              // channel 0 is the input, channel 1 the output
+ *   settings.layout.taps = 128;
+ *   sysident *ident;
+ *   sysident_error error;
+ *   if (sysident_create(&settings, &ident, &error) != SYSIDENT_OK)
+ *     return fail(error.message);
+ *   sysident_process(ident, frames, count, residual);
+ *   const double *response = sysident_read_model(ident)->coefficients;
+ *   sysident_destroy(ident);
+ *
+ * Each setting means what the element property of the same name does. */
+#pragma once
+
+#include "sysident-base.h"
+
+#define SYSIDENT_MAX_REGRESSORS 4096
+#define SYSIDENT_MAX_CHANNELS 8192
+#define SYSIDENT_MAX_DELAY (1 << 24)
+#define SYSIDENT_MAX_MODES 32
+
+/* gamma_bar: sqrt(5) times the estimated noise deviation. */
+#define SYSIDENT_GAMMA_AUTO (-1.0)
+
+typedef struct sysident sysident;
+
+typedef struct {
+  const unsigned *index; /* from 0 */
+  unsigned count;
+} sysident_channels;
+
+/* How the regressor x and the targets y are made from a frame. x holds, in this order: the states;
+ * u(t - delay) ... u(t - delay - taps + 1) for each input; y(t - 1) ... y(t - feedback) for each
+ * output; the constant. With states s, the targets at frame t are (s(t), y(t - 1)) and the
+ * regressor is s(t - 1) followed by the usual terms of frame t - 1. */
+typedef struct {
+  unsigned channels;         /* values in a frame */
+  sysident_channels inputs;  /* empty: every channel that is not an output or a state */
+  sysident_channels outputs; /* empty: the last channel that is not an input or a state */
+  sysident_channels states;
+  unsigned taps;
+  unsigned delay;
+  unsigned feedback;
+  bool intercept;
+} sysident_layout;
+
+/* The settings that may change in mid-stream. */
+typedef struct {
+  double lambda;    /* forgetting factor in (0, 1]; 0: memory of max(1000, 32 regressors, rate) */
+  double eta;       /* above 0: weight 1 / (|e| + eta) */
+  double epsilon;   /* above 0: S-RLS with this discard threshold */
+  double beta;      /* above 0: l0-RLS with this sharpness */
+  double penalty;   /* weight of the l0 term */
+  double gamma_bar; /* above 0: update only when |e| exceeds it; or SYSIDENT_GAMMA_AUTO */
+  unsigned rate;    /* frames a second, for the automatic lambda; 0 if unknown */
+  bool adapt;       /* false freezes the model */
+} sysident_tuning;
+
+typedef enum {
+  SYSIDENT_SELECTION_LIKELIHOOD,
+  SYSIDENT_SELECTION_RELATIVE_ERROR,
+} sysident_selection;
+
+typedef struct {
+  bool enabled;       /* false: one model, and the other fields are not read */
+  unsigned modes;     /* 0: find the count */
+  unsigned max_modes; /* most that are found */
+  sysident_selection selection;
+  uint32_t seed; /* for the random start of the relative-error rule */
+} sysident_switching;
+
+typedef enum {
+  SYSIDENT_OUTPUT_RESIDUAL,   /* a priori y - H x; one value per target */
+  SYSIDENT_OUTPUT_PREDICTION, /* a priori H x; one value per target */
+  SYSIDENT_OUTPUT_MODE,       /* switching only: one value, the mode's index or -1 */
+} sysident_output;
+
+/* A model, as read from an identifier or given to one as its start. In a start, every array but
+ * the coefficients may be NULL; std_errors with noise say how firmly the start is held. */
+typedef struct {
+  unsigned modes; /* 1 without switching */
+  unsigned targets;
+  unsigned regressors;
+  const double *coefficients; /* [mode][target][regressor] */
+  const double *std_errors;   /* [mode][target][regressor]; 0 while nothing is known */
+  const double *noise;        /* [mode][target]: deviation of the residual, outliers left out */
+  const double *occupancy;    /* switching only, [mode]: share of frames */
+  const double *transition;   /* switching only, [from][to]: rows sum to 1 */
+  int mode;                   /* switching only: the latest frame's mode, or -1 */
+} sysident_model;
+
+typedef struct {
+  sysident_layout layout;
+  sysident_tuning tuning;
+  sysident_switching switching;
+  bool robust;
+  bool prune;
+  double initial_covariance;          /* above 0: P(0) is this times I; 0: no prior */
+  const double *initial_coefficients; /* in the order of sysident_model; NULL: zeros */
+  size_t initial_coefficient_count;
+  const sysident_model *initial_model; /* in place of initial_coefficients; may be NULL */
+  sysident_output output;
+  sysident_isa isa;
+} sysident_settings;
+
+/* Running counts of frames. */
+typedef struct {
+  uint64_t frames;
+  uint64_t updates;  /* learnt from */
+  uint64_t outliers; /* judged to be outliers */
+  uint64_t skipped;  /* holding a value that is not a usable number */
+} sysident_counts;
+
+typedef enum {
+  SYSIDENT_TERM_STATE,
+  SYSIDENT_TERM_INPUT,
+  SYSIDENT_TERM_OUTPUT,
+  SYSIDENT_TERM_CONSTANT,
+} sysident_term_kind;
+
+/* A regressor or a target: the value of `channel`, `lag` frames before the present one. */
+typedef struct {
+  sysident_term_kind kind;
+  unsigned channel;
+  unsigned lag;
+} sysident_term;
+
+/* All defaults. Only layout.channels must then be set. */
+SYSIDENT_API sysident_settings sysident_default_settings(void);
+
+/* Defaults for sysident_process_rows(): a static regression of `targets` on `regressors` values.
+ * `channels` is room for regressors + targets indices, and must last until sysident_create(). */
+SYSIDENT_API sysident_settings sysident_row_settings(unsigned regressors, unsigned targets,
+                                                     unsigned *channels);
+
+/* Copies all that it needs from the settings. On failure *ident is NULL. */
+SYSIDENT_API sysident_status sysident_create(const sysident_settings *settings, sysident **ident,
+                                             sysident_error *error);
+SYSIDENT_API void sysident_destroy(sysident *ident);
+
+/* Takes `count` interleaved frames and writes sysident_output_width() values for each to `out`,
+ * which must not overlap them. Results do not depend on how a stream is cut into calls, beyond
+ * rounding. A frame with a value that is not finite gives 0 (as a mode: -1). */
+SYSIDENT_API void sysident_process(sysident *ident, const double *frames, size_t count,
+                                   double *out);
+
+/* The same for ready-made regressors, rows[count][inputs] and targets[count][outputs]. */
+SYSIDENT_API void sysident_process_rows(sysident *ident, const double *rows, const double *targets,
+                                        size_t count, double *out);
+
+/* Takes effect from the next frame. A tuning that is refused changes nothing. */
+SYSIDENT_API sysident_status sysident_tune(sysident *ident, const sysident_tuning *tuning,
+                                           sysident_error *error);
+
+/* Says that the next frame does not follow the last one. Drops the history and keeps the model. */
+SYSIDENT_API void sysident_interrupt(sysident *ident);
+
+/* Forgets the model and returns to the start that the settings gave. The counts run on. */
+SYSIDENT_API void sysident_reset(sysident *ident);
+
+/* The model as it stands, with finite values only. It belongs to `ident` and lasts until the next
+ * read. Reading does not change what is learnt. */
+SYSIDENT_API const sysident_model *sysident_read_model(sysident *ident);
+
+SYSIDENT_API sysident_counts sysident_read_counts(const sysident *ident);
+
+/* The RMS of the residual and of the measured value, for each target, over the frames since the
+ * previous call. */
+SYSIDENT_API void sysident_take_levels(sysident *ident, double *residual_rms, double *output_rms);
+
+/* The layout with its default channels filled in. It belongs to `ident`. */
+SYSIDENT_API const sysident_layout *sysident_get_layout(const sysident *ident);
+
+/* Values that processing writes for each frame. */
+SYSIDENT_API unsigned sysident_output_width(const sysident *ident);
+
+/* These four take a layout whose channel lists are filled in. */
+SYSIDENT_API unsigned sysident_layout_regressors(const sysident_layout *layout);
+SYSIDENT_API unsigned sysident_layout_targets(const sysident_layout *layout);
+SYSIDENT_API sysident_term sysident_layout_regressor(const sysident_layout *layout, unsigned index);
+SYSIDENT_API sysident_term sysident_layout_target(const sysident_layout *layout, unsigned index);
+
+/* The number of targets that a layout will have, without creating an identifier. Its channel
+ * lists may be empty. Fails as sysident_create() would for this layout. */
+SYSIDENT_API sysident_status sysident_layout_check(const sysident_layout *layout, unsigned *targets,
+                                                   sysident_error *error);

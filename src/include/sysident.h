@@ -1,0 +1,13 @@
+/* libsysident: real-time system identification. Include this header only.
+ *
+ * The library keeps no global state, does no I/O and allocates only in its create calls. One
+ * object may be used by one thread at a time; different objects are independent. */
+#pragma once
+
+#include "sysident-base.h"
+#include "sysident-features.h"
+#include "sysident-ident.h"
+
+#ifdef SYSIDENT_HAVE_ECHO
+#include "sysident-echo.h"
+#endif

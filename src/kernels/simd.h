@@ -1,0 +1,37 @@
+/* The vector types of the instruction set that this file is being compiled for.
+ *
+ * Every kernel source is compiled once for each set, with SI_ISA as its name. It wraps the names of
+ * what it exports in SI_KERNEL(), and isa.h picks among the results at run time. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define SI_PASTE(a, b) a##_##b
+#define SI_JOIN(a, b) SI_PASTE(a, b)
+#define SI_KERNEL(name) SI_JOIN(name, SI_ISA)
+
+#if defined(__AVX512F__)
+#define SI_VECTOR_BYTES 64
+#define SI_REGISTERS 32
+#elif defined(__AVX2__)
+#define SI_VECTOR_BYTES 32
+#define SI_REGISTERS 16
+#elif defined(__aarch64__)
+#define SI_VECTOR_BYTES 16
+#define SI_REGISTERS 32
+#else
+#define SI_VECTOR_BYTES 16
+#define SI_REGISTERS 16
+#endif
+
+#define SI_DOUBLE_LANES (SI_VECTOR_BYTES / 8)
+#define SI_FLOAT_LANES (SI_VECTOR_BYTES / 4)
+
+/* Aligned as their elements are, so that any array of those may be read through them. */
+typedef double si_doubles __attribute__((vector_size(SI_VECTOR_BYTES), aligned(8), may_alias));
+typedef float si_floats __attribute__((vector_size(SI_VECTOR_BYTES), aligned(4), may_alias));
+
+/* For helpers whose loop counts are constants at each call, so that arrays become registers. */
+#define SI_INLINE static inline __attribute__((always_inline))
+#define SI_UNROLL _Pragma("GCC unroll 32")

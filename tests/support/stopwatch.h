@@ -1,0 +1,11 @@
+/* For benchmarks only. Tests never look at a clock. */
+#pragma once
+
+#include <time.h>
+
+/* CPU seconds that this thread has used, which other load on the machine hardly changes. */
+static inline double thread_seconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
