@@ -13,7 +13,13 @@ if gst_dep.found()
     'GST_PLUGIN_PATH': plugin_dir,
     'GST_REGISTRY': meson.current_build_dir() / 'registry.bin',
     'CK_DEFAULT_TIMEOUT': '120',
+    'PYTHONPATH': meson.current_source_dir() / 'pipelines',
+    'PYTHONDONTWRITEBYTECODE': '1',
+    'SYSIDENT_BUILD': meson.project_build_root(),
   })
+  # For tests written on pipelines/harness.py.
+  python = import('python').find_installation()
+  script_test = {'env': gst_test_env, 'protocol': 'tap', 'depends': plugin, 'timeout': 900}
 else
   gst_check_dep = dependency('', required: false)
 endif
