@@ -2,9 +2,34 @@ m_dep = cc.find_library('m', required: false)
 core_includes = include_directories('.', 'include')
 core_deps = [m_dep]
 core_headers = files('include/sysident.h', 'include/sysident-base.h', 'include/sysident-ident.h')
-core_sources = files('arena.c', 'fail.c', 'isa.c')
+core_sources = files(
+  'arena.c',
+  'change.c',
+  'covariance.c',
+  'estimator.c',
+  'estimator-model.c',
+  'fail.c',
+  'guard.c',
+  'history.c',
+  'ident.c',
+  'isa.c',
+  'layout.c',
+  'noise.c',
+  'rules.c',
+  'settings.c',
+  'single.c',
+  'sparsity.c',
+  'symmetric.c',
+)
 # Compiled once for each instruction set; see kernels/simd.h.
-kernel_sources = []
+kernel_sources = files(
+  'kernels/block.c',
+  'kernels/downdate.c',
+  'kernels/product.c',
+  'kernels/row.c',
+  'kernels/statistics.c',
+  'kernels/table.c',
+)
 # Nothing reads errno, and without it a square root is one instruction.
 core_args = ['-fno-math-errno', '-ffp-contract=fast']
 features = configuration_data()
@@ -22,17 +47,15 @@ if host_machine.cpu_family() == 'x86_64'
 endif
 
 kernel_libs = []
-if kernel_sources.length() > 0
-  foreach isa, flags : isa_flags
-    kernel_libs += static_library('kernels-' + isa, kernel_sources,
-      c_args: core_args + flags + ['-DSI_ISA=' + isa],
-      include_directories: core_includes,
-      dependencies: core_deps,
-      gnu_symbol_visibility: 'hidden',
-      pic: true,
-    )
-  endforeach
-endif
+foreach isa, flags : isa_flags
+  kernel_libs += static_library('kernels-' + isa, kernel_sources,
+    c_args: core_args + flags + ['-DSI_ISA=' + isa],
+    include_directories: core_includes,
+    dependencies: core_deps,
+    gnu_symbol_visibility: 'hidden',
+    pic: true,
+  )
+endforeach
 
 core_lib = static_library('sysident-core', core_sources,
   c_args: core_args,

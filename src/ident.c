@@ -1,0 +1,276 @@
+/* The public identifier: frames go through the history to an engine, and its errors come out. */
+#include "engine.h"
+#include "fail.h"
+#include "history.h"
+#include "layout.h"
+#include "settings.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct sysident {
+  void *memory;
+  sysident_layout layout;
+  sysident_output output;
+  si_rules rules;
+  si_job job;
+  si_history history;
+  const si_engine_class *class;
+  void *engine;
+  si_model_buffers buffers;
+  sysident_model model;
+  double *errors;          /* [m][SI_JOURNAL_STRIDE] */
+  double *residual_energy; /* [m], since the levels were last taken */
+  double *output_energy;   /* [m] */
+  uint64_t level_frames;
+  uint64_t frames, skipped;
+  unsigned phase;     /* frames that the engine has seen, modulo SI_BLOCK */
+  unsigned indices[]; /* behind the layout */
+};
+
+/* Creation */
+
+static const double *keep_copy(const double *values, size_t count, si_arena *arena) {
+  double *copy = values ? si_arena_take(arena, count, sizeof(double)) : NULL;
+  return copy ? memcpy(copy, values, count * sizeof(double)) : values;
+}
+
+static void place_models(sysident *ident, si_arena *arena) {
+  const size_t m = ident->history.shape.targets;
+  const size_t each = m * ident->history.shape.terms;
+  sysident_model *start = &ident->job.start;
+  size_t modes = start->modes;
+  start->coefficients = keep_copy(start->coefficients, modes * each, arena);
+  start->std_errors = keep_copy(start->std_errors, modes * each, arena);
+  start->noise = keep_copy(start->noise, modes * m, arena);
+  start->occupancy = keep_copy(start->occupancy, modes, arena);
+  start->transition = keep_copy(start->transition, modes * modes, arena);
+
+  si_model_buffers *buffers = &ident->buffers;
+  modes = si_most_modes(&ident->job.switching, start);
+  buffers->coefficients = si_arena_take(arena, modes * each, sizeof(double));
+  buffers->std_errors = si_arena_take(arena, modes * each, sizeof(double));
+  buffers->noise = si_arena_take(arena, modes * m, sizeof(double));
+  if (ident->job.switching.enabled) {
+    buffers->occupancy = si_arena_take(arena, modes, sizeof(double));
+    buffers->transition = si_arena_take(arena, modes * modes, sizeof(double));
+  }
+}
+
+static void place(void *object, si_arena *arena) {
+  sysident *ident = object;
+  /* A given P(0) is meant in the user's coordinates, so they are kept. */
+  const bool centred = ident->layout.intercept && ident->rules.initial_covariance == 0;
+  si_history_place(&ident->history, &ident->layout, centred, arena);
+  const size_t m = ident->history.shape.targets;
+  ident->errors = si_arena_take(arena, m * SI_JOURNAL_STRIDE, sizeof(double));
+  ident->residual_energy = si_arena_take(arena, m, sizeof(double));
+  ident->output_energy = si_arena_take(arena, m, sizeof(double));
+  place_models(ident, arena);
+  ident->engine = ident->class->place(&ident->job, arena);
+}
+
+static sysident_status configure(sysident *ident, const sysident_settings *settings,
+                                 sysident_error *error) {
+  sysident_isa isa = settings->isa;
+  ident->output = settings->output;
+  ident->class = &si_single_engine;
+  if (settings->switching.enabled)
+    return si_fail(error, SYSIDENT_ERROR_SETTINGS, "Switching models are not built yet.");
+  ident->rules = (si_rules){.initial_covariance = settings->initial_covariance,
+                            .robust = settings->robust,
+                            .prune = settings->prune};
+  ident->job = (si_job){
+      .shape = &ident->history.shape, .rules = &ident->rules, .switching = settings->switching};
+  sysident_status status =
+      si_layout_resolve(&settings->layout, &ident->layout, ident->indices, error);
+  if (status == SYSIDENT_OK)
+    status = si_settings_check(settings, &ident->layout, &ident->job.start, error);
+  if (status == SYSIDENT_OK)
+    status = sysident_tune(ident, &settings->tuning, error);
+  if (status == SYSIDENT_OK)
+    status = si_isa_resolve(&isa, error);
+  ident->job.kernels = SI_PICK_KERNELS(si_kernels, isa);
+  return status == SYSIDENT_OK ? si_arena_build(place, ident, &ident->memory, error) : status;
+}
+
+sysident_status sysident_create(const sysident_settings *settings, sysident **ident,
+                                sysident_error *error) {
+  const size_t channels = si_min(settings->layout.channels, SYSIDENT_MAX_CHANNELS);
+  *ident = calloc(1, sizeof(sysident) + channels * sizeof(unsigned));
+  if (!*ident)
+    return si_fail(error, SYSIDENT_ERROR_MEMORY, "Could not allocate an identifier.");
+  const sysident_status status = configure(*ident, settings, error);
+  if (status == SYSIDENT_OK) {
+    sysident_reset(*ident);
+  } else {
+    sysident_destroy(*ident);
+    *ident = NULL;
+  }
+  return status;
+}
+
+void sysident_destroy(sysident *ident) {
+  if (ident)
+    free(ident->memory);
+  free(ident);
+}
+
+/* Processing */
+
+static void write_skipped(sysident *ident, size_t count, double *out) {
+  const double value = ident->output == SYSIDENT_OUTPUT_MODE ? -1 : 0;
+  for (size_t i = 0; i < count * sysident_output_width(ident); i++)
+    out[i] = value;
+  ident->skipped += count;
+}
+
+/* A prediction can overflow only from an absurd starting model. It then counts as 0. */
+static double measure_errors(const si_kernels *kernels, double *errors, const double *y,
+                             double origin, unsigned count) {
+  const double energy = kernels->energy(errors, count, 0);
+  if (isfinite(energy))
+    return energy;
+  for (unsigned k = 0; k < count; k++)
+    errors[k] = y[k] + origin;
+  return kernels->energy(errors, count, 0);
+}
+
+static void run_engine(sysident *ident, si_block block, bool learn, double *out) {
+  const si_shape *shape = &ident->history.shape;
+  const size_t m = shape->targets;
+  int modes[SI_BLOCK];
+  ident->class->process(ident->engine, block, learn, ident->errors, modes);
+  for (size_t o = 0; o < m; o++) {
+    double *errors = ident->errors + o * SI_JOURNAL_STRIDE;
+    const double *y = block.base + shape->target_at[o];
+    const double origin = shape->target_origin[o];
+    ident->residual_energy[o] += measure_errors(ident->job.kernels, errors, y, origin, block.count);
+    ident->output_energy[o] += ident->job.kernels->energy(y, block.count, origin);
+    if (ident->output == SYSIDENT_OUTPUT_RESIDUAL)
+      for (size_t k = 0; k < block.count; k++)
+        out[k * m + o] = errors[k];
+    else if (ident->output == SYSIDENT_OUTPUT_PREDICTION)
+      for (size_t k = 0; k < block.count; k++)
+        out[k * m + o] = y[k] + origin - errors[k];
+  }
+  if (ident->output == SYSIDENT_OUTPUT_MODE)
+    for (size_t k = 0; k < block.count; k++)
+      out[k] = modes[k];
+  ident->level_frames += block.count;
+}
+
+/* Frames that are skipped still go to the engine, which counts time in frames. */
+static void skip_frames(sysident *ident, si_block block, double *out) {
+  int modes[SI_BLOCK];
+  ident->class->process(ident->engine, block, false, ident->errors, modes);
+  write_skipped(ident, block.count, out);
+}
+
+static void process_block(sysident *ident, si_source source, size_t first, unsigned count,
+                          double *out) {
+  si_frame_state states[SI_BLOCK] = {SI_FRAME_WHOLE};
+  bool mixed;
+  const si_block block = si_history_push(&ident->history, source, first, count, states, &mixed);
+  for (unsigned start = 0, end; start < count; start = end) {
+    for (end = mixed ? start + 1 : count; end < count && states[end] == states[start];)
+      end++;
+    const si_block part = si_block_part(block, start, end - start);
+    double *to = out + (size_t)start * sysident_output_width(ident);
+    if (states[start] == SI_FRAME_UNUSABLE)
+      skip_frames(ident, part, to);
+    else
+      run_engine(ident, part, states[start] == SI_FRAME_WHOLE, to);
+  }
+}
+
+/* Skips frames up to the first usable one, which fixes the origins. Returns how many. */
+static size_t find_start(sysident *ident, si_source source, size_t count, double *out) {
+  size_t unusable = 0;
+  while (unusable < count && !si_history_start(&ident->history, source, unusable))
+    unusable++;
+  write_skipped(ident, unusable, out);
+  if (ident->history.started && ident->history.centred)
+    ident->class->reset(ident->engine);
+  return unusable;
+}
+
+static void process(sysident *ident, si_source source, size_t count, double *out) {
+  const uint64_t mode = si_denormals_flush();
+  size_t done = ident->history.started ? 0 : find_start(ident, source, count, out);
+  while (done < count) {
+    /* Blocks end where the engine's housekeeping falls. */
+    const size_t room = SI_BLOCK - ident->phase;
+    const unsigned frames = (unsigned)(count - done < room ? count - done : room);
+    process_block(ident, source, done, frames, out + done * sysident_output_width(ident));
+    ident->phase = (ident->phase + frames) % SI_BLOCK;
+    done += frames;
+  }
+  ident->frames += count;
+  si_denormals_restore(mode);
+}
+
+void sysident_process(sysident *ident, const double *frames, size_t count, double *out) {
+  process(ident, (si_source){frames, frames, ident->layout.channels}, count, out);
+}
+
+void sysident_process_rows(sysident *ident, const double *rows, const double *targets, size_t count,
+                           double *out) {
+  process(ident, (si_source){rows, targets, ident->layout.inputs.count}, count, out);
+}
+
+sysident_status sysident_tune(sysident *ident, const sysident_tuning *tuning,
+                              sysident_error *error) {
+  return si_rules_tune(&ident->rules, tuning, sysident_layout_regressors(&ident->layout), error);
+}
+
+void sysident_interrupt(sysident *ident) {
+  si_history_clear(&ident->history);
+  if (ident->class->interrupt)
+    ident->class->interrupt(ident->engine);
+}
+
+void sysident_reset(sysident *ident) {
+  ident->class->reset(ident->engine);
+}
+
+/* Reading */
+
+const sysident_model *sysident_read_model(sysident *ident) {
+  si_model_buffers *buffers = &ident->buffers;
+  ident->class->read(ident->engine, buffers);
+  ident->model = (sysident_model){.modes = buffers->modes,
+                                  .targets = ident->history.shape.targets,
+                                  .regressors = ident->history.shape.terms,
+                                  .coefficients = buffers->coefficients,
+                                  .std_errors = buffers->std_errors,
+                                  .noise = buffers->noise,
+                                  .occupancy = buffers->occupancy,
+                                  .transition = buffers->transition,
+                                  .mode = buffers->mode};
+  return &ident->model;
+}
+
+sysident_counts sysident_read_counts(const sysident *ident) {
+  sysident_counts counts = {.frames = ident->frames, .skipped = ident->skipped};
+  ident->class->count(ident->engine, &counts);
+  return counts;
+}
+
+void sysident_take_levels(sysident *ident, double *residual_rms, double *output_rms) {
+  const double frames = ident->level_frames ? (double)ident->level_frames : 1;
+  for (unsigned o = 0; o < ident->history.shape.targets; o++) {
+    residual_rms[o] = sqrt(ident->residual_energy[o] / frames);
+    output_rms[o] = sqrt(ident->output_energy[o] / frames);
+    ident->residual_energy[o] = ident->output_energy[o] = 0;
+  }
+  ident->level_frames = 0;
+}
+
+const sysident_layout *sysident_get_layout(const sysident *ident) {
+  return &ident->layout;
+}
+
+unsigned sysident_output_width(const sysident *ident) {
+  return ident->output == SYSIDENT_OUTPUT_MODE ? 1 : ident->history.shape.targets;
+}

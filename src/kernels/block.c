@@ -1,0 +1,146 @@
+/* The exact recursion for a block of frames, in register-blocked products.
+ *
+ * One pass over A gives A X for the whole block. Each group of frames then corrects its columns for
+ * the downdates that wait in V, is factored (group.h), and joins V itself. */
+#include "functions.h"
+#include "group.h"
+
+enum {
+  /* Vectors of frames in a register tile, and columns to go with them. */
+  FRAME_VECTORS = TILE_VECTORS < 2 ? 1 : 2,
+  /* Independent sums that hide the latency of a multiply-add. */
+  CHAINS = 8,
+};
+
+/* c[k][frame] = (column k of the panel)' x[frame], for SI_TILE columns and frames. */
+static void project_group(const si_shape *shape, const double *columns, const double *frames,
+                          double *c) {
+  for (ptrdiff_t frame = 0; frame < SI_TILE; frame += (ptrdiff_t)FRAME_VECTORS * LANES) {
+    for (ptrdiff_t k = 0; k < SI_TILE; k += TIMES) {
+      sums s;
+      sums_clear(&s, TIMES, FRAME_VECTORS);
+      const double *tile = columns + k * SI_TILE;
+      for (unsigned top = 0; top < shape->terms; top += SI_TILE, tile += SI_PANEL_STRIDE) {
+        const size_t height = si_min(shape->terms - top, SI_TILE);
+        for (size_t i = 0; i < height; i++) {
+          const double *x = frames + frame + shape->term_at[top + i];
+          const si_doubles vectors[ROWS] = {load(x), load(x + (FRAME_VECTORS - 1) * LANES)};
+          sums_add(&s, TIMES, FRAME_VECTORS, vectors, tile + i, SI_TILE);
+        }
+      }
+      double *to = c + k * SI_TILE + frame;
+      double *const at[ROWS] = {to, to + LANES};
+      sums_store(&s, TIMES, FRAME_VECTORS, at, SI_TILE);
+    }
+  }
+}
+
+/* errors = y - h'X for `vectors` vectors of frames. */
+SI_INLINE void target_errors(int vectors, const si_shape *shape, const double *h,
+                             const double *frames, const double *y, double *errors) {
+  const size_t ways = CHAINS / vectors;
+  si_doubles sum[CHAINS] = {0};
+  size_t j = 0;
+  for (; j + ways <= shape->terms; j += ways) {
+    SI_UNROLL for (int i = 0; i < CHAINS; i++) {
+      const size_t term = j + i / vectors;
+      sum[i] += h[term] * load(frames + shape->term_at[term] + (ptrdiff_t)(i % vectors) * LANES);
+    }
+  }
+  for (; j < shape->terms; j++) {
+    SI_UNROLL for (ptrdiff_t v = 0; v < vectors; v++) {
+      sum[v] += h[j] * load(frames + shape->term_at[j] + v * LANES);
+    }
+  }
+  SI_UNROLL for (int half = CHAINS / 2; half >= vectors; half /= 2) {
+    SI_UNROLL for (int i = 0; i < half; i++) {
+      sum[i] += sum[i + half];
+    }
+  }
+  SI_UNROLL for (ptrdiff_t v = 0; v < vectors; v++) {
+    store(errors + v * LANES, load(y + v * LANES) - sum[v]);
+  }
+}
+
+void SI_KERNEL(si_block_errors)(const si_shape *shape, const double *coefficients, si_block block,
+                                double *errors) {
+  for (size_t o = 0; o < shape->targets; o++) {
+    for (size_t k = 0; k < block.count; k += SI_TILE) {
+      target_errors(TILE_VECTORS, shape, coefficients + o * shape->padded, block.base + k,
+                    block.base + k + shape->target_at[o], errors + o * SI_JOURNAL_STRIDE + k);
+    }
+  }
+}
+
+/* U -= V V'X, so that the group's columns of the panel hold P X. */
+static void correct_for_waiting(const si_symmetric *p, const si_shape *shape, const double *frames,
+                                double *u) {
+  _Alignas(64) double c[SI_BLOCK * SI_TILE];
+  for (size_t k = 0; k < p->waiting; k += SI_TILE)
+    project_group(shape, p->panel + k * SI_TILE, frames, c + k * SI_TILE);
+  SI_KERNEL(si_subtract_panel)(p, c, 0, u, SI_PANEL_STRIDE);
+}
+
+static void apply_group(const factors *group, const si_recursion *recursion, const double *errors) {
+  const si_symmetric *p = recursion->p;
+  const size_t padded = p->padded;
+  for (size_t i = 0; i < padded; i += LANES) {
+    double *columns = si_symmetric_panel(p, i) + (size_t)p->waiting * SI_TILE;
+    si_doubles v[SI_TILE];
+    SI_UNROLL for (size_t k = 0; k < SI_TILE; k++) {
+      v[k] = load(columns + k * SI_TILE);
+    }
+    solve_group(group, v);
+    SI_UNROLL for (size_t k = 0; k < SI_TILE; k++) {
+      store(columns + k * SI_TILE, v[k]);
+    }
+    for (size_t o = 0; o < recursion->shape->targets; o++) {
+      double *h = recursion->coefficients + o * padded + i;
+      store(h, load(h) + group_step(group, errors + o * SI_JOURNAL_STRIDE, v));
+    }
+  }
+}
+
+static bool learn_group(si_recursion *recursion, si_block frames) {
+  const si_shape *shape = recursion->shape;
+  si_symmetric *p = recursion->p;
+  double *u = p->panel + (size_t)p->waiting * SI_TILE;
+  double *errors = recursion->journal->errors + recursion->journal->count;
+  const si_weights weights = recursion->weights;
+  factors group;
+  if (p->waiting)
+    correct_for_waiting(p, shape, frames.base, u);
+  project_group(shape, u, frames.base, (double *)group.g);
+  SI_KERNEL(si_block_errors)(shape, recursion->coefficients, frames, errors);
+  const bool sound = shape->targets == 1 && frames.count == SI_TILE
+                         ? factor_group(&group, recursion, &weights, SI_TILE, 1)
+                         : factor_group(&group, recursion, &weights, frames.count, shape->targets);
+  if (!sound)
+    return false;
+  apply_group(&group, recursion, errors);
+  p->waiting += frames.count;
+  return true;
+}
+
+/* Frames that share a pass over A. Waiting costs a frame about n multiply-adds for each of them,
+ * which only a large A repays. */
+static unsigned frames_per_pass(const si_symmetric *p) {
+  const unsigned smallest_for_whole_blocks = 48;
+  return p->size < smallest_for_whole_blocks ? SI_TILE : SI_BLOCK;
+}
+
+unsigned SI_KERNEL(si_learn_block)(si_recursion *recursion, si_block block) {
+  si_symmetric *p = recursion->p;
+  const unsigned most = frames_per_pass(p);
+  for (unsigned done = 0; done < block.count;) {
+    const si_block pass = si_block_part(block, done, si_min(block.count - done, most));
+    if (p->waiting + pass.count > most)
+      si_symmetric_flush(p);
+    SI_KERNEL(si_multiply_block)(p, recursion->shape, pass);
+    for (unsigned k = 0; k < pass.count; k += SI_TILE)
+      if (!learn_group(recursion, si_block_part(pass, k, si_min(pass.count - k, SI_TILE))))
+        return done + k;
+    done += pass.count;
+  }
+  return block.count;
+}

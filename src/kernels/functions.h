@@ -1,0 +1,32 @@
+/* The kernels of the instruction set being compiled. kernels.h says what each does. */
+#pragma once
+
+#include "kernels.h"
+#include "simd.h"
+
+void SI_KERNEL(si_multiply)(const si_symmetric *a, const double *vectors, unsigned count,
+                            double *out);
+void SI_KERNEL(si_subtract_waiting)(const si_symmetric *a, const double *c, size_t stride,
+                                    double *out);
+void SI_KERNEL(si_append)(si_symmetric *a, const double *v, double scale);
+void SI_KERNEL(si_flush)(si_symmetric *a);
+void SI_KERNEL(si_multiply_block)(si_symmetric *a, const si_shape *shape, si_block block);
+unsigned SI_KERNEL(si_learn_block)(si_recursion *recursion, si_block block);
+void SI_KERNEL(si_block_errors)(const si_shape *shape, const double *coefficients, si_block block,
+                                double *errors);
+void SI_KERNEL(si_gather)(const si_shape *shape, const double *frame, double *x, double *y);
+void SI_KERNEL(si_row_errors)(const si_shape *shape, const double *coefficients, const double *x,
+                              const double *y, double *errors);
+void SI_KERNEL(si_add_outer)(const si_shape *shape, double *coefficients, const double *steps,
+                             double scale, const double *v);
+double SI_KERNEL(si_dot)(const double *a, const double *b, unsigned padded);
+double SI_KERNEL(si_energy)(const double *values, unsigned count, double offset);
+si_digest SI_KERNEL(si_digest_journal)(const si_journal *journal, unsigned target, double pivot,
+                                       double limit, double opening);
+unsigned SI_KERNEL(si_count_beyond)(const si_journal *journal, const double *gains,
+                                    unsigned targets, double limit);
+
+/* Subtracts V c from a column of tiles that lie `stride` apart and start at V's row `first`.
+ * c is [a->waiting][SI_TILE]. */
+void SI_KERNEL(si_subtract_panel)(const si_symmetric *a, const double *c, unsigned first,
+                                  double *tiles, size_t stride);

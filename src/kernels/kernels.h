@@ -1,0 +1,132 @@
+/* The arithmetic of the estimator, as one table of functions for each instruction set. */
+#pragma once
+
+#include "isa.h"
+#include "symmetric.h"
+
+#include <math.h>
+
+/* One update may shrink P by no more than this along its regressor. A larger step would leave
+ * fewer than six digits, and the next few could make P indefinite. */
+#define SI_LEAST_SHRINKAGE 1e-10
+
+/* A frame's weight is 1 / (base + sum of gains[o] e[o]^2), or with eta above 0, 1 / (|e| + eta). */
+typedef struct {
+  double eta;
+  double base;
+  const double *gains; /* [m]; NULL for none */
+  const double *costs; /* if not NULL, each frame's cost is given: [its place in the journal] */
+} si_weights;
+
+/* What the frames since the last housekeeping left behind, one entry for each. P is stored
+ * multiplied by `decay`, the product of all forgetting so far; `cost` and `spread` share its unit.
+ */
+typedef struct {
+  unsigned count;
+  double *errors; /* [m][SI_JOURNAL_STRIDE]: a priori */
+  double *decay;
+  double *cost;   /* decay / weight; infinite for a frame that was not learnt from */
+  double *spread; /* x'Px */
+} si_journal;
+
+enum {
+  SI_JOURNAL_STRIDE = SI_BLOCK + SI_TILE
+};
+
+/* The least-squares recursion, as the block kernel sees it. */
+typedef struct {
+  const si_shape *shape;
+  si_symmetric *p;
+  double *coefficients; /* [m][padded] */
+  double lambda;
+  double decay;
+  si_weights weights;
+  si_journal *journal;
+} si_recursion;
+
+/* Sums over a journal, for one target. z is the squared error over 1 + x'Px. */
+typedef struct {
+  double count;   /* frames that say something about the noise */
+  double above;   /* sum of z / (z + pivot) */
+  double below;   /* sum of pivot / (z + pivot) */
+  double inliers; /* frames with z below the limit */
+  double inlier_sum;
+  double weight;  /* sum of 1 / cost */
+  double scatter; /* sum of squared weighted errors, for the standard errors */
+  double opening; /* frames that met a direction in which nothing was known */
+} si_digest;
+
+struct si_kernels {
+  /* out[i] = (A - V V') vectors[i] */
+  void (*multiply)(const si_symmetric *a, const double *vectors, unsigned count, double *out);
+  /* out -= V c, where c's entries lie `stride` apart */
+  void (*subtract_waiting)(const si_symmetric *a, const double *c, size_t stride, double *out);
+  /* V = [V, scale v] */
+  void (*append)(si_symmetric *a, const double *v, double scale);
+  /* A -= V V'; V = [] */
+  void (*flush)(si_symmetric *a);
+  /* Writes A X, without V's share, to the free columns of the panel. They must be enough. */
+  void (*multiply_block)(si_symmetric *a, const si_shape *shape, si_block block);
+  /* Learns from the frames exactly as one by one, and journals them. Returns how many it took:
+   * fewer than all if rounding has made P indefinite. */
+  unsigned (*learn_block)(si_recursion *recursion, si_block block);
+  /* errors[o][k] = y[o][k] - coefficients[o] x[k]; rows lie SI_JOURNAL_STRIDE apart */
+  void (*block_errors)(const si_shape *shape, const double *coefficients, si_block block,
+                       double *errors);
+  /* x[padded], y[m] = one frame of a block */
+  void (*gather)(const si_shape *shape, const double *frame, double *x, double *y);
+  /* errors[o] = y[o] - coefficients[o] x */
+  void (*row_errors)(const si_shape *shape, const double *coefficients, const double *x,
+                     const double *y, double *errors);
+  /* coefficients[o] += scale steps[o] v */
+  void (*add_outer)(const si_shape *shape, double *coefficients, const double *steps, double scale,
+                    const double *v);
+  /* a'b, over whole tiles */
+  double (*dot)(const double *a, const double *b, unsigned padded);
+  /* The sum of (values + offset)^2. Reads on to a whole tile. */
+  double (*energy)(const double *values, unsigned count, double offset);
+  /* Frames whose spread is above `opening` times their cost only count as opening. */
+  si_digest (*digest)(const si_journal *journal, unsigned target, double pivot, double limit,
+                      double opening);
+  /* The journal's frames whose sum of gains[o] z[o] exceeds the limit. */
+  unsigned (*count_beyond)(const si_journal *journal, const double *gains, unsigned targets,
+                           double limit);
+};
+
+SI_DECLARE_KERNELS(si_kernels, si_kernels);
+
+/* Doubles that multiply_block needs: nine sequences of a quarter of the terms, with margins. */
+static inline size_t si_product_scratch(unsigned padded) {
+  return 6 * (size_t)padded + 4 * (size_t)SI_BLOCK;
+}
+
+/* decay / weight, for the journal's frame `index`, whose errors lie `stride` apart. */
+static inline __attribute__((always_inline)) double si_frame_cost(const si_weights *weights,
+                                                                  size_t index, double decay,
+                                                                  const double *errors,
+                                                                  size_t stride, unsigned targets) {
+  if (weights->costs)
+    return weights->costs[index];
+  if (weights->eta > 0) {
+    double squared = 0;
+    for (size_t o = 0; o < targets; o++)
+      squared += errors[o * stride] * errors[o * stride];
+    return decay * ((targets == 1 ? fabs(errors[0]) : sqrt(squared)) + weights->eta);
+  }
+  double cost = decay * weights->base;
+  if (weights->gains)
+    for (size_t o = 0; o < targets; o++)
+      cost += decay * weights->gains[o] * (errors[o * stride] * errors[o * stride]);
+  return cost;
+}
+
+/* The denominator of the gain. */
+static inline double si_pivot(double spread, double cost) {
+  return si_greater(spread + cost, spread * (1 + SI_LEAST_SHRINKAGE));
+}
+
+/* x'Px cannot be negative by more than rounding unless P is broken. False for NaN too. */
+static inline bool si_spread_is_sound(double spread, double cost) {
+  const double rounding = 0.01;
+  return spread >= -rounding * cost && spread < INFINITY;
+}

@@ -1,0 +1,134 @@
+/* One frame at a time: for the rules that need each frame's result before the next can start. */
+#include "functions.h"
+#include "lanes.h"
+
+#include <string.h>
+
+enum {
+  MOST_AT_ONCE = 2
+}; /* vectors whose sums fit in registers during one pass over A */
+
+/* LANES columns of the lower triangle, from `column`. Each entry is read once and serves both its
+ * row, as a multiple of the column, and its mirror image, as a dot product. */
+SI_INLINE void multiply_columns(int count, const si_symmetric *a, size_t column,
+                                const double *restrict x, double *restrict out) {
+  const size_t padded = a->padded;
+  const size_t top = column / SI_TILE * SI_TILE;
+  const double *tile =
+      si_symmetric_tile(a, top / SI_TILE, top / SI_TILE) + column % SI_TILE * SI_TILE;
+  si_doubles dots[MOST_AT_ONCE][LANES] = {0};
+  for (size_t row = top; row < padded; row += SI_TILE, tile += SI_TILE_AREA) {
+    SI_UNROLL for (size_t part = 0; part < SI_TILE; part += LANES) {
+      SI_UNROLL for (int v = 0; v < count; v++) {
+        const size_t at = v * padded + row + part;
+        si_doubles halves[2] = {0};
+        SI_UNROLL for (size_t j = 0; j < LANES; j++) {
+          const si_doubles entries = load(tile + j * SI_TILE + part);
+          dots[v][j] += entries * load(x + at);
+          halves[j % 2] += entries * x[v * padded + column + j];
+        }
+        if (row > top)
+          store(out + at, load(out + at) + (halves[0] + halves[1]));
+      }
+    }
+  }
+  SI_UNROLL for (int v = 0; v < count; v++) {
+    double *at = out + v * padded + column;
+    store(at, load(at) + sum_each(dots[v]));
+  }
+}
+
+/* c = V'x, rounded up to whole vectors. */
+static void project_on_waiting(const si_symmetric *a, const double *x, double *c) {
+  for (size_t first = 0; first < a->waiting; first += LANES) {
+    si_doubles dots[LANES] = {0};
+    for (size_t i = 0; i < a->padded; i += LANES) {
+      const double *v = si_symmetric_panel(a, i) + first * SI_TILE;
+      SI_UNROLL for (size_t k = 0; k < LANES; k++) {
+        dots[k] += load(v + k * SI_TILE) * load(x + i);
+      }
+    }
+    store(c + first, sum_each(dots));
+  }
+}
+
+void SI_KERNEL(si_subtract_waiting)(const si_symmetric *a, const double *c, size_t stride,
+                                    double *out) {
+  for (size_t i = 0; i < a->padded; i += LANES) {
+    const double *v = si_symmetric_panel(a, i);
+    si_doubles sum = load(out + i);
+    for (size_t k = 0; k < a->waiting; k++)
+      sum -= c[k * stride] * load(v + k * SI_TILE);
+    store(out + i, sum);
+  }
+}
+
+void SI_KERNEL(si_multiply)(const si_symmetric *a, const double *vectors, unsigned count,
+                            double *out) {
+  const size_t padded = a->padded;
+  memset(out, 0, count * padded * sizeof(double));
+  for (size_t v = 0; v < count; v += MOST_AT_ONCE) {
+    for (size_t column = 0; column < a->size; column += LANES) {
+      if (count - v >= MOST_AT_ONCE)
+        multiply_columns(MOST_AT_ONCE, a, column, vectors + v * padded, out + v * padded);
+      else
+        multiply_columns(1, a, column, vectors + v * padded, out + v * padded);
+    }
+  }
+  for (size_t v = 0; v < count && a->waiting; v++) {
+    double c[SI_BLOCK];
+    project_on_waiting(a, vectors + v * padded, c);
+    SI_KERNEL(si_subtract_waiting)(a, c, 1, out + v * padded);
+  }
+}
+
+SI_INLINE double dot(const double *a, const double *b, size_t padded) {
+  si_doubles sum[TILE_VECTORS] = {0};
+  for (size_t i = 0; i < padded; i += SI_TILE) {
+    SI_UNROLL for (size_t part = 0; part < TILE_VECTORS; part++) {
+      sum[part] += load(a + i + part * LANES) * load(b + i + part * LANES);
+    }
+  }
+  SI_UNROLL for (size_t part = 1; part < TILE_VECTORS; part++) {
+    sum[0] += sum[part];
+  }
+  return sum_lanes(sum[0]);
+}
+
+double SI_KERNEL(si_dot)(const double *a, const double *b, unsigned padded) {
+  return dot(a, b, padded);
+}
+
+void SI_KERNEL(si_row_errors)(const si_shape *shape, const double *coefficients, const double *x,
+                              const double *y, double *errors) {
+  for (size_t o = 0; o < shape->targets; o++)
+    errors[o] = y[o] - dot(coefficients + o * shape->padded, x, shape->padded);
+}
+
+void SI_KERNEL(si_add_outer)(const si_shape *shape, double *coefficients, const double *steps,
+                             double scale, const double *v) {
+  const size_t padded = shape->padded;
+  for (size_t o = 0; o < shape->targets; o++) {
+    double *h = coefficients + o * padded;
+    const double step = scale * steps[o];
+    for (size_t i = 0; i < padded; i += LANES)
+      store(h + i, load(h + i) + step * load(v + i));
+  }
+}
+
+void SI_KERNEL(si_gather)(const si_shape *shape, const double *frame, double *x, double *y) {
+  for (const si_run *run = shape->runs; run < shape->runs + shape->run_count; run++) {
+    const double *newest = frame + shape->term_at[run->first];
+    double *to = x + run->first;
+    const ptrdiff_t count = run->count;
+    ptrdiff_t lag = 0;
+    for (; lag + LANES <= count; lag += LANES) {
+      const si_doubles oldest_first = load(newest - lag - (LANES - 1));
+      store(to + lag, SHUFFLE(oldest_first, oldest_first, BACKWARDS));
+    }
+    for (; lag < count; lag++)
+      to[lag] = newest[-lag];
+  }
+  for (size_t o = 0; o < shape->targets; o++)
+    y[o] = frame[shape->target_at[o]];
+}

@@ -1,0 +1,18 @@
+#include "functions.h"
+
+const si_kernels SI_KERNEL(si_kernels) = {
+    .multiply = SI_KERNEL(si_multiply),
+    .subtract_waiting = SI_KERNEL(si_subtract_waiting),
+    .append = SI_KERNEL(si_append),
+    .flush = SI_KERNEL(si_flush),
+    .multiply_block = SI_KERNEL(si_multiply_block),
+    .learn_block = SI_KERNEL(si_learn_block),
+    .block_errors = SI_KERNEL(si_block_errors),
+    .gather = SI_KERNEL(si_gather),
+    .row_errors = SI_KERNEL(si_row_errors),
+    .add_outer = SI_KERNEL(si_add_outer),
+    .dot = SI_KERNEL(si_dot),
+    .energy = SI_KERNEL(si_energy),
+    .digest = SI_KERNEL(si_digest_journal),
+    .count_beyond = SI_KERNEL(si_count_beyond),
+};

@@ -1,0 +1,74 @@
+/* What the errors say about the noise, and the default weight that follows from it.
+ *
+ * For each target, with z = e^2 / (1 + x'Px):
+ *
+ *   level   a fast M-estimate of z's scale, which ignores up to 60% of outliers
+ *   floor   the level in normal times: it falls with the level, but rises only by e per memory
+ *
+ * and, with means taken over the targets,
+ *
+ *   1 / weight = max(1, mean(level / floor)) + mean(e^2 / floor) / TOLERANCE.
+ *
+ * The second term is Student's t weight, against single outliers. The first weighs a noisy stretch,
+ * such as double talk, by its inverse power. On steady Gaussian noise the weight is nearly 1.
+ *
+ * When the floor falls, earlier frames were trusted too much, the outliers of the start above all.
+ * They are then discounted by as much. This is not from the papers, whose weight is 1 / (|e| +
+ * eta). */
+#pragma once
+
+#include "kernels/kernels.h"
+#include "rules.h"
+
+typedef struct {
+  double level; /* 0 until the first frames have been measured */
+  double floor;
+  double count, above, below; /* see si_digest; since the level last moved */
+  double inliers, inlier_sum; /* of z, over a fading window */
+  double scatter;             /* see si_digest; since the start */
+} si_target_noise;
+
+typedef struct {
+  const si_shape *shape;
+  const si_kernels *kernels;
+  si_target_noise *targets; /* [m] */
+  double *gains;            /* [m] */
+  double excess;            /* max(1, mean(level / floor)) */
+  double weight;            /* see si_digest; since the start */
+  double unknown;           /* directions in which nothing has been learnt yet */
+  double age;               /* frames measured */
+} si_noise;
+
+void si_noise_place(si_noise *noise, const si_shape *shape, const si_kernels *kernels,
+                    si_arena *arena);
+
+/* deviations[m] is the noise that is known beforehand, or NULL. */
+void si_noise_reset(si_noise *noise, const double *deviations);
+
+/* P has started again: forgets the sums that are in its unit. */
+void si_noise_restart(si_noise *noise);
+
+/* The stored P has been multiplied by `factor`, with no change of meaning. */
+void si_noise_rescale(si_noise *noise, double factor);
+
+/* Takes in a journal. Returns the factor, 1 at most, by which earlier frames should be discounted.
+ */
+double si_noise_update(si_noise *noise, const si_journal *journal, const si_rules *rules);
+
+/* Takes the present level as normal. Returns the discount for the frames before. */
+double si_noise_accept_level(si_noise *noise);
+
+/* Whether enough frames have been measured for the levels to mean something. */
+bool si_noise_known(const si_noise *noise);
+
+si_weights si_noise_weights(const si_noise *noise, const si_rules *rules);
+
+/* The journal's frames that are too far off to be noise. */
+unsigned si_noise_count_outliers(const si_noise *noise, const si_journal *journal);
+
+/* The variance of a target's noise, outliers left out. These two also count the frames of an open
+ * journal, if one is given. */
+double si_noise_variance(const si_noise *noise, const si_journal *journal, unsigned target);
+
+/* A coefficient's variance over the stored P's diagonal. */
+double si_noise_variance_factor(const si_noise *noise, const si_journal *journal, unsigned target);

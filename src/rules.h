@@ -1,0 +1,30 @@
+/* The settings of an estimator, with the automatic ones worked out. Estimators read them through a
+ * pointer, so a change reaches all the modes of a switching model at once. */
+#pragma once
+
+#include "sysident-ident.h"
+
+typedef struct {
+  double lambda; /* in (0, 1] */
+  double eta;
+  double epsilon;
+  double beta;
+  double penalty;
+  double gamma_bar;
+  double initial_covariance; /* 0: no prior */
+  double default_memory;     /* frames: max(1000, 32 n, rate) */
+  double memory;             /* frames: 1 / (1 - lambda), but no more than the default */
+  unsigned epoch;            /* frames between housekeeping: a power of 2, up to SI_BLOCK */
+  bool robust;
+  bool prune;
+  bool adapt;
+} si_rules;
+
+/* Checks the tuning and takes it in. On failure the rules are unchanged. */
+sysident_status si_rules_tune(si_rules *rules, const sysident_tuning *tuning, unsigned terms,
+                              sysident_error *error);
+
+/* Whether frames get the default weight, which eta replaces. */
+static inline bool si_rules_weigh_by_noise(const si_rules *rules) {
+  return rules->robust && rules->eta == 0;
+}

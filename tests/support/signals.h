@@ -1,0 +1,58 @@
+/* Streams for the library's tests, and ways to run and score them. */
+#pragma once
+
+#include "random.h"
+#include "sysident.h"
+
+typedef struct {
+  double *frames; /* interleaved; the caller frees it */
+  size_t length;
+  unsigned channels;
+} stream;
+
+stream stream_new(size_t length, unsigned channels);
+
+static inline double *stream_at(stream s, size_t frame, unsigned channel) {
+  return s.frames + frame * s.channels + channel;
+}
+
+static inline stream stream_part(stream s, size_t first, size_t end) {
+  return (stream){stream_at(s, first, 0), end - first, s.channels};
+}
+
+/* Adds an AR(1) signal with this deviation to a channel. A pole of 0 is white noise. */
+void add_noise(stream s, unsigned channel, double deviation, double pole, si_random *random);
+
+/* Adds channel `from`, filtered by the response, to channel `to` in frames first ... end - 1. */
+void add_filtered(stream s, unsigned from, unsigned to, const double *response, size_t taps,
+                  size_t first, size_t end);
+
+/* A random response of unit energy. The caller frees it. */
+double *random_response(size_t taps, si_random *random);
+
+/* White input on channel 0 through the response, plus white noise, on channel 1. */
+stream fir_stream(size_t length, const double *response, size_t taps, double noise,
+                  si_random *random);
+
+/* Default settings for a stream with this many channels and taps. */
+sysident_settings settings_for(unsigned channels, unsigned taps);
+
+/* Ends the program if the settings are refused. */
+sysident *create(const sysident_settings *settings) __attribute__((returns_nonnull));
+
+/* Processes the stream `buffer` frames at a time. The caller frees the result. */
+double *process_in_buffers(sysident *ident, stream s, size_t buffer);
+
+/* The same in one call, with the result thrown away. */
+void learn(sysident *ident, stream s);
+
+/* |a - b| / |b| */
+double relative_error(const double *a, const double *b, size_t count);
+
+/* The largest |a - b|; infinite if there is a NaN. */
+double largest_difference(const double *a, const double *b, size_t count);
+
+/* The mean square of `count` values that lie `stride` apart, in dB. */
+double power_db(const double *values, size_t count, size_t stride);
+
+bool all_finite(const double *values, size_t count);
