@@ -1,9 +1,10 @@
 #include "config.h"
 
 #include "gstsysidentelements.h"
+#include "gstsysidentreport.h"
 
 static gboolean plugin_init(GstPlugin *plugin) {
-  gboolean registered = plugin != NULL;
+  gboolean registered = plugin != NULL && gst_sysident_meta_get_info() != NULL;
 #ifdef HAVE_IDENT
   registered &= GST_ELEMENT_REGISTER(rlsident, plugin);
   registered &= GST_ELEMENT_REGISTER(jmlsident, plugin);

@@ -1,11 +1,13 @@
 gst_base_dep = dependency('gstreamer-base-1.0', version: gst_version)
 gst_audio_dep = dependency('gstreamer-audio-1.0', version: gst_version)
 
+subdir('common')
+
 plugin_config = configuration_data()
 plugin_config.set_quoted('PACKAGE', meson.project_name())
 plugin_config.set_quoted('VERSION', meson.project_version())
 plugin_sources = files('gstsysident.c')
-plugin_deps = [sysident_dep, gst_dep, gst_base_dep, gst_audio_dep, m_dep]
+plugin_deps = [gst_common_dep, gst_base_dep]
 
 subdir('ident')
 subdir('echo')

@@ -1,0 +1,25 @@
+#include "gstsysidentnames.h"
+
+#include "gstsysidentvalues.h"
+
+#define EVENT_NAME "GstSysidentChannelNames"
+
+GstEvent *gst_sysident_names_event_new(const gchar *const *names) {
+  GstStructure *fields = gst_structure_new_empty(EVENT_NAME);
+  gst_sysident_set_strings(fields, "names", names);
+  return gst_event_new_custom(GST_EVENT_CUSTOM_DOWNSTREAM_STICKY, fields);
+}
+
+gboolean gst_sysident_event_is_names(GstEvent *event) {
+  return gst_event_has_name(event, EVENT_NAME);
+}
+
+gchar **gst_sysident_names_get(GstPad *pad, guint channels) {
+  for (guint i = 0;; i++) {
+    g_autoptr(GstEvent) event = gst_pad_get_sticky_event(pad, GST_EVENT_CUSTOM_DOWNSTREAM_STICKY, i);
+    if (!event)
+      return NULL;
+    if (gst_sysident_event_is_names(event))
+      return gst_sysident_get_strings(gst_event_get_structure(event), "names", channels);
+  }
+}

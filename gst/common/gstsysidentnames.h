@@ -1,0 +1,14 @@
+/* Channel names, such as a table's column names. They travel as a sticky custom event, which every
+ * element forwards. */
+#pragma once
+
+#include <gst/gst.h>
+
+/* One UTF-8 name a channel, then NULL; "" for a channel that has none. Push it after the segment. */
+GstEvent *gst_sysident_names_event_new(const gchar *const *names);
+
+gboolean gst_sysident_event_is_names(GstEvent *event);
+
+/* The latest names that reached `pad`; free them with g_strfreev(). NULL if there are none, or if
+ * their number is not `channels` because an element on the way mixed them. */
+gchar **gst_sysident_names_get(GstPad *pad, guint channels);

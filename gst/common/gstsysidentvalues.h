@@ -1,0 +1,29 @@
+/* Vectors and matrices of numbers as nested GstValueArrays. */
+#pragma once
+
+#include <gst/gst.h>
+
+/* Reads any of the number types that a launch line, a binding or JSON may give. */
+gboolean gst_sysident_value_get_number(const GValue *value, gdouble *number);
+
+/* Appends a number to a GstValueArray. */
+void gst_sysident_value_append_double(GValue *array, gdouble number);
+void gst_sysident_value_append_int(GValue *array, gint number);
+
+/* The number in a field, or `fallback` if there is none. */
+gdouble gst_sysident_get_number(const GstStructure *fields, const gchar *name, gdouble fallback);
+
+/* Sets a field to the row-major array values[shape[0]]...[shape[rank - 1]]. */
+void gst_sysident_set_array(GstStructure *fields, const gchar *name, const gdouble *values,
+                            guint rank, const guint *shape);
+
+/* The reverse; fills shape[rank]. Free the result with g_free(). NULL if the field is missing,
+ * empty, ragged, of another rank or holds anything but numbers. */
+gdouble *gst_sysident_get_array(const GstStructure *fields, const gchar *name, guint rank,
+                                guint *shape);
+
+/* Sets a field to an array of the NULL-terminated strings. */
+void gst_sysident_set_strings(GstStructure *fields, const gchar *name, const gchar *const *strings);
+
+/* The reverse; free with g_strfreev(). NULL unless the field holds exactly `count` strings. */
+gchar **gst_sysident_get_strings(const GstStructure *fields, const gchar *name, guint count);
