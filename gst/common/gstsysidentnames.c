@@ -16,7 +16,8 @@ gboolean gst_sysident_event_is_names(GstEvent *event) {
 
 gchar **gst_sysident_names_get(GstPad *pad, guint channels) {
   for (guint i = 0;; i++) {
-    g_autoptr(GstEvent) event = gst_pad_get_sticky_event(pad, GST_EVENT_CUSTOM_DOWNSTREAM_STICKY, i);
+    g_autoptr(GstEvent) event =
+        gst_pad_get_sticky_event(pad, GST_EVENT_CUSTOM_DOWNSTREAM_STICKY, i);
     if (!event)
       return NULL;
     if (gst_sysident_event_is_names(event))

@@ -4,7 +4,8 @@
 
 #include <gst/gst.h>
 
-/* One UTF-8 name a channel, then NULL; "" for a channel that has none. Push it after the segment. */
+/* One UTF-8 name a channel, then NULL; "" for a channel that has none. Push it after the segment.
+ */
 GstEvent *gst_sysident_names_event_new(const gchar *const *names);
 
 gboolean gst_sysident_event_is_names(GstEvent *event);

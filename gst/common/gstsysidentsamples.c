@@ -32,10 +32,10 @@ gboolean gst_sysident_stream_from_caps(GstSysidentStream *stream, const GstCaps 
 }
 
 GstCaps *gst_sysident_caps_new(GstAudioFormat format, guint rate, guint channels) {
-  GstCaps *caps = gst_caps_new_simple(
-      "audio/x-raw", "format", G_TYPE_STRING, gst_audio_format_to_string(format), "layout",
-      G_TYPE_STRING, "interleaved", "rate", G_TYPE_INT, rate, "channels", G_TYPE_INT, channels,
-      NULL);
+  GstCaps *caps = gst_caps_new_simple("audio/x-raw", "format", G_TYPE_STRING,
+                                      gst_audio_format_to_string(format), "layout", G_TYPE_STRING,
+                                      "interleaved", "rate", G_TYPE_INT, rate, "channels",
+                                      G_TYPE_INT, channels, NULL);
   if (channels > 2)
     gst_caps_set_simple(caps, "channel-mask", GST_TYPE_BITMASK, (guint64)0, NULL);
   return caps;

@@ -22,9 +22,9 @@ static gdouble quantise(GstAudioFormat format, gdouble value) {
 }
 
 static void fill(gdouble *values) {
-  static const gdouble awkward[] = {NAN,  INFINITY, -INFINITY, 1e300,   -1e300,   1,
-                                    -1,   0,        0x1.4p-16, 0x1p-16, -0x3p-16, 0x1.4p-32,
-                                    -NAN, 0.99999,  -1.00001};
+  static const gdouble awkward[] = {NAN,      INFINITY,  -INFINITY, 1e300,     -1e300,
+                                    1,        -1,        0,         0x1.4p-16, 0x1p-16,
+                                    -0x3p-16, 0x1.4p-32, -NAN,      0.99999,   -1.00001};
   si_random random = {1};
   for (guint i = 0; i < COUNT; i++)
     values[i] = i % 2 ? si_random_normal(&random) : awkward[i / 2 % G_N_ELEMENTS(awkward)];

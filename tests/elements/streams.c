@@ -104,9 +104,9 @@ Posted *run_pipeline(const gchar *format, ...) {
 static GstBusSyncReply keep_outcomes(GstBus *bus G_GNUC_UNUSED, GstMessage *message,
                                      gpointer queue) {
   if (GST_MESSAGE_TYPE(message) & (GST_MESSAGE_ELEMENT | GST_MESSAGE_ERROR | GST_MESSAGE_WARNING))
-    g_async_queue_push(queue, gst_message_new_custom(
-                                  GST_MESSAGE_TYPE(message), NULL,
-                                  gst_structure_copy(gst_message_get_structure(message))));
+    g_async_queue_push(
+        queue, gst_message_new_custom(GST_MESSAGE_TYPE(message), NULL,
+                                      gst_structure_copy(gst_message_get_structure(message))));
   gst_message_unref(message);
   return GST_BUS_DROP;
 }
