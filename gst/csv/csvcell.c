@@ -1,0 +1,221 @@
+#include "csvcell.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+enum {
+  EXACT_DIGITS = 15, /* so many always fit a double's 53 bits */
+  EXACT_POWER = 22,  /* the largest power of ten that a double holds exactly */
+  GROUP_DIGITS = 3,
+  HUGE_EXPONENT = 100000,
+  SHORT_NUMBER_BYTES = 64,
+};
+
+gboolean csv_is_one_of(const char *text, const char *const *words) {
+  for (; *words; words++)
+    if (g_ascii_strcasecmp(text, *words) == 0)
+      return TRUE;
+  return FALSE;
+}
+
+static gboolean is_digit(char c) {
+  return c >= '0' && c <= '9';
+}
+
+static const char *scan_digits(const char *text, guint64 *digits) {
+  guint64 sum = *digits;
+  for (; is_digit(*text); text++)
+    sum = sum * 10 + (guint64)(*text - '0');
+  *digits = sum;
+  return text;
+}
+
+/* What follows the letter of an exponent, to the end of the cell. */
+static gboolean scan_exponent(const char *text, gssize *exponent) {
+  const gboolean negative = *text == '-';
+  text += negative || *text == '+';
+  if (!is_digit(*text))
+    return FALSE;
+  gssize size = 0;
+  for (; is_digit(*text); text++)
+    size = MIN(size * 10 + (*text - '0'), HUGE_EXPONENT);
+  *exponent = negative ? -size : size;
+  return !*text;
+}
+
+/* GLib wants a point, and an E where Fortran writes a D. */
+static double convert_respelt(const char *text) {
+  char on_stack[SHORT_NUMBER_BYTES];
+  g_autofree char *on_heap = NULL;
+  char *copy = on_stack;
+  if (g_strlcpy(on_stack, text, sizeof on_stack) >= sizeof on_stack)
+    copy = on_heap = g_strdup(text);
+  return g_ascii_strtod(g_strdelimit(g_strdelimit(copy, ",", '.'), "dD", 'e'), NULL);
+}
+
+/* Checking the syntax yields the digits as an integer. If that and the power of ten are both exact
+ * doubles, one operation rounds just as g_ascii_strtod() does (Clinger, 1990), in a fraction of
+ * its time. GLib converts every other number. */
+gboolean csv_cell_read_plain(const char *text, CsvCell *cell) {
+  static const double powers[EXACT_POWER + 1] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                                 1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                                 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+  static const double signs[] = {1, -1};
+  const int negative = *text == '-';
+  const char *const first = text + (negative | (*text == '+'));
+  guint64 digits = 0;
+  const char *end = scan_digits(first, &digits);
+  const gssize whole = end - first;
+  gssize decimals = 0;
+  char mark = 0;
+  if (*end == '.' || (*end == ',' && whole > 0 && is_digit(end[1]))) {
+    mark = *end;
+    end = scan_digits(end + 1, &digits);
+    decimals = end - first - whole - 1;
+  }
+  if (whole + decimals == 0)
+    return FALSE;
+  const gboolean fortran = *end == 'd' || *end == 'D';
+  gssize power = 0;
+  if (*end &&
+      !((*end == 'e' || *end == 'E' || (fortran && mark)) && scan_exponent(end + 1, &power)))
+    return FALSE;
+  power -= decimals;
+
+  double value;
+  if (FLT_EVAL_METHOD == 0 && whole + decimals <= EXACT_DIGITS && ABS(power) <= EXACT_POWER) {
+    value = signs[negative] * (double)(gint64)digits;
+    value = power < 0 ? value / powers[-power] : value * powers[power];
+  } else {
+    value = mark == ',' || fortran ? convert_respelt(text) : g_ascii_strtod(text, NULL);
+    if (isinf(value))
+      return FALSE;
+  }
+  const gboolean doubtful =
+      decimals == GROUP_DIGITS && !*end && whole > 0 && whole <= GROUP_DIGITS && *first != '0';
+  *cell = (CsvCell){.value = value, .kind = CSV_NUMBER, .mark = mark, .doubtful = doubtful};
+  return TRUE;
+}
+
+typedef enum {
+  GROUPED_BY_COMMAS,
+  GROUPED_BY_POINTS,
+  GROUPED_BY_GAPS,
+  STAMP,
+  DAMAGED,
+  SPREADSHEET_ERROR,
+  PATTERN_COUNT,
+} Pattern;
+
+#define MONTH "(jan|feb|m[aä]r|apr|ma[iy]|ju[nl]|aug|sep|o[ck]t|nov|de[cz])\\pL*\\.?"
+#define DATE                                                                                       \
+  "(\\d{1,4}(-\\d\\d?-|/\\d\\d?/|\\.\\d\\d?\\.)\\d{1,4}|\\d{4}([-/]\\d\\d|-?Q\\d)|"                \
+  "(\\d\\d?\\.?[- ])?" MONTH "[- ](\\d\\d?,? )?\\d{2,4})"
+#define TIME "(\\d+:\\d\\d?(:\\d\\d?)?([.,:]\\d+)?( ?[AP]M)?( ?(Z|UTC|GMT|[+-]\\d\\d:?\\d\\d))?)"
+
+static gboolean matches(Pattern pattern, const char *text) {
+  static const char *const sources[PATTERN_COUNT] = {
+      [GROUPED_BY_COMMAS] = "^[+-]?[1-9][0-9]{0,2}(,[0-9]{3})++(\\.[0-9]+)?$",
+      [GROUPED_BY_POINTS] = "^[+-]?[1-9][0-9]{0,2}(\\.[0-9]{3})++(,[0-9]+)?$",
+      [GROUPED_BY_GAPS] = "^[+-]?[1-9][0-9]{0,2}([\u00a0\u2009\u202f'’][0-9]{3})++([.,][0-9]+)?$",
+      [STAMP] = "^(" DATE "(,?[ T_]+" TIME ")?|" TIME ")$",
+      [DAMAGED] = "^[^\\pL\\pN#]*+\\pN++([., ]\\pN++)*+(e[+-]?\\pN++)?\\PN*+$",
+      [SPREADSHEET_ERROR] = "^#(?-i)(N/A|NV|[A-Z/0]{3,}[!?])$",
+  };
+  static GRegex *compiled[PATTERN_COUNT];
+  if (g_once_init_enter(&compiled[pattern]))
+    g_once_init_leave(&compiled[pattern], g_regex_new(sources[pattern], G_REGEX_CASELESS, 0, NULL));
+  return g_regex_match(compiled[pattern], text, 0, NULL);
+}
+
+gboolean csv_is_spreadsheet_error(const char *text) {
+  return text[0] == '#' && matches(SPREADSHEET_ERROR, text);
+}
+
+gboolean csv_is_summary_label(const char *text) {
+  static const char *const labels[] = {
+      "total", "totals",  "total:", "grand total", "sum", "sum:",    "summe", "gesamt",     "mean",
+      "avg",   "average", "median", "minimum",     "min", "maximum", "max",   "mittelwert", NULL};
+  return g_ascii_isalpha(text[0]) && csv_is_one_of(text, labels);
+}
+
+static gboolean read_grouped(const char *text, CsvCell *cell) {
+  char mark = 0;
+  if (matches(GROUPED_BY_COMMAS, text))
+    mark = '.';
+  else if (matches(GROUPED_BY_POINTS, text))
+    mark = ',';
+  else if (!matches(GROUPED_BY_GAPS, text))
+    return FALSE;
+  g_autoptr(GString) bare = g_string_new(NULL);
+  for (; *text; text++)
+    if (is_digit(*text) || *text == '-' || *text == mark || (!mark && strchr(".,", *text)))
+      g_string_append_c(bare, *text);
+  if (!csv_cell_read_plain(bare->str, cell))
+    return FALSE;
+  if (mark)
+    cell->mark = mark;
+  cell->grouped = mark != 0;
+  return TRUE;
+}
+
+static gboolean read_non_finite(const char *text, CsvCell *cell) {
+  static const char *const nans[] = {"nan", "nan(ind)", "1.#QNAN", "1.#IND", NULL};
+  static const char *const infinities[] = {"inf", "infinity", "∞", "1.#INF", NULL};
+  const char *word = text + (*text == '-' || *text == '+');
+  *cell = (CsvCell){.value = NAN, .kind = CSV_NUMBER};
+  if (!csv_is_one_of(word, infinities))
+    return csv_is_one_of(word, nans);
+  cell->value = *text == '-' ? -INFINITY : INFINITY;
+  return TRUE;
+}
+
+static gboolean has_digit(const char *text) {
+  for (; *text; text = g_utf8_next_char(text))
+    if (g_unichar_isdigit(g_utf8_get_char(text)))
+      return TRUE;
+  return FALSE;
+}
+
+/* Without the spaces that quotes protected, and with a typographic minus as a plain one. */
+static GString *tidy(const char *text) {
+  while (g_unichar_isspace(g_utf8_get_char(text)))
+    text = g_utf8_next_char(text);
+  const char *end = text + strlen(text);
+  while (end > text && g_unichar_isspace(g_utf8_get_char(g_utf8_prev_char(end))))
+    end = g_utf8_prev_char(end);
+  GString *tidied = g_string_new_len(text, end - text);
+  g_string_replace(tidied, "\u2212", "-", 2);
+  return tidied;
+}
+
+static CsvKind kind_of_other(const char *text) {
+  static const char *const missing[] = {"NA", "N/A", "#N/A", "#NV", "<NA>", "null", "none", NULL};
+  if (!*text)
+    return CSV_EMPTY;
+  if (csv_is_one_of(text, missing))
+    return CSV_MISSING;
+  if (csv_is_spreadsheet_error(text))
+    return CSV_DAMAGED;
+  if (!has_digit(text))
+    return CSV_TEXT;
+  if (matches(STAMP, text))
+    return CSV_STAMP;
+  return matches(DAMAGED, text) ? CSV_DAMAGED : CSV_TEXT;
+}
+
+CsvCell csv_cell_read(const char *text, char *const *missing) {
+  if (!*text)
+    return (CsvCell){.value = NAN, .kind = CSV_EMPTY};
+  if (missing && csv_is_one_of(text, (const char *const *)missing))
+    return (CsvCell){.value = NAN, .kind = CSV_MISSING};
+  CsvCell cell;
+  if (csv_cell_read_plain(text, &cell))
+    return cell;
+  g_autoptr(GString) tidied = tidy(text);
+  if (csv_cell_read_plain(tidied->str, &cell) || read_non_finite(tidied->str, &cell) ||
+      (has_digit(tidied->str) && read_grouped(tidied->str, &cell)))
+    return cell;
+  return (CsvCell){.value = NAN, .kind = kind_of_other(tidied->str)};
+}

@@ -1,0 +1,40 @@
+/* What one cell holds, judged by itself and whatever the locale. */
+#pragma once
+
+#include <glib.h>
+
+typedef enum {
+  CSV_EMPTY,
+  CSV_MISSING, /* NA, null, or a word that the user named */
+  CSV_NUMBER,  /* NaN and the infinities too */
+  CSV_STAMP,   /* a date or a time of day */
+  CSV_DAMAGED, /* meant as a number but not readable as one: "12 V", "(3.5)", "#DIV/0!" */
+  CSV_TEXT,
+} CsvKind;
+
+typedef struct {
+  double value; /* NaN unless it is a number */
+  CsvKind kind;
+  char mark;       /* the decimal mark that it shows or implies, or 0 */
+  guint8 doubtful; /* like 1,234: `value` takes the mark as decimal, but it may group thousands */
+  guint8 grouped;  /* like 1,234.5 or 1,234,567: it surely groups thousands */
+} CsvCell;
+
+/* `missing` is NULL, or more words that stand for no value. */
+CsvCell csv_cell_read(const char *text, char *const *missing);
+
+/* The quick part of csv_cell_read(): digits with at most a sign, a mark and an exponent. */
+gboolean csv_cell_read_plain(const char *text, CsvCell *cell);
+
+static inline gboolean csv_kind_is_words(CsvKind kind) {
+  return kind == CSV_DAMAGED || kind == CSV_TEXT;
+}
+
+/* "#N/A", "#DIV/0!" and their like, which are cells although they start like comments. */
+gboolean csv_is_spreadsheet_error(const char *text);
+
+/* "Total", "Mean" and their like, which head a row that is no sample. */
+gboolean csv_is_summary_label(const char *text);
+
+/* Whether `text` is in `words`, ASCII case ignored. */
+gboolean csv_is_one_of(const char *text, const char *const *words);

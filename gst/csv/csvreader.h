@@ -1,0 +1,22 @@
+/* Reads a table of numbers from bytes that arrive in pieces, in constant memory. The result does
+ * not depend on where the pieces are cut.
+ *
+ *   bytes -> csvlines -> the first lines -> csvlayout (csvgrid, csvseparator, csvheading)
+ *                     -> every line      -> csvrows (csvsplit, csvcell) -> CsvSink
+ */
+#pragma once
+
+#include "csvoptions.h"
+#include "csvsink.h"
+
+typedef struct CsvReader CsvReader;
+
+/* `options` must outlive the reader. */
+CsvReader *csv_reader_new(const CsvOptions *options, const CsvSink *sink, GError **error);
+void csv_reader_free(CsvReader *reader);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CsvReader, csv_reader_free)
+
+/* Both hand the sink every frame that is complete, also before an error. After FALSE the reader
+ * may only be freed; without an error it means that the sink, or `last_line`, ended the reading. */
+gboolean csv_reader_feed(CsvReader *reader, const char *bytes, gsize size, GError **error);
+gboolean csv_reader_finish(CsvReader *reader, GError **error);

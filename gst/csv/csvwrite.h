@@ -1,0 +1,9 @@
+/* Writes comma-separated rows that csvreader, and any other reader, gets back exactly. */
+#pragma once
+
+#include <glib.h>
+
+/* Every name stays text: none becomes a formula, a number or a second cell. */
+void csv_append_header(GString *text, const char *const *names);
+
+void csv_append_row(GString *text, const double *values, guint count);
