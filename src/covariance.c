@@ -177,14 +177,27 @@ double si_covariance_variance(const si_covariance *p, unsigned term) {
                           : si_symmetric_get(&p->matrix, term, term);
 }
 
+static void multiply_factors(const si_covariance *p, si_symmetric *product) {
+  for (unsigned row = 0; row < p->shape->terms; row++)
+    for (unsigned column = 0; column <= row; column++)
+      si_symmetric_set(product, row, column, factored_entry(p, row, column));
+}
+
+void si_covariance_copy(si_covariance *p, si_symmetric *copy) {
+  si_symmetric_flush(&p->matrix);
+  si_symmetric_blend(copy, 1 / p->decay, &p->matrix, 0, &p->matrix);
+  if (p->factored_left) {
+    multiply_factors(p, copy);
+    si_symmetric_scale(copy, 1 / p->decay);
+  }
+}
+
 void si_covariance_unfactor(si_covariance *p) {
   if (!p->factored_left)
     return;
   const unsigned n = p->shape->terms;
   for (unsigned j = 0; j < n; j++)
     p->diagonal[j] = si_lesser(p->diagonal[j], LARGEST_INFLATION / p->information[j]);
-  for (unsigned row = 0; row < n; row++)
-    for (unsigned column = 0; column <= row; column++)
-      si_symmetric_set(&p->matrix, row, column, factored_entry(p, row, column));
+  multiply_factors(p, &p->matrix);
   p->factored_left = 0;
 }

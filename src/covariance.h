@@ -48,5 +48,8 @@ double si_covariance_update(si_covariance *p, const double *x, const double *gai
 /* A diagonal entry of the stored matrix. */
 double si_covariance_variance(const si_covariance *p, unsigned term);
 
+/* Writes P itself, without the decay, to a matrix of its size. */
+void si_covariance_copy(si_covariance *p, si_symmetric *copy);
+
 /* Ends the factored start, if it is still going on. */
 void si_covariance_unfactor(si_covariance *p);

@@ -64,15 +64,17 @@ void si_estimator_read(si_estimator *estimator, double *coefficients, double *st
                        double *noise) {
   const si_shape *shape = estimator->shape;
   const size_t n = shape->terms;
-  double *variances = estimator->row;
+  double *dense = estimator->row;
   for (unsigned j = 0; j < n; j++)
-    variances[j] = si_covariance_variance(&estimator->p, j);
+    dense[j] = si_covariance_variance(&estimator->p, j);
   /* Until something is learnt, P is a diagonal prior in the user's own coordinates. */
   if (shape->constant && estimator->guard.age + estimator->guard.frames > 0)
-    variances[n - 1] = constant_variance(estimator);
+    dense[n - 1] = constant_variance(estimator);
   for (size_t o = 0; o < shape->targets; o++) {
     const double *h = si_estimator_coefficients(estimator) + o * shape->padded;
     const double factor = si_noise_variance_factor(&estimator->noise, &estimator->journal, o);
+    const double *variances =
+        estimator->pruner ? si_pruner_variances(estimator->pruner, o, &estimator->p, dense) : dense;
     for (size_t j = 0; j < n; j++) {
       coefficients[o * n + j] = finite_or_zero(h[j]);
       std_errors[o * n + j] = finite_or_zero(sqrt(factor * variances[j]));

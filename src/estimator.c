@@ -18,6 +18,8 @@ void si_estimator_place(si_estimator *estimator, const si_shape *shape, const si
   si_noise_place(&estimator->noise, shape, kernels, arena);
   si_guard_place(&estimator->guard, shape, arena);
   si_change_place(&estimator->change, shape, kernels, arena);
+  if (rules->prune)
+    estimator->pruner = si_pruner_place(shape, rules, kernels, arena);
   estimator->journal.errors = si_arena_take(arena, m * SI_JOURNAL_STRIDE, sizeof(double));
   estimator->journal.decay = si_arena_take(arena, SI_JOURNAL_STRIDE, sizeof(double));
   estimator->journal.cost = si_arena_take(arena, SI_JOURNAL_STRIDE, sizeof(double));
@@ -51,16 +53,20 @@ void si_estimator_restart(si_estimator *estimator) {
   si_noise_restart(&estimator->noise);
   si_guard_reset(&estimator->guard);
   si_change_reset(&estimator->change);
+  if (estimator->pruner)
+    si_pruner_reset(estimator->pruner, estimator->coefficients);
 }
 
 /* Housekeeping */
 
-static void discount_the_past(si_estimator *estimator, double discount) {
+/* Returns the factor by which the weights of all earlier frames were scaled. */
+static double discount_the_past(si_estimator *estimator, double discount) {
   si_noise *noise = &estimator->noise;
   if (si_change_detect(&estimator->change, estimator->coefficients, noise->excess,
                        estimator->rules))
     discount *= si_noise_accept_level(noise);
   estimator->p.decay *= discount;
+  return discount;
 }
 
 static void rescale(si_estimator *estimator) {
@@ -72,22 +78,29 @@ static void rescale(si_estimator *estimator) {
   estimator->p.decay = 1;
 }
 
+static void guard_against_wind_up(si_estimator *estimator) {
+  si_covariance *p = &estimator->p;
+  if (!si_guard_check(&estimator->guard, p, estimator->coefficients, &estimator->noise,
+                      estimator->rules))
+    si_estimator_restart(estimator);
+  /* After strong forgetting, A and V V' would each be far larger than their difference. */
+  si_symmetric_flush(&p->matrix);
+}
+
 static void keep_house(si_estimator *estimator) {
   const si_rules *rules = estimator->rules;
   si_covariance *p = &estimator->p;
   estimator->outliers = si_estimator_outliers(estimator);
-  const double discount = si_noise_update(&estimator->noise, &estimator->journal, rules);
+  double discount = si_noise_update(&estimator->noise, &estimator->journal, rules);
   estimator->journal.count = 0;
-  if (si_rules_weigh_by_noise(rules))
-    discount_the_past(estimator, discount);
+  discount = si_rules_weigh_by_noise(rules) ? discount_the_past(estimator, discount) : 1;
   if (p->decay < SMALLEST_DECAY)
     rescale(estimator);
-  if (!si_guard_is_due(&estimator->guard, p, rules))
-    return;
-  if (!si_guard_check(&estimator->guard, p, estimator->coefficients, &estimator->noise, rules))
-    si_estimator_restart(estimator);
-  /* After strong forgetting, A and V V' would each be far larger than their difference. */
-  si_symmetric_flush(&p->matrix);
+  if (si_guard_is_due(&estimator->guard, p, rules))
+    guard_against_wind_up(estimator);
+  if (estimator->pruner)
+    si_pruner_keep_house(estimator->pruner, p, &estimator->noise, estimator->coefficients,
+                         discount);
 }
 
 /* Epochs are short until the noise is known, so that weights start early. */
@@ -115,6 +128,8 @@ static bool sparse_rules_apply(const si_estimator *estimator) {
 }
 
 const double *si_estimator_coefficients(const si_estimator *estimator) {
+  if (estimator->pruner)
+    return si_pruner_coefficients(estimator->pruner);
   return estimator->has_shift && estimator->rules->beta > 0 ? estimator->shifted
                                                             : estimator->coefficients;
 }
@@ -226,6 +241,11 @@ static void update(si_estimator *estimator, const double *x, const double *y, co
     si_estimator_restart(estimator);
     si_estimator_leverage(estimator, x);
   }
+  if (estimator->pruner) {
+    /* The errors given are the pruned model's, and the dense one learns from its own. */
+    estimator->kernels->row_errors(shape, estimator->coefficients, x, y, estimator->steps);
+    errors = estimator->steps;
+  }
   if (estimator->offset_unknown)
     errors = absorb_offset(estimator, errors);
   const bool sparse = sparse_rules_apply(estimator);
@@ -243,6 +263,8 @@ static void update(si_estimator *estimator, const double *x, const double *y, co
   if (estimator->has_shift)
     shift_coefficients(estimator, inverse);
   write_journal(estimator, errors, 1, cost, spread);
+  if (estimator->pruner)
+    si_pruner_learn_row(estimator->pruner, x, y, &estimator->journal, estimator->coefficients);
   si_guard_observe_row(&estimator->guard, x, y);
   si_change_observe_row(&estimator->change, x, y, &estimator->journal, estimator->noise.gains);
   estimator->updates++;
@@ -318,6 +340,8 @@ static unsigned learn_together(si_estimator *estimator, si_block block, double *
   for (size_t o = 0; o < estimator->shape->targets; o++)
     memcpy(errors + o * SI_JOURNAL_STRIDE, journal->errors + o * SI_JOURNAL_STRIDE + first,
            learnt.count * sizeof(double));
+  if (estimator->pruner)
+    si_pruner_learn_block(estimator->pruner, learnt, journal, estimator->coefficients, errors);
   si_guard_observe_block(&estimator->guard, estimator->kernels, learnt);
   si_change_observe_block(&estimator->change, learnt, journal, estimator->noise.gains);
   if (learnt.count < block.count)

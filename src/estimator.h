@@ -16,6 +16,7 @@
 
 #include "change.h"
 #include "guard.h"
+#include "prune/pruner.h"
 
 /* One mode's part of a sysident_model, in the user's coordinates. Any array may be NULL. */
 typedef struct {
@@ -33,6 +34,7 @@ typedef struct {
   si_guard guard;
   si_change change;
   si_journal journal;
+  si_pruner *pruner;    /* NULL without `prune` */
   double *coefficients; /* least-squares H: [m][padded] */
   double *shifted;      /* H with the l0 shift: [m][padded] */
   bool has_shift;

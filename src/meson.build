@@ -34,6 +34,7 @@ kernel_sources = files(
 core_args = ['-fno-math-errno', '-ffp-contract=fast']
 features = configuration_data()
 
+subdir('prune')
 subdir('echo')
 
 core_headers += configure_file(output: 'sysident-features.h', configuration: features)

@@ -84,3 +84,22 @@ void si_symmetric_scale(si_symmetric *a, double factor) {
   for (size_t i = 0; i < count; i++)
     a->tiles[i] *= factor;
 }
+
+void si_symmetric_blend(si_symmetric *sum, double a, const si_symmetric *x, double b,
+                        const si_symmetric *y) {
+  const size_t count = entry_count(sum);
+  for (size_t i = 0; i < count; i++)
+    sum->tiles[i] = a * x->tiles[i] + b * y->tiles[i];
+  sum->waiting = 0;
+}
+
+void si_symmetric_extract(si_symmetric *part, double factor, si_symmetric *whole,
+                          const unsigned *rows, unsigned count) {
+  part->size = count;
+  part->padded = si_round_up(count, SI_TILE);
+  si_symmetric_clear(part);
+  si_symmetric_flush(whole);
+  for (unsigned j = 0; j < count; j++)
+    for (unsigned i = j; i < count; i++)
+      si_symmetric_set(part, i, j, factor * *entry(whole, rows[i], rows[j]));
+}

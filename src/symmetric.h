@@ -59,3 +59,12 @@ void si_symmetric_downdate(si_symmetric *a, const double *v, double scale);
 void si_symmetric_flush(si_symmetric *a);
 
 void si_symmetric_scale(si_symmetric *a, double factor);
+
+/* sum = a x + b y, for matrices of one size with no downdates waiting. `sum` may be one of them. */
+void si_symmetric_blend(si_symmetric *sum, double a, const si_symmetric *x, double b,
+                        const si_symmetric *y);
+
+/* part = factor times the given rows and columns of `whole`, in rising order. `part` takes their
+ * count as its size, and must have been placed with at least that. */
+void si_symmetric_extract(si_symmetric *part, double factor, si_symmetric *whole,
+                          const unsigned *rows, unsigned count);

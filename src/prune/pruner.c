@@ -1,0 +1,238 @@
+#include "prune/pruner.h"
+
+#include "prune/selection.h"
+#include "prune/subset.h"
+
+#include <string.h>
+
+#define REVIEWS_PER_MEMORY 8.0
+/* A sweep costs about as much as a frame of the dense estimator. So this many frames for each sweep
+ * of the last review keep the reviews to a fraction of its time; an alarm may cut them to one. */
+#define FRAMES_PER_SWEEP 4.0
+/* Below this many terms a review takes microseconds, and following a short memory matters more. */
+#define FEWEST_RATIONED_TERMS 32.0
+/* Early on the evidence grows too fast to ration: the data may grow by this share between reviews,
+ * and must pass the number of terms by as much before the first. */
+#define LARGEST_GROWTH 0.5
+#define FEWEST_NOISE_FRAMES 8.0
+/* Twice the log likelihood ratio of the dense predictions over the pruned ones. If the pruned model
+ * is right, it reaches this with a probability of exp(-12). */
+#define ALARMING_DEFICIT 24.0
+/* Errors below the root of this share of the target's size are rounding, and are not compared. */
+#define ROUNDING_SHARE 1e-16
+
+typedef struct {
+  si_support support;
+  si_subset subset;
+  bool pruned;        /* false: the dense model stands in */
+  double own_error;   /* sums of squares since the last housekeeping: the subset's errors, */
+  double dense_error; /* the dense estimator's */
+  double output;      /* and the target itself */
+  double deficit;     /* see ALARMING_DEFICIT */
+} target_state;
+
+struct si_pruner {
+  const si_shape *shape;
+  const si_rules *rules;
+  const si_kernels *kernels;
+  si_evidence evidence;
+  si_selector selector;
+  target_state *targets; /* [m] */
+  double *coefficients;  /* [m][padded] */
+  double *variances;     /* [m] */
+  double *diagonal;      /* [n] */
+  /* Time counts the frames that were learnt from. */
+  double age;
+  double housekept_at;
+  double reviewed_at;
+  double review_cost; /* frames */
+  double trust;       /* the discount on the frames before the last review */
+  bool alarmed;
+};
+
+si_pruner *si_pruner_place(const si_shape *shape, const si_rules *rules, const si_kernels *kernels,
+                           si_arena *arena) {
+  si_pruner *pruner = si_arena_take(arena, 1, sizeof(si_pruner));
+  si_pruner placed = {.shape = shape, .rules = rules, .kernels = kernels};
+  si_evidence_place(&placed.evidence, shape, kernels, arena);
+  si_selector_place(&placed.selector, shape, kernels, arena);
+  placed.coefficients =
+      si_arena_take(arena, (size_t)shape->targets * shape->padded, sizeof(double));
+  placed.variances = si_arena_take(arena, shape->targets, sizeof(double));
+  placed.diagonal = si_arena_take(arena, shape->terms, sizeof(double));
+  placed.targets = si_arena_take(arena, shape->targets, sizeof(target_state));
+  for (unsigned o = 0; o < shape->targets; o++) {
+    target_state target = {0};
+    si_support_place(&target.support, shape, arena);
+    si_subset_place(&target.subset, shape, kernels, arena);
+    if (pruner)
+      placed.targets[o] = target;
+  }
+  if (pruner)
+    *pruner = placed;
+  return pruner;
+}
+
+static void publish(si_pruner *pruner, size_t target, const double *dense) {
+  const size_t padded = pruner->shape->padded;
+  double *h = pruner->coefficients + target * padded;
+  if (pruner->targets[target].pruned)
+    si_subset_scatter(&pruner->targets[target].subset, h);
+  else
+    memcpy(h, dense + target * padded, padded * sizeof(double));
+}
+
+void si_pruner_reset(si_pruner *pruner, const double *dense) {
+  si_evidence_reset(&pruner->evidence);
+  for (unsigned o = 0; o < pruner->shape->targets; o++) {
+    target_state *target = &pruner->targets[o];
+    si_support_reset(&target->support, pruner->shape);
+    target->pruned = false;
+    target->own_error = target->dense_error = target->output = 0;
+    publish(pruner, o, dense);
+  }
+  pruner->age = pruner->housekept_at = pruner->reviewed_at = pruner->review_cost = 0;
+  pruner->trust = 0;
+  pruner->alarmed = false;
+}
+
+const double *si_pruner_coefficients(const si_pruner *pruner) {
+  return pruner->coefficients;
+}
+
+const double *si_pruner_variances(si_pruner *pruner, size_t target, const si_covariance *p,
+                                  const double *dense) {
+  if (!pruner->targets[target].pruned)
+    return dense;
+  si_subset_variances(&pruner->targets[target].subset, p->decay, pruner->diagonal);
+  return pruner->diagonal;
+}
+
+/* Between reviews */
+
+void si_pruner_learn_block(si_pruner *pruner, si_block block, const si_journal *journal,
+                           const double *dense, double *errors) {
+  const si_kernels *kernels = pruner->kernels;
+  const size_t first = journal->count - block.count;
+  double costs[SI_BLOCK];
+  for (size_t k = 0; k < block.count; k++)
+    costs[k] = journal->cost[first + k] / journal->decay[first + k];
+  for (size_t o = 0; o < pruner->shape->targets; o++) {
+    target_state *target = &pruner->targets[o];
+    if (target->pruned) {
+      double *own = errors + o * SI_JOURNAL_STRIDE;
+      target->dense_error += kernels->energy(own, block.count, 0);
+      target->pruned =
+          si_subset_learn_block(&target->subset, block, costs, pruner->rules->lambda, own);
+      target->own_error += kernels->energy(own, block.count, 0);
+      target->output += kernels->energy(block.base + pruner->shape->target_at[o], block.count, 0);
+    }
+    publish(pruner, o, dense);
+  }
+  pruner->age += block.count;
+}
+
+void si_pruner_learn_row(si_pruner *pruner, const double *x, const double *y,
+                         const si_journal *journal, const double *dense) {
+  const size_t frame = journal->count - 1;
+  const double cost = journal->cost[frame] / journal->decay[frame];
+  for (size_t o = 0; o < pruner->shape->targets; o++) {
+    target_state *target = &pruner->targets[o];
+    if (target->pruned) {
+      const double dense_error = journal->errors[o * SI_JOURNAL_STRIDE + frame];
+      double own;
+      target->pruned =
+          si_subset_learn_row(&target->subset, x, y[o], cost, pruner->rules->lambda, &own);
+      target->dense_error += dense_error * dense_error;
+      target->own_error += own * own;
+      target->output += y[o] * y[o];
+    }
+    publish(pruner, o, dense);
+  }
+  pruner->age++;
+}
+
+/* Page's cumulative sum, on the frames since the last housekeeping. */
+static bool falls_behind(target_state *target, double frames) {
+  const double rounding = ROUNDING_SHARE * target->output;
+  const double ratio = (target->own_error + rounding) / (target->dense_error + rounding);
+  /* Without any error the ratio is NaN, and the deficit starts again. */
+  target->deficit = si_greater(target->deficit + frames * log(ratio), 0);
+  target->own_error = target->dense_error = target->output = 0;
+  return target->deficit > ALARMING_DEFICIT;
+}
+
+/* Reviews */
+
+/* Returns false if the system has changed. */
+static bool review_target(si_pruner *pruner, unsigned o) {
+  target_state *target = &pruner->targets[o];
+  si_selector *selector = &pruner->selector;
+  target->pruned =
+      si_select(selector, &pruner->evidence, o, &target->support) < pruner->shape->terms;
+  const bool steady = si_fit_support(selector, &pruner->evidence, o, &target->support);
+  if (target->pruned)
+    si_subset_load(&target->subset, &selector->tableau, o);
+  memset(pruner->coefficients + (size_t)o * pruner->shape->padded, 0,
+         pruner->shape->padded * sizeof(double));
+  target->deficit = 0;
+  return steady;
+}
+
+static void review(si_pruner *pruner, si_covariance *p, const si_noise *noise,
+                   const double *dense) {
+  const si_shape *shape = pruner->shape;
+  si_tableau *tableau = &pruner->selector.tableau;
+  for (unsigned o = 0; o < shape->targets; o++)
+    pruner->variances[o] = p->decay * si_noise_variance_factor(noise, NULL, o);
+  const si_dense_fit fit = {
+      .coefficients = dense,
+      .variances = pruner->variances,
+      .retention = pow(pruner->rules->lambda, pruner->age - pruner->reviewed_at),
+      .trust = pruner->trust,
+  };
+  tableau->sweeps = 0;
+  si_covariance_copy(p, &tableau->stored);
+  const bool invertible = si_evidence_gather(&pruner->evidence, tableau, &fit);
+  bool steady = true;
+  for (unsigned o = 0; o < shape->targets; o++) {
+    if (invertible)
+      steady &= review_target(pruner, o);
+    else
+      pruner->targets[o].pruned = false;
+  }
+  const double size = si_lesser(shape->terms / FEWEST_RATIONED_TERMS, 1);
+  pruner->review_cost = size * size * size * tableau->sweeps;
+  pruner->reviewed_at = pruner->age;
+  pruner->trust = !invertible ? 0 : steady ? 1 : SI_TRUST_AFTER_CHANGE;
+  pruner->alarmed = !steady;
+}
+
+static bool review_is_due(const si_pruner *pruner, const si_noise *noise) {
+  if (pruner->age < (1 + LARGEST_GROWTH) * pruner->shape->terms || noise->age < FEWEST_NOISE_FRAMES)
+    return false;
+  const double memory = si_lesser(1 / (1 - pruner->rules->lambda), pruner->age);
+  const double usual =
+      si_greater(memory / REVIEWS_PER_MEMORY, FRAMES_PER_SWEEP * pruner->review_cost);
+  const double wait = pruner->alarmed ? pruner->review_cost : usual;
+  return pruner->age - pruner->reviewed_at > si_lesser(wait, LARGEST_GROWTH * pruner->reviewed_at);
+}
+
+void si_pruner_keep_house(si_pruner *pruner, si_covariance *p, const si_noise *noise,
+                          const double *dense, double discount) {
+  const double frames = pruner->age - pruner->housekept_at;
+  pruner->housekept_at = pruner->age;
+  pruner->trust *= discount;
+  for (unsigned o = 0; o < pruner->shape->targets; o++) {
+    target_state *target = &pruner->targets[o];
+    if (!target->pruned)
+      continue;
+    si_subset_discount(&target->subset, discount);
+    target->pruned = !falls_behind(target, frames);
+    pruner->alarmed |= !target->pruned;
+  }
+  if (review_is_due(pruner, noise))
+    review(pruner, p, noise, dense);
+  for (unsigned o = 0; o < pruner->shape->targets; o++)
+    publish(pruner, o, dense);
+}

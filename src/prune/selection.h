@@ -1,0 +1,37 @@
+/* Chooses the terms that one target keeps. */
+#pragma once
+
+#include "prune/evidence.h"
+#include "prune/thresholds.h"
+
+/* What lasts from one choice to the next. */
+typedef struct {
+  bool *kept;  /* [n] */
+  bool *clear; /* [n]: the terms that need no prior to be kept */
+  si_pattern pattern;
+} si_support;
+
+/* Working space, shared by all targets. */
+typedef struct {
+  unsigned candidates; /* terms, without the constant, which is always kept */
+  si_tableau tableau;
+  double *scores;     /* [n] */
+  double *thresholds; /* [n] */
+  double *estimates;  /* [n]: of the kept terms, from the long memory */
+  si_classes *scratch;
+} si_selector;
+
+void si_support_place(si_support *support, const si_shape *shape, si_arena *arena);
+void si_support_reset(si_support *support, const si_shape *shape);
+
+void si_selector_place(si_selector *selector, const si_shape *shape, const si_kernels *kernels,
+                       si_arena *arena);
+
+/* Revises the support on the long memory. Returns how many terms it keeps. */
+unsigned si_select(si_selector *selector, const si_evidence *evidence, unsigned target,
+                   si_support *support);
+
+/* Leaves in the tableau the recent fit on the support that si_select() has just chosen. Returns
+ * false if that fit contradicts the choice, which means that the system has changed. */
+bool si_fit_support(si_selector *selector, const si_evidence *evidence, unsigned target,
+                    si_support *support);

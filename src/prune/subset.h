@@ -1,0 +1,44 @@
+/* The least-squares recursion for one target on some of the terms. It takes the frames and weights
+ * of the dense estimator, so it stays the dense problem's exact solution with the rest at zero. */
+#pragma once
+
+#include "kernels/kernels.h"
+#include "prune/tableau.h"
+
+typedef struct {
+  const si_shape *whole;
+  si_shape shape; /* the kept terms, with the one target */
+  si_symmetric p; /* P times `decay` */
+  double decay;
+  bool forgets;         /* false once P has begun to wind up */
+  unsigned *terms;      /* [kept]: indices in the whole regressor */
+  ptrdiff_t *term_at;   /* [kept] */
+  si_run *runs;         /* [kept] */
+  double *coefficients; /* [kept] */
+  double *ceilings;     /* [kept]: for P's diagonal */
+  double *row;          /* [kept] */
+  double *gain;         /* [kept] */
+} si_subset;
+
+void si_subset_place(si_subset *subset, const si_shape *whole, const si_kernels *kernels,
+                     si_arena *arena);
+
+/* Starts from the terms that the tableau holds, and their fit. */
+void si_subset_load(si_subset *subset, si_tableau *tableau, unsigned target);
+
+/* These learn from frames whose weights are 1 / costs, and write the a priori errors. They return
+ * false if rounding has broken P; the subset must then be loaded again. */
+bool si_subset_learn_block(si_subset *subset, si_block block, const double *costs, double lambda,
+                           double *errors);
+bool si_subset_learn_row(si_subset *subset, const double *x, double y, double cost, double lambda,
+                         double *error);
+
+/* At each housekeeping: scales the weights of all earlier frames, and checks for wind-up. */
+void si_subset_discount(si_subset *subset, double discount);
+
+/* Writes the kept terms' coefficients to their places in h[n]. */
+void si_subset_scatter(const si_subset *subset, double *h);
+
+/* variances[n] = the diagonal of P times `unit`, with 0 for the other terms. The constant's is for
+ * the user's coordinates. */
+void si_subset_variances(si_subset *subset, double unit, double *variances);

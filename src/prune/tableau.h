@@ -1,0 +1,41 @@
+/* A least-squares problem R w = r in which terms can be moved in and out of the fit, each move
+ * being one symmetric Gauss-Jordan step (a sweep). With the terms S in and the terms Z out,
+ *
+ *   matrix = [ -R_SS^-1        R_SS^-1 R_SZ             ]    side = [ w_S = R_SS^-1 r_S ]
+ *            [  R_ZS R_SS^-1   R_ZZ - R_ZS R_SS^-1 R_SZ ]           [ r_Z - R_ZS w_S    ]
+ *
+ * So moving term j changes the sum of squared errors by side_j^2 / |diagonal_j|, and moving every
+ * term in inverts R. */
+#pragma once
+
+#include "symmetric.h"
+
+typedef struct {
+  si_symmetric stored; /* the matrix times `sign` */
+  double sign;
+  double *diagonal; /* [padded]: negative for the terms that are in */
+  double *side;     /* [padded] */
+  double *original; /* [padded]: the diagonal of R */
+  double *column;   /* [padded] */
+  unsigned sweeps;  /* a running count, as a measure of the work done */
+} si_tableau;
+
+void si_tableau_place(si_tableau *tableau, const si_kernels *kernels, unsigned size,
+                      si_arena *arena);
+
+/* Starts with every term out, from the R and r that the caller has put in `stored` and `side`. */
+void si_tableau_start(si_tableau *tableau);
+
+/* Whether a term is out and far enough from a combination of those that are in to join them. */
+static inline bool si_tableau_admits(const si_tableau *tableau, size_t term) {
+  const double least_independence = 1e-13;
+  return tableau->diagonal[term] > least_independence * tableau->original[term];
+}
+
+static inline bool si_tableau_holds(const si_tableau *tableau, size_t term) {
+  return tableau->diagonal[term] < 0;
+}
+
+/* Moves a term that is held out, or one that is admitted in. A run of moves in one direction is
+ * quicker than moves that alternate. */
+void si_tableau_sweep(si_tableau *tableau, unsigned term);
