@@ -9,6 +9,7 @@ typedef struct {
   const si_shape *shape;
   const si_rules *rules;
   const si_kernels *kernels;
+  sysident_isa isa; /* that they are for */
   sysident_switching switching;
   sysident_model start; /* with 0 modes if there is none */
 } si_job;
@@ -35,4 +36,4 @@ typedef struct {
   void (*count)(const void *engine, sysident_counts *counts);
 } si_engine_class;
 
-extern const si_engine_class si_single_engine;
+extern const si_engine_class si_single_engine, si_switching_engine;

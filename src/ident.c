@@ -74,9 +74,7 @@ static sysident_status configure(sysident *ident, const sysident_settings *setti
                                  sysident_error *error) {
   sysident_isa isa = settings->isa;
   ident->output = settings->output;
-  ident->class = &si_single_engine;
-  if (settings->switching.enabled)
-    return si_fail(error, SYSIDENT_ERROR_SETTINGS, "Switching models are not built yet.");
+  ident->class = settings->switching.enabled ? &si_switching_engine : &si_single_engine;
   ident->rules = (si_rules){.initial_covariance = settings->initial_covariance,
                             .robust = settings->robust,
                             .prune = settings->prune};
@@ -90,6 +88,7 @@ static sysident_status configure(sysident *ident, const sysident_settings *setti
     status = sysident_tune(ident, &settings->tuning, error);
   if (status == SYSIDENT_OK)
     status = si_isa_resolve(&isa, error);
+  ident->job.isa = isa;
   ident->job.kernels = SI_PICK_KERNELS(si_kernels, isa);
   return status == SYSIDENT_OK ? si_arena_build(place, ident, &ident->memory, error) : status;
 }

@@ -36,6 +36,7 @@ features = configuration_data()
 
 subdir('prune')
 subdir('echo')
+subdir('jmls')
 
 core_headers += configure_file(output: 'sysident-features.h', configuration: features)
 

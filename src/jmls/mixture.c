@@ -1,0 +1,97 @@
+#include "mixture.h"
+
+#include <math.h>
+#include <string.h>
+
+void si_mixture_place(si_mixture *mixture, si_arena *arena) {
+  const uint64_t targets = mixture->targets;
+  for (unsigned k = 0; k < mixture->capacity; k++) {
+    si_component *mode = &mixture->modes[k];
+    mode->coefficients = si_arena_take(arena, targets * mixture->regressors, sizeof(double));
+    mode->variance = si_arena_take(arena, targets, sizeof(double));
+  }
+  mixture->centre = si_arena_take(arena, targets, sizeof(double));
+  mixture->spread = si_arena_take(arena, targets, sizeof(double));
+}
+
+void si_mixture_copy(si_mixture *to, const si_mixture *from) {
+  const size_t target_bytes = from->targets * sizeof(double);
+  to->count = from->count;
+  for (unsigned k = 0; k < from->count; k++) {
+    si_component mode = from->modes[k];
+    mode.coefficients =
+        memcpy(to->modes[k].coefficients, mode.coefficients, from->regressors * target_bytes);
+    mode.variance = memcpy(to->modes[k].variance, mode.variance, target_bytes);
+    to->modes[k] = mode;
+    memcpy(to->transition[k], from->transition[k], from->count * sizeof(double));
+  }
+  to->outlier_onset = from->outlier_onset;
+  to->outlier_persist = from->outlier_persist;
+  memcpy(to->centre, from->centre, target_bytes);
+  memcpy(to->spread, from->spread, target_bytes);
+}
+
+void si_mixture_normalise(si_mixture *mixture) {
+  for (unsigned from = 0; from < mixture->count; from++) {
+    double total = 0;
+    for (unsigned to = 0; to < mixture->count; to++)
+      total += mixture->transition[from][to];
+    for (unsigned to = 0; to < mixture->count; to++)
+      mixture->transition[from][to] /= total;
+  }
+}
+
+si_component *si_mixture_add(si_mixture *mixture, double enter, double stay) {
+  const unsigned added = mixture->count++;
+  for (unsigned k = 0; k < added; k++) {
+    mixture->transition[k][added] = enter / (1 - enter);
+    mixture->transition[added][k] = (1 - stay) / added;
+  }
+  mixture->transition[added][added] = stay;
+  si_mixture_normalise(mixture);
+
+  si_component *mode = &mixture->modes[added];
+  *mode = (si_component){.index = SI_NO_INDEX,
+                         .open = true,
+                         .coefficients = mode->coefficients,
+                         .variance = mode->variance};
+  memset(mode->coefficients, 0, sizeof(double) * mixture->targets * mixture->regressors);
+  memset(mode->variance, 0, sizeof(double) * mixture->targets);
+  return mode;
+}
+
+void si_mixture_remove(si_mixture *mixture, unsigned mode) {
+  const unsigned last = --mixture->count;
+  const si_component removed = mixture->modes[mode];
+  mixture->modes[mode] = mixture->modes[last];
+  mixture->modes[last] = removed; /* keeps its arrays for the next newborn */
+  for (unsigned k = 0; k <= last; k++)
+    mixture->transition[mode][k] = mixture->transition[last][k];
+  for (unsigned k = 0; k < last; k++)
+    mixture->transition[k][mode] = mixture->transition[k][last];
+  si_mixture_normalise(mixture);
+}
+
+uint32_t si_mixture_indices(const si_mixture *mixture, bool only_open) {
+  uint32_t indices = 0;
+  for (unsigned k = 0; k < mixture->count; k++)
+    if (mixture->modes[k].index != SI_NO_INDEX && (mixture->modes[k].open || !only_open))
+      indices |= (uint32_t)1 << mixture->modes[k].index;
+  return indices;
+}
+
+double si_mixture_gauge(const si_mixture *mixture, const double *variance) {
+  double logs = 0;
+  for (unsigned a = 0; a < mixture->targets; a++)
+    logs += log(variance[a]);
+  return exp(logs / (2.0 * si_mixture_power(mixture)));
+}
+
+void si_mixture_start(const si_mixture *mixture, si_belief belief) {
+  const double onset = mixture->outlier_onset;
+  const double outliers = onset / (onset + 1 - mixture->outlier_persist);
+  for (unsigned k = 0; k < mixture->count; k++) {
+    belief.inlier[k] = (1 - outliers) / mixture->count;
+    belief.outlier[k] = outliers / mixture->count;
+  }
+}

@@ -1,0 +1,190 @@
+/* The engine for a model that jumps between linear modes: y = H_k x, with k a Markov chain (Chen,
+ * Bako and Lecoeuche, IFAC 2011, Table 1). Each frame is judged by a selection rule, and only the
+ * mode that it picks learns from it.
+ *
+ * A frame's error is that of the mode that it is given to, with the coefficients from before the
+ * frame. So the choice of mode has seen the frame's targets, and the coefficients have not.
+ *
+ * Departure: transitions are counted by source. Equation 25 as printed gives the reversed chain. */
+#include "engine.h"
+#include "likelihood.h"
+#include "relative-error.h"
+#include "settings.h"
+
+#include <math.h>
+
+/* A stored occupancy and its transitions count as this many frames. */
+#define STORED_FRAMES 1000.0
+
+typedef struct {
+  const si_job *job;
+  si_modes modes;
+  union {
+    si_likelihood likelihood;
+    si_relative_error relative_error;
+  };
+  double *x, *y; /* the present frame */
+  double *drawn; /* [target][regressor]: a random start */
+  si_verdict latest;
+  uint64_t outliers;
+} switching;
+
+static bool by_likelihood(const switching *self) {
+  return self->job->switching.selection == SYSIDENT_SELECTION_LIKELIHOOD;
+}
+
+static void *place(const si_job *job, si_arena *arena) {
+  const si_shape *shape = job->shape;
+  const uint64_t capacity = si_most_modes(&job->switching, &job->start);
+  switching *engine = si_arena_take(arena, 1, sizeof(switching));
+  switching counted = {0}, *self = engine ? engine : &counted;
+  self->job = job;
+  self->modes.shape = shape;
+  self->modes.capacity = capacity;
+  self->modes.estimators = si_arena_take(arena, capacity, sizeof(si_estimator));
+  self->modes.errors = si_arena_take(arena, capacity * shape->targets, sizeof(double));
+  for (unsigned index = 0; index < capacity; index++)
+    si_estimator_place(engine ? &self->modes.estimators[index] : &(si_estimator){0}, shape,
+                       job->rules, job->kernels, arena);
+  self->x = si_arena_take(arena, shape->padded, sizeof(double));
+  self->y = si_arena_take(arena, shape->targets, sizeof(double));
+  self->drawn = si_arena_take(arena, (uint64_t)shape->targets * shape->terms, sizeof(double));
+  if (by_likelihood(self))
+    si_likelihood_place(&self->likelihood, &self->modes, job->switching.modes > 0, job->isa, arena);
+  else
+    si_relative_error_place(&self->relative_error, shape, arena);
+  return engine;
+}
+
+static const double *part(const double *values, size_t index, size_t length) {
+  return values ? values + index * length : NULL;
+}
+
+static void reset_estimators(switching *self) {
+  const sysident_model *model = &self->job->start;
+  const size_t m = self->job->shape->targets, each = m * self->job->shape->terms;
+  si_random random = {self->job->switching.seed};
+  for (unsigned index = 0; index < self->modes.capacity; index++) {
+    si_start start = {0};
+    if (index < model->modes) {
+      start = (si_start){part(model->coefficients, index, each),
+                         part(model->std_errors, index, each), part(model->noise, index, m)};
+    } else if (!by_likelihood(self)) {
+      for (size_t i = 0; i < each; i++)
+        self->drawn[i] = si_random_normal(&random);
+      start.coefficients = self->drawn;
+    }
+    si_estimator_reset(&self->modes.estimators[index], &start);
+  }
+}
+
+static double as_share(double value) {
+  return fmin(fmax(value, 0), 1);
+}
+
+static void reset_tally(si_tally *tally, const sysident_model *start) {
+  *tally = (si_tally){0};
+  for (size_t from = 0; from < start->modes && (start->occupancy || start->transition); from++) {
+    tally->frames[from] =
+        STORED_FRAMES * (start->occupancy ? as_share(start->occupancy[from]) : 1.0 / start->modes);
+    for (size_t to = 0; to < start->modes && start->transition; to++)
+      tally->jumps[from][to] =
+          tally->frames[from] * as_share(start->transition[from * start->modes + to]);
+  }
+}
+
+static void reset(void *engine) {
+  switching *self = engine;
+  reset_estimators(self);
+  reset_tally(&self->modes.tally, &self->job->start);
+  self->latest = (si_verdict){.label = SI_OUTLIER};
+  if (by_likelihood(self)) {
+    si_likelihood_reset(&self->likelihood, &self->modes, &self->job->start);
+    self->latest.mode = self->likelihood.mixture.modes[0].index;
+  } else {
+    si_relative_error_reset(&self->relative_error, &self->modes);
+  }
+}
+
+static void interrupt(void *engine) {
+  switching *self = engine;
+  if (!by_likelihood(self))
+    self->relative_error.previous = SI_OUTLIER;
+}
+
+/* A frame that is not whole cannot be judged, and stays with the last mode. */
+static si_verdict judge(switching *self, bool whole) {
+  if (whole)
+    return by_likelihood(self) ? si_likelihood_judge(&self->likelihood, self->x, self->y)
+                               : si_relative_error_judge(&self->relative_error, self->x, self->y);
+  interrupt(self);
+  si_modes_predict(&self->modes, self->latest.mode, self->x, self->y);
+  return (si_verdict){.label = (int)self->latest.mode, .mode = self->latest.mode};
+}
+
+static void process(void *engine, si_block block, bool whole, double *errors, int *labels) {
+  switching *self = engine;
+  const si_job *job = self->job;
+  for (size_t frame = 0; frame < block.count; frame++) {
+    job->kernels->gather(job->shape, block.base + frame, self->x, self->y);
+    const si_verdict verdict = self->latest = judge(self, whole);
+    const double *own = si_modes_errors(&self->modes, verdict.mode);
+    for (size_t a = 0; a < job->shape->targets; a++)
+      errors[a * SI_JOURNAL_STRIDE + frame] = own[a];
+    labels[frame] = verdict.label;
+    self->outliers += verdict.label == SI_OUTLIER;
+    if (!whole || !job->rules->adapt)
+      continue;
+    if (by_likelihood(self))
+      self->latest = si_likelihood_learn(&self->likelihood, self->x, self->y, verdict);
+    else
+      si_relative_error_learn(&self->relative_error, self->x, self->y, verdict);
+  }
+}
+
+/* Scales counts to a sum of 1. Without any, all the weight goes to `fallback`. */
+static void to_shares(const double *counts, unsigned length, unsigned fallback, double *shares) {
+  double total = 0;
+  for (unsigned k = 0; k < length; k++)
+    total += shares[k] = fmax(counts[k], 0);
+  for (unsigned k = 0; k < length; k++)
+    shares[k] = total > 0 ? shares[k] / total : k == fallback;
+}
+
+static void read_model(void *engine, si_model_buffers *model) {
+  switching *self = engine;
+  const size_t m = self->job->shape->targets, each = m * self->job->shape->terms;
+  const uint32_t live =
+      by_likelihood(self) ? si_mixture_indices(&self->likelihood.mixture, false) : UINT32_MAX;
+  const size_t count = model->modes =
+      self->job->switching.modes ? self->modes.capacity : 32 - (unsigned)__builtin_clz(live);
+  model->mode = self->latest.label;
+  to_shares(self->modes.tally.frames, count, self->latest.mode, model->occupancy);
+  for (size_t index = 0; index < count; index++) {
+    double *coefficients = model->coefficients + index * each, *noise = model->noise + index * m;
+    double *std_errors = model->std_errors + index * each;
+    to_shares(self->modes.tally.jumps[index], count, index, model->transition + index * count);
+    if (live >> index & 1) {
+      si_estimator_read(&self->modes.estimators[index], coefficients, std_errors, noise);
+      for (unsigned a = 0; a < m && by_likelihood(self); a++)
+        noise[a] = fmax(noise[a], sqrt(si_fit_least_variance(&self->likelihood.review.fit, a)));
+    } else {
+      memset(coefficients, 0, each * sizeof(double));
+      memset(std_errors, 0, each * sizeof(double));
+      memset(noise, 0, m * sizeof(double));
+    }
+  }
+}
+
+static void count(const void *engine, sysident_counts *counts) {
+  const switching *self = engine;
+  counts->updates = self->modes.updates;
+  counts->outliers = self->outliers;
+}
+
+const si_engine_class si_switching_engine = {.place = place,
+                                             .reset = reset,
+                                             .interrupt = interrupt,
+                                             .process = process,
+                                             .read = read_model,
+                                             .count = count};
