@@ -55,7 +55,7 @@ void si_evidence_reset(si_evidence *evidence) {
 static void age(si_evidence *evidence, const si_dense_fit *fit) {
   const double lost = (1 - fit->retention) * si_lesser(NOVELTY_MARGIN * evidence->novelty, 1);
   const double short_kept = 1 - lost;
-  const double long_kept = pow(short_kept, 1 / MEMORY_RATIO);
+  const double long_kept = si_greater(pow(short_kept, 1 / MEMORY_RATIO), 1 - 1 / MEMORY_RATIO);
   const double carried = fit->trust * long_kept;
   const double added = fit->trust * (long_kept - short_kept);
   si_symmetric_blend(&evidence->older, carried, &evidence->older, added, &evidence->recent);

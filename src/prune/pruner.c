@@ -6,9 +6,13 @@
 #include <string.h>
 
 #define REVIEWS_PER_MEMORY 8.0
-/* A sweep costs about as much as a frame of the dense estimator. So this many frames for each sweep
- * of the last review keep the reviews to a fraction of its time; an alarm may cut them to one. */
-#define FRAMES_PER_SWEEP 4.0
+/* Reviews are rationed. A sweep costs about as much as a frame of the dense estimator, and is paid
+ * for with this many. So reviews take a fraction of its time, whatever the signals do. */
+#define FRAMES_PER_SWEEP 3.0
+/* Reviews that may be had on credit, after an alarm or while the errors are raised. */
+#define CREDIT 4.0
+#define RAISED_VARIANCE 1.5
+#define REVIEWS_PER_MEMORY_ON_CREDIT 3.0
 /* Below this many terms a review takes microseconds, and following a short memory matters more. */
 #define FEWEST_RATIONED_TERMS 32.0
 /* Early on the evidence grows too fast to ration: the data may grow by this share between reviews,
@@ -46,9 +50,17 @@ struct si_pruner {
   double housekept_at;
   double reviewed_at;
   double review_cost; /* frames */
+  double paid_at;     /* when the reviews so far will have been paid for */
   double trust;       /* the discount on the frames before the last review */
   bool alarmed;
 };
+
+unsigned si_pruner_longest_epoch(unsigned terms, double memory) {
+  unsigned epoch = SI_BLOCK;
+  while (terms < FEWEST_RATIONED_TERMS && epoch > SI_TILE && epoch * REVIEWS_PER_MEMORY > memory)
+    epoch /= 2;
+  return epoch;
+}
 
 si_pruner *si_pruner_place(const si_shape *shape, const si_rules *rules, const si_kernels *kernels,
                            si_arena *arena) {
@@ -91,7 +103,8 @@ void si_pruner_reset(si_pruner *pruner, const double *dense) {
     target->own_error = target->dense_error = target->output = 0;
     publish(pruner, o, dense);
   }
-  pruner->age = pruner->housekept_at = pruner->reviewed_at = pruner->review_cost = 0;
+  pruner->age = pruner->housekept_at = pruner->reviewed_at = 0;
+  pruner->review_cost = pruner->paid_at = 0;
   pruner->trust = 0;
   pruner->alarmed = false;
 }
@@ -179,12 +192,9 @@ static bool review_target(si_pruner *pruner, unsigned o) {
   return steady;
 }
 
-static void review(si_pruner *pruner, si_covariance *p, const si_noise *noise,
-                   const double *dense) {
+static void review(si_pruner *pruner, si_covariance *p, const double *dense) {
   const si_shape *shape = pruner->shape;
   si_tableau *tableau = &pruner->selector.tableau;
-  for (unsigned o = 0; o < shape->targets; o++)
-    pruner->variances[o] = p->decay * si_noise_variance_factor(noise, NULL, o);
   const si_dense_fit fit = {
       .coefficients = dense,
       .variances = pruner->variances,
@@ -202,20 +212,36 @@ static void review(si_pruner *pruner, si_covariance *p, const si_noise *noise,
       pruner->targets[o].pruned = false;
   }
   const double size = si_lesser(shape->terms / FEWEST_RATIONED_TERMS, 1);
-  pruner->review_cost = size * size * size * tableau->sweeps;
+  pruner->review_cost = size * size * size * FRAMES_PER_SWEEP * tableau->sweeps;
+  pruner->paid_at = si_lesser(si_greater(pruner->paid_at, pruner->age),
+                              pruner->age + CREDIT * pruner->review_cost) +
+                    pruner->review_cost;
   pruner->reviewed_at = pruner->age;
   pruner->trust = !invertible ? 0 : steady ? 1 : SI_TRUST_AFTER_CHANGE;
   pruner->alarmed = !steady;
 }
 
+static bool errors_are_raised(const si_pruner *pruner) {
+  for (size_t o = 0; o < pruner->shape->targets; o++)
+    if (pruner->variances[o] > RAISED_VARIANCE * pruner->evidence.target[o].long_variance)
+      return true;
+  return false;
+}
+
 static bool review_is_due(const si_pruner *pruner, const si_noise *noise) {
   if (pruner->age < (1 + LARGEST_GROWTH) * pruner->shape->terms || noise->age < FEWEST_NOISE_FRAMES)
     return false;
+  const double waited = pruner->age - pruner->reviewed_at;
   const double memory = si_lesser(1 / (1 - pruner->rules->lambda), pruner->age);
-  const double usual =
-      si_greater(memory / REVIEWS_PER_MEMORY, FRAMES_PER_SWEEP * pruner->review_cost);
-  const double wait = pruner->alarmed ? pruner->review_cost : usual;
-  return pruner->age - pruner->reviewed_at > si_lesser(wait, LARGEST_GROWTH * pruner->reviewed_at);
+  const double debt = pruner->paid_at - pruner->age;
+  if (waited > LARGEST_GROWTH * pruner->reviewed_at)
+    return true;
+  if (debt <= 0 && waited * REVIEWS_PER_MEMORY > memory)
+    return true;
+  if (debt > CREDIT * pruner->review_cost || waited == 0)
+    return false;
+  return pruner->alarmed ||
+         (waited * REVIEWS_PER_MEMORY_ON_CREDIT > memory && errors_are_raised(pruner));
 }
 
 void si_pruner_keep_house(si_pruner *pruner, si_covariance *p, const si_noise *noise,
@@ -225,6 +251,7 @@ void si_pruner_keep_house(si_pruner *pruner, si_covariance *p, const si_noise *n
   pruner->trust *= discount;
   for (unsigned o = 0; o < pruner->shape->targets; o++) {
     target_state *target = &pruner->targets[o];
+    pruner->variances[o] = p->decay * si_noise_variance_factor(noise, NULL, o);
     if (!target->pruned)
       continue;
     si_subset_discount(&target->subset, discount);
@@ -232,7 +259,7 @@ void si_pruner_keep_house(si_pruner *pruner, si_covariance *p, const si_noise *n
     pruner->alarmed |= !target->pruned;
   }
   if (review_is_due(pruner, noise))
-    review(pruner, p, noise, dense);
+    review(pruner, p, dense);
   for (unsigned o = 0; o < pruner->shape->targets; o++)
     publish(pruner, o, dense);
 }

@@ -14,6 +14,9 @@
 
 typedef struct si_pruner si_pruner;
 
+/* Reviews fall on housekeepings, which a short memory needs more often. A power of 2. */
+unsigned si_pruner_longest_epoch(unsigned terms, double memory);
+
 /* Returns NULL while the arena only counts. Reset it before use. */
 si_pruner *si_pruner_place(const si_shape *shape, const si_rules *rules, const si_kernels *kernels,
                            si_arena *arena);

@@ -13,6 +13,8 @@
  * second could be zero. */
 #define CLEAR_SCORE 24.0
 #define FAINT_SCORE 9.0
+/* The best of n idle terms scores about 2 ln n less this. */
+#define NEWCOMER_CREDIT 3.5
 /* The long memory is let go when its estimates have this many times the recent ones' variance. */
 #define STALE_RATIO 2.0
 
@@ -151,13 +153,31 @@ static bool contradicts(const si_selector *selector, size_t term, double varianc
   return recent < FAINT_SCORE && gap * gap > -CLEAR_SCORE * tableau->diagonal[term] * variance;
 }
 
-bool si_fit_support(si_selector *selector, const si_evidence *evidence, unsigned target,
-                    si_support *support) {
-  si_evidence_pose_recent(evidence, target, &selector->tableau);
-  sweep_in(selector, support->kept);
-  read_support(&selector->tableau, support->kept);
+static bool is_steady(const si_selector *selector, const si_evidence *evidence, unsigned target) {
   for (size_t j = 0; j < selector->candidates; j++)
     if (contradicts(selector, j, evidence->target[target].recent_variance))
       return false;
   return STALE_RATIO * si_evidence_advantage(evidence, target) > 1;
+}
+
+/* A new tap raises the errors, and so hides behind the noise that it seems to cause, while the long
+ * memory has barely seen it. So the more the errors have risen, the less the best excluded term
+ * must stand out in the recent fit to join at once. */
+static void admit_newcomer(si_selector *selector, const si_target_evidence *known) {
+  const double rise = known->recent_variance / known->long_variance;
+  const double threshold =
+      2 * log(selector->candidates) + CLEAR_SCORE / (rise * rise) - NEWCOMER_CREDIT;
+  for (size_t j = 0; j < selector->candidates; j++)
+    selector->thresholds[j] = threshold;
+  move_one(selector, false, known->recent_variance);
+}
+
+bool si_fit_support(si_selector *selector, const si_evidence *evidence, unsigned target,
+                    si_support *support) {
+  si_evidence_pose_recent(evidence, target, &selector->tableau);
+  sweep_in(selector, support->kept);
+  const bool steady = is_steady(selector, evidence, target);
+  admit_newcomer(selector, &evidence->target[target]);
+  read_support(&selector->tableau, support->kept);
+  return steady;
 }
