@@ -1,0 +1,33 @@
+/* The parts of a picture. Each draws one view of the scene into a box. */
+#pragma once
+
+#include "plot.h"
+#include "scene.h"
+
+/* Half the width of a 95% interval, in standard errors. */
+#define INTERVAL_95 1.96
+
+typedef void (*Panel)(cairo_t *cr, Box box, const Scene *scene);
+
+/* The model as it stands. */
+void panel_coefficients(cairo_t *cr, Box box, const Scene *scene);
+void panel_transitions(cairo_t *cr, Box box, const Scene *scene);
+
+/* Its responses, for the scenes that have them. */
+gboolean has_impulse_response(const Scene *scene);
+gboolean has_frequency_response(const Scene *scene);
+void panel_impulse_response(cairo_t *cr, Box box, const Scene *scene);
+void panel_frequency_response(cairo_t *cr, Box box, const Scene *scene);
+/* For more coefficients than can be named, which are no impulse response either. */
+void panel_numbered_coefficients(cairo_t *cr, Box box, const Scene *scene);
+
+/* The course over time. */
+void panel_levels(cairo_t *cr, Box box, const Scene *scene);
+void panel_coefficient_course(cairo_t *cr, Box box, const Scene *scene);
+void panel_mode_timeline(cairo_t *cr, Box box, const Scene *scene);
+void panel_erle(cairo_t *cr, Box box, const Scene *scene);
+void panel_delay(cairo_t *cr, Box box, const Scene *scene);
+void panel_drift(cairo_t *cr, Box box, const Scene *scene);
+
+/* The name of a mode's coefficient `index`, in [target][regressor] order. Free with g_free(). */
+char *coefficient_name(const GstSysidentModel *model, guint index);
