@@ -9,6 +9,9 @@
 #define NUMBERS_WIDTH 150.0
 /* The share of a row over which its modes are spread. */
 #define ROW_SPREAD 0.6
+/* No mode has this colour. */
+#define COLOUR_CHAIN 0x43388c
+#define FAINTEST_CELL 0.05
 
 char *coefficient_name(const GstSysidentModel *model, guint index) {
   guint regressors = model->model.regressors;
@@ -17,6 +20,14 @@ char *coefficient_name(const GstSysidentModel *model, guint index) {
     return g_steal_pointer(&regressor);
   g_autofree char *target = gst_sysident_model_target_name(model, index / regressors);
   return g_strdup_printf("%s → %s", regressor, target);
+}
+
+void add_mode_legend(Plot *plot, const Scene *scene) {
+  for (guint mode = 0; scene->model->switching && mode < scene->model->model.modes; mode++) {
+    g_autofree char *label = g_strdup_printf("mode %u", mode);
+    if (scene_mode_is_live(scene, mode))
+      plot_legend(plot, canvas_palette(mode), label);
+  }
 }
 
 static double interval_of(const sysident_model *model, gsize index) {
@@ -63,10 +74,8 @@ static void draw_named_coefficients(cairo_t *cr, Box box, const Scene *scene, gu
     for (guint row = 0, i = mode * rows; row < rows; row++, i++)
       plot_estimate(&plot, model->coefficients[i], row + shift, interval_of(model, i), 0,
                     canvas_palette(mode));
-    g_autofree char *label = g_strdup_printf("mode %u", mode);
-    if (scene->model->switching)
-      plot_legend(&plot, canvas_palette(mode), label);
   }
+  add_mode_legend(&plot, scene);
 }
 
 void panel_coefficients(cairo_t *cr, Box box, const Scene *scene) {
@@ -84,14 +93,12 @@ static void draw_transition(const Plot *plot, guint from, guint to, double proba
   double left = plot_x(plot, to - 0.5), top = plot_y(plot, from - 0.5);
   Box cell = {left + 1, top + 1, plot_x(plot, to + 0.5) - left - 1,
               plot_y(plot, from + 0.5) - top - 1};
-  canvas_fill(plot->cr, cell, COLOUR_PAPER, 1);
-  /* The square root keeps rare jumps visible. */
-  canvas_fill(plot->cr, cell, COLOUR_INK, 0.03 + 0.8 * sqrt(fmax(probability, 0)));
+  canvas_fill(plot->cr, cell, COLOUR_CHAIN, FAINTEST_CELL + (1 - FAINTEST_CELL) * probability);
 
   char text[G_ASCII_DTOSTR_BUF_SIZE];
   g_ascii_formatd(text, sizeof text, "%.3f", probability);
   if (cell.height >= MIN_ROW_HEIGHT && cell.width >= canvas_text_width(plot->cr, TEXT_PLAIN, text))
-    canvas_text(plot->cr, cell, ALIGN_CENTRE, probability > 0.4 ? TEXT_ON_DARK : TEXT_PLAIN, text);
+    canvas_text(plot->cr, cell, ALIGN_CENTRE, probability > 0.55 ? TEXT_ON_DARK : TEXT_PLAIN, text);
 }
 
 void panel_transitions(cairo_t *cr, Box box, const Scene *scene) {
@@ -103,6 +110,7 @@ void panel_transitions(cairo_t *cr, Box box, const Scene *scene) {
       plot_begin(cr, box, "Transition probabilities",
                  (Axis){.label = "to mode", .range = {-0.5, model->modes - 0.5}, .finest_step = 1},
                  (Axis){.label = "from mode", .names = names});
+  canvas_fill(cr, plot.area, COLOUR_PAPER, 1); /* in place of the grid */
   for (guint from = 0; from < model->modes; from++)
     for (guint to = 0; to < model->modes; to++)
       draw_transition(&plot, from, to, model->transition[from * model->modes + to]);

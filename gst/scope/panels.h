@@ -31,3 +31,6 @@ void panel_drift(cairo_t *cr, Box box, const Scene *scene);
 
 /* The name of a mode's coefficient `index`, in [target][regressor] order. Free with g_free(). */
 char *coefficient_name(const GstSysidentModel *model, guint index);
+
+/* Names the colour of each mode, if the model has modes. */
+void add_mode_legend(Plot *plot, const Scene *scene);

@@ -56,7 +56,7 @@ typedef struct {
 
 /* Multiples of 1, 2 or 5 times a power of ten, no more than about `most` and at least two. */
 static Ticks choose_ticks(Range range, double most, double finest_step) {
-  double rough = fmax((range.high - range.low) / fmax(most, 5), finest_step);
+  double rough = fmax((range.high - range.low) / fmax(most, 6), finest_step);
   double decade = pow(10, floor(log10(rough)));
   double ratio = rough / decade;
   double step = decade * (ratio <= 1 ? 1 : ratio <= 2 ? 2 : ratio <= 5 ? 5 : 10);
@@ -133,8 +133,12 @@ static void draw_y_axis(Plot *plot, const Axis *axis, const GPtrArray *texts, Ti
   double written_at = INFINITY;
   for (int i = 0; i < ticks.count; i++) {
     double value = tick_value(ticks, i), y = plot_y(plot, value);
-    canvas_rule(plot->cr, area->x - 3, y, area->x + area->width, y,
-                value == 0 && !axis->names ? COLOUR_RULE : COLOUR_GRID);
+    double top = plot_y(plot, value - 0.5);
+    if (!axis->names)
+      canvas_rule(plot->cr, area->x - 3, y, area->x + area->width, y,
+                  value == 0 ? COLOUR_RULE : COLOUR_GRID);
+    else if (i % 2 == 0)
+      canvas_fill(plot->cr, (Box){area->x, top, area->width, 2 * (y - top)}, COLOUR_GRID, 0.45);
     if (fabs(y - written_at) < LINE_HEIGHT - 4)
       continue;
     canvas_text(plot->cr, (Box){left, y, width, 0}, ALIGN_RIGHT,
@@ -171,17 +175,18 @@ Plot plot_begin(cairo_t *cr, Box box, const char *title, Axis x, Axis y) {
   return plot;
 }
 
-void plot_legend(Plot *plot, Colour colour, const char *label) {
+gboolean plot_legend(Plot *plot, Colour colour, const char *label) {
   const double swatch = 10;
   Box *room = &plot->legend;
   double width = swatch + GAP / 2 + canvas_text_width(plot->cr, TEXT_FAINT, label);
   if (room->width < fmin(width, 2 * MIN_TICK_WIDTH))
-    return;
+    return FALSE;
   canvas_fill(plot->cr, (Box){room->x, room->y + room->height / 2 - 2, swatch, 4}, colour, 1);
   Box text = {room->x + swatch + GAP / 2, room->y, room->width - swatch - GAP / 2, room->height};
   canvas_text(plot->cr, text, ALIGN_LEFT, TEXT_FAINT, label);
   room->x += width + 2 * GAP;
   room->width -= width + 2 * GAP;
+  return TRUE;
 }
 
 /* Takes the points from `first` on that share its column of the picture, and returns the next.

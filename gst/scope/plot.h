@@ -42,8 +42,8 @@ double plot_inner_height(Box box);
 double plot_x(const Plot *plot, double value);
 double plot_y(const Plot *plot, double value);
 
-/* Adds an entry to the legend, if there is room. */
-void plot_legend(Plot *plot, Colour colour, const char *label);
+/* Adds an entry to the legend. FALSE if there is no room for it. */
+gboolean plot_legend(Plot *plot, Colour colour, const char *label);
 
 /* Joins the points, in rising order of x, and leaves a gap where y is not finite. */
 void plot_curve(const Plot *plot, const double *x, const double *y, gsize count, Colour colour);

@@ -100,13 +100,13 @@ void panel_coefficient_course(cairo_t *cr, Box box, const Scene *scene) {
   Plot plot = plot_begin(
       cr, box, count < model->modes * per_mode ? "Largest coefficients" : "Coefficients over time",
       timeline.axis, (Axis){.label = "coefficient", .range = range, .padded = TRUE});
+  add_mode_legend(&plot, scene);
   for (guint i = 0; i < count; i++) {
-    /* A mode has one colour in the whole picture. */
     Colour colour = canvas_palette(scene->model->switching ? shown[i] / per_mode : i);
-    plot_curve(&plot, timeline.end, history_series(scene->coefficients, shown[i]), timeline.rows,
-               colour);
     g_autofree char *name = coefficient_name(scene->model, shown[i] % per_mode);
-    plot_legend(&plot, colour, name);
+    if (scene->model->switching || plot_legend(&plot, colour, name))
+      plot_curve(&plot, timeline.end, history_series(scene->coefficients, shown[i]), timeline.rows,
+                 colour);
   }
 }
 

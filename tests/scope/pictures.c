@@ -12,7 +12,7 @@
 #define BLUE 0x0072b2
 #define VERMILION 0xd55e00
 #define GREEN 0x009e73
-#define DARK_CELL 0x454d56
+#define DARK_CELL 0x43388c
 /* A thin line is blended with the paper. */
 #define LINE_TOLERANCE 100
 
