@@ -1,0 +1,108 @@
+/* Splits the signals into bands, runs each microphone's path, and joins the bands again. */
+#include "canceller.h"
+
+#include "path.h"
+#include "response.h"
+
+/* A reference this quiet leaves no echo above a microphone's noise. */
+#define REFERENCE_FLOOR 1e-7F
+
+struct si_echo_canceller {
+  const si_echo_plan *plan;
+  si_echo_bank bank;
+  si_echo_reference reference;
+  si_complexes *spectrum; /* [vectors], scratch */
+  si_echo_response response;
+  si_echo_path paths[SYSIDENT_ECHO_MAX_MICROPHONES];
+};
+
+static void place_parts(si_echo_canceller *canceller, const si_echo_plan *plan, si_arena *arena) {
+  const size_t frames = plan->lags + si_echo_at_least(plan->taps, SI_ECHO_FEWEST_LAGS);
+  canceller->plan = plan;
+  si_echo_bank_place(&canceller->bank, plan, arena);
+  si_echo_history_place(&canceller->reference.spectra, si_echo_vectors(plan), frames,
+                        plan->references, arena);
+  si_echo_history_place(&canceller->reference.phases, SI_ECHO_DETECTOR_VECTORS, frames,
+                        plan->references, arena);
+  canceller->spectrum = si_echo_take_spectra(plan, 1, arena);
+  si_echo_response_place(&canceller->response, plan, arena);
+  for (unsigned i = 0; i < plan->microphones; i++)
+    si_echo_path_place(&canceller->paths[i], plan, arena);
+}
+
+static si_echo_canceller *place(const si_echo_plan *plan, si_arena *arena) {
+  si_echo_canceller counted;
+  si_echo_canceller *canceller = si_arena_take(arena, 1, sizeof *canceller);
+  place_parts(canceller ? canceller : &counted, plan, arena);
+  return canceller;
+}
+
+static void cancel(si_echo_canceller *canceller, const si_echo_samples *samples,
+                   const sysident_echo_tuning *tuning) {
+  const si_echo_plan *plan = canceller->plan;
+  const si_echo_bank *bank = &canceller->bank;
+  si_complexes *spectrum = canceller->spectrum;
+  for (size_t i = plan->references; i-- > 0;) {
+    si_echo_bank_analyse(bank, samples->references + i * plan->window, spectrum);
+    si_echo_history_push(&canceller->reference.spectra, spectrum);
+    si_echo_keep_phases(spectrum, REFERENCE_FLOOR, spectrum);
+    si_echo_history_push(&canceller->reference.phases, spectrum);
+  }
+  for (size_t i = 0; i < plan->microphones; i++) {
+    si_echo_path *path = &canceller->paths[i];
+    si_echo_bank_analyse(bank, samples->microphones + i * plan->window, path->frame.microphone);
+    if (tuning)
+      si_echo_path_cancel(path, &canceller->reference, tuning);
+    else
+      si_echo_path_coast(path, &canceller->reference);
+    si_echo_bank_synthesise(bank, path->frame.estimate, samples->removed + i * plan->size);
+  }
+}
+
+static void interrupt(si_echo_canceller *canceller) {
+  si_echo_history_clear(&canceller->reference.spectra);
+  si_echo_history_clear(&canceller->reference.phases);
+}
+
+static void reset(si_echo_canceller *canceller) {
+  for (unsigned i = 0; i < canceller->plan->microphones; i++)
+    si_echo_path_forget(&canceller->paths[i]);
+}
+
+static sysident_echo_timing read_timing(const si_echo_canceller *canceller) {
+  const si_echo_path *clearest = canceller->paths;
+  for (unsigned i = 1; i < canceller->plan->microphones; i++)
+    if (canceller->paths[i].delay.clarity > clearest->delay.clarity)
+      clearest = &canceller->paths[i];
+  return (sysident_echo_timing){
+      .delay = clearest->delay.milliseconds,
+      .drift = clearest->presence.proven ? si_echo_drift_ppm(&clearest->drift) : 0,
+  };
+}
+
+static size_t response_length(const si_echo_canceller *canceller) {
+  const si_echo_plan *plan = canceller->plan;
+  unsigned offset = 0;
+  for (unsigned i = 0; i < plan->microphones; i++)
+    offset = si_echo_at_least(offset, canceller->paths[i].delay.offset);
+  return (size_t)(offset + plan->taps) * plan->hop;
+}
+
+static void read_response(si_echo_canceller *canceller, double *response) {
+  const size_t length = response_length(canceller);
+  for (size_t i = 0; i < canceller->plan->microphones; i++) {
+    const si_echo_path *path = &canceller->paths[i];
+    si_echo_response_read(&canceller->response, &canceller->bank, &path->filter, path->delay.offset,
+                          length, response + i * canceller->plan->references * length);
+  }
+}
+
+const si_echo_kernels SI_KERNEL(si_echo_table) = {
+    .place = place,
+    .cancel = cancel,
+    .interrupt = interrupt,
+    .reset = reset,
+    .read_timing = read_timing,
+    .response_length = response_length,
+    .read_response = read_response,
+};

@@ -1,0 +1,30 @@
+/* The canceller that works a frame at a time. It is compiled for each instruction set. */
+#pragma once
+
+#include "arena.h"
+#include "isa.h"
+#include "plan.h"
+
+typedef struct si_echo_canceller si_echo_canceller;
+
+/* The samples that a frame reads and writes. */
+typedef struct {
+  float *microphones; /* [microphone][window], newest last */
+  float *references;  /* [reference][window] */
+  float *removed;     /* [microphone][size]: to be subtracted, from size - 1 before the newest on */
+} si_echo_samples;
+
+typedef struct {
+  /* NULL while the arena counts. The plan must outlive the canceller. */
+  si_echo_canceller *(*place)(const si_echo_plan *plan, si_arena *arena);
+  /* Without a tuning, the signals have ended and the last frames are being drained. */
+  void (*cancel)(si_echo_canceller *canceller, const si_echo_samples *samples,
+                 const sysident_echo_tuning *tuning);
+  void (*interrupt)(si_echo_canceller *canceller);
+  void (*reset)(si_echo_canceller *canceller);
+  sysident_echo_timing (*read_timing)(const si_echo_canceller *canceller);
+  size_t (*response_length)(const si_echo_canceller *canceller);
+  void (*read_response)(si_echo_canceller *canceller, double *response);
+} si_echo_kernels;
+
+SI_DECLARE_KERNELS(si_echo_kernels, si_echo_table);

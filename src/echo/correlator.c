@@ -1,0 +1,53 @@
+/* How steadily the phase of one signal follows the past of another, lag by lag:
+ *
+ *   score[l] = sum over bands of | fading sum over t of a(t) conj(b(t - l)) |^2
+ *
+ * Both have unit modulus, so a loud talker counts for no more than a quiet echo. */
+#include "correlator.h"
+
+void si_echo_correlator_place(si_echo_correlator *correlator, const si_echo_plan *plan, size_t lags,
+                              size_t channels, float seconds, si_arena *arena) {
+  *correlator = (si_echo_correlator){
+      .lags = lags,
+      .channels = channels,
+      .fade = si_echo_fade(plan, seconds / SI_ECHO_CORRELATOR_STRIDE),
+  };
+  correlator->sums =
+      si_arena_take(arena, SI_ECHO_DETECTOR_VECTORS * lags * channels, sizeof(si_complexes));
+  correlator->scores = si_arena_take(arena, lags, sizeof(float));
+}
+
+void si_echo_keep_phases(const si_complexes *spectrum, float floor, si_complexes *phases) {
+  for (size_t v = 0; v < SI_ECHO_DETECTOR_VECTORS; v++)
+    phases[v] = si_unit(spectrum[v], floor);
+}
+
+void si_echo_correlator_add(si_echo_correlator *correlator, const si_complexes *present,
+                            const si_echo_history *past, size_t offset) {
+  const size_t count = correlator->lags * correlator->channels;
+  const si_floats fade = si_all(correlator->fade);
+  for (size_t v = 0; v < SI_ECHO_DETECTOR_VECTORS; v++) {
+    const si_complexes now = si_conjugate(present[v]);
+    const si_complexes *before = si_echo_history_at(past, v, offset);
+    si_complexes *sums = correlator->sums + v * count;
+    for (size_t i = 0; i < count; i++)
+      sums[i] = si_add_product(si_scaled(sums[i], fade), now, before[i]);
+  }
+}
+
+void si_echo_correlator_score(si_echo_correlator *correlator) {
+  const size_t channels = correlator->channels;
+  const size_t count = correlator->lags * channels;
+  for (size_t lag = 0; lag < correlator->lags; lag++) {
+    si_floats score = {0};
+    for (size_t i = lag * channels; i < (lag + 1) * channels; i++)
+      for (size_t v = 0; v < SI_ECHO_DETECTOR_VECTORS; v++)
+        score += si_power(correlator->sums[v * count + i]);
+    correlator->scores[lag] = si_total(score);
+  }
+}
+
+void si_echo_correlator_scale(si_echo_correlator *correlator, float factor) {
+  si_scale_all(correlator->sums, SI_ECHO_DETECTOR_VECTORS * correlator->lags * correlator->channels,
+               factor);
+}

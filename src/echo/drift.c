@@ -1,0 +1,63 @@
+/* Follows the drift between the loudspeaker's clock and the microphone's.
+ *
+ * Drift turns band k by omega[k] times one common delay. A Kalman filter on that delay and its rate
+ * pools all the bands, so it follows a turn that no band could follow alone. With d = doubt:
+ *
+ *   gradient    = sum omega Im(e conj(estimate)) / (d + variance)
+ *   information = sum omega^2 |estimate|^2 / (d + variance) */
+#include "drift.h"
+
+#define DELAY_NOISE 1e-8        /* ms^2 a second */
+#define RATE_NOISE 1e-4         /* (ms/s)^2 a second */
+#define MOST_RATE_VARIANCE 0.01 /* (100 ppm)^2 */
+#define MOST_RATE 1.0F          /* 1000 ppm */
+#define MOST_STEP 0.01F         /* ms a frame */
+
+void si_echo_drift_place(si_echo_drift *drift, const si_echo_plan *plan, si_arena *arena) {
+  *drift = (si_echo_drift){
+      .frequency = si_echo_take_reals(plan, arena),
+      .rate_variance = MOST_RATE_VARIANCE,
+  };
+  if (!arena->base)
+    return;
+  const double spacing = 2 * M_PI * plan->rate / plan->size / 1000;
+  for (unsigned band = 0; band < plan->bands; band++)
+    drift->frequency[band / SI_FLOAT_LANES][band % SI_FLOAT_LANES] =
+        (float)(spacing * (band + 0.5));
+}
+
+/* Returns the step in delay, in ms. */
+static float advance(si_echo_drift *drift, double gradient, double information, double period) {
+  const double kept = 1 / (1 + drift->delay_variance * information);
+  const double pull = gradient * kept;
+  drift->rate = si_clamp((float)(drift->rate + drift->covariance * pull), -MOST_RATE, MOST_RATE);
+  const double step = drift->delay_variance * pull + drift->rate * period;
+
+  drift->rate_variance -= drift->covariance * drift->covariance * information * kept;
+  drift->covariance *= kept;
+  drift->delay_variance *= kept;
+  drift->delay_variance +=
+      period * (2 * drift->covariance + period * drift->rate_variance + DELAY_NOISE);
+  drift->covariance += period * drift->rate_variance;
+  drift->rate_variance = fmin(drift->rate_variance + period * RATE_NOISE, MOST_RATE_VARIANCE);
+  return si_clamp((float)step, -MOST_STEP, MOST_STEP);
+}
+
+void si_echo_drift_track(si_echo_drift *drift, const si_echo_frame *frame,
+                         const si_floats *variance, si_complexes *turn) {
+  const size_t vectors = si_echo_vectors(frame->plan);
+  si_floats gradient = {0};
+  si_floats information = {0};
+  for (size_t v = 0; v < vectors; v++) {
+    const si_floats weight = drift->frequency[v] / (frame->doubt[v] + variance[v]);
+    gradient += weight * si_times(frame->error[v], si_conjugate(frame->estimate[v])).im;
+    information += weight * drift->frequency[v] * si_power(frame->estimate[v]);
+  }
+  const float step = advance(drift, si_total(gradient), si_total(information), frame->plan->period);
+
+  for (size_t v = 0; v < vectors; v++) {
+    /* (1 + j a)^2 turns by 2 atan(a), which is near enough for so small a step. */
+    const si_floats half = drift->frequency[v] * (step / 2);
+    turn[v] = si_unit(si_times(turn[v], (si_complexes){1 - half * half, 2 * half}), 0);
+  }
+}

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "frame.h"
+
+typedef struct {
+  si_floats *frequency; /* of each band, in radians a millisecond */
+  double rate;          /* ms/s by which the echo comes earlier */
+  double delay_variance, covariance, rate_variance;
+} si_echo_drift;
+
+void si_echo_drift_place(si_echo_drift *drift, const si_echo_plan *plan, si_arena *arena);
+
+/* Learns from a frame, and moves each band's `turn` on to the next one. */
+void si_echo_drift_track(si_echo_drift *drift, const si_echo_frame *frame,
+                         const si_floats *variance, si_complexes *turn);
+
+SI_INLINE double si_echo_drift_ppm(const si_echo_drift *drift) {
+  return 0 - 1000 * drift->rate;
+}

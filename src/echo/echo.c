@@ -1,0 +1,218 @@
+/* The public calls. They gather samples into hops for the canceller, and subtract what it finds
+ * from a delayed copy of the microphone. That copy never passes through the filter bank, so where
+ * nothing is subtracted the output is the input, bit for bit. */
+#include "canceller.h"
+#include "fail.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Keeps the ratio of two silences at 0 dB. */
+#define LEAST_ENERGY 1e-20
+/* Far above any error, and within a float's range. */
+#define MOST_ETA 1e30
+
+struct sysident_echo {
+  si_echo_plan plan;
+  sysident_echo_tuning tuning;
+  const si_echo_kernels *kernels;
+  si_echo_canceller *canceller;
+  si_echo_samples samples;
+  double *delayed; /* [microphone][size + hop]: the latency's worth, then the hop being gathered */
+  size_t gathered;
+  double microphone_energy, output_energy;
+  void *memory;
+};
+
+sysident_echo_settings sysident_echo_default_settings(void) {
+  return (sysident_echo_settings){
+      .rate = 16000,
+      .microphones = 1,
+      .references = 1,
+      .tail = 256,
+      .max_delay = 500,
+      .tuning = {.adapt = true},
+  };
+}
+
+sysident_status sysident_echo_tune(sysident_echo *echo, const sysident_echo_tuning *tuning,
+                                   sysident_error *error) {
+  if (!(tuning->suppression >= 0 && tuning->suppression <= 1))
+    return si_fail(error, SYSIDENT_ERROR_SETTINGS, "suppression is %g. Use 0 to 1.",
+                   tuning->suppression);
+  if (!(tuning->eta >= 0))
+    return si_fail(error, SYSIDENT_ERROR_SETTINGS, "eta is %g. Use 0 or more.", tuning->eta);
+  echo->tuning = *tuning;
+  echo->tuning.eta = fmin(tuning->eta, MOST_ETA);
+  return SYSIDENT_OK;
+}
+
+static size_t delayed_length(const si_echo_plan *plan) {
+  return plan->size + plan->hop;
+}
+
+static void place(void *object, si_arena *arena) {
+  sysident_echo *echo = object;
+  const si_echo_plan *plan = &echo->plan;
+  const size_t microphones = plan->microphones;
+  const size_t references = plan->references;
+  echo->samples.microphones = si_arena_take(arena, microphones * plan->window, sizeof(float));
+  echo->samples.references = si_arena_take(arena, references * plan->window, sizeof(float));
+  echo->samples.removed = si_arena_take(arena, microphones * plan->size, sizeof(float));
+  echo->delayed = si_arena_take(arena, microphones * delayed_length(plan), sizeof(double));
+  echo->canceller = echo->kernels->place(plan, arena);
+}
+
+static sysident_status build(sysident_echo *echo, const sysident_echo_settings *settings,
+                             sysident_error *error) {
+  sysident_isa isa = settings->isa;
+  sysident_status status = si_echo_plan_make(&echo->plan, settings, error);
+  if (status == SYSIDENT_OK)
+    status = sysident_echo_tune(echo, &settings->tuning, error);
+  if (status == SYSIDENT_OK)
+    status = si_isa_resolve(&isa, error);
+  if (status != SYSIDENT_OK)
+    return status;
+  echo->kernels = SI_PICK_KERNELS(si_echo_table, isa);
+  return si_arena_build(place, echo, &echo->memory, error);
+}
+
+sysident_status sysident_echo_create(const sysident_echo_settings *settings, sysident_echo **echo,
+                                     sysident_error *error) {
+  *echo = calloc(1, sizeof **echo);
+  if (!*echo)
+    return si_fail(error, SYSIDENT_ERROR_MEMORY, "Could not allocate an echo canceller.");
+  const sysident_status status = build(*echo, settings, error);
+  if (status != SYSIDENT_OK) {
+    sysident_echo_destroy(*echo);
+    *echo = NULL;
+  }
+  return status;
+}
+
+void sysident_echo_destroy(sysident_echo *echo) {
+  if (echo)
+    free(echo->memory);
+  free(echo);
+}
+
+unsigned sysident_echo_latency(const sysident_echo *echo) {
+  return echo->plan.size;
+}
+
+/* Sample `index` of a signal, which may be NULL for silence. */
+static inline double usable(const double *signal, size_t index) {
+  return signal && fabs(signal[index]) <= SYSIDENT_ECHO_MAX_SAMPLE ? signal[index] : 0;
+}
+
+static float *next_in_window(const sysident_echo *echo, float *windows, size_t channel) {
+  return windows + (channel + 1) * echo->plan.window - echo->plan.hop + echo->gathered;
+}
+
+static void take_reference(sysident_echo *echo, const double *reference, size_t count) {
+  const size_t channels = echo->plan.references;
+  for (size_t channel = 0; channel < channels; channel++) {
+    float *window = next_in_window(echo, echo->samples.references, channel);
+    for (size_t i = 0; i < count; i++)
+      window[i] = (float)usable(reference, i * channels + channel);
+  }
+}
+
+static void exchange_microphone(sysident_echo *echo, size_t channel, const double *microphone,
+                                size_t count, double *out) {
+  const size_t channels = echo->plan.microphones;
+  const size_t latency = echo->plan.size;
+  float *window = next_in_window(echo, echo->samples.microphones, channel);
+  double *delayed = echo->delayed + channel * delayed_length(&echo->plan) + echo->gathered;
+  const float *removed = echo->samples.removed + channel * latency + echo->gathered;
+  double microphone_energy = echo->microphone_energy;
+  double output_energy = echo->output_energy;
+  for (size_t i = 0; i < count; i++) {
+    const double sample = usable(microphone, i * channels + channel);
+    const double clean = delayed[i] - removed[i];
+    window[i] = (float)sample;
+    delayed[latency + i] = sample;
+    out[i * channels + channel] = clean;
+    microphone_energy += delayed[i] * delayed[i];
+    output_energy += clean * clean;
+  }
+  echo->microphone_energy = microphone_energy;
+  echo->output_energy = output_energy;
+}
+
+/* Drops the first hop of each row. Their last hops are then stale, and are written next. */
+static void slide(void *rows, size_t values, size_t hop, size_t value_size) {
+  memmove(rows, (char *)rows + hop * value_size, (values - hop) * value_size);
+}
+
+static void finish_hop(sysident_echo *echo, const sysident_echo_tuning *tuning) {
+  const si_echo_plan *plan = &echo->plan;
+  const size_t window = plan->window;
+  echo->kernels->cancel(echo->canceller, &echo->samples, tuning);
+  slide(echo->samples.microphones, plan->microphones * window, plan->hop, sizeof(float));
+  slide(echo->samples.references, plan->references * window, plan->hop, sizeof(float));
+  slide(echo->delayed, plan->microphones * delayed_length(plan), plan->hop, sizeof(double));
+  echo->gathered = 0;
+}
+
+static void run(sysident_echo *echo, const double *microphone, const double *reference,
+                size_t count, const sysident_echo_tuning *tuning, double *out) {
+  const si_echo_plan *plan = &echo->plan;
+  const uint64_t mode = si_denormals_flush();
+  for (size_t done = 0; done < count;) {
+    const size_t room = plan->hop - echo->gathered;
+    const size_t part = count - done < room ? count - done : room;
+    const size_t first = done * plan->microphones;
+    take_reference(echo, reference ? reference + done * plan->references : NULL, part);
+    for (size_t channel = 0; channel < plan->microphones; channel++)
+      exchange_microphone(echo, channel, microphone ? microphone + first : NULL, part, out + first);
+    done += part;
+    echo->gathered += part;
+    if (echo->gathered == plan->hop)
+      finish_hop(echo, tuning);
+  }
+  si_denormals_restore(mode);
+}
+
+void sysident_echo_process(sysident_echo *echo, const double *microphone, const double *reference,
+                           size_t count, double *out) {
+  run(echo, microphone, reference, count, &echo->tuning, out);
+}
+
+void sysident_echo_drain(sysident_echo *echo, size_t count, double *out) {
+  run(echo, NULL, NULL, count, NULL, out);
+}
+
+void sysident_echo_interrupt(sysident_echo *echo) {
+  const si_echo_plan *plan = &echo->plan;
+  memset(echo->samples.microphones, 0, sizeof(float) * plan->microphones * plan->window);
+  memset(echo->samples.references, 0, sizeof(float) * plan->references * plan->window);
+  memset(echo->samples.removed, 0, sizeof(float) * plan->microphones * plan->size);
+  memset(echo->delayed, 0, sizeof(double) * plan->microphones * delayed_length(plan));
+  echo->gathered = 0;
+  echo->kernels->interrupt(echo->canceller);
+}
+
+void sysident_echo_reset(sysident_echo *echo) {
+  echo->kernels->reset(echo->canceller);
+}
+
+sysident_echo_timing sysident_echo_read_timing(const sysident_echo *echo) {
+  return echo->kernels->read_timing(echo->canceller);
+}
+
+double sysident_echo_take_erle(sysident_echo *echo) {
+  const double ratio =
+      (echo->microphone_energy + LEAST_ENERGY) / (echo->output_energy + LEAST_ENERGY);
+  echo->microphone_energy = echo->output_energy = 0;
+  return 10 * log10(ratio);
+}
+
+size_t sysident_echo_response_length(const sysident_echo *echo) {
+  return echo->kernels->response_length(echo->canceller);
+}
+
+void sysident_echo_read_response(sysident_echo *echo, double *response) {
+  echo->kernels->read_response(echo->canceller, response);
+}

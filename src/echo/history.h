@@ -1,0 +1,26 @@
+/* The latest frames of a signal, newest first and with the channels of a frame side by side, so
+ * that a filter's regressor is one run of memory for each vector of bands. */
+#pragma once
+
+#include "lanes.h"
+
+typedef struct {
+  si_complexes *values; /* [vectors][2 * length]; stored twice, so that no run wraps */
+  size_t vectors;
+  size_t length; /* frames * channels */
+  size_t channels;
+  size_t newest;
+} si_echo_history;
+
+void si_echo_history_place(si_echo_history *history, size_t vectors, size_t frames, size_t channels,
+                           si_arena *arena);
+void si_echo_history_clear(si_echo_history *history);
+
+/* Push the channels of a frame from the last to the first. */
+void si_echo_history_push(si_echo_history *history, const si_complexes *spectrum);
+
+/* The values from `lag` frames ago and before. */
+SI_INLINE const si_complexes *si_echo_history_at(const si_echo_history *history, size_t vector,
+                                                 size_t lag) {
+  return history->values + 2 * history->length * vector + history->newest + lag * history->channels;
+}

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "bank.h"
+#include "filter.h"
+
+/* Scratch space. */
+typedef struct {
+  float *samples;        /* [window] */
+  si_complexes *impulse; /* [frames that hold it][vectors] */
+  si_complexes *echo;    /* [vectors] */
+} si_echo_response;
+
+void si_echo_response_place(si_echo_response *response, const si_echo_plan *plan, si_arena *arena);
+
+/* Writes out[reference][length] for a filter whose first tap is `offset` frames late. */
+void si_echo_response_read(si_echo_response *response, const si_echo_bank *bank,
+                           const si_echo_filter *filter, size_t offset, size_t length, double *out);

@@ -1,0 +1,83 @@
+/* The last word on what is taken from the microphone.
+ *
+ * The guard is always on. It rescales an estimate that would make the output louder than the
+ * microphone, or whose level is plainly wrong, as just after a change of volume.
+ *
+ * The suppressor is not linear. It takes the echo left in a band to be a share of the estimate, the
+ * leak, and attenuates the band where that would explain the error. The leak is a low quantile of
+ * error over estimate, which a talker hardly moves; so where the filter does well, a talker is left
+ * alone. */
+#include "suppressor.h"
+
+#define PEAK_SECONDS 0.022F
+#define LOUDEST_ERROR 2.0F
+/* A level is wrong if it explains this share of the error, and the bands agree by so many
+ * variances. */
+#define EXPLAINED_SHARE 0.15F
+#define AGREEMENT 10.0F
+#define MOST_GAIN 3.0F
+
+#define ECHO_SECONDS 0.04F
+#define ERROR_SECONDS 0.008F
+#define FIRST_LEAK 0.1F
+#define LEAST_LEAK 1e-6F
+/* Steps a frame, which balance where a quarter of the errors are below the leak. */
+#define LEAK_RISE 1.02F
+#define LEAK_FALL 0.94F
+/* The leak is measured only while the estimate is at least this share of the usual microphone. */
+#define ACTIVE_SHARE 0.1F
+/* At full strength: from a low quantile up to the peaks; and the deepest cut. */
+#define OVERESTIMATE 12.0F
+#define DEEPEST_DB 40.0F
+
+void si_echo_suppressor_place(si_echo_suppressor *suppressor, const si_echo_plan *plan,
+                              si_arena *arena) {
+  suppressor->peak_energy = 0;
+  suppressor->echo = si_echo_take_reals(plan, arena);
+  suppressor->error = si_echo_take_reals(plan, arena);
+  suppressor->leak = si_echo_take_reals(plan, arena);
+  for (size_t v = 0; arena->base && v < si_echo_vectors(plan); v++)
+    suppressor->leak[v] = si_all(FIRST_LEAK);
+}
+
+float si_echo_suppressor_guard(si_echo_suppressor *suppressor, const si_echo_frame *frame,
+                               float trust) {
+  const float held = suppressor->peak_energy * si_echo_fade(frame->plan, PEAK_SECONDS);
+  suppressor->peak_energy = si_clamp(held, frame->microphone_energy, INFINITY);
+  si_floats inner = {0};
+  for (size_t v = 0; v < si_echo_vectors(frame->plan); v++)
+    inner += si_inner(frame->microphone[v], frame->estimate[v]);
+  const float best = si_total(inner) / frame->estimate_energy;
+  if (frame->error_energy > LOUDEST_ERROR * suppressor->peak_energy)
+    return si_clamp(best, 0, trust);
+
+  const float wrong = 1 - best;
+  const bool explains =
+      wrong * wrong * frame->estimate_energy > EXPLAINED_SHARE * frame->error_energy;
+  const bool agreed =
+      wrong * frame->excess > 0 && frame->excess * frame->excess > AGREEMENT * frame->excess_noise;
+  return explains && agreed ? trust * si_clamp(best, 0, MOST_GAIN) : trust;
+}
+
+void si_echo_suppressor_apply(si_echo_suppressor *suppressor, si_echo_frame *frame,
+                              float strength) {
+  const float echo_fade = si_echo_fade(frame->plan, ECHO_SECONDS);
+  const float error_step = 1 - si_echo_fade(frame->plan, ERROR_SECONDS);
+  const si_floats most = si_all(1 - powf(10, -strength * DEEPEST_DB / 20));
+  for (size_t v = 0; v < si_echo_vectors(frame->plan); v++) {
+    const si_floats echo = si_larger(si_power(frame->estimate[v]), echo_fade * suppressor->echo[v]);
+    const si_floats error =
+        suppressor->error[v] + error_step * (si_power(frame->error[v]) - suppressor->error[v]);
+    const si_floats leak = suppressor->leak[v];
+    const si_floats moved = si_where(error > leak * echo, si_smaller(LEAK_RISE * leak, si_all(1)),
+                                     si_larger(LEAK_FALL * leak, si_all(LEAST_LEAK)));
+    suppressor->leak[v] = si_where(echo > ACTIVE_SHARE * frame->usual_microphone[v], moved, leak);
+    suppressor->echo[v] = echo;
+    suppressor->error[v] = error;
+
+    const si_floats share =
+        si_smaller(strength * OVERESTIMATE * leak * echo / (error + SI_ECHO_FLOOR), most);
+    frame->estimate[v].re += share * frame->error[v].re;
+    frame->estimate[v].im += share * frame->error[v].im;
+  }
+}

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "frame.h"
+
+typedef struct {
+  float peak_energy; /* the microphone's, held for a few frames */
+  si_floats *echo;   /* the estimate's power, held likewise */
+  si_floats *error;  /* the error's power, smoothed */
+  si_floats *leak;   /* the power of the echo that is left, over `echo` */
+} si_echo_suppressor;
+
+void si_echo_suppressor_place(si_echo_suppressor *suppressor, const si_echo_plan *plan,
+                              si_arena *arena);
+
+/* The factor by which this frame's estimate is best scaled: `trust`, unless it is plainly wrong. */
+float si_echo_suppressor_guard(si_echo_suppressor *suppressor, const si_echo_frame *frame,
+                               float trust);
+
+/* Adds to the frame's estimate the part of its error that is probably echo. */
+void si_echo_suppressor_apply(si_echo_suppressor *suppressor, si_echo_frame *frame, float strength);

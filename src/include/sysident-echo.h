@@ -1,0 +1,96 @@
+/* Identifies the echo path from a loudspeaker to a microphone, and cancels the echo.
+ *
+ *   sysident_echo_settings settings = sysident_echo_default_settings();
+ *   settings.rate = 48000;
+ *   sysident_echo *echo;
+ *   sysident_error error;
+ *   if (sysident_echo_create(&settings, &echo, &error) != SYSIDENT_OK)
+ *     return fail(error.message);
+ *   sysident_echo_process(echo, microphone, reference, count, clean);
+ *   sysident_echo_destroy(echo);
+ *
+ * The reference is what was played. Full scale is 1. Each setting means what the rlsecho property
+ * of the same name does. */
+#pragma once
+
+#include "sysident-base.h"
+
+#define SYSIDENT_ECHO_MIN_RATE 8000
+#define SYSIDENT_ECHO_MAX_RATE 48000
+#define SYSIDENT_ECHO_MAX_MICROPHONES 8
+#define SYSIDENT_ECHO_MAX_REFERENCES 2
+#define SYSIDENT_ECHO_MIN_TAIL 16        /* ms */
+#define SYSIDENT_ECHO_MAX_TAIL 2000      /* ms */
+#define SYSIDENT_ECHO_MAX_DELAY 2000     /* ms */
+#define SYSIDENT_ECHO_MAX_LATENCY 16     /* ms */
+#define SYSIDENT_ECHO_MAX_SAMPLE 1048576 /* a larger magnitude, or a NaN, counts as 0 */
+
+typedef struct sysident_echo sysident_echo;
+
+/* The settings that may change in mid-stream. */
+typedef struct {
+  double suppression; /* 0 is purely linear; up to 1 also attenuates what echo is left */
+  double eta;         /* above 0: weight 1 / (|e| + eta) in each band */
+  bool adapt;         /* false freezes the model */
+} sysident_echo_tuning;
+
+typedef struct {
+  unsigned rate;        /* Hz */
+  unsigned microphones; /* channels */
+  unsigned references;  /* channels */
+  unsigned tail;        /* modelled echo length, ms */
+  unsigned max_delay;   /* longest bulk delay searched, ms */
+  sysident_echo_tuning tuning;
+  sysident_isa isa;
+} sysident_echo_settings;
+
+/* Of the microphone that hears the echo most clearly. */
+typedef struct {
+  double delay; /* ms from the reference to its strongest echo; 0 until one is found, and negative
+                   while the echo comes first, when it cannot be cancelled */
+  double drift; /* ppm by which the microphone's clock is faster than the loudspeaker's */
+} sysident_echo_timing;
+
+/* 16 kHz, one microphone and one reference. */
+SYSIDENT_API sysident_echo_settings sysident_echo_default_settings(void);
+
+/* On failure *echo is NULL. */
+SYSIDENT_API sysident_status sysident_echo_create(const sysident_echo_settings *settings,
+                                                  sysident_echo **echo, sysident_error *error);
+SYSIDENT_API void sysident_echo_destroy(sysident_echo *echo);
+
+/* Frames by which the output follows the microphone. The first so many are silent. */
+SYSIDENT_API unsigned sysident_echo_latency(const sysident_echo *echo);
+
+/* Takes `count` interleaved frames of each signal and writes as many cleaned ones to `out`, which
+ * may be `microphone` itself. A NULL reference is silent. Results do not depend on how a stream is
+ * cut into calls. */
+SYSIDENT_API void sysident_echo_process(sysident_echo *echo, const double *microphone,
+                                        const double *reference, size_t count, double *out);
+
+/* At the end of a stream, writes the next `count` of the sysident_echo_latency() frames that are
+ * still held. Nothing is learnt. */
+SYSIDENT_API void sysident_echo_drain(sysident_echo *echo, size_t count, double *out);
+
+/* Says that the next frame does not follow the last one. Drops the audio and keeps the model. */
+SYSIDENT_API void sysident_echo_interrupt(sysident_echo *echo);
+
+/* Forgets the model and keeps the audio. */
+SYSIDENT_API void sysident_echo_reset(sysident_echo *echo);
+
+/* A tuning that is refused changes nothing. */
+SYSIDENT_API sysident_status sysident_echo_tune(sysident_echo *echo,
+                                                const sysident_echo_tuning *tuning,
+                                                sysident_error *error);
+
+SYSIDENT_API sysident_echo_timing sysident_echo_read_timing(const sysident_echo *echo);
+
+/* The microphones' energy over the output's, in dB, for the frames written since the last call. */
+SYSIDENT_API double sysident_echo_take_erle(sysident_echo *echo);
+
+/* The taps, from lag 0, that cover the present bulk delay and the tail. */
+SYSIDENT_API size_t sysident_echo_response_length(const sysident_echo *echo);
+
+/* Writes response[microphone][reference][sysident_echo_response_length()], at the stream's rate.
+ * Reading does not change what is learnt. */
+SYSIDENT_API void sysident_echo_read_response(sysident_echo *echo, double *response);
