@@ -10,7 +10,10 @@ import subprocess
 import sys
 import tempfile
 import traceback
+import wave
 from pathlib import Path
+
+import numpy
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 AWKWARD_NAME = "it's a \"take\" ! $(one), 50% \\ é"
@@ -51,6 +54,18 @@ def launch(description):
 def read_reports(path):
     """The reports in a file that identlog wrote."""
     return [json.loads(line) for line in Path(path).read_text(encoding="utf-8").splitlines()]
+
+
+def played_and_recorded(response, length=16000):
+    """Two channels: white noise, and the same after the response with faint noise added."""
+    played, noise = numpy.random.default_rng(1).uniform(-0.5, 0.5, (2, length))
+    return numpy.column_stack([played, numpy.convolve(played, response)[:length] + 0.001 * noise])
+
+
+def write_wav(path, frames, rate=8000):
+    with wave.open(str(path), "wb") as file:
+        file.setparams((frames.shape[1], 2, rate, 0, "NONE", ""))
+        file.writeframes(numpy.round(frames * 32768).astype("<i2").tobytes())
 
 
 def data_file(name):

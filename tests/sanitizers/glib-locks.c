@@ -1,0 +1,67 @@
+/* GLib's locks are bare futexes in a library that is not instrumented, so ThreadSanitizer cannot
+ * see them and would call all that they guard a race. These wrappers tell it of each. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <glib.h>
+#include <sanitizer/tsan_interface.h>
+
+#define REAL(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
+
+void g_mutex_lock(GMutex *mutex) {
+  REAL(g_mutex_lock)(mutex);
+  __tsan_acquire(mutex);
+}
+
+gboolean g_mutex_trylock(GMutex *mutex) {
+  gboolean locked = REAL(g_mutex_trylock)(mutex);
+  if (locked)
+    __tsan_acquire(mutex);
+  return locked;
+}
+
+void g_mutex_unlock(GMutex *mutex) {
+  __tsan_release(mutex);
+  REAL(g_mutex_unlock)(mutex);
+}
+
+void g_rec_mutex_lock(GRecMutex *rec_mutex) {
+  REAL(g_rec_mutex_lock)(rec_mutex);
+  __tsan_acquire(rec_mutex);
+}
+
+gboolean g_rec_mutex_trylock(GRecMutex *rec_mutex) {
+  gboolean locked = REAL(g_rec_mutex_trylock)(rec_mutex);
+  if (locked)
+    __tsan_acquire(rec_mutex);
+  return locked;
+}
+
+void g_rec_mutex_unlock(GRecMutex *rec_mutex) {
+  __tsan_release(rec_mutex);
+  REAL(g_rec_mutex_unlock)(rec_mutex);
+}
+
+void g_cond_wait(GCond *cond, GMutex *mutex) {
+  __tsan_release(mutex);
+  REAL(g_cond_wait)(cond, mutex);
+  __tsan_acquire(mutex);
+}
+
+gboolean g_cond_wait_until(GCond *cond, GMutex *mutex, gint64 end_time) {
+  __tsan_release(mutex);
+  gboolean signalled = REAL(g_cond_wait_until)(cond, mutex, end_time);
+  __tsan_acquire(mutex);
+  return signalled;
+}
+
+/* The caller's fast path is an atomic load of the same word. */
+gboolean(g_once_init_enter)(volatile void *location) {
+  gboolean first = REAL(g_once_init_enter)(location);
+  __tsan_acquire((void *)location);
+  return first;
+}
+
+void(g_once_init_leave)(volatile void *location, gsize result) {
+  __tsan_release((void *)location);
+  REAL(g_once_init_leave)(location, result);
+}

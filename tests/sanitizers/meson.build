@@ -1,0 +1,36 @@
+# What the tests of the elements need in a build with -Db_sanitize.
+sanitizers = get_option('b_sanitize')
+here = meson.current_source_dir()
+
+if sanitizers != 'none'
+  element_variables += {
+    'G_SLICE': 'always-malloc',
+    # GStreamer's scanner program has no sanitizer runtime, and could not load the plugin.
+    'GST_REGISTRY_FORK': 'no',
+  }
+endif
+
+if sanitizers.contains('address')
+  element_variables += {
+    'GST_TRACERS': 'leaks',
+    # GLib has no frame pointers, and a suppression must see who called it.
+    'ASAN_OPTIONS': 'fast_unwind_on_malloc=0',
+    'LSAN_OPTIONS': 'print_suppressions=0:suppressions=' + here / 'leaks.supp',
+  }
+  # gst-launch and Python have no runtime either. Shells and Python leak by design.
+  runtime = run_command(cc.cmd_array(), '-print-file-name=libasan.so', check: true)
+  script_variables += {
+    'LD_PRELOAD': runtime.stdout().strip() + ' libstdc++.so.6',
+    'ASAN_OPTIONS': 'detect_leaks=0',
+  }
+endif
+
+# Built always, so that it is compiled and linted with the rest.
+if cc.has_header('sanitizer/tsan_interface.h')
+  glib_locks = static_library('glib-locks', 'glib-locks.c', dependencies: gst_dep)
+endif
+
+if sanitizers == 'thread'
+  gst_test_deps += declare_dependency(link_whole: glib_locks)
+  element_variables += {'TSAN_OPTIONS': 'halt_on_error=1:suppressions=' + here / 'threads.supp'}
+endif
