@@ -2,6 +2,8 @@
 
 #include <gst/gst.h>
 
+#define GST_SYSIDENT_AUTHOR "The gst-sysident developers"
+
 GST_ELEMENT_REGISTER_DECLARE(rlsident);
 GST_ELEMENT_REGISTER_DECLARE(jmlsident);
 GST_ELEMENT_REGISTER_DECLARE(identlog);

@@ -26,4 +26,6 @@ plugin = shared_module('gstsysident', plugin_sources,
 )
 plugin_dir = meson.current_build_dir()
 
-meson.add_devenv(environment({'GST_PLUGIN_PATH': plugin_dir}, method: 'prepend'))
+devenv = environment()
+devenv.prepend('GST_PLUGIN_PATH', plugin_dir)
+meson.add_devenv(devenv)

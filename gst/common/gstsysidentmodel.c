@@ -74,34 +74,17 @@ static gboolean bad_field(GError **error, const gchar *name, const gchar *expect
   return FALSE;
 }
 
-static gboolean is_count(gdouble number) {
-  return number >= 0 && number <= G_MAXINT && number == floor(number);
-}
-
 static gboolean get_count(const GstStructure *report, const gchar *name, guint *count,
                           GError **error) {
-  const gdouble number = gst_sysident_get_number(report, name, NAN);
-  if (!is_count(number))
-    return bad_field(error, name, "a whole number");
-  *count = (guint)number;
-  return TRUE;
+  return gst_sysident_get_index(report, name, count) || bad_field(error, name, "a whole number");
 }
 
 static gboolean get_channels(const GstStructure *report, const gchar *name,
                              sysident_channels *channels, GError **error) {
-  const GValue *array = gst_structure_get_value(report, name);
-  if (!array || !GST_VALUE_HOLDS_ARRAY(array))
-    return bad_field(error, name, "a list of channels");
-  guint *index = g_new0(guint, gst_value_array_get_size(array));
-  *channels = (sysident_channels){index, gst_value_array_get_size(array)};
-  for (guint i = 0; i < channels->count; i++) {
-    gdouble number = 0;
-    if (!gst_sysident_value_get_number(gst_value_array_get_value(array, i), &number) ||
-        !is_count(number))
-      return bad_field(error, name, "a list of channels");
-    index[i] = (guint)number;
-  }
-  return TRUE;
+  guint *index = NULL;
+  const gboolean found = gst_sysident_get_indices(report, name, &index, &channels->count);
+  channels->index = index;
+  return found || bad_field(error, name, "a list of channels");
 }
 
 static gboolean get_layout(const GstStructure *report, sysident_layout *layout, GError **error) {
@@ -120,6 +103,8 @@ static gboolean get_layout(const GstStructure *report, sysident_layout *layout, 
 
   guint targets = 0;
   sysident_error refusal;
+  if (layout->outputs.count + layout->states.count == 0)
+    return bad_field(error, "output-channels", "filled in");
   if (sysident_layout_check(layout, &targets, &refusal) == SYSIDENT_OK)
     return TRUE;
   g_set_error(error, GST_STREAM_ERROR, GST_STREAM_ERROR_FORMAT, "its layout is impossible (%s)",
@@ -144,16 +129,16 @@ static gboolean get_model_array(const GstStructure *report, const ModelArray *ar
   return TRUE;
 }
 
-GstSysidentModel *gst_sysident_model_from_report(const GstStructure *report, GError **error) {
+static gboolean read_model(GstSysidentModel *self, const GstStructure *report, GError **error) {
   const GValue *coefficients = gst_structure_get_value(report, "coefficients");
   if (!coefficients || !GST_VALUE_HOLDS_ARRAY(coefficients)) {
     g_set_error(error, GST_STREAM_ERROR, GST_STREAM_ERROR_FORMAT, "it holds no coefficients");
-    return NULL;
+    return FALSE;
   }
-  g_autoptr(GstSysidentModel) self = g_new0(GstSysidentModel, 1);
   if (!get_layout(report, &self->layout, error))
-    return NULL;
+    return FALSE;
   self->names = gst_sysident_get_strings(report, "channel-names", self->layout.channels);
+  gst_sysident_get_index(report, "rate", &self->rate);
   self->switching = gst_structure_has_field(report, "transition");
 
   sysident_model *model = &self->model;
@@ -168,8 +153,16 @@ GstSysidentModel *gst_sysident_model_from_report(const GstStructure *report, GEr
   for (const ModelArray *array = arrays; array < arrays + MODEL_ARRAYS; array++)
     if (array->rank > 0 && gst_structure_has_field(report, array->name) &&
         !get_model_array(report, array, error))
-      return NULL;
-  return g_steal_pointer(&self);
+      return FALSE;
+  return TRUE;
+}
+
+GstSysidentModel *gst_sysident_model_from_report(const GstStructure *report, GError **error) {
+  GstSysidentModel *self = g_new0(GstSysidentModel, 1);
+  if (read_model(self, report, error))
+    return self;
+  gst_sysident_model_free(self);
+  return NULL;
 }
 
 void gst_sysident_model_free(GstSysidentModel *model) {

@@ -9,6 +9,7 @@ typedef struct {
   sysident_layout layout; /* with its channel lists filled in */
   sysident_model model;   /* an array that the report lacks is NULL, but never the coefficients */
   gboolean switching;
+  guint rate;    /* 0 if the report has none */
   gchar **names; /* [layout.channels], or NULL */
 } GstSysidentModel;
 

@@ -7,16 +7,16 @@
 #define FEWEST_FRAMES 100
 
 const GstMetaInfo *gst_sysident_meta_get_info(void) {
-  static const GstMetaInfo *info;
+  static gsize info;
   if (g_once_init_enter(&info)) {
     /* Without tags, elements that convert the audio keep the meta. */
     static const gchar *tags[] = {NULL};
-    const GstMetaInfo *known = gst_meta_get_info(GST_SYSIDENT_META_NAME);
-    g_once_init_leave(
-        &info,
-        known ? known : gst_meta_register_custom(GST_SYSIDENT_META_NAME, tags, NULL, NULL, NULL));
+    const GstMetaInfo *found = gst_meta_get_info(GST_SYSIDENT_META_NAME);
+    if (!found)
+      found = gst_meta_register_custom(GST_SYSIDENT_META_NAME, tags, NULL, NULL, NULL);
+    g_once_init_leave(&info, (gsize)found);
   }
-  return info;
+  return (const GstMetaInfo *)info;
 }
 
 guint64 gst_sysident_report_interval(guint report_every, guint rate) {

@@ -10,6 +10,11 @@
 #define GST_SYSIDENT_META_NAME "GstSysidentMeta"
 #define GST_SYSIDENT_FORMAT_VERSION 1
 
+/* What upstream is told once an element has posted an error; the EOS that follows must be passed
+ * on. GST_FLOW_ERROR would add an "Internal data stream error" that hides the cause. And
+ * gst-launch 1.22 never exits after an early error, unless an EOS reaches the sinks. */
+#define GST_SYSIDENT_FLOW_AFTER_ERROR GST_FLOW_EOS
+
 /* Registers the meta on the first call. */
 const GstMetaInfo *gst_sysident_meta_get_info(void);
 

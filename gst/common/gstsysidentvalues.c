@@ -94,6 +94,30 @@ gdouble *gst_sysident_get_array(const GstStructure *fields, const gchar *name, g
   return (gpointer)g_array_free(numbers, !regular);
 }
 
+static gboolean value_get_index(const GValue *value, guint *index) {
+  gdouble number = 0;
+  if (!value || !gst_sysident_value_get_number(value, &number) ||
+      !(number >= 0 && number <= G_MAXINT))
+    return FALSE;
+  *index = (guint)number;
+  return *index == number;
+}
+
+gboolean gst_sysident_get_index(const GstStructure *fields, const gchar *name, guint *index) {
+  return value_get_index(gst_structure_get_value(fields, name), index);
+}
+
+gboolean gst_sysident_get_indices(const GstStructure *fields, const gchar *name, guint **indices,
+                                  guint *count) {
+  const GValue *array = gst_structure_get_value(fields, name);
+  *count = array_size(array);
+  *indices = g_new0(guint, *count);
+  for (guint i = 0; i < *count; i++)
+    if (!value_get_index(gst_value_array_get_value(array, i), *indices + i))
+      return FALSE;
+  return array && GST_VALUE_HOLDS_ARRAY(array);
+}
+
 void gst_sysident_set_strings(GstStructure *fields, const gchar *name,
                               const gchar *const *strings) {
   GValue array = G_VALUE_INIT;
@@ -110,12 +134,12 @@ gchar **gst_sysident_get_strings(const GstStructure *fields, const gchar *name, 
   const GValue *array = gst_structure_get_value(fields, name);
   if (count == 0 || array_size(array) != count)
     return NULL;
-  g_auto(GStrv) strings = g_new0(gchar *, count + 1);
-  for (guint i = 0; i < count; i++) {
+  gchar **strings = g_new0(gchar *, count + 1);
+  for (guint i = 0; strings && i < count; i++) {
     const GValue *item = gst_value_array_get_value(array, i);
     strings[i] = G_VALUE_HOLDS_STRING(item) ? g_value_dup_string(item) : NULL;
     if (!strings[i])
-      return NULL;
+      g_strfreev(g_steal_pointer(&strings));
   }
-  return g_steal_pointer(&strings);
+  return strings;
 }

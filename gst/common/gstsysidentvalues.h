@@ -22,6 +22,12 @@ void gst_sysident_set_array(GstStructure *fields, const gchar *name, const gdoub
 gdouble *gst_sysident_get_array(const GstStructure *fields, const gchar *name, guint rank,
                                 guint *shape);
 
+/* A whole number from 0 to G_MAXINT, or a list of them. Free *indices with g_free(), after a
+ * failure too. */
+gboolean gst_sysident_get_index(const GstStructure *fields, const gchar *name, guint *index);
+gboolean gst_sysident_get_indices(const GstStructure *fields, const gchar *name, guint **indices,
+                                  guint *count);
+
 /* Sets a field to an array of the NULL-terminated strings. */
 void gst_sysident_set_strings(GstStructure *fields, const gchar *name, const gchar *const *strings);
 

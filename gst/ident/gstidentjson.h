@@ -1,0 +1,11 @@
+/* Reports as JSON objects, with the same names and shapes. */
+#pragma once
+
+#include <gst/gst.h>
+
+/* Appends the report and a newline. An unknown time, or a number that is not finite, is null. */
+void gst_ident_json_append(GString *text, const GstStructure *report);
+
+/* The reverse, with every number as a double and lone strings left out. NULL if the text is not a
+ * JSON object. */
+GstStructure *gst_ident_json_parse(const gchar *text, GError **error);

@@ -1,0 +1,168 @@
+#include "gstidentrunner.h"
+
+#include "gstsysidentmodel.h"
+#include "gstsysidentvalues.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Converted samples stay in the cache, and the widest stream still fills the kernels' blocks. */
+#define CHUNK_SAMPLES 8192
+#define FEWEST_CHUNK_FRAMES 64
+
+/* What a report holds beside the model, counted as numbers. */
+#define REPORT_OVERHEAD 64
+
+static gboolean same_channels(sysident_channels a, sysident_channels b) {
+  return a.count == b.count &&
+         (a.count == 0 || memcmp(a.index, b.index, a.count * sizeof *a.index) == 0);
+}
+
+static gboolean same_roles(const sysident_layout *a, const sysident_layout *b) {
+  return same_channels(a->inputs, b->inputs) && same_channels(a->outputs, b->outputs) &&
+         same_channels(a->states, b->states);
+}
+
+static sysident_counts total_counts(const GstIdentRunner *runner) {
+  const sysident_counts now = sysident_read_counts(runner->core);
+  const sysident_counts *retired = &runner->retired;
+  return (sysident_counts){retired->frames + now.frames, retired->updates + now.updates,
+                           retired->outliers + now.outliers, retired->skipped + now.skipped};
+}
+
+static gboolean choose_core(GstIdentRunner *runner, const sysident_settings *settings,
+                            GError **error) {
+  if (runner->core && settings->layout.channels == runner->stream.channels)
+    return TRUE;
+  sysident *fresh = NULL;
+  sysident_error refusal;
+  if (sysident_create(settings, &fresh, &refusal) != SYSIDENT_OK) {
+    g_set_error_literal(error, GST_LIBRARY_ERROR, GST_LIBRARY_ERROR_SETTINGS, refusal.message);
+    return FALSE;
+  }
+  if (runner->core && same_roles(sysident_get_layout(runner->core), sysident_get_layout(fresh))) {
+    sysident_destroy(fresh);
+    return TRUE;
+  }
+  if (runner->core) {
+    runner->retired = total_counts(runner);
+    sysident_destroy(runner->core);
+  }
+  runner->core = fresh;
+  return TRUE;
+}
+
+static gboolean allocate_scratch(GstIdentRunner *runner, GError **error) {
+  const sysident_layout *layout = sysident_get_layout(runner->core);
+  const gsize chunk = MAX(CHUNK_SAMPLES / runner->stream.channels, FEWEST_CHUNK_FRAMES);
+  const gsize per_frame = runner->stream.channels + layout->channels + runner->width;
+  g_free(runner->frames);
+  runner->frames = g_try_new0(gdouble, chunk * per_frame + (gsize)2 * layout->channels);
+  if (!runner->frames) {
+    g_set_error_literal(error, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_NO_SPACE_LEFT,
+                        "Out of memory. Raise the process's memory limit.");
+    return FALSE;
+  }
+  runner->chunk = chunk;
+  runner->restride = runner->frames + chunk * runner->stream.channels;
+  runner->results = runner->restride + chunk * layout->channels;
+  runner->levels = runner->results + chunk * runner->width;
+  return TRUE;
+}
+
+gboolean gst_ident_runner_configure(GstIdentRunner *runner, const sysident_settings *settings,
+                                    const GstSysidentStream *stream, GError **error) {
+  if (!choose_core(runner, settings, error))
+    return FALSE;
+  const sysident_layout *layout = sysident_get_layout(runner->core);
+  const sysident_switching *switching = &settings->switching;
+  const gsize modes = switching->enabled ? MAX(switching->modes, switching->max_modes) : 1;
+  runner->stream = *stream;
+  runner->width = sysident_output_width(runner->core);
+  runner->output = settings->output;
+  runner->switching = switching->enabled;
+  runner->report_values = REPORT_OVERHEAD + 2 * modes * sysident_layout_targets(layout) *
+                                                sysident_layout_regressors(layout);
+  return allocate_scratch(runner, error);
+}
+
+void gst_ident_runner_clear(GstIdentRunner *runner) {
+  g_clear_pointer(&runner->core, sysident_destroy);
+  g_free(runner->frames);
+  *runner = (GstIdentRunner){0};
+}
+
+/* The next frames as doubles, as wide as the core expects. */
+static const gdouble *read_frames(GstIdentRunner *runner, const guint8 *in, gsize count) {
+  const gsize have = runner->stream.channels;
+  const gsize want = sysident_get_layout(runner->core)->channels;
+  if (!in) {
+    for (gsize i = 0; i < count * want; i++)
+      runner->restride[i] = NAN;
+    return runner->restride;
+  }
+  const gdouble *frames =
+      gst_sysident_samples_read(runner->stream.format, in, runner->frames, count * have);
+  if (have == want)
+    return frames;
+  /* New caps added or removed channels that the model does not use. */
+  memset(runner->restride, 0, count * want * sizeof *frames);
+  for (gsize t = 0; t < count; t++)
+    memcpy(runner->restride + t * want, frames + t * have, MIN(have, want) * sizeof *frames);
+  return runner->restride;
+}
+
+static void process_chunk(GstIdentRunner *runner, const guint8 *in, gpointer out, gsize count) {
+  const GstAudioFormat format = runner->stream.format;
+  gdouble *results = format == GST_AUDIO_FORMAT_F64 ? out : runner->results;
+  sysident_process(runner->core, read_frames(runner, in, count), count, results);
+  if (runner->output == SYSIDENT_OUTPUT_MODE) {
+    const gdouble step = 1 / gst_sysident_full_scale(format);
+    for (gsize t = 0; t < count; t++)
+      results[t] *= step;
+  }
+  gst_sysident_samples_write(format, results, out, count * runner->width);
+}
+
+void gst_ident_runner_process(GstIdentRunner *runner, const guint8 *in, guint8 *out, gsize count) {
+  const GstSysidentStream *stream = &runner->stream;
+  for (gsize done = 0; done < count; done += runner->chunk)
+    process_chunk(runner, in ? in + done * stream->frame_size : NULL,
+                  out + done * runner->width * stream->sample_size,
+                  MIN(runner->chunk, count - done));
+}
+
+void gst_ident_runner_describe(GstIdentRunner *runner, GstStructure *report,
+                               const gchar *const *names) {
+  const sysident_model *model = sysident_read_model(runner->core);
+  gst_sysident_report_set_model(report, model, runner->switching);
+
+  gdouble *output_rms = runner->levels + model->targets;
+  sysident_take_levels(runner->core, runner->levels, output_rms);
+  gst_sysident_set_array(report, "residual-rms", runner->levels, 1, &model->targets);
+  gst_sysident_set_array(report, "output-rms", output_rms, 1, &model->targets);
+
+  const sysident_counts counts = total_counts(runner);
+  gst_structure_set(report, "updates", G_TYPE_UINT64, counts.updates, "outliers", G_TYPE_UINT64,
+                    counts.outliers, "skipped", G_TYPE_UINT64, counts.skipped, "rate", G_TYPE_INT,
+                    runner->stream.rate, NULL);
+
+  sysident_layout layout = *sysident_get_layout(runner->core);
+  layout.channels = runner->stream.channels;
+  gst_sysident_report_set_layout(report, &layout, names);
+}
+
+gchar **gst_ident_runner_output_names(const GstIdentRunner *runner, const gchar *const *names) {
+  gchar **result = g_new0(gchar *, runner->width + 1);
+  if (runner->output == SYSIDENT_OUTPUT_MODE) {
+    result[0] = g_strdup("mode");
+    return result;
+  }
+  const gchar *kind = runner->output == SYSIDENT_OUTPUT_RESIDUAL ? "residual" : "prediction";
+  for (guint i = 0; i < runner->width; i++) {
+    const sysident_term target = sysident_layout_target(sysident_get_layout(runner->core), i);
+    g_autofree gchar *channel = gst_sysident_channel_name(names, target.channel);
+    result[i] = g_strjoin(" ", channel, kind, NULL);
+  }
+  return result;
+}

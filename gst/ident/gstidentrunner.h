@@ -1,0 +1,39 @@
+/* Runs the library's identifier on raw samples, through changes of caps. */
+#pragma once
+
+#include "gstsysidentsamples.h"
+
+#include <sysident.h>
+
+/* Start it zeroed. */
+typedef struct {
+  sysident *core; /* NULL until the first caps */
+  GstSysidentStream stream;
+  guint width; /* output channels */
+  sysident_output output;
+  gboolean switching;
+  gsize report_values;     /* about the most numbers that one report holds */
+  sysident_counts retired; /* of the identifiers that other caps had */
+
+  guint chunk;       /* frames that fit in each array below */
+  gdouble *frames;   /* [chunk][stream.channels] */
+  gdouble *restride; /* [chunk][the core's channels] */
+  gdouble *results;  /* [chunk][width] */
+  gdouble *levels;   /* [2][targets] */
+} GstIdentRunner;
+
+/* Keeps the model if the settings pick the same channels as before. After a failure the runner can
+ * only be cleared. */
+gboolean gst_ident_runner_configure(GstIdentRunner *runner, const sysident_settings *settings,
+                                    const GstSysidentStream *stream, GError **error);
+void gst_ident_runner_clear(GstIdentRunner *runner);
+
+/* Turns `count` frames into as many output frames. `in` is NULL for frames that are missing. */
+void gst_ident_runner_process(GstIdentRunner *runner, const guint8 *in, guint8 *out, gsize count);
+
+/* Adds the model, the counts, the layout, and the levels since the previous call. */
+void gst_ident_runner_describe(GstIdentRunner *runner, GstStructure *report,
+                               const gchar *const *names);
+
+/* Names for the output channels, given those of the input. Free them with g_strfreev(). */
+gchar **gst_ident_runner_output_names(const GstIdentRunner *runner, const gchar *const *names);

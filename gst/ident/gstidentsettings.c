@@ -1,0 +1,156 @@
+#include "gstidentsettings.h"
+
+#include "gstsysidentvalues.h"
+
+#define REFUSE(error, ...)                                                                         \
+  (g_set_error(error, GST_LIBRARY_ERROR, GST_LIBRARY_ERROR_SETTINGS, __VA_ARGS__), FALSE)
+
+static bool get_bool(const GstStructure *given, const gchar *name, bool fallback) {
+  gboolean value = fallback;
+  gst_structure_get_boolean(given, name, &value);
+  return value;
+}
+
+static guint get_enum(const GstStructure *given, const gchar *name, guint fallback) {
+  const GValue *value = gst_structure_get_value(given, name);
+  return value ? (guint)g_value_get_enum(value) : fallback;
+}
+
+static gboolean refuse_list(const GstStructure *given, const gchar *name, const gchar *cure,
+                            GError **error) {
+  g_autofree gchar *text = gst_value_serialize(gst_structure_get_value(given, name));
+  return REFUSE(error, "%s is %.80s. Give %s.", name, text ? text : "unreadable", cure);
+}
+
+static guint list_length(const GstStructure *given, const gchar *name) {
+  const GValue *list = gst_structure_get_value(given, name);
+  return list ? gst_value_array_get_size(list) : 0;
+}
+
+/* Leaves `channels` as it is if the property is empty. */
+static gboolean get_channels(const GstStructure *given, const gchar *name, guint **storage,
+                             sysident_channels *channels, GError **error) {
+  if (list_length(given, name) == 0)
+    return TRUE;
+  if (!gst_sysident_get_indices(given, name, storage, &channels->count))
+    return refuse_list(given, name, "channel numbers from 0, as in \"<0,2>\"", error);
+  channels->index = *storage;
+  return TRUE;
+}
+
+static gboolean get_layout(GstIdentSettings *self, const GstStructure *given, GError **error) {
+  sysident_layout *layout = &self->core.layout;
+  gst_structure_get_uint(given, "taps", &layout->taps);
+  gst_structure_get_uint(given, "delay", &layout->delay);
+  gst_structure_get_uint(given, "feedback", &layout->feedback);
+  layout->intercept = get_bool(given, "intercept", layout->intercept);
+  return get_channels(given, "input-channels", self->channel_lists, &layout->inputs, error) &&
+         get_channels(given, "output-channels", self->channel_lists + 1, &layout->outputs, error) &&
+         get_channels(given, "state-channels", self->channel_lists + 2, &layout->states, error);
+}
+
+static gboolean get_coefficients(GstIdentSettings *self, const GstStructure *given,
+                                 GError **error) {
+  static const gchar name[] = "initial-coefficients";
+  guint count = list_length(given, name);
+  if (count == 0)
+    return TRUE;
+  self->coefficients = gst_sysident_get_array(given, name, 1, &count);
+  self->core.initial_coefficients = self->coefficients;
+  self->core.initial_coefficient_count = count;
+  return self->coefficients ||
+         refuse_list(given, name, "one flat list of numbers, as in \"<1,0.5>\"", error);
+}
+
+/* The user may say where the stored model's channels are in this stream, but not reshape it. */
+static gboolean check_stored_layout(const GstIdentSettings *self, const sysident_layout *stored,
+                                    GError **error) {
+  const sysident_layout *layout = &self->core.layout;
+  const struct {
+    const gchar *name;
+    guint given;
+    guint stored;
+  } sizes[] = {
+      {"taps", layout->taps, stored->taps},
+      {"delay", layout->delay, stored->delay},
+      {"feedback", layout->feedback, stored->feedback},
+      {"intercept", layout->intercept, stored->intercept},
+      {"the length of input-channels", layout->inputs.count, stored->inputs.count},
+      {"the length of output-channels", layout->outputs.count, stored->outputs.count},
+      {"the length of state-channels", layout->states.count, stored->states.count},
+  };
+  for (guint i = 0; i < G_N_ELEMENTS(sizes); i++)
+    if (sizes[i].given != sizes[i].stored)
+      return REFUSE(error,
+                    "The model in model-location was fitted with %s at %u, but here it is %u. "
+                    "Leave that property unset: the layout comes from the file.",
+                    sizes[i].name, sizes[i].stored, sizes[i].given);
+
+  const gboolean placed = self->channel_lists[0] || self->channel_lists[1];
+  if (layout->channels != stored->channels && !placed)
+    return REFUSE(error,
+                  "The model in model-location was fitted on %u channels, but the stream has %u. "
+                  "Give it the same channels, or say where they are with input-channels and "
+                  "output-channels.",
+                  stored->channels, layout->channels);
+  return TRUE;
+}
+
+static gboolean check_stored(const GstIdentSettings *self, const GstSysidentModel *stored,
+                             GError **error) {
+  if (stored->switching && !self->core.switching.enabled)
+    return REFUSE(error, "The model in model-location is a switching one. Run it with jmlsident.");
+  return check_stored_layout(self, &stored->layout, error);
+}
+
+gboolean gst_ident_settings_fill(GstIdentSettings *settings, const GstStructure *given,
+                                 const GstSysidentModel *stored, gboolean switching, guint channels,
+                                 GError **error) {
+  sysident_settings *core = &settings->core;
+  *core = sysident_default_settings();
+  if (stored) {
+    core->layout = stored->layout;
+    core->initial_model = &stored->model;
+  }
+  core->layout.channels = channels;
+  core->robust = get_bool(given, "robust", core->robust);
+  core->prune = get_bool(given, "prune", core->prune);
+  gst_structure_get_double(given, "initial-covariance", &core->initial_covariance);
+  core->output = get_enum(given, "output", core->output);
+  core->isa = get_enum(given, "instruction-set", core->isa);
+
+  core->switching.enabled = switching;
+  gst_structure_get_uint(given, "modes", &core->switching.modes);
+  gst_structure_get_uint(given, "max-modes", &core->switching.max_modes);
+  gst_structure_get_uint(given, "seed", &core->switching.seed);
+  core->switching.selection = get_enum(given, "selection", core->switching.selection);
+
+  return get_layout(settings, given, error) && get_coefficients(settings, given, error) &&
+         (!stored || check_stored(settings, stored, error));
+}
+
+void gst_ident_settings_clear(GstIdentSettings *settings) {
+  for (guint i = 0; i < G_N_ELEMENTS(settings->channel_lists); i++)
+    g_free(settings->channel_lists[i]);
+  g_free(settings->coefficients);
+}
+
+guint gst_ident_settings_width(const GstIdentSettings *settings) {
+  guint targets = 0;
+  if (sysident_layout_check(&settings->core.layout, &targets, NULL) != SYSIDENT_OK)
+    return 0;
+  return settings->core.output == SYSIDENT_OUTPUT_MODE ? 1 : targets;
+}
+
+sysident_tuning gst_ident_settings_tuning(const GstStructure *given, guint rate) {
+  sysident_tuning tuning = sysident_default_settings().tuning;
+  gst_structure_get_double(given, "lambda", &tuning.lambda);
+  gst_structure_get_double(given, "eta", &tuning.eta);
+  gst_structure_get_double(given, "epsilon", &tuning.epsilon);
+  gst_structure_get_double(given, "beta", &tuning.beta);
+  gst_structure_get_double(given, "penalty", &tuning.penalty);
+  gst_structure_get_double(given, "gamma-bar", &tuning.gamma_bar);
+  tuning.adapt = get_bool(given, "adapt", tuning.adapt);
+  tuning.rate = rate;
+  return tuning;
+}

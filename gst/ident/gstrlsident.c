@@ -1,0 +1,40 @@
+/* rlsident: identifies one linear model, y = H x, and outputs what it cannot explain.
+ *
+ *   gst-launch-1.0 -q identtestsrc taps=8 num-buffers=50 ! rlsident taps=8 ! identlog ! fakesink
+ *
+ * It posts "rlsident" messages with these fields, which docs/reports.md explains:
+ *
+ *   offset, timestamp, stream-time, running-time, duration   guint64
+ *   coefficients, std-errors                                 gdouble [target][regressor]
+ *   noise-rms, residual-rms, output-rms                      gdouble [target]
+ *   updates, outliers, skipped                               guint64
+ *   element, format-version, rate, channels, channel-names, and the layout's properties
+ */
+#include "gstidentbase.h"
+#include "gstidentproperties.h"
+#include "gstsysidentelements.h"
+
+typedef GstIdentBase GstRlsIdent;
+typedef GstIdentBaseClass GstRlsIdentClass;
+
+GType gst_rls_ident_get_type(void);
+G_DEFINE_TYPE(GstRlsIdent, gst_rls_ident, GST_TYPE_IDENT_BASE)
+GST_ELEMENT_REGISTER_DEFINE(rlsident, "rlsident", GST_RANK_NONE, gst_rls_ident_get_type())
+
+static GType output_type(void) {
+  static gsize type;
+  static const GEnumValue values[] = {GST_IDENT_OUTPUT_VALUES, {0, NULL, NULL}};
+  return gst_ident_enum_type(&type, "GstRlsIdentOutput", values);
+}
+
+static void gst_rls_ident_class_init(GstRlsIdentClass *klass) {
+  GParamSpec *const specs[] = {gst_ident_output_spec(output_type()), NULL};
+  gst_ident_install_properties(G_OBJECT_CLASS(klass), specs);
+  gst_element_class_set_static_metadata(
+      GST_ELEMENT_CLASS(klass), "RLS system identifier", "Filter/Analyzer/Audio",
+      "Identifies a linear model between the channels of a stream by recursive least squares",
+      GST_SYSIDENT_AUTHOR);
+}
+
+static void gst_rls_ident_init(GstRlsIdent *self G_GNUC_UNUSED) {
+}
