@@ -1,0 +1,11 @@
+if kissfft_dep.found()
+  plugin_config.set('HAVE_ECHO', 1)
+  plugin_sources += files(
+    'gstechoinput.c',
+    'gstechooutput.c',
+    'gstechotimeline.c',
+    'gstrlsecho.c',
+    'gstrlsechoevents.c',
+    'gstrlsechopairing.c',
+  )
+endif

@@ -1,0 +1,201 @@
+#include "gstechooutput.h"
+
+#include "gstsysidentreport.h"
+#include "gstsysidentvalues.h"
+
+enum {
+  BLOCK_FRAMES = 8192,
+};
+
+void gst_echo_output_reset(GstEchoOutput *output, GstAggregator *element,
+                           const GstSegment *segment) {
+  sysident_echo_destroy(output->canceller);
+  g_free(output->scratch);
+  *output = (GstEchoOutput){
+      .element = element,
+      .segment = segment,
+      .report_start = GST_CLOCK_TIME_NONE,
+  };
+}
+
+static GstClockTime time_of(const GstEchoOutput *output, guint64 frame) {
+  return output->start + gst_sysident_stream_time(&output->stream, frame);
+}
+
+static void add_response(GstEchoOutput *output, GstStructure *report) {
+  const guint shape[] = {output->settings.microphones, output->settings.references,
+                         sysident_echo_response_length(output->canceller)};
+  g_autofree gdouble *response = g_new(gdouble, (gsize)shape[0] * shape[1] * shape[2]);
+  sysident_echo_read_response(output->canceller, response);
+  gst_sysident_set_array(report, "impulse-response", response, G_N_ELEMENTS(shape), shape);
+}
+
+static GstStructure *make_report(GstEchoOutput *output) {
+  const sysident_echo_timing timing = sysident_echo_read_timing(output->canceller);
+  GstStructure *report = gst_sysident_report_new(
+      GST_ELEMENT(output->element), output->offset, output->segment, output->report_start,
+      gst_sysident_stream_time(&output->stream, output->offset - output->report_offset));
+  /* Missing frames are counted as they go in, which is a little ahead of the offset. */
+  gst_structure_set(report, "erle", G_TYPE_DOUBLE, sysident_echo_take_erle(output->canceller),
+                    "delay", G_TYPE_DOUBLE, timing.delay, "drift", G_TYPE_DOUBLE, timing.drift,
+                    "reference-missing", G_TYPE_UINT64, MIN(output->missing, output->offset),
+                    "rate", G_TYPE_INT, (gint)output->stream.rate, NULL);
+  if (output->properties.report_response)
+    add_response(output, report);
+  output->report_offset = output->offset;
+  output->report_start = GST_CLOCK_TIME_NONE;
+  return report;
+}
+
+/* At least 1, also when the interval has just been shortened. */
+static guint64 frames_to_report(const GstEchoOutput *output) {
+  const guint64 interval =
+      gst_sysident_report_interval(output->properties.report_every, output->stream.rate);
+  const guint64 since = output->offset - output->report_offset;
+  return since < interval ? interval - since : 1;
+}
+
+/* Steps that the canceller has yet to take before the first frame comes out. */
+static guint64 steps_to_first(const GstEchoOutput *output) {
+  const guint latency = sysident_echo_latency(output->canceller);
+  return output->stepped < latency ? latency - output->stepped : 0;
+}
+
+gint64 gst_echo_output_room(const GstEchoOutput *output) {
+  return (gint64)MIN(steps_to_first(output) + frames_to_report(output), BLOCK_FRAMES);
+}
+
+static GstBuffer *make_buffer(GstEchoOutput *output, const gdouble *values, guint64 frames) {
+  const GstSysidentStream *stream = &output->stream;
+  const gsize size = frames * stream->frame_size;
+  gpointer samples = g_malloc(size);
+  gst_sysident_samples_write(stream->format, values, samples, frames * stream->channels);
+  GstBuffer *buffer = gst_buffer_new_wrapped(samples, size);
+  GST_BUFFER_PTS(buffer) = time_of(output, output->given);
+  GST_BUFFER_DURATION(buffer) = time_of(output, output->given + frames) - GST_BUFFER_PTS(buffer);
+  GST_BUFFER_OFFSET(buffer) = output->offset;
+  GST_BUFFER_OFFSET_END(buffer) = output->offset + frames;
+  if (output->discont)
+    GST_BUFFER_FLAG_SET(buffer, GST_BUFFER_FLAG_DISCONT);
+  output->discont = FALSE;
+  return buffer;
+}
+
+/* Pushes what the latest `steps` steps wrote to the scratch space. */
+static GstFlowReturn push_steps(GstEchoOutput *output, guint64 steps) {
+  const guint64 silent = MIN(steps, steps_to_first(output));
+  const guint64 frames = steps - silent;
+  output->stepped += steps;
+  if (frames == 0)
+    return GST_FLOW_OK;
+
+  GstBuffer *buffer =
+      make_buffer(output, output->scratch + silent * output->stream.channels, frames);
+  const gboolean report_due = frames == frames_to_report(output);
+  if (!GST_CLOCK_TIME_IS_VALID(output->report_start))
+    output->report_start = GST_BUFFER_PTS(buffer);
+  output->given += frames;
+  output->offset += frames;
+  if (report_due)
+    gst_sysident_report_send(GST_ELEMENT(output->element), make_report(output), buffer,
+                             output->properties.post_messages);
+  output->segment_due = FALSE;
+  gst_aggregator_selected_samples(output->element, GST_BUFFER_PTS(buffer), GST_CLOCK_TIME_NONE,
+                                  GST_BUFFER_DURATION(buffer), NULL);
+  return gst_aggregator_finish_buffer(output->element, buffer);
+}
+
+static void check_order(GstEchoOutput *output) {
+  const gdouble delay = sysident_echo_read_timing(output->canceller).delay;
+  if (delay < 0 && !output->warned_of_order)
+    GST_ELEMENT_WARNING(
+        output->element, STREAM, FAILED,
+        ("The reference comes %.0f ms after its own echo, which therefore cannot be "
+         "cancelled. Check that the microphone and the reference are not swapped. "
+         "Take the reference from before the loudspeaker's buffers, or delay the "
+         "microphone by more than that with the offset property of the sink pad.",
+         -delay),
+        (NULL));
+  output->warned_of_order = delay < 0;
+}
+
+GstFlowReturn gst_echo_output_process(GstEchoOutput *output, const gdouble *microphone,
+                                      const gdouble *reference, gint64 frames) {
+  /* The properties' ranges are the library's, so it cannot refuse. */
+  sysident_echo_tune(output->canceller, &output->properties.tuning, NULL);
+  sysident_echo_process(output->canceller, microphone, reference, frames, output->scratch);
+  output->taken += frames;
+  check_order(output);
+  return push_steps(output, frames);
+}
+
+void gst_echo_output_flush(GstEchoOutput *output) {
+  if (output->canceller && output->stepped > 0)
+    sysident_echo_interrupt(output->canceller);
+  output->taken = output->given = output->stepped = 0;
+  output->report_start = GST_CLOCK_TIME_NONE;
+}
+
+GstFlowReturn gst_echo_output_drain(GstEchoOutput *output) {
+  GstFlowReturn flow = GST_FLOW_OK;
+  while (flow == GST_FLOW_OK && output->given < output->taken) {
+    const guint64 left = steps_to_first(output) + output->taken - output->given;
+    const guint64 steps = MIN(left, (guint64)gst_echo_output_room(output));
+    sysident_echo_drain(output->canceller, steps, output->scratch);
+    flow = push_steps(output, steps);
+  }
+  const GstClockTime report_start = output->report_start;
+  if (output->taken > 0)
+    output->start = time_of(output, output->taken);
+  gst_echo_output_flush(output);
+  output->report_start = report_start;
+  return flow;
+}
+
+void gst_echo_output_finish(GstEchoOutput *output) {
+  if (gst_echo_output_drain(output) == GST_FLOW_OK && output->offset > output->report_offset)
+    gst_sysident_report_send_last(GST_ELEMENT(output->element), make_report(output),
+                                  output->element->srcpad, output->properties.post_messages);
+}
+
+static GstFlowReturn make_canceller(GstEchoOutput *output, guint references) {
+  sysident_echo_settings settings = sysident_echo_default_settings();
+  settings.rate = output->stream.rate;
+  settings.microphones = output->stream.channels;
+  settings.references = references;
+  settings.tail = output->properties.tail;
+  settings.max_delay = output->properties.max_delay;
+  sysident_echo *canceller = NULL;
+  sysident_error error;
+  if (sysident_echo_create(&settings, &canceller, &error) != SYSIDENT_OK) {
+    GST_ELEMENT_ERROR(output->element, LIBRARY, SETTINGS, ("%s", error.message), (NULL));
+    return GST_FLOW_ERROR;
+  }
+  sysident_echo_destroy(output->canceller);
+  output->canceller = canceller;
+  output->settings = settings;
+  output->scratch = g_renew(gdouble, output->scratch, (gsize)BLOCK_FRAMES * settings.microphones);
+
+  const GstClockTime latency =
+      gst_util_uint64_scale_ceil(sysident_echo_latency(canceller), GST_SECOND, settings.rate);
+  gst_aggregator_set_latency(output->element, latency, latency);
+  return GST_FLOW_OK;
+}
+
+GstFlowReturn gst_echo_output_prepare(GstEchoOutput *output, GstEchoRun *microphone,
+                                      guint references) {
+  const sysident_echo_settings *settings = &output->settings;
+  if (references == 0)
+    references = MAX(settings->references, 1);
+  const gboolean fits = settings->rate == microphone->stream.rate &&
+                        settings->microphones == microphone->stream.channels &&
+                        settings->references == references;
+  const GstFlowReturn flow =
+      microphone->jumped || !fits ? gst_echo_output_drain(output) : GST_FLOW_OK;
+  if (microphone->jumped)
+    output->start = microphone->pts;
+  output->discont = output->discont || microphone->jumped || microphone->flagged;
+  output->stream = microphone->stream;
+  microphone->jumped = microphone->flagged = FALSE;
+  return flow != GST_FLOW_OK || fits ? flow : make_canceller(output, references);
+}

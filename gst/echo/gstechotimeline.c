@@ -1,0 +1,65 @@
+/* Tells jittery timestamps from lost buffers.
+ *
+ * An echo path that moves by one sample must be learnt again, so buffers are laid end to end
+ * whatever their timestamps say, until one is further out than the stream's own jitter explains.
+ * A jump that is nearly a whole number of buffers is taken to be exactly that. */
+#include "gstechotimeline.h"
+
+#include <math.h>
+
+/* Of the running means, for each buffer. */
+#define LEAD_STEP 0.05
+#define JITTER_STEP 0.1
+/* Assumed until the stream shows better. */
+#define FIRST_JITTER_SECONDS 0.0015
+/* Mean deviations. */
+#define JITTER_REACH 5.0
+/* A smaller step is no jump, even in a stream that has been exact so far; but most of a buffer is.
+ */
+#define LEAST_JUMP_SECONDS 0.0075
+#define LEAST_JUMP_BUFFERS 0.75
+/* Timestamps that creep this far from the sample count, by another clock, are followed. */
+#define MOST_LEAD_SECONDS 0.02
+
+gint64 gst_echo_timeline_append(GstEchoTimeline *timeline, gint64 origin, gint64 length) {
+  const gint64 place = timeline->started ? timeline->next : origin;
+  timeline->started = TRUE;
+  timeline->next = place + length;
+  timeline->length = length;
+  return place;
+}
+
+static gint64 whole_buffers_if_near(gdouble jump, gint64 length, gdouble reach) {
+  const gdouble whole = round(jump / (gdouble)length) * (gdouble)length;
+  return llround(fabs(jump - whole) <= reach ? whole : jump);
+}
+
+static gint64 find_jump(GstEchoTimeline *timeline, guint rate, gint64 stamp, gboolean flagged) {
+  const gdouble deviation = (gdouble)(stamp - timeline->next) - timeline->lead;
+  /* Timestamps are rounded, which may move them by a frame. */
+  const gdouble reach = JITTER_REACH * timeline->jitter + 1;
+  const gdouble least_jump =
+      fmin(LEAST_JUMP_SECONDS * rate, LEAST_JUMP_BUFFERS * (gdouble)timeline->length);
+  const gdouble limit = flagged ? reach : fmax(reach, least_jump);
+  /* A jump counts as a little jitter too, so that wild timestamps soon stop being followed. */
+  const gdouble seen = fmin(fabs(deviation), limit);
+  timeline->jitter += JITTER_STEP * (seen - timeline->jitter);
+  if (fabs(deviation) > limit)
+    return whole_buffers_if_near(deviation, timeline->length, reach - 1);
+
+  timeline->lead += LEAD_STEP * deviation;
+  if (fabs(timeline->lead) <= fmax(MOST_LEAD_SECONDS * rate, reach))
+    return 0;
+  const gint64 jump = llround(timeline->lead);
+  timeline->lead = 0;
+  return jump;
+}
+
+gint64 gst_echo_timeline_place(GstEchoTimeline *timeline, guint rate, gint64 stamp, gint64 length,
+                               gboolean flagged) {
+  if (timeline->started)
+    timeline->next += find_jump(timeline, rate, stamp, flagged);
+  else
+    timeline->jitter = FIRST_JITTER_SECONDS * rate;
+  return gst_echo_timeline_append(timeline, stamp, length);
+}
