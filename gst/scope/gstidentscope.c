@@ -47,6 +47,7 @@ struct _GstIdentScope {
   Scene scene;
   gboolean undrawn; /* the scene is newer than the last frame */
   gboolean had_audio;
+  gboolean failed;
   gboolean prerolled; /* a frame or a gap has gone out since the start or the last flush */
   GstVideoInfo drawn_info, sent_info;
   GstVideoConverter *converter;
@@ -136,6 +137,12 @@ static void announce_latency(GstIdentScope *self, GstClockTime duration) {
     gst_element_post_message(GST_ELEMENT(self), gst_message_new_latency(GST_OBJECT(self)));
 }
 
+/* Follows an error message. */
+static GstFlowReturn give_up(GstIdentScope *self) {
+  self->failed = TRUE;
+  return GST_SYSIDENT_FLOW_AFTER_ERROR;
+}
+
 static GstFlowReturn push_frame(GstIdentScope *self) {
   if ((gst_pad_check_reconfigure(self->srcpad) || !self->converter) && !negotiate(self)) {
     gst_pad_mark_reconfigure(self->srcpad);
@@ -147,7 +154,7 @@ static GstFlowReturn push_frame(GstIdentScope *self) {
                       ("There is no memory for a picture of %d x %d; ask for a smaller one.",
                        self->sent_info.width, self->sent_info.height),
                       (NULL));
-    return GST_FLOW_ERROR;
+    return give_up(self);
   }
   gst_structure_get_uint64(self->scene.report, "timestamp", &GST_BUFFER_PTS(frame));
   gst_structure_get_uint64(self->scene.report, "duration", &GST_BUFFER_DURATION(frame));
@@ -160,12 +167,14 @@ static GstFlowReturn push_frame(GstIdentScope *self) {
 static GstFlowReturn take_report(const GstStructure *report, gpointer user_data) {
   GstIdentScope *self = user_data;
   g_autoptr(GError) error = NULL;
+  if (self->failed)
+    return GST_SYSIDENT_FLOW_AFTER_ERROR;
   if (!self->stream.rate)
     return GST_FLOW_OK;
   if (!scene_add(&self->scene, report, self->stream.rate, &error)) {
     GST_ELEMENT_ERROR(self, STREAM, FORMAT, ("A report cannot be drawn: %s.", error->message),
                       (NULL));
-    return GST_FLOW_ERROR;
+    return give_up(self);
   }
   self->undrawn = TRUE;
   return g_atomic_int_get(&self->final_only) ? GST_FLOW_OK : push_frame(self);
@@ -212,7 +221,7 @@ static gboolean sink_event(GstPad *pad, GstObject *parent, GstEvent *event) {
   GstIdentScope *self = GST_IDENT_SCOPE(parent);
   g_autoptr(GstEvent) owned = event;
   GstFlowReturn flow = gst_sysident_reader_event(&self->reader, event, take_report, self);
-  if (flow == GST_FLOW_OK && GST_EVENT_TYPE(event) == GST_EVENT_EOS)
+  if (flow == GST_FLOW_OK && !self->failed && GST_EVENT_TYPE(event) == GST_EVENT_EOS)
     flow = finish(self);
   /* No flow return leads upstream from an event. */
   if (flow == GST_FLOW_NOT_LINKED || flow == GST_FLOW_NOT_NEGOTIATED)
@@ -256,7 +265,7 @@ static void stop(GstIdentScope *self) {
   scene_clear(&self->scene);
   g_clear_pointer(&self->converter, gst_video_converter_free);
   self->stream = (GstSysidentStream){0};
-  self->undrawn = self->had_audio = self->prerolled = FALSE;
+  self->undrawn = self->had_audio = self->failed = self->prerolled = FALSE;
   GST_OBJECT_LOCK(self);
   self->report_latency = 0;
   GST_OBJECT_UNLOCK(self);
@@ -301,8 +310,7 @@ static void gst_ident_scope_class_init(GstIdentScopeClass *klass) {
   gst_element_class_add_static_pad_template(element_class, &src_template);
   gst_element_class_set_static_metadata(
       element_class, "Identification scope", "Visualization",
-      "Draws the reports of rlsident, jmlsident or rlsecho as video frames",
-      "The gst-sysident developers");
+      "Draws the reports of rlsident, jmlsident or rlsecho as video frames", GST_SYSIDENT_AUTHOR);
 }
 
 static void gst_ident_scope_init(GstIdentScope *self) {

@@ -95,7 +95,7 @@ static void draw_header(cairo_t *cr, Box box, const Scene *scene) {
 
 static void draw_panels(cairo_t *cr, Box box, const Scene *scene) {
   Column left = model_column(scene), right = time_column(scene);
-  if (left.count == 0 || box.width < 2 * MIN_PANEL_WIDTH) {
+  if (left.count == 0 || box.width < fmax(2 * MIN_PANEL_WIDTH, box.height)) {
     Column only = interleave(&left, &right);
     draw_column(cr, box, &only, scene);
     return;

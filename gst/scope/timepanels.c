@@ -136,7 +136,7 @@ void panel_mode_timeline(cairo_t *cr, Box box, const Scene *scene) {
   }
   g_ptr_array_add(names, g_strdup("outlier"));
 
-  Plot plot = plot_begin(cr, box, "Mode at each report, and its share of all frames", timeline.axis,
+  Plot plot = plot_begin(cr, box, "Mode at each report, with its occupancy", timeline.axis,
                          (Axis){.names = names});
   for (guint mode = 0; mode < modes; mode++)
     draw_lane(&plot, &timeline, history_series(scene->modes, mode + 1), mode, canvas_palette(mode));

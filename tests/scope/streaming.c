@@ -158,7 +158,9 @@ GST_START_TEST(a_broken_report_is_an_error_that_names_the_field) {
   g_autoptr(GstHarness) scope = scope_new("identscope", SMALL);
   GstStructure *report = plain_report(0);
   gst_structure_set(report, "taps", G_TYPE_INT, 2, NULL);
-  ck_assert_int_eq(gst_harness_push(scope, buffer_with(report)), GST_FLOW_ERROR);
+  ck_assert_int_eq(gst_harness_push(scope, buffer_with(report)), GST_SYSIDENT_FLOW_AFTER_ERROR);
+  end_with(scope, plain_report(1));
+  ck_assert_uint_eq(gst_harness_buffers_in_queue(scope), 0);
   g_autoptr(Posted) posted = harness_posted(scope);
   assert_one_error(posted, "coefficients");
 }
