@@ -10,7 +10,7 @@
 set -euo pipefail
 
 CHECKOUT=$(cd -P "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-BUILD=${SYSIDENT_BUILD:-$CHECKOUT/build}
+BUILD=$(realpath -m "${SYSIDENT_BUILD:-$CHECKOUT/build}")
 
 # Debian's and Ubuntu's names for what it takes to build the plugin and run these scripts.
 PLUGIN_PACKAGES=(
@@ -81,7 +81,7 @@ quietly() {
 
 # Makes the elements available: as they are if GStreamer finds them, or else from this checkout.
 use_plugin() {
-  gst-inspect-1.0 --exists rlsident 2>/dev/null && return
+  gst-inspect-1.0 rlsident &>/dev/null && return
   install_packages "${PLUGIN_PACKAGES[@]}"
   if [[ ! -f $BUILD/build.ninja ]]; then
     echo "Building in $BUILD" >&2
@@ -101,6 +101,23 @@ quote() {
     die "gst-launch cannot take a name that ends in a backslash: '$1'"
   fi
   printf '"%s"' "$text"
+}
+
+# Sets the array PROPERTIES to the user's NAME=VALUE arguments, each with its value quoted.
+read_properties() {
+  local property
+  PROPERTIES=()
+  for property; do
+    [[ $property =~ ^[a-z][a-z0-9_-]*= ]] || die "'$property' is not of the form property=value"
+    PROPERTIES+=("${property%%=*}=$(quote "${property#*=}")")
+  done
+}
+
+# launch_wav FILE ! ELEMENT...: runs a pipeline on a WAV file of any sample format. The empty mask
+# lets audioconvert take any number of channels, and keep their order.
+launch_wav() {
+  launch filesrc location="$(quote "$1")" ! wavparse \
+    ! capssetter 'caps=audio/x-raw,channel-mask=(bitmask)0' ! audioconvert dithering=none "${@:2}"
 }
 
 # Runs a pipeline. Ctrl-C ends the stream in order, so files are finished and the last report made.

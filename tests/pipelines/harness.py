@@ -5,6 +5,7 @@ A test file defines test_* functions that assert, and ends with `harness.main(gl
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -49,6 +50,11 @@ def script(name, *arguments, **options):
 def launch(description):
     """Runs a pipeline whose words hold no spaces."""
     return run("gst-launch-1.0", "-q", *description.split())
+
+
+def printed_taps(*command):
+    """The values in the lines "h[0] = 0.8" that an embedding example prints."""
+    return [float(value) for value in re.findall(r"^h\[\d+\] = +(\S+)", run(*command), re.M)]
 
 
 def read_reports(path):

@@ -1,4 +1,7 @@
-foreach name : ['lib']
-  test('pipelines-' + name, python, args: files('test_@0@.py'.format(name)), kwargs: script_test,
-    suite: 'pipelines')
+foreach name : ['lib', 'scripts', 'embedding', 'manual']
+  test('pipelines-' + name, python,
+    args: files('test_@0@.py'.format(name)),
+    kwargs: script_test + {'depends': [plugin, embed_examples]},
+    suite: 'pipelines',
+  )
 endforeach

@@ -20,6 +20,11 @@ def test_any_file_name_reaches_the_element():
     assert len(list(Path().iterdir())) == len(names)
 
 
+def test_a_plugin_that_is_found_is_not_built_again():
+    with_lib("BUILD=$PWD/build; use_plugin")
+    assert not Path("build").exists()
+
+
 def test_an_input_is_not_overwritten():
     Path("take.wav").touch()
     assert "also an input" in with_lib("keep_inputs ./take.wav other take.wav", fails=True)
