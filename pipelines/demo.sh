@@ -12,8 +12,9 @@ RESPONSE=(0 0 0.1 0.45 -0.3 0.12 0.08 -0.15 0.07 0.03 -0.05 0.02 0 0.01 0 0)
 NOISE_DB=-40
 
 need_files "$@"
-install_packages sox alsa-utils
+PLUGIN_PACKAGES+=(sox alsa-utils) # a new machine is then set up in one step
 use_plugin
+install_packages sox alsa-utils
 (($#)) || set -- /usr/share/sounds/alsa/{Front,Rear,Side}_*.wav
 make_scratch
 
