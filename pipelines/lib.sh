@@ -113,6 +113,20 @@ read_properties() {
   done
 }
 
+# The same for a script that reads a log: csvparse's own go to the array CSV_PROPERTIES.
+read_log_properties() {
+  local property others=()
+  read_properties "$@"
+  CSV_PROPERTIES=()
+  for property in "${PROPERTIES[@]}"; do
+    case ${property%%=*} in
+    rate | separator | encoding | decimal | missing | strict | *-line) CSV_PROPERTIES+=("$property") ;;
+    *) others+=("$property") ;;
+    esac
+  done
+  PROPERTIES=("${others[@]}")
+}
+
 # launch_wav FILE ! ELEMENT...: runs a pipeline on a WAV file of any sample format. The empty mask
 # lets audioconvert take any number of channels, and keep their order.
 launch_wav() {

@@ -120,12 +120,13 @@ def test_regimes_labels_every_row():
     valve = random.uniform(0, 100, len(regime))
     pressure = numpy.where(regime, 300 - valve, 20 + 2 * valve) + random.normal(size=len(regime))
     numpy.savetxt(AWKWARD_NAME, numpy.column_stack([pressure, valve]), delimiter=",", comments="",
-                  header="it's ! pressure,valve (%)")
-    output = script("log-regimes.sh", AWKWARD_NAME, "valve (%),it's ! pressure", "labels.csv")
+                  header="it's ! pressure,valve (°)", encoding="latin1")
+    output = script("log-regimes.sh", AWKWARD_NAME, "valve (°),it's ! pressure", "labels.csv",
+                    "encoding=latin1", "max-modes=4")
 
     labels = numpy.loadtxt("labels.csv", skiprows=1)
     assert len(labels) == len(regime) and (labels == regime)[500:].mean() > 0.98
-    slopes = [float(value) for value in re.findall(r"valve \(%\)\[t\] +(\S+)", output)]
+    slopes = [float(value) for value in re.findall(r"valve \(°\)\[t\] +(\S+)", output)]
     assert_allclose(slopes, [2, -1], atol=0.01)
 
 
