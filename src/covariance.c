@@ -85,12 +85,14 @@ void si_covariance_wake(si_covariance *p, const double *x) {
 }
 
 bool si_covariance_takes_block(const si_covariance *p, si_block block) {
-  if (p->factored_left)
+  if (p->factored_left && p->dormant < p->shape->terms)
     return false;
-  for (unsigned j = 0; j < p->shape->terms && p->dormant; j++) {
-    const double *values = block.base + p->shape->term_at[j];
-    if (!p->awake[j] &&
-        p->matrix.kernels->energy(values, block.count, 0) > SMALLEST_VALUE * SMALLEST_VALUE)
+  const si_shape *shape = p->shape;
+  for (const si_run *run = shape->runs; p->dormant && run < shape->runs + shape->run_count; run++) {
+    const double *oldest = block.base + shape->term_at[run->first + run->count - 1];
+    if (memchr(p->awake + run->first, false, run->count) &&
+        p->matrix.kernels->energy(oldest, block.count + run->count - 1) >
+            SMALLEST_VALUE * SMALLEST_VALUE)
       return false;
   }
   return true;
@@ -157,10 +159,7 @@ double si_covariance_update(si_covariance *p, const double *x, const double *gai
     return inverse;
   }
   factored_update(p, x, cost);
-  if (p->factored_left == 1)
-    si_covariance_unfactor(p);
-  else if (spread > 0)
-    p->factored_left--;
+  p->factored_left -= p->factored_left > 1 && p->dormant < p->shape->terms;
   return 1 / (spread + cost);
 }
 
@@ -192,12 +191,16 @@ void si_covariance_copy(si_covariance *p, si_symmetric *copy) {
   }
 }
 
+double si_covariance_start_limit(const si_covariance *p, unsigned term) {
+  return LARGEST_INFLATION / p->information[term];
+}
+
 void si_covariance_unfactor(si_covariance *p) {
   if (!p->factored_left)
     return;
   const unsigned n = p->shape->terms;
   for (unsigned j = 0; j < n; j++)
-    p->diagonal[j] = si_lesser(p->diagonal[j], LARGEST_INFLATION / p->information[j]);
+    p->diagonal[j] = si_lesser(p->diagonal[j], si_covariance_start_limit(p, j));
   multiply_factors(p, &p->matrix);
   p->factored_left = 0;
 }

@@ -13,14 +13,15 @@
 typedef struct {
   const si_shape *shape;
   si_symmetric matrix;
-  double decay;           /* the stored matrix is P times this, so forgetting is one multiply */
-  unsigned dormant;       /* terms */
-  bool *awake;            /* [n] */
-  unsigned factored_left; /* updates that the factored form still takes */
-  double *unit;           /* U: [column][row]; NULL for a problem that is never factored */
-  double *diagonal;       /* D: [n] */
-  double *projected;      /* U'x of the latest gain: [n] */
-  double *information;    /* the sum of x^2 / cost while factored: [n] */
+  double decay;     /* the stored matrix is P times this, so forgetting is one multiply */
+  unsigned dormant; /* terms */
+  bool *awake;      /* [n] */
+  unsigned
+      factored_left;   /* updates that the factored form still wants, plus 1; 0 once it is over */
+  double *unit;        /* U: [column][row]; NULL for a problem that is never factored */
+  double *diagonal;    /* D: [n] */
+  double *projected;   /* U'x of the latest gain: [n] */
+  double *information; /* the sum of x^2 / cost while factored: [n] */
 } si_covariance;
 
 void si_covariance_place(si_covariance *p, const si_shape *shape, const si_kernels *kernels,
@@ -50,6 +51,9 @@ double si_covariance_variance(const si_covariance *p, unsigned term);
 
 /* Writes P itself, without the decay, to a matrix of its size. */
 void si_covariance_copy(si_covariance *p, si_symmetric *copy);
+
+/* The largest variance with which a term can leave the factored start. */
+double si_covariance_start_limit(const si_covariance *p, unsigned term);
 
 /* Ends the factored start, if it is still going on. */
 void si_covariance_unfactor(si_covariance *p);

@@ -1,6 +1,6 @@
 /* An estimator's model on its way in and out. Inside, terms and targets are measured from the
  * shape's origins, which changes only the constant term. */
-#include "estimator.h"
+#include "estimator-parts.h"
 
 /* The user's constant term minus the estimator's, for one target's coefficients. */
 static double constant_offset(const si_shape *shape, const double *coefficients, size_t target) {
@@ -36,7 +36,11 @@ void si_estimator_reset(si_estimator *estimator, const si_start *start) {
   const si_shape *shape = estimator->shape;
   const double given = estimator->rules->initial_covariance;
   const bool warm = given == 0 && start && start->std_errors && start->noise;
+  estimator->updates += estimator->held.count;
+  estimator->clock += estimator->held.count;
+  estimator->held.count = 0;
   load_coefficients(estimator, start ? start->coefficients : NULL);
+  si_powers_reset(&estimator->guard.powers);
   si_estimator_restart(estimator);
   for (unsigned j = 0; j < shape->terms && (warm || given > 0); j++) {
     const double variance = warm ? stored_variance(shape, start, j) : given;
@@ -45,6 +49,8 @@ void si_estimator_reset(si_estimator *estimator, const si_start *start) {
   }
   const bool cold = estimator->p.dormant == shape->terms;
   si_noise_reset(&estimator->noise, warm && !cold ? start->noise : NULL);
+  estimator->fresh = true;
+  estimator->start_is_guess = given > 0 && start && !start->std_errors;
   estimator->offset_unknown = shape->constant && cold;
 }
 
@@ -68,7 +74,7 @@ void si_estimator_read(si_estimator *estimator, double *coefficients, double *st
   for (unsigned j = 0; j < n; j++)
     dense[j] = si_covariance_variance(&estimator->p, j);
   /* Until something is learnt, P is a diagonal prior in the user's own coordinates. */
-  if (shape->constant && estimator->guard.age + estimator->guard.frames > 0)
+  if (shape->constant && !estimator->fresh)
     dense[n - 1] = constant_variance(estimator);
   for (size_t o = 0; o < shape->targets; o++) {
     const double *h = si_estimator_coefficients(estimator) + o * shape->padded;

@@ -16,6 +16,7 @@
 
 #include "change.h"
 #include "guard.h"
+#include "preview.h"
 #include "prune/pruner.h"
 
 /* One mode's part of a sysident_model, in the user's coordinates. Any array may be NULL. */
@@ -38,6 +39,8 @@ typedef struct {
   double *coefficients; /* least-squares H: [m][padded] */
   double *shifted;      /* H with the l0 shift: [m][padded] */
   bool has_shift;
+  bool fresh;          /* nothing has been learnt since the reset */
+  bool start_is_guess; /* it came with a P(0) of its own, not from earlier data */
   bool offset_unknown; /* the constant term has no prior and has met no frame */
   double *vectors;     /* what P multiplies in one step: the regressor, then g; [1 + m][padded] */
   double *gains;       /* the products: [1 + m][padded] */
@@ -46,7 +49,11 @@ typedef struct {
   double *targets;     /* y[m] */
   double *errors;      /* and e[m] */
   double *steps;       /* [m] */
-  unsigned clock;      /* frames seen, modulo any epoch */
+  si_block held;       /* the start of a tile, previewed but not yet learnt from */
+  si_preview preview;
+  bool rehearses;      /* the held frames are beyond the preview */
+  double *tile_errors; /* [m][SI_JOURNAL_STRIDE] */
+  unsigned clock;      /* frames before the held ones, modulo any epoch */
   uint64_t updates;
   uint64_t outliers; /* without the journal's */
 } si_estimator;
@@ -59,8 +66,12 @@ void si_estimator_place(si_estimator *estimator, const si_shape *shape, const si
 void si_estimator_reset(si_estimator *estimator, const si_start *start);
 
 /* Writes a block's a priori errors to errors[m][SI_JOURNAL_STRIDE], and learns from it if asked to
- * and not frozen. */
+ * and not frozen. Blocks must follow each other in memory, unless the estimator is settled between.
+ */
 void si_estimator_process(si_estimator *estimator, si_block block, bool learn, double *errors);
+
+/* Learns from the frames that processing has held back. Call it before anything but processing. */
+void si_estimator_settle(si_estimator *estimator);
 
 /* The H that predicts: [m][padded], in the shape's shifted coordinates. */
 const double *si_estimator_coefficients(const si_estimator *estimator);
@@ -82,6 +93,3 @@ void si_estimator_read(si_estimator *estimator, double *coefficients, double *st
                        double *noise);
 
 uint64_t si_estimator_outliers(const si_estimator *estimator);
-
-/* Makes P as it is at a start with no prior, and keeps H. */
-void si_estimator_restart(si_estimator *estimator);

@@ -11,43 +11,35 @@
  * value, which holds the model where it is. The second bound leaves ill-conditioned but steady
  * problems alone, so on well-excited input the recursion stays exactly the literal one.
  *
- * A coefficient that the data never determined has no value worth holding. It is measured at zero
- * instead, which keeps a response clean outside the band of its input. */
+ * A run of coefficients that the data never determined has no value worth holding. It gets a prior
+ * of zero instead, as wide as its natural gain, which keeps a response clean outside the band of
+ * its input. */
 #pragma once
 
 #include "covariance.h"
-#include "noise.h"
-
-typedef struct {
-  double energy;     /* since the last check */
-  double last_power; /* between the two checks before */
-  double power;      /* the lesser of those two, so that one wild sample does not count */
-  double peak;
-  double peak_snr; /* the peak of power over the noise */
-} si_signal_power;
+#include "power.h"
 
 typedef struct {
   const si_shape *shape;
-  si_signal_power *runs;    /* [runs] */
-  si_signal_power *targets; /* [m] */
-  double *lowest;           /* [n]: of P's diagonal */
-  bool *determined;         /* [n]: the entry has been well below its ceiling */
-  double *column;           /* [padded] */
-  double *steps;            /* [m] */
-  double frames;            /* since the last check */
-  double age;               /* frames before it */
-  double checked_decay;     /* P's decay at the last check */
-  double peak_weight;       /* of the remembered frames */
-  double noise;             /* power of the targets' noise */
-  bool trusted;             /* the peaks date from when the model explained the output */
+  si_powers powers;     /* whose windows end at the checks */
+  double *lowest;       /* [n]: of P's diagonal */
+  bool *determined;     /* [runs]: the data have pinned its coefficients down */
+  double *column;       /* [padded] */
+  double *unit;         /* [padded]: zero between uses */
+  double *steps;        /* [m] */
+  double checked_decay; /* P's decay at the last check */
+  double peak_weight;   /* of the remembered frames */
 } si_guard;
 
-void si_guard_place(si_guard *guard, const si_shape *shape, si_arena *arena);
+void si_guard_place(si_guard *guard, const si_shape *shape, const si_kernels *kernels,
+                    si_arena *arena);
+
+/* Forgets what it knows of P, and keeps the powers. */
 void si_guard_reset(si_guard *guard);
 
-/* Observe the frames that are learnt from. */
-void si_guard_observe_block(si_guard *guard, const si_kernels *kernels, si_block block);
-void si_guard_observe_row(si_guard *guard, const double *x, const double *y);
+/* Ends P's factored start. Coefficients that it left vague and meaningless are pulled to zero. */
+void si_guard_end_start(si_guard *guard, si_covariance *p, double *coefficients,
+                        const si_noise *noise);
 
 /* Whether P may have grown enough since the last check to need another. */
 bool si_guard_is_due(const si_guard *guard, const si_covariance *p, const si_rules *rules);

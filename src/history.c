@@ -17,6 +17,11 @@ enum {
   OVERRUN = SI_BLOCK,
 };
 
+/* Frames that lines keep: an estimator may return to the start of a tile, and read a tile back. */
+static unsigned kept_frames(const si_history *history) {
+  return history->depth + 2 * SI_TILE;
+}
+
 static unsigned read_inputs(const sysident_layout *layout) {
   return layout->taps ? layout->inputs.count : 0;
 }
@@ -89,7 +94,7 @@ void si_history_place(si_history *history, const sysident_layout *layout, bool c
   const unsigned runs = history->shape.run_count;
   const unsigned slack = si_max(history->depth, LEAST_SLACK);
   /* An odd number of cache lines, so that many lines do not fight over the same cache sets. */
-  history->capacity = si_round_up(history->depth + slack + OVERRUN, 2 * SI_TILE) + SI_TILE;
+  history->capacity = si_round_up(kept_frames(history) + slack + OVERRUN, 2 * SI_TILE) + SI_TILE;
   history->reach_count = runs + m;
   const uint64_t cells = (history->line_count + 1) * (uint64_t)history->capacity;
   history->values = si_arena_take(arena, cells, sizeof(double));
@@ -118,11 +123,11 @@ void si_history_place(si_history *history, const sysident_layout *layout, bool c
 
 void si_history_clear(si_history *history) {
   for (size_t i = 0; i < history->line_count; i++) {
-    for (size_t lag = 0; lag < history->depth; lag++)
+    for (size_t lag = 0; lag < kept_frames(history); lag++)
       history->values[i * history->capacity + lag] = -history->lines[i].origin;
     memset(history->missing + i * history->capacity, 0, history->capacity);
   }
-  history->position = history->depth;
+  history->position = kept_frames(history);
   history->wait = history->doubt = history->depth;
 }
 
@@ -156,7 +161,7 @@ bool si_history_start(si_history *history, si_source source, size_t frame) {
 }
 
 static void move_to_start(si_history *history) {
-  const size_t depth = history->depth;
+  const size_t depth = kept_frames(history);
   for (size_t i = 0; i < history->line_count; i++) {
     const size_t start = i * history->capacity;
     const size_t kept = start + history->position - depth;

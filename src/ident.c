@@ -8,6 +8,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Squares up to this can be summed for ever. */
+#define LARGEST_SQUARE 1e280
+
+typedef struct {
+  double residual_energy, energy; /* since the levels were last taken */
+  double peak;                    /* the largest square ever, measured from the origin */
+} target_levels;
+
 struct sysident {
   void *memory;
   sysident_layout layout;
@@ -19,9 +27,8 @@ struct sysident {
   void *engine;
   si_model_buffers buffers;
   sysident_model model;
-  double *errors;          /* [m][SI_JOURNAL_STRIDE] */
-  double *residual_energy; /* [m], since the levels were last taken */
-  double *output_energy;   /* [m] */
+  double *errors;        /* [m][SI_JOURNAL_STRIDE] */
+  target_levels *levels; /* [m] */
   uint64_t level_frames;
   uint64_t frames, skipped;
   unsigned phase;     /* frames that the engine has seen, modulo SI_BLOCK */
@@ -64,8 +71,7 @@ static void place(void *object, si_arena *arena) {
   si_history_place(&ident->history, &ident->layout, centred, arena);
   const size_t m = ident->history.shape.targets;
   ident->errors = si_arena_take(arena, m * SI_JOURNAL_STRIDE, sizeof(double));
-  ident->residual_energy = si_arena_take(arena, m, sizeof(double));
-  ident->output_energy = si_arena_take(arena, m, sizeof(double));
+  ident->levels = si_arena_take(arena, m, sizeof(target_levels));
   place_models(ident, arena);
   ident->engine = ident->class->place(&ident->job, arena);
 }
@@ -85,7 +91,8 @@ static sysident_status configure(sysident *ident, const sysident_settings *setti
   if (status == SYSIDENT_OK)
     status = si_settings_check(settings, &ident->layout, &ident->job.start, error);
   if (status == SYSIDENT_OK)
-    status = sysident_tune(ident, &settings->tuning, error);
+    status = si_rules_tune(&ident->rules, &settings->tuning,
+                           sysident_layout_regressors(&ident->layout), error);
   if (status == SYSIDENT_OK)
     status = si_isa_resolve(&isa, error);
   ident->job.isa = isa;
@@ -124,15 +131,34 @@ static void write_skipped(sysident *ident, size_t count, double *out) {
   ident->skipped += count;
 }
 
-/* A prediction can overflow only from an absurd starting model. It then counts as 0. */
-static double measure_errors(const si_kernels *kernels, double *errors, const double *y,
-                             double origin, unsigned count) {
-  const double energy = kernels->energy(errors, count, 0);
-  if (isfinite(energy))
-    return energy;
-  for (unsigned k = 0; k < count; k++)
-    errors[k] = y[k] + origin;
-  return kernels->energy(errors, count, 0);
+/* A model that has seen few or faint frames can predict anything, and would send a click far above
+ * the signal downstream. So by default a prediction beyond twice the largest value yet measured is
+ * dropped. Otherwise only one that overflows is. Learning is not affected. */
+static void drop_absurd_predictions(const sysident *ident, double *errors, const double *y,
+                                    unsigned count, double peak) {
+  const bool literal = !si_rules_weigh_by_noise(&ident->rules) ||
+                       ident->rules.initial_covariance > 0 || ident->job.start.modes > 0;
+  for (unsigned k = 0; k < count; k++) {
+    const double prediction = y[k] - errors[k];
+    peak = si_greater(peak, y[k] * y[k]);
+    if (!(prediction * prediction <= (literal ? LARGEST_SQUARE : 4 * peak)))
+      errors[k] = y[k];
+  }
+}
+
+static void measure_target(sysident *ident, size_t o, double *errors, const double *y,
+                           unsigned count) {
+  const si_kernels *kernels = ident->job.kernels;
+  const double origin = ident->history.shape.target_origin[o];
+  target_levels *total = &ident->levels[o];
+  si_levels levels = kernels->levels(errors, y, count, origin);
+  if (levels.error_peak > total->peak || !isfinite(levels.error_energy)) {
+    drop_absurd_predictions(ident, errors, y, count, total->peak);
+    levels = kernels->levels(errors, y, count, origin);
+  }
+  total->residual_energy += levels.error_energy;
+  total->energy += levels.energy;
+  total->peak = si_greater(total->peak, levels.peak);
 }
 
 static void run_engine(sysident *ident, si_block block, bool learn, double *out) {
@@ -144,8 +170,7 @@ static void run_engine(sysident *ident, si_block block, bool learn, double *out)
     double *errors = ident->errors + o * SI_JOURNAL_STRIDE;
     const double *y = block.base + shape->target_at[o];
     const double origin = shape->target_origin[o];
-    ident->residual_energy[o] += measure_errors(ident->job.kernels, errors, y, origin, block.count);
-    ident->output_energy[o] += ident->job.kernels->energy(y, block.count, origin);
+    measure_target(ident, o, errors, y, block.count);
     if (ident->output == SYSIDENT_OUTPUT_RESIDUAL)
       for (size_t k = 0; k < block.count; k++)
         out[k * m + o] = errors[k];
@@ -218,12 +243,27 @@ void sysident_process_rows(sysident *ident, const double *rows, const double *ta
   process(ident, (si_source){rows, targets, ident->layout.inputs.count}, count, out);
 }
 
+static void settle(sysident *ident) {
+  if (!ident->class->settle)
+    return;
+  const uint64_t mode = si_denormals_flush();
+  ident->class->settle(ident->engine);
+  si_denormals_restore(mode);
+}
+
 sysident_status sysident_tune(sysident *ident, const sysident_tuning *tuning,
                               sysident_error *error) {
-  return si_rules_tune(&ident->rules, tuning, sysident_layout_regressors(&ident->layout), error);
+  si_rules rules = ident->rules;
+  const sysident_status status = si_rules_tune(&rules, tuning, ident->job.shape->terms, error);
+  if (status == SYSIDENT_OK && !si_rules_agree(&rules, &ident->rules)) {
+    settle(ident);
+    ident->rules = rules;
+  }
+  return status;
 }
 
 void sysident_interrupt(sysident *ident) {
+  settle(ident);
   si_history_clear(&ident->history);
   if (ident->class->interrupt)
     ident->class->interrupt(ident->engine);
@@ -237,6 +277,7 @@ void sysident_reset(sysident *ident) {
 
 const sysident_model *sysident_read_model(sysident *ident) {
   si_model_buffers *buffers = &ident->buffers;
+  settle(ident);
   ident->class->read(ident->engine, buffers);
   ident->model = (sysident_model){.modes = buffers->modes,
                                   .targets = ident->history.shape.targets,
@@ -259,9 +300,10 @@ sysident_counts sysident_read_counts(const sysident *ident) {
 void sysident_take_levels(sysident *ident, double *residual_rms, double *output_rms) {
   const double frames = ident->level_frames ? (double)ident->level_frames : 1;
   for (unsigned o = 0; o < ident->history.shape.targets; o++) {
-    residual_rms[o] = sqrt(ident->residual_energy[o] / frames);
-    output_rms[o] = sqrt(ident->output_energy[o] / frames);
-    ident->residual_energy[o] = ident->output_energy[o] = 0;
+    target_levels *levels = &ident->levels[o];
+    residual_rms[o] = sqrt(levels->residual_energy / frames);
+    output_rms[o] = sqrt(levels->energy / frames);
+    levels->residual_energy = levels->energy = 0;
   }
   ident->level_frames = 0;
 }

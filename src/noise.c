@@ -6,17 +6,31 @@
  * variance, and outliers alone cannot hold it up unless they are 63% of the frames. */
 #define PIVOT 0.15
 #define GAUSSIAN_ODDS 1.736
+/* Frames beyond this many levels have no vote, unless the others are no more than this share. */
+#define NEAR_LIMIT 9.0
+#define QUORUM 0.2
 /* Frames for one step of the level; fewer at first, so that short logs are protected too. */
 #define STEP_FRAMES 24.0
 #define FIRST_STEP_FRAMES 8.0
 #define STEEPEST_FALL 1e-3
+/* A level that grows by this much in a step has not caught up with the errors yet. */
+#define CLIMBING_STEP 1.5
 /* The level of steady noise wanders by a factor of about 3, which must not move the floor. */
 #define FLOOR_SLACK 8.0
-/* So that weights stay within 60 dB, and a lasting change is followed within a few memories. */
-#define LARGEST_EXCESS 1e6
+/* Weights span no more than the signal-to-noise ratio that the model has shown, within these. */
+#define SMALLEST_SPAN 16.0
+#define LARGEST_SPAN 1e6
+/* The floor rises, and the best fit fades, by e in this many memories. */
+#define MEMORIES_TO_RISE 3.0
+/* A fit this far below the best still lets the floor fall. */
+#define FIT_SLACK 10.0
+/* From this fit on, the floor may fall while the input is faint too. */
+#define GOOD_FIT 100.0
+/* Errors this far below the target's power are rounding, whose ups and downs mean nothing. */
+#define ROUNDING_SHARE 1e-28
 #define SMALLEST_LEVEL 1e-150
-/* The weight is halved at e^2 = TOLERANCE floor, about 5 deviations. */
-#define TOLERANCE 12.0
+/* The weight is halved at e^2 = TOLERANCE floor, about 4 deviations. */
+#define TOLERANCE 8.0
 /* Frames with z beyond this many floors, about 6 deviations, are outliers. */
 #define OUTLIER_LIMIT 20.0
 /* A frame whose x'Px exceeds this meets a new direction, and its error says nothing of the noise.
@@ -25,14 +39,14 @@
 /* The floor follows the level upwards too for the first 2n frames and this many more. */
 #define YOUTH_MARGIN 128.0
 
-void si_noise_place(si_noise *noise, const si_shape *shape, const si_kernels *kernels,
-                    si_arena *arena) {
-  *noise = (si_noise){.shape = shape, .kernels = kernels};
+void si_noise_place(si_noise *noise, const si_shape *shape, const si_rules *rules,
+                    const si_kernels *kernels, si_arena *arena) {
+  *noise = (si_noise){.shape = shape, .rules = rules, .kernels = kernels};
   noise->targets = si_arena_take(arena, shape->targets, sizeof(si_target_noise));
   noise->gains = si_arena_take(arena, shape->targets, sizeof(double));
 }
 
-static bool is_young(const si_noise *noise) {
+bool si_noise_is_young(const si_noise *noise) {
   return noise->age < 2.0 * noise->shape->terms + YOUTH_MARGIN;
 }
 
@@ -50,7 +64,7 @@ static void derive_weights(si_noise *noise) {
 
 void si_noise_restart(si_noise *noise) {
   for (unsigned o = 0; o < noise->shape->targets; o++)
-    noise->targets[o].scatter = 0;
+    noise->targets[o].scatter = noise->targets[o].response = noise->targets[o].blind_response = 0;
   noise->weight = 0;
   noise->unknown = noise->shape->terms;
 }
@@ -78,57 +92,102 @@ void si_noise_reset(si_noise *noise, const double *deviations) {
 
 void si_noise_rescale(si_noise *noise, double factor) {
   noise->weight /= factor;
-  for (unsigned o = 0; o < noise->shape->targets; o++)
+  for (unsigned o = 0; o < noise->shape->targets; o++) {
     noise->targets[o].scatter /= factor * factor;
+    noise->targets[o].response /= factor;
+    noise->targets[o].blind_response /= factor;
+  }
+}
+
+/* eta's weights have no usual size, so each frame's own stands in. */
+static double usual_cost(const si_noise *noise) {
+  const si_weights weights = si_noise_weights(noise);
+  return weights.eta > 0 ? 1 / SMALLEST_LEVEL : weights.base;
 }
 
 static si_digest digest(const si_noise *noise, const si_journal *journal, unsigned o) {
   const si_target_noise *target = &noise->targets[o];
-  return noise->kernels->digest(journal, o, PIVOT * target->level,
-                                target->level > 0 ? OUTLIER_LIMIT * target->floor : INFINITY,
-                                noise->unknown > 0 ? OPENING_SPREAD : INFINITY);
+  const si_limits limits = {.usual = usual_cost(noise),
+                            .pivot = PIVOT * target->level,
+                            .variance = target->level,
+                            .near = NEAR_LIMIT * target->level,
+                            .inlier = target->level > 0 ? OUTLIER_LIMIT * target->floor : INFINITY,
+                            .opening = noise->unknown > 0 ? OPENING_SPREAD : INFINITY};
+  return noise->kernels->digest(journal, o, &limits);
 }
 
 static void add_digest(si_target_noise *target, const si_digest *sums, double memory) {
   const double kept = memory / (memory + sums->inliers);
   target->count += sums->count;
-  target->above += sums->above;
+  target->near += sums->near;
   target->below += sums->below;
   target->inliers = kept * target->inliers + sums->inliers;
   target->inlier_sum = kept * target->inlier_sum + sums->inlier_sum;
   target->scatter += sums->scatter;
+  target->response += sums->response;
+  if (sums->inliers > 0)
+    target->blind_response += sums->weight * sums->inlier_sum / sums->inliers;
 }
 
-static void step_level(si_target_noise *target) {
-  if (target->level > 0) {
-    const double step = target->above / (GAUSSIAN_ODDS * si_greater(target->below, SMALLEST_LEVEL));
+/* Returns the factor by which the level moved. */
+static double step_level(si_target_noise *target) {
+  const double before = target->level;
+  if (before > 0) {
+    const double voters = target->near > QUORUM * target->count ? target->near : target->count;
+    const double step =
+        (voters - target->below) / (GAUSSIAN_ODDS * si_greater(target->below, SMALLEST_LEVEL));
     target->level *= si_greater(step, STEEPEST_FALL);
   } else {
     target->level = target->inlier_sum / target->inliers;
   }
-  target->level = si_greater(target->level, SMALLEST_LEVEL);
-  target->count = target->above = target->below = 0;
+  target->level = si_greater(target->level, ROUNDING_SHARE * target->last_power + SMALLEST_LEVEL);
+  target->count = target->near = target->below = 0;
+  return target->level / before;
+}
+
+/* Whether the model fits about as well as it lately has. One outlier does not count as power.
+ * `credit` is the share of the apparent fit that is real. */
+static bool step_fit(si_target_noise *target, double rise, double credit, bool loud) {
+  const double power = target->energy / si_greater(target->frames, 1);
+  const double fit = credit * si_lesser(power, target->last_power) / target->level;
+  target->best =
+      si_lesser(si_greater(si_lesser(fit, target->last_fit), target->best / rise), LARGEST_SPAN);
+  target->last_power = power;
+  target->last_fit = fit;
+  target->energy = target->frames = 0;
+  return fit * FIT_SLACK >= target->best && (loud || fit > GOOD_FIT);
 }
 
 /* Returns by how much the floor fell: 1 or more. */
-static double step_floor(si_target_noise *target, double rise) {
+static double step_floor(si_target_noise *target, double rise, bool fits) {
   const double highest = FLOOR_SLACK * target->level;
-  if (target->floor > highest) {
-    const double fall = target->floor / highest;
-    target->floor = highest;
+  if (target->floor > highest && fits) {
+    const double fall = si_lesser(target->floor / highest, 1 / STEEPEST_FALL);
+    target->floor /= fall;
     target->inliers /= fall * fall;
     target->inlier_sum /= fall * fall;
     return fall;
   }
-  const double risen = si_greater(rise * target->floor, target->level / LARGEST_EXCESS);
-  target->floor = si_greater(si_lesser(risen, target->level), target->floor);
+  const double lowest = target->level / si_greater(target->best, SMALLEST_SPAN);
+  const double risen = si_lesser(si_greater(rise * target->floor, lowest), target->level);
+  target->floor = si_greater(risen, target->floor);
   return 1;
 }
 
-double si_noise_update(si_noise *noise, const si_journal *journal, const si_rules *rules) {
+/* The share of the latest error that the level sees. The rest, which it puts down to an uncertain
+ * model, still spoils the fit. */
+static double latest_certainty(const si_noise *noise, const si_journal *journal) {
+  const size_t last = journal->count - 1;
+  const double cost = si_lesser(journal->cost[last], usual_cost(noise) * journal->decay[last]);
+  return cost / (cost + journal->spread[last]);
+}
+
+double si_noise_update(si_noise *noise, const si_journal *journal, bool loud) {
   const unsigned m = noise->shape->targets;
-  const bool young = is_young(noise);
+  const si_rules *rules = noise->rules;
+  const bool young = si_noise_is_young(noise);
   const double step_frames = noise->age < STEP_FRAMES ? FIRST_STEP_FRAMES : STEP_FRAMES;
+  const double certainty = latest_certainty(noise, journal);
   si_digest sums = {0};
   double measured = 0;
   double fall = 0;
@@ -142,11 +201,11 @@ double si_noise_update(si_noise *noise, const si_journal *journal, const si_rule
       continue;
     }
     const bool follows = young || target->level == 0;
-    const double rise = 1 + target->count / rules->memory;
-    step_level(target);
+    const double rise = 1 + target->count / (MEMORIES_TO_RISE * rules->memory);
+    const double credit = step_level(target) > CLIMBING_STEP ? 0 : certainty;
     if (follows)
       target->floor = si_greater(target->floor, target->level);
-    fall += step_floor(target, rise);
+    fall += step_floor(target, rise, step_fit(target, rise, credit, loud));
   }
   noise->weight += sums.weight;
   noise->unknown -= sums.opening;
@@ -157,8 +216,11 @@ double si_noise_update(si_noise *noise, const si_journal *journal, const si_rule
 
 double si_noise_accept_level(si_noise *noise) {
   const double discount = 1 / noise->excess;
-  for (unsigned o = 0; o < noise->shape->targets; o++)
-    noise->targets[o].floor = si_greater(noise->targets[o].floor, noise->targets[o].level);
+  for (unsigned o = 0; o < noise->shape->targets; o++) {
+    si_target_noise *target = &noise->targets[o];
+    target->floor = si_greater(target->floor, target->level);
+    target->best = 0;
+  }
   derive_weights(noise);
   return discount;
 }
@@ -167,15 +229,15 @@ bool si_noise_known(const si_noise *noise) {
   return noise->age >= STEP_FRAMES;
 }
 
-si_weights si_noise_weights(const si_noise *noise, const si_rules *rules) {
-  if (si_rules_weigh_by_noise(rules))
+si_weights si_noise_weights(const si_noise *noise) {
+  if (si_rules_weigh_by_noise(noise->rules))
     return (si_weights){.base = noise->excess, .gains = noise->gains};
-  return (si_weights){.eta = rules->eta, .base = 1};
+  return (si_weights){.eta = noise->rules->eta, .base = 1};
 }
 
 unsigned si_noise_count_outliers(const si_noise *noise, const si_journal *journal) {
   return noise->kernels->count_beyond(journal, noise->gains, noise->shape->targets,
-                                      OUTLIER_LIMIT / TOLERANCE);
+                                      usual_cost(noise), OUTLIER_LIMIT / TOLERANCE);
 }
 
 double si_noise_variance(const si_noise *noise, const si_journal *journal, unsigned target) {
@@ -186,9 +248,18 @@ double si_noise_variance(const si_noise *noise, const si_journal *journal, unsig
 
 /* The estimate's covariance is P (sum of w^2 e^2 x x') P. For steady signals the middle is a
  * multiple of P's inverse. With no weights or forgetting this is exactly the textbook RSS / (N -
- * n). */
+ * n).
+ *
+ * A weight that depends on the error also changes how hard the data pull a wrong H back: by the
+ * mean slope of w e, in place of the mean w. For Gaussian noise that slope is mean(w z) / mean(z).
+ */
 double si_noise_variance_factor(const si_noise *noise, const si_journal *journal, unsigned target) {
+  const si_rules *rules = noise->rules;
   const si_digest open = journal ? digest(noise, journal, target) : (si_digest){0};
+  si_target_noise total = noise->targets[target];
+  add_digest(&total, &open, 1);
   const double weight = noise->weight + open.weight;
-  return weight > 0 ? (noise->targets[target].scatter + open.scatter) / weight : 0;
+  const bool blind = !rules->robust && rules->eta == 0 && rules->gamma_bar == 0;
+  const double slackness = !blind && total.response > 0 ? total.blind_response / total.response : 1;
+  return weight > 0 ? total.scatter / weight * slackness : 0;
 }

@@ -3,7 +3,7 @@
  * For each target, with z = e^2 / (1 + x'Px):
  *
  *   level   a fast M-estimate of z's scale, which ignores up to 60% of outliers
- *   floor   the level in normal times: it falls with the level, but rises only by e per memory
+ *   floor   the level in normal times: it falls with the level, but rises only slowly
  *
  * and, with means taken over the targets,
  *
@@ -13,7 +13,11 @@
  * such as double talk, by its inverse power. On steady Gaussian noise the weight is nearly 1.
  *
  * When the floor falls, earlier frames were trusted too much, the outliers of the start above all.
- * They are then discounted by as much. This is not from the papers, whose weight is 1 / (|e| +
+ * They are then discounted by as much. The floor falls only while the model fits about as well as
+ * it lately has, and either fits well or has a loud input: a pause or a noise gate lowers the level
+ * too, but teaches nothing.
+ *
+ * None of this is from the papers, whose weight is 1 / (|e| +
  * eta). */
 #pragma once
 
@@ -23,13 +27,18 @@
 typedef struct {
   double level; /* 0 until the first frames have been measured */
   double floor;
-  double count, above, below; /* see si_digest; since the level last moved */
-  double inliers, inlier_sum; /* of z, over a fading window */
-  double scatter;             /* see si_digest; since the start */
+  double last_fit; /* the target's power over the level, at the previous step */
+  double best;     /* the highest recent ratio of the target's power to the level */
+  double energy, frames, last_power; /* of the target, in this step and the one before */
+  double count, near, below;         /* see si_digest; since the level last moved */
+  double inliers, inlier_sum;        /* of z, over a fading window */
+  double scatter, response;          /* see si_digest; since the start */
+  double blind_response;             /* what `response` would be if weights ignored the errors */
 } si_target_noise;
 
 typedef struct {
   const si_shape *shape;
+  const si_rules *rules;
   const si_kernels *kernels;
   si_target_noise *targets; /* [m] */
   double *gains;            /* [m] */
@@ -39,8 +48,8 @@ typedef struct {
   double age;               /* frames measured */
 } si_noise;
 
-void si_noise_place(si_noise *noise, const si_shape *shape, const si_kernels *kernels,
-                    si_arena *arena);
+void si_noise_place(si_noise *noise, const si_shape *shape, const si_rules *rules,
+                    const si_kernels *kernels, si_arena *arena);
 
 /* deviations[m] is the noise that is known beforehand, or NULL. */
 void si_noise_reset(si_noise *noise, const double *deviations);
@@ -51,9 +60,17 @@ void si_noise_restart(si_noise *noise);
 /* The stored P has been multiplied by `factor`, with no change of meaning. */
 void si_noise_rescale(si_noise *noise, double factor);
 
-/* Takes in a journal. Returns the factor, 1 at most, by which earlier frames should be discounted.
+/* Takes in the energy that a target has in some of the journal's frames. */
+static inline void si_noise_observe(si_noise *noise, unsigned target, double energy,
+                                    unsigned frames) {
+  noise->targets[target].energy += energy;
+  noise->targets[target].frames += frames;
+}
+
+/* Takes in a journal, whose input was loud or not. Returns the factor, 1 at most, by which earlier
+ * frames should be discounted.
  */
-double si_noise_update(si_noise *noise, const si_journal *journal, const si_rules *rules);
+double si_noise_update(si_noise *noise, const si_journal *journal, bool loud);
 
 /* Takes the present level as normal. Returns the discount for the frames before. */
 double si_noise_accept_level(si_noise *noise);
@@ -61,7 +78,10 @@ double si_noise_accept_level(si_noise *noise);
 /* Whether enough frames have been measured for the levels to mean something. */
 bool si_noise_known(const si_noise *noise);
 
-si_weights si_noise_weights(const si_noise *noise, const si_rules *rules);
+/* Whether it is too early to call any level normal. */
+bool si_noise_is_young(const si_noise *noise);
+
+si_weights si_noise_weights(const si_noise *noise);
 
 /* The journal's frames that are too far off to be noise. */
 unsigned si_noise_count_outliers(const si_noise *noise, const si_journal *journal);

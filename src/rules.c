@@ -75,3 +75,9 @@ sysident_status si_rules_tune(si_rules *rules, const sysident_tuning *tuning, un
   rules->adapt = tuning->adapt;
   return SYSIDENT_OK;
 }
+
+bool si_rules_agree(const si_rules *a, const si_rules *b) {
+  return a->lambda == b->lambda && a->eta == b->eta && a->epsilon == b->epsilon &&
+         a->beta == b->beta && a->penalty == b->penalty && a->gamma_bar == b->gamma_bar &&
+         a->default_memory == b->default_memory && a->adapt == b->adapt;
+}

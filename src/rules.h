@@ -24,6 +24,9 @@ typedef struct {
 sysident_status si_rules_tune(si_rules *rules, const sysident_tuning *tuning, unsigned terms,
                               sysident_error *error);
 
+/* Whether two tunings of the same settings come to the same. */
+bool si_rules_agree(const si_rules *a, const si_rules *b);
+
 /* Whether frames get the default weight, which eta replaces. */
 static inline bool si_rules_weigh_by_noise(const si_rules *rules) {
   return rules->robust && rules->eta == 0;

@@ -23,6 +23,11 @@ static void reset(void *engine) {
                      &(si_start){model->coefficients, model->std_errors, model->noise});
 }
 
+static void settle(void *engine) {
+  single *self = engine;
+  si_estimator_settle(&self->estimator);
+}
+
 static void process(void *engine, si_block block, bool learn, double *errors, int *modes) {
   single *self = engine;
   si_estimator_process(&self->estimator, block, learn, errors);
@@ -38,9 +43,13 @@ static void read_model(void *engine, si_model_buffers *model) {
 
 static void count(const void *engine, sysident_counts *counts) {
   const single *self = engine;
-  counts->updates = self->estimator.updates;
+  counts->updates = self->estimator.updates + self->estimator.held.count;
   counts->outliers = si_estimator_outliers(&self->estimator);
 }
 
-const si_engine_class si_single_engine = {
-    .place = place, .reset = reset, .process = process, .read = read_model, .count = count};
+const si_engine_class si_single_engine = {.place = place,
+                                          .reset = reset,
+                                          .settle = settle,
+                                          .process = process,
+                                          .read = read_model,
+                                          .count = count};

@@ -141,8 +141,9 @@ SYSIDENT_API sysident_status sysident_create(const sysident_settings *settings, 
 SYSIDENT_API void sysident_destroy(sysident *ident);
 
 /* Takes `count` interleaved frames and writes sysident_output_width() values for each to `out`,
- * which must not overlap them. Results do not depend on how a stream is cut into calls, beyond
- * rounding. A frame with a value that is not finite gives 0 (as a mode: -1). */
+ * which must not overlap them. However a stream is cut into calls, the model is the same to the
+ * last bit, and `out` the same but for rounding. A frame with a value that is not finite gives 0
+ * (as a mode: -1). */
 SYSIDENT_API void sysident_process(sysident *ident, const double *frames, size_t count,
                                    double *out);
 
@@ -161,7 +162,7 @@ SYSIDENT_API void sysident_interrupt(sysident *ident);
 SYSIDENT_API void sysident_reset(sysident *ident);
 
 /* The model as it stands, with finite values only. It belongs to `ident` and lasts until the next
- * read. Reading does not change what is learnt. */
+ * read. Reading changes what is learnt by rounding at most. */
 SYSIDENT_API const sysident_model *sysident_read_model(sysident *ident);
 
 SYSIDENT_API sysident_counts sysident_read_counts(const sysident *ident);

@@ -101,7 +101,8 @@ static void apply_group(const factors *group, const si_recursion *recursion, con
   }
 }
 
-static bool learn_group(si_recursion *recursion, si_block frames) {
+/* Returns what factor_group() does. */
+static unsigned learn_group(si_recursion *recursion, si_block frames) {
   const si_shape *shape = recursion->shape;
   si_symmetric *p = recursion->p;
   double *u = p->panel + (size_t)p->waiting * SI_TILE;
@@ -112,14 +113,14 @@ static bool learn_group(si_recursion *recursion, si_block frames) {
     correct_for_waiting(p, shape, frames.base, u);
   project_group(shape, u, frames.base, (double *)group.g);
   SI_KERNEL(si_block_errors)(shape, recursion->coefficients, frames, errors);
-  const bool sound = shape->targets == 1 && frames.count == SI_TILE
-                         ? factor_group(&group, recursion, &weights, SI_TILE, 1)
-                         : factor_group(&group, recursion, &weights, frames.count, shape->targets);
-  if (!sound)
-    return false;
+  const unsigned tame = shape->targets == 1
+                            ? factor_group(&group, recursion, &weights, 1)
+                            : factor_group(&group, recursion, &weights, shape->targets);
+  if (tame < SI_TILE || recursion->rehearsal)
+    return tame;
   apply_group(&group, recursion, errors);
-  p->waiting += frames.count;
-  return true;
+  p->waiting += SI_TILE;
+  return tame;
 }
 
 /* Frames that share a pass over A. Waiting costs a frame about n multiply-adds for each of them,
@@ -133,13 +134,16 @@ unsigned SI_KERNEL(si_learn_block)(si_recursion *recursion, si_block block) {
   si_symmetric *p = recursion->p;
   const unsigned most = frames_per_pass(p);
   for (unsigned done = 0; done < block.count;) {
-    const si_block pass = si_block_part(block, done, si_min(block.count - done, most));
-    if (p->waiting + pass.count > most)
+    if (p->waiting + SI_TILE > most)
       si_symmetric_flush(p);
+    const unsigned room = (most - p->waiting) / SI_TILE * SI_TILE;
+    const si_block pass = si_block_part(block, done, si_min(block.count - done, room));
     SI_KERNEL(si_multiply_block)(p, recursion->shape, pass);
-    for (unsigned k = 0; k < pass.count; k += SI_TILE)
-      if (!learn_group(recursion, si_block_part(pass, k, si_min(pass.count - k, SI_TILE))))
-        return done + k;
+    for (unsigned k = 0; k < pass.count; k += SI_TILE) {
+      const unsigned tame = learn_group(recursion, si_block_part(pass, k, SI_TILE));
+      if (tame < SI_TILE)
+        return recursion->rehearsal ? tame : done + k;
+    }
     done += pass.count;
   }
   return block.count;

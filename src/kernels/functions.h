@@ -20,11 +20,15 @@ void SI_KERNEL(si_row_errors)(const si_shape *shape, const double *coefficients,
 void SI_KERNEL(si_add_outer)(const si_shape *shape, double *coefficients, const double *steps,
                              double scale, const double *v);
 double SI_KERNEL(si_dot)(const double *a, const double *b, unsigned padded);
-double SI_KERNEL(si_energy)(const double *values, unsigned count, double offset);
-si_digest SI_KERNEL(si_digest_journal)(const si_journal *journal, unsigned target, double pivot,
-                                       double limit, double opening);
+double SI_KERNEL(si_energy)(const double *values, unsigned count);
+si_levels SI_KERNEL(si_measure_levels)(const double *errors, const double *values, unsigned count,
+                                       double origin);
+void SI_KERNEL(si_add_squares)(const si_shape *shape, si_block block, unsigned phase,
+                               double *squares);
+si_digest SI_KERNEL(si_digest_journal)(const si_journal *journal, unsigned target,
+                                       const si_limits *limits);
 unsigned SI_KERNEL(si_count_beyond)(const si_journal *journal, const double *gains,
-                                    unsigned targets, double limit);
+                                    unsigned targets, double usual, double limit);
 
 /* Subtracts V c from a column of tiles that lie `stride` apart and start at V's row `first`.
  * c is [a->waiting][SI_TILE]. */

@@ -14,13 +14,13 @@
 typedef struct {
   si_doubles g[SI_TILE][TILE_VECTORS];         /* G, of which the upper triangle is used */
   _Alignas(64) double lower[SI_TILE][SI_TILE]; /* L', above the diagonal */
-  _Alignas(64) double root_inverse[SI_TILE];   /* D^-1/2; 0 for a frame that is not there */
+  _Alignas(64) double root_inverse[SI_TILE];   /* D^-1/2 */
 } factors;
 
 /* Takes frame k out of the later frames' errors and out of G. Returns 1 / pivot. */
 SI_INLINE double eliminate_frame(factors *group, int k, double cost, double *errors,
                                  si_doubles first[TILE_VECTORS], unsigned targets) {
-  const double inverse = 1 / si_pivot(group->g[k][k / LANES][k % LANES], cost);
+  const double inverse = 1 / (group->g[k][k / LANES][k % LANES] + cost);
   SI_UNROLL for (ptrdiff_t v = k / LANES; v < TILE_VECTORS; v++) {
     const si_doubles row = keep(group->g[k][v], ~first_lanes(k + 1 - v * LANES));
     first[v] -= row * errors[k] * inverse;
@@ -37,45 +37,40 @@ SI_INLINE double eliminate_frame(factors *group, int k, double cost, double *err
 }
 
 /* Factors G and turns the journal's next errors, which hold E, into the a priori errors. The first
- * target's errors stay in registers. False, with nothing changed but these, if P is broken. */
-SI_INLINE bool factor_group(factors *group, si_recursion *recursion, const si_weights *weights,
-                            unsigned frames, unsigned targets) {
+ * target's errors stay in registers. Returns the number of leading tame frames.
+ * Unless that is all of them, and this is no rehearsal, only the errors change. */
+SI_INLINE unsigned factor_group(factors *group, si_recursion *recursion, const si_weights *weights,
+                                unsigned targets) {
   const si_journal journal = *recursion->journal;
   double *errors = journal.errors + journal.count;
   const double lambda = recursion->lambda;
   double decay = recursion->decay;
   double inverse[SI_TILE] = {0};
-  bool sound = true;
+  unsigned wild = 1 << SI_TILE;
   si_doubles first[TILE_VECTORS];
   SI_UNROLL for (ptrdiff_t v = 0; v < TILE_VECTORS; v++) {
     first[v] = load(errors + v * LANES);
   }
   SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
-    if (k >= (int)frames) {
-      SI_UNROLL for (ptrdiff_t v = 0; v < TILE_VECTORS; v++) {
-        store(group->lower[k] + v * LANES, (si_doubles){0});
-      }
-      continue;
-    }
     decay *= lambda;
     errors[k] = first[k / LANES][k % LANES];
     const double cost =
         si_frame_cost(weights, journal.count + k, decay, errors + k, SI_JOURNAL_STRIDE, targets);
     const double spread = group->g[k][k / LANES][k % LANES];
     inverse[k] = eliminate_frame(group, k, cost, errors, first, targets);
-    sound &= si_spread_is_sound(spread, cost);
+    wild |= (unsigned)!si_spread_is_tame(spread, cost) << k;
     journal.decay[journal.count + k] = decay;
     journal.cost[journal.count + k] = cost;
     journal.spread[journal.count + k] = spread;
   }
-  if (!sound)
-    return false;
+  if (wild != 1 << SI_TILE || recursion->rehearsal)
+    return (unsigned)__builtin_ctz(wild);
   SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
     group->root_inverse[k] = sqrt(inverse[k]);
   }
   recursion->decay = decay;
-  recursion->journal->count += frames;
-  return true;
+  recursion->journal->count += SI_TILE;
+  return SI_TILE;
 }
 
 /* Turns one vector of rows of U into the same rows of V. */

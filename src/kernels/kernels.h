@@ -42,19 +42,38 @@ typedef struct {
   double decay;
   si_weights weights;
   si_journal *journal;
+  bool rehearsal; /* learn nothing: only write one tile's errors, and count its leading tame frames
+                   */
 } si_recursion;
 
-/* Sums over a journal, for one target. z is the squared error over 1 + x'Px. */
+/* How a digest sorts frames by z, the squared error over 1 + x'Px / usual. */
 typedef struct {
-  double count;   /* frames that say something about the noise */
-  double above;   /* sum of z / (z + pivot) */
-  double below;   /* sum of pivot / (z + pivot) */
-  double inliers; /* frames with z below the limit */
-  double inlier_sum;
-  double weight;  /* sum of 1 / cost */
-  double scatter; /* sum of squared weighted errors, for the standard errors */
-  double opening; /* frames that met a direction in which nothing was known */
+  double usual; /* 1 / weight for an ordinary error; a frame's own if that is less */
+  double pivot;
+  double variance; /* of the noise; stands in for the error in digital silence */
+  double near;     /* z below this is near */
+  double inlier;   /* z below this is an inlier */
+  double opening;  /* a frame whose spread is above this many costs only counts as opening */
+} si_limits;
+
+/* Sums over a journal, for one target. */
+typedef struct {
+  double count; /* frames that say something about the noise */
+  double near;
+  double below; /* sum of pivot / (z + pivot) */
+  double inliers;
+  double inlier_sum; /* of z */
+  double weight;     /* sum of 1 / cost */
+  double scatter;    /* sum of squared weighted errors, for the standard errors */
+  double response;   /* sum of z / cost over the inliers */
+  double opening;    /* frames that met a direction in which nothing was known */
 } si_digest;
+
+/* Of one target's errors and values in a block. */
+typedef struct {
+  double error_energy, energy; /* the values' with their origin added */
+  double error_peak, peak;     /* the largest squares */
+} si_levels;
 
 struct si_kernels {
   /* out[i] = (A - V V') vectors[i] */
@@ -67,8 +86,8 @@ struct si_kernels {
   void (*flush)(si_symmetric *a);
   /* Writes A X, without V's share, to the free columns of the panel. They must be enough. */
   void (*multiply_block)(si_symmetric *a, const si_shape *shape, si_block block);
-  /* Learns from the frames exactly as one by one, and journals them. Returns how many it took:
-   * fewer than all if rounding has made P indefinite. */
+  /* Learns from whole tiles of frames exactly as one by one, and journals them. Returns how many
+   * frames it took: it stops at a tile with a frame that is not tame. */
   unsigned (*learn_block)(si_recursion *recursion, si_block block);
   /* errors[o][k] = y[o][k] - coefficients[o] x[k]; rows lie SI_JOURNAL_STRIDE apart */
   void (*block_errors)(const si_shape *shape, const double *coefficients, si_block block,
@@ -83,14 +102,16 @@ struct si_kernels {
                     const double *v);
   /* a'b, over whole tiles */
   double (*dot)(const double *a, const double *b, unsigned padded);
-  /* The sum of (values + offset)^2. Reads on to a whole tile. */
-  double (*energy)(const double *values, unsigned count, double offset);
-  /* Frames whose spread is above `opening` times their cost only count as opening. */
-  si_digest (*digest)(const si_journal *journal, unsigned target, double pivot, double limit,
-                      double opening);
+  /* The sum of squares. These two read on to a whole tile. */
+  double (*energy)(const double *values, unsigned count);
+  si_levels (*levels)(const double *errors, const double *values, unsigned count, double origin);
+  /* squares[signal][(phase + k) % SI_TILE] += the square of each run's first term, then of each
+   * target. Reads `phase` frames back. */
+  void (*add_squares)(const si_shape *shape, si_block block, unsigned phase, double *squares);
+  si_digest (*digest)(const si_journal *journal, unsigned target, const si_limits *limits);
   /* The journal's frames whose sum of gains[o] z[o] exceeds the limit. */
   unsigned (*count_beyond)(const si_journal *journal, const double *gains, unsigned targets,
-                           double limit);
+                           double usual, double limit);
 };
 
 SI_DECLARE_KERNELS(si_kernels, si_kernels);
@@ -123,6 +144,13 @@ static inline __attribute__((always_inline)) double si_frame_cost(const si_weigh
 /* The denominator of the gain. */
 static inline double si_pivot(double spread, double cost) {
   return si_greater(spread + cost, spread * (1 + SI_LEAST_SHRINKAGE));
+}
+
+/* Whether a frame can be learnt in a tile. One that shrinks P by more than nine digits, or finds it
+ * broken, is left to the frame-by-frame form, which can mend that. False for NaN too. */
+static inline bool si_spread_is_tame(double spread, double cost) {
+  const double wildest = 1e9;
+  return spread >= 0 && spread <= wildest * cost;
 }
 
 /* x'Px cannot be negative by more than rounding unless P is broken. False for NaN too. */

@@ -58,6 +58,18 @@ SI_INLINE double sum_lanes(si_doubles v) {
   return v[0];
 }
 
+SI_INLINE si_doubles greater(si_doubles a, si_doubles b) {
+  const lane_mask first = a > b;
+  return (si_doubles)(((lane_mask)a & first) | ((lane_mask)b & ~first));
+}
+
+SI_INLINE double greatest_lane(si_doubles v) {
+  SI_UNROLL for (int width = LANES; width > 1; width /= 2) {
+    v = greater(SHUFFLE(v, v, LOW_HALVES), SHUFFLE(v, v, HIGH_HALVES));
+  }
+  return v[0];
+}
+
 /* Lane i of the result is the sum of v[i]. Destroys v. */
 SI_INLINE si_doubles sum_each(si_doubles v[LANES]) {
   SI_UNROLL for (int half = LANES / 2; half > 0; half /= 2) {

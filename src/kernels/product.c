@@ -9,7 +9,9 @@
  *   even frames = (a0 + a1) * w[2s] + a1 * (w[2s - 1] - w[2s])
  *   odd frames  = (a0 + a1) * w[2s] + a0 * (w[2s + 1] - w[2s])
  *
- * with three half-size convolutions in place of four. Applied twice it leaves 9/16 of the work. */
+ * with three half-size convolutions in place of four. Applied twice it leaves 9/16 of the work.
+ * A frame's result involves only samples of its own regressor, so a wild one harms no other frame.
+ */
 #include "functions.h"
 #include "lanes.h"
 
@@ -23,12 +25,8 @@ enum {
   PARTS = BRANCHES * BRANCHES,
   STEPS = SI_BLOCK / PHASES, /* outputs of each part */
   SHORTEST_FAST_RUN = 48,    /* below it the additions cost more than the split saves */
-  FEWEST_FAST_FRAMES = 12,
   MOST_FAST_SPANS = 4096 / SHORTEST_FAST_RUN,
 };
-
-/* The identity mixes the frames' rounding errors, so it needs them to be of like size. */
-#define WIDEST_FAST_RANGE 1e3
 
 /* Columns of A that take the fast form. */
 typedef struct {
@@ -47,40 +45,15 @@ typedef struct {
   _Alignas(64) double parts[PARTS][STEPS * STRIP];
 } product;
 
-static double largest_magnitude(const double *values, ptrdiff_t count) {
-  double largest[SI_TILE] = {0};
-  for (ptrdiff_t i = 0; i < count; i++)
-    largest[i % SI_TILE] = si_greater(largest[i % SI_TILE], fabs(values[i]));
-  for (int i = 1; i < SI_TILE; i++)
-    largest[0] = si_greater(largest[0], largest[i]);
-  return largest[0];
-}
-
-/* Whether the samples that only some frames see are not far above those that all of them see. */
-static bool evenly_loud(const double *w, ptrdiff_t length, ptrdiff_t frames) {
-  const double oldest = largest_magnitude(w + 1 - length, frames - 1);
-  const double newest = largest_magnitude(w + 1, frames - 1);
-  const double needed = si_greater(oldest, newest) / WIDEST_FAST_RANGE;
-  for (ptrdiff_t i = 0; i >= frames - length; i--)
-    if (fabs(w[i]) >= needed)
-      return true;
-  return false;
-}
-
 /* One split of three neighbouring samples. */
 SI_INLINE double branch(int which, double before, double at, double after) {
   return which == 0 ? at : which == 1 ? before - at : after - at;
 }
 
-/* The nine sequences for w[1 - length] ... w[frames - 1]. Later samples count as 0. */
-static void split_signal(const double *w, ptrdiff_t length, ptrdiff_t frames, double *sequences,
-                         size_t stride) {
+/* The nine sequences for w[1 - length] ... w[SI_BLOCK - 1]. */
+static void split_signal(const double *w, ptrdiff_t length, double *sequences, size_t stride) {
   for (ptrdiff_t s = 1 - length / PHASES; s < STEPS; s++) {
-    double near[2 * PHASES - 1];
-    SI_UNROLL for (ptrdiff_t i = 0; i < 2 * PHASES - 1; i++) {
-      const ptrdiff_t at = PHASES * s + i - (PHASES - 1);
-      near[i] = at < frames ? w[at] : 0;
-    }
+    const double *near = w + PHASES * s - (PHASES - 1);
     SI_UNROLL for (int part = 0; part < PARTS; part++) {
       const int first = part / BRANCHES;
       (sequences + part * stride)[s] = branch(
@@ -92,8 +65,6 @@ static void split_signal(const double *w, ptrdiff_t length, ptrdiff_t frames, do
 
 static void find_fast_spans(product *p) {
   p->span_count = 0;
-  if (p->block.count < FEWEST_FAST_FRAMES)
-    return;
   double *room = p->a->scratch;
   for (const si_run *run = p->shape->runs; run < p->shape->runs + p->shape->run_count; run++) {
     const unsigned first = si_round_up(run->first, PHASES);
@@ -101,11 +72,9 @@ static void find_fast_spans(product *p) {
     if (end < first + SHORTEST_FAST_RUN)
       continue;
     const double *w = p->block.base + p->shape->term_at[first];
-    if (!evenly_loud(w, end - first, p->block.count))
-      continue;
     const size_t history = (end - first) / PHASES - 1;
     const size_t stride = history + STEPS;
-    split_signal(w, end - first, p->block.count, room + history, stride);
+    split_signal(w, end - first, room + history, stride);
     p->spans[p->span_count++] = (fast_span){first, end, room + history, stride};
     room += PARTS * stride;
   }
@@ -206,8 +175,10 @@ SI_INLINE void add_fast(int rows, product *p, const double *strip, const fast_sp
   const size_t groups = (end - first) / PHASES;
   if ((int)TIMES == STEPS && p->block.count > SI_BLOCK / 2)
     add_parts(rows, TIMES, p, strip, sequence, span->stride, groups);
-  else
+  else if (p->block.count > SI_TILE)
     add_parts(rows, STEPS / 2, p, strip, sequence, span->stride, groups);
+  else
+    add_parts(rows, STEPS / 4, p, strip, sequence, span->stride, groups);
 }
 
 /* Each frame is the sum of four parts: of each split, the shared branch and its own. */
@@ -257,13 +228,12 @@ void SI_KERNEL(si_multiply_block)(si_symmetric *a, const si_shape *shape, si_blo
   find_fast_spans(&p);
   if (p.span_count)
     memset(p.parts, 0, sizeof p.parts);
-  const size_t frames = si_round_up(block.count, SI_TILE);
   for (unsigned row = 0, rows; row < a->padded; row += rows * LANES) {
     rows = rows_to_take((a->padded - row) / LANES);
     double *u[ROWS];
     locate_rows(u, ROWS, a->panel + (size_t)a->waiting * SI_TILE, SI_PANEL_STRIDE, row);
     for (size_t r = 0; r < rows; r++)
-      for (size_t frame = 0; frame < frames; frame++)
+      for (size_t frame = 0; frame < block.count; frame++)
         store(u[r] + frame * SI_TILE, (si_doubles){0});
     for (unsigned first = 0; first < a->size; first += CHUNK) {
       const unsigned end = si_min(first + CHUNK, a->size);

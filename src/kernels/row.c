@@ -76,7 +76,7 @@ void SI_KERNEL(si_multiply)(const si_symmetric *a, const double *vectors, unsign
     }
   }
   for (size_t v = 0; v < count && a->waiting; v++) {
-    double c[SI_BLOCK];
+    double c[SI_BLOCK + SI_TILE];
     project_on_waiting(a, vectors + v * padded, c);
     SI_KERNEL(si_subtract_waiting)(a, c, 1, out + v * padded);
   }

@@ -2,63 +2,113 @@
 #include "functions.h"
 #include "lanes.h"
 
-double SI_KERNEL(si_energy)(const double *values, unsigned count, double offset) {
+double SI_KERNEL(si_energy)(const double *values, unsigned count) {
   si_doubles sum = {0};
   for (ptrdiff_t k = 0; k < count; k += LANES) {
-    const si_doubles v = keep(load(values + k) + offset, first_lanes(count - k));
+    const si_doubles v = keep(load(values + k), first_lanes(count - k));
     sum += v * v;
   }
   return sum_lanes(sum);
 }
 
-si_digest SI_KERNEL(si_digest_journal)(const si_journal *journal, unsigned target, double pivot,
-                                       double limit, double opening) {
+si_levels SI_KERNEL(si_measure_levels)(const double *errors, const double *values, unsigned count,
+                                       double origin) {
+  si_doubles error_energy = {0};
+  si_doubles energy = {0};
+  si_doubles error_peak = {0};
+  si_doubles peak = {0};
+  for (ptrdiff_t k = 0; k < count; k += LANES) {
+    const lane_mask present = first_lanes(count - k);
+    const si_doubles e = keep(load(errors + k), present);
+    const si_doubles v = keep(load(values + k), present);
+    const si_doubles whole = keep(v + origin, present);
+    error_energy += e * e;
+    energy += whole * whole;
+    error_peak = greater(error_peak, e * e);
+    peak = greater(peak, v * v);
+  }
+  return (si_levels){sum_lanes(error_energy), sum_lanes(energy), greatest_lane(error_peak),
+                     greatest_lane(peak)};
+}
+
+/* Each frame goes to its own lane, so the sums round alike however the frames are cut into blocks.
+ */
+SI_INLINE void add_to_lanes(const double *values, ptrdiff_t phase, ptrdiff_t count,
+                            double *totals) {
+  SI_UNROLL for (ptrdiff_t lane = 0; lane < SI_TILE; lane += LANES) {
+    si_doubles sum = load(totals + lane);
+    for (ptrdiff_t k = lane - phase; k < count; k += SI_TILE) {
+      const si_doubles v = keep(load(values + k), first_lanes(count - k) & ~first_lanes(-k));
+      sum += v * v;
+    }
+    store(totals + lane, sum);
+  }
+}
+
+void SI_KERNEL(si_add_squares)(const si_shape *shape, si_block block, unsigned phase,
+                               double *squares) {
+  for (size_t r = 0; r < shape->run_count; r++, squares += SI_TILE)
+    add_to_lanes(block.base + shape->term_at[shape->runs[r].first], phase, block.count, squares);
+  for (size_t o = 0; o < shape->targets; o++, squares += SI_TILE)
+    add_to_lanes(block.base + shape->target_at[o], phase, block.count, squares);
+}
+
+/* The share of a squared error that is noise, and not the model's uncertainty. */
+SI_INLINE si_doubles noise_share(const si_journal *journal, ptrdiff_t k, double usual) {
+  const si_doubles cost = -greater(-load(journal->cost + k), -usual * load(journal->decay + k));
+  return cost / (cost + load(journal->spread + k));
+}
+
+si_digest SI_KERNEL(si_digest_journal)(const si_journal *journal, unsigned target,
+                                       const si_limits *limits) {
   enum {
     COUNT,
-    ABOVE,
+    NEAR,
     BELOW,
     INLIERS,
     INLIER_SUM,
     WEIGHT,
     SCATTER,
-    OPENING,
+    RESPONSE,
     FIELDS
   };
   const double *errors = journal->errors + (size_t)target * SI_JOURNAL_STRIDE;
   const si_doubles one = (si_doubles){0} + 1;
   si_doubles sum[FIELDS] = {0};
+  si_doubles opening = {0};
   for (ptrdiff_t k = 0; k < journal->count; k += LANES) {
     const si_doubles squared = load(errors + k) * load(errors + k);
-    const si_doubles decay = load(journal->decay + k);
     const si_doubles cost = load(journal->cost + k);
     const si_doubles spread = load(journal->spread + k);
     const lane_mask present = first_lanes(journal->count - k);
-    const lane_mask opens = present & (spread > opening * cost);
+    const lane_mask opens = present & (spread > limits->opening * cost);
     const lane_mask counted = present & ~opens;
     /* An error of exactly 0 is digital silence, not a measure of the noise. */
     const lane_mask noisy = counted & (squared > 0);
-    const si_doubles z = squared * decay / (decay + spread);
-    const si_doubles share = 1 / (z + pivot);
+    const si_doubles z = squared * noise_share(journal, k, limits->usual);
     const si_doubles weight = 1 / cost;
     sum[COUNT] += keep(one, noisy);
-    sum[ABOVE] += keep(z * share, noisy);
-    sum[BELOW] += keep(pivot * share, noisy);
-    sum[INLIERS] += keep(one, noisy & (z < limit));
-    sum[INLIER_SUM] += keep(z, noisy & (z < limit));
+    sum[NEAR] += keep(one, noisy & (z < limits->near));
+    sum[BELOW] += keep(limits->pivot / (z + limits->pivot), noisy);
+    sum[INLIERS] += keep(one, noisy & (z < limits->inlier));
+    sum[INLIER_SUM] += keep(z, noisy & (z < limits->inlier));
     sum[WEIGHT] += keep(weight, counted);
-    sum[SCATTER] += keep(squared * weight / (cost + spread), counted);
-    sum[OPENING] += keep(one, opens);
+    const si_doubles silent = keep(one * limits->variance, squared + spread == 0);
+    sum[SCATTER] += keep((squared + silent) * weight / (cost + spread), counted);
+    sum[RESPONSE] += keep(weight * z, noisy & (z < limits->inlier));
+    opening += keep(one, opens);
   }
   double total[FIELDS];
   SI_UNROLL for (int field = 0; field < FIELDS; field += LANES) {
     store(total + field, sum_each(sum + field));
   }
-  return (si_digest){total[COUNT],      total[ABOVE],  total[BELOW],   total[INLIERS],
-                     total[INLIER_SUM], total[WEIGHT], total[SCATTER], total[OPENING]};
+  return (si_digest){total[COUNT],   total[NEAR],       total[BELOW],
+                     total[INLIERS], total[INLIER_SUM], total[WEIGHT],
+                     total[SCATTER], total[RESPONSE],   sum_lanes(opening)};
 }
 
 unsigned SI_KERNEL(si_count_beyond)(const si_journal *journal, const double *gains,
-                                    unsigned targets, double limit) {
+                                    unsigned targets, double usual, double limit) {
   si_doubles count = {0};
   for (ptrdiff_t k = 0; k < journal->count; k += LANES) {
     si_doubles size = {0};
@@ -66,8 +116,7 @@ unsigned SI_KERNEL(si_count_beyond)(const si_journal *journal, const double *gai
       const si_doubles errors = load(journal->errors + o * SI_JOURNAL_STRIDE + k);
       size += gains[o] * errors * errors;
     }
-    const si_doubles decay = load(journal->decay + k);
-    const lane_mask beyond = size * decay > limit * (decay + load(journal->spread + k));
+    const lane_mask beyond = size * noise_share(journal, k, usual) > limit;
     count += keep((si_doubles){0} + 1, beyond & first_lanes(journal->count - k));
   }
   return (unsigned)sum_lanes(count);

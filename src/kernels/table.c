@@ -13,6 +13,8 @@ const si_kernels SI_KERNEL(si_kernels) = {
     .add_outer = SI_KERNEL(si_add_outer),
     .dot = SI_KERNEL(si_dot),
     .energy = SI_KERNEL(si_energy),
+    .levels = SI_KERNEL(si_measure_levels),
+    .add_squares = SI_KERNEL(si_add_squares),
     .digest = SI_KERNEL(si_digest_journal),
     .count_beyond = SI_KERNEL(si_count_beyond),
 };

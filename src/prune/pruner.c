@@ -134,11 +134,11 @@ void si_pruner_learn_block(si_pruner *pruner, si_block block, const si_journal *
     target_state *target = &pruner->targets[o];
     if (target->pruned) {
       double *own = errors + o * SI_JOURNAL_STRIDE;
-      target->dense_error += kernels->energy(own, block.count, 0);
+      target->dense_error += kernels->energy(own, block.count);
       target->pruned =
           si_subset_learn_block(&target->subset, block, costs, pruner->rules->lambda, own);
-      target->own_error += kernels->energy(own, block.count, 0);
-      target->output += kernels->energy(block.base + pruner->shape->target_at[o], block.count, 0);
+      target->own_error += kernels->energy(own, block.count);
+      target->output += kernels->energy(block.base + pruner->shape->target_at[o], block.count);
     }
     publish(pruner, o, dense);
   }
@@ -163,6 +163,14 @@ void si_pruner_learn_row(si_pruner *pruner, const double *x, const double *y,
     publish(pruner, o, dense);
   }
   pruner->age++;
+}
+
+void si_pruner_preview(si_pruner *pruner, bool first, const double *x, const double *y, double cost,
+                       double *errors) {
+  for (size_t o = 0; o < pruner->shape->targets; o++)
+    if (pruner->targets[o].pruned)
+      errors[o] = si_subset_preview(&pruner->targets[o].subset, first, x, y[o], cost,
+                                    pruner->rules->lambda);
 }
 
 /* Page's cumulative sum, on the frames since the last housekeeping. */

@@ -34,6 +34,10 @@ void si_pruner_learn_block(si_pruner *pruner, si_block block, const si_journal *
 void si_pruner_learn_row(si_pruner *pruner, const double *x, const double *y,
                          const si_journal *journal, const double *dense);
 
+/* Follows the dense estimator's preview of a frame, and replaces its errors[m]. */
+void si_pruner_preview(si_pruner *pruner, bool first, const double *x, const double *y, double cost,
+                       double *errors);
+
 /* Follows the dense estimator's housekeeping, which scaled all earlier weights by `discount`. */
 void si_pruner_keep_house(si_pruner *pruner, si_covariance *p, const si_noise *noise,
                           const double *dense, double discount);

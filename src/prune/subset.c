@@ -16,6 +16,7 @@ void si_subset_place(si_subset *subset, const si_shape *whole, const si_kernels 
   subset->coefficients = si_arena_take(arena, whole->padded, sizeof(double));
   subset->ceilings = si_arena_take(arena, whole->terms, sizeof(double));
   subset->row = si_arena_take(arena, whole->padded, sizeof(double));
+  si_preview_place(&subset->preview, 1, whole->padded, arena);
   subset->gain = si_arena_take(arena, whole->padded, sizeof(double));
 }
 
@@ -99,6 +100,18 @@ bool si_subset_learn_row(si_subset *subset, const double *x, double y, double co
   si_symmetric_downdate(&subset->p, subset->gain, sqrt(inverse));
   kernels->add_outer(&subset->shape, subset->coefficients, error, inverse, subset->gain);
   return true;
+}
+
+double si_subset_preview(si_subset *subset, bool first, const double *x, double y, double cost,
+                         double lambda) {
+  if (first)
+    si_preview_begin(&subset->preview, &subset->shape, &subset->p, subset->coefficients,
+                     subset->decay);
+  double error;
+  gather(subset, x, subset->row);
+  si_preview_step(&subset->preview, &subset->shape, &(si_weights){.base = cost},
+                  subset->forgets ? lambda : 1, subset->row, &y, &error);
+  return error;
 }
 
 void si_subset_discount(si_subset *subset, double discount) {

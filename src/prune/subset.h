@@ -2,7 +2,7 @@
  * of the dense estimator, so it stays the dense problem's exact solution with the rest at zero. */
 #pragma once
 
-#include "kernels/kernels.h"
+#include "preview.h"
 #include "prune/tableau.h"
 
 typedef struct {
@@ -18,6 +18,7 @@ typedef struct {
   double *ceilings;     /* [kept]: for P's diagonal */
   double *row;          /* [kept] */
   double *gain;         /* [kept] */
+  si_preview preview;
 } si_subset;
 
 void si_subset_place(si_subset *subset, const si_shape *whole, const si_kernels *kernels,
@@ -32,6 +33,10 @@ bool si_subset_learn_block(si_subset *subset, si_block block, const double *cost
                            double *errors);
 bool si_subset_learn_row(si_subset *subset, const double *x, double y, double cost, double lambda,
                          double *error);
+
+/* The error that learning the frame would give. `first` begins a preview (preview.h). */
+double si_subset_preview(si_subset *subset, bool first, const double *x, double y, double cost,
+                         double lambda);
 
 /* At each housekeeping: scales the weights of all earlier frames, and checks for wind-up. */
 void si_subset_discount(si_subset *subset, double discount);

@@ -1,5 +1,5 @@
-foreach name : ['exact']
-  test(name, executable('test-' + name, 'test-' + name + '.c', dependencies: support_dep),
+foreach name : ['exact', 'estimates', 'frames', 'outliers', 'random', 'safety', 'settings', 'speech']
+  test(name, executable('test-' + name, 'test-' + name + '.c', dependencies: [support_dep, sim_dep]),
     protocol: 'tap',
     suite: 'core',
     timeout: 900,

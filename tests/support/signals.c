@@ -5,6 +5,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+uint64_t test_seed(uint64_t run) {
+  const char *chosen = getenv("SYSIDENT_SEED");
+  si_random mixer = {(chosen ? strtoull(chosen, NULL, 0) << 32 : 0) + run};
+  return si_random_bits(&mixer);
+}
+
 stream stream_new(size_t length, unsigned channels) {
   return (stream){allocate(length * channels, sizeof(double)), length, channels};
 }

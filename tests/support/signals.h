@@ -10,6 +10,9 @@ typedef struct {
   unsigned channels;
 } stream;
 
+/* The seed of a test's run. SYSIDENT_SEED in the environment gives fresh ones. */
+uint64_t test_seed(uint64_t run);
+
 stream stream_new(size_t length, unsigned channels);
 
 static inline double *stream_at(stream s, size_t frame, unsigned channel) {
