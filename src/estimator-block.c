@@ -60,8 +60,8 @@ static unsigned learn_tiles(si_estimator *estimator, si_block block, double *err
   const si_journal *journal = &estimator->journal;
   const size_t first = journal->count;
   si_recursion recursion = bare_recursion(estimator);
-  const si_block learnt =
-      si_block_part(block, 0, estimator->kernels->learn_block(&recursion, block));
+  const unsigned tame = estimator->kernels->learn_block(&recursion, block);
+  const si_block learnt = si_block_part(block, 0, tame / SI_TILE * SI_TILE);
   estimator->p.decay = recursion.decay;
   if (learnt.count == 0)
     return 0;

@@ -142,7 +142,7 @@ unsigned SI_KERNEL(si_learn_block)(si_recursion *recursion, si_block block) {
     for (unsigned k = 0; k < pass.count; k += SI_TILE) {
       const unsigned tame = learn_group(recursion, si_block_part(pass, k, SI_TILE));
       if (tame < SI_TILE)
-        return recursion->rehearsal ? tame : done + k;
+        return done + k + tame;
     }
     done += pass.count;
   }

@@ -42,8 +42,7 @@ typedef struct {
   double decay;
   si_weights weights;
   si_journal *journal;
-  bool rehearsal; /* learn nothing: only write one tile's errors, and count its leading tame frames
-                   */
+  bool rehearsal; /* learn nothing, and only write the errors of one tile */
 } si_recursion;
 
 /* How a digest sorts frames by z, the squared error over 1 + x'Px / usual. */
@@ -86,8 +85,8 @@ struct si_kernels {
   void (*flush)(si_symmetric *a);
   /* Writes A X, without V's share, to the free columns of the panel. They must be enough. */
   void (*multiply_block)(si_symmetric *a, const si_shape *shape, si_block block);
-  /* Learns from whole tiles of frames exactly as one by one, and journals them. Returns how many
-   * frames it took: it stops at a tile with a frame that is not tame. */
+  /* Learns from whole tiles of frames exactly as one by one, and journals them. Returns the number
+   * of leading tame frames. Of the tile in which they end, it writes only the errors. */
   unsigned (*learn_block)(si_recursion *recursion, si_block block);
   /* errors[o][k] = y[o][k] - coefficients[o] x[k]; rows lie SI_JOURNAL_STRIDE apart */
   void (*block_errors)(const si_shape *shape, const double *coefficients, si_block block,

@@ -169,8 +169,8 @@ void si_pruner_preview(si_pruner *pruner, bool first, const double *x, const dou
                        double *errors) {
   for (size_t o = 0; o < pruner->shape->targets; o++)
     if (pruner->targets[o].pruned)
-      errors[o] = si_subset_preview(&pruner->targets[o].subset, first, x, y[o], cost,
-                                    pruner->rules->lambda);
+      si_subset_preview(&pruner->targets[o].subset, first, x, y[o], cost, pruner->rules->lambda,
+                        &errors[o]);
 }
 
 /* Page's cumulative sum, on the frames since the last housekeeping. */

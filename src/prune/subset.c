@@ -102,16 +102,18 @@ bool si_subset_learn_row(si_subset *subset, const double *x, double y, double co
   return true;
 }
 
-double si_subset_preview(si_subset *subset, bool first, const double *x, double y, double cost,
-                         double lambda) {
+void si_subset_preview(si_subset *subset, bool first, const double *x, double y, double cost,
+                       double lambda, double *error) {
   if (first)
     si_preview_begin(&subset->preview, &subset->shape, &subset->p, subset->coefficients,
                      subset->decay);
-  double error;
+  double own;
   gather(subset, x, subset->row);
-  si_preview_step(&subset->preview, &subset->shape, &(si_weights){.base = cost},
-                  subset->forgets ? lambda : 1, subset->row, &y, &error);
-  return error;
+  subset->previews = (first || subset->previews) &&
+                     si_preview_step(&subset->preview, &subset->shape, &(si_weights){.base = cost},
+                                     subset->forgets ? lambda : 1, subset->row, &y, &own) > 0;
+  if (subset->previews)
+    *error = own;
 }
 
 void si_subset_discount(si_subset *subset, double discount) {

@@ -19,6 +19,7 @@ typedef struct {
   double *row;          /* [kept] */
   double *gain;         /* [kept] */
   si_preview preview;
+  bool previews; /* its frames have all been tame */
 } si_subset;
 
 void si_subset_place(si_subset *subset, const si_shape *whole, const si_kernels *kernels,
@@ -34,9 +35,9 @@ bool si_subset_learn_block(si_subset *subset, si_block block, const double *cost
 bool si_subset_learn_row(si_subset *subset, const double *x, double y, double cost, double lambda,
                          double *error);
 
-/* The error that learning the frame would give. `first` begins a preview (preview.h). */
-double si_subset_preview(si_subset *subset, bool first, const double *x, double y, double cost,
-                         double lambda);
+/* Writes the error that learning the frame would. `first` begins a preview (preview.h). */
+void si_subset_preview(si_subset *subset, bool first, const double *x, double y, double cost,
+                       double lambda, double *error);
 
 /* At each housekeeping: scales the weights of all earlier frames, and checks for wind-up. */
 void si_subset_discount(si_subset *subset, double discount);

@@ -107,10 +107,21 @@ recording load_numbers(const char *name, unsigned skip_lines) {
   return numbers;
 }
 
+/* Interpolated from a table, whose error is 120 dB down. */
 static double windowed_sinc(double x) {
-  const double angle = M_PI * x;
-  const double c = cos(angle / SINC_LOBES);
-  return x == 0 ? 1 : sin(angle) / angle * (0.34 + 0.5 * c + 0.16 * c * c);
+  enum {
+    PER_LOBE = 1024,
+    POINTS = SINC_LOBES * PER_LOBE + 2
+  };
+  static double table[POINTS];
+  for (int i = POINTS - 1; table[0] == 0; i--) {
+    const double angle = M_PI * i / PER_LOBE;
+    const double c = cos(angle / SINC_LOBES);
+    table[i] = i == 0 ? 1 : sin(angle) / angle * (0.34 + 0.5 * c + 0.16 * c * c);
+  }
+  const double place = fabs(x) * PER_LOBE;
+  const int i = (int)place;
+  return table[i] + (place - i) * (table[i + 1] - table[i]);
 }
 
 recording resample(const recording *signal, double step) {
