@@ -39,6 +39,7 @@ gdouble gst_sysident_get_number(const GstStructure *fields, const gchar *name, g
 }
 
 /* Returns the first value that was not used. */
+/* NOLINTNEXTLINE(misc-no-recursion): one level for each axis */
 static const gdouble *nest(GValue *array, const gdouble *values, guint rank, const guint *shape) {
   gst_value_array_init(array, shape[0]);
   for (guint i = 0; i < shape[0]; i++) {
@@ -64,6 +65,7 @@ static guint array_size(const GValue *value) {
   return value && GST_VALUE_HOLDS_ARRAY(value) ? gst_value_array_get_size(value) : 0;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): one level for each axis */
 static gboolean flatten(const GValue *value, guint rank, const guint *shape, GArray *numbers) {
   if (rank == 0) {
     gdouble number = 0;

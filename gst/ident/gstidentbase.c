@@ -35,7 +35,7 @@ static void set_property(GObject *object, guint id G_GNUC_UNUSED, const GValue *
   }
   GST_OBJECT_UNLOCK(self);
   if (spec->flags & GST_PARAM_MUTABLE_PLAYING)
-    g_atomic_int_set(&self->retune, TRUE);
+    g_atomic_int_or(&self->requests, GST_IDENT_RETUNE);
 }
 
 static void get_property(GObject *object, guint id G_GNUC_UNUSED, GValue *value, GParamSpec *spec) {
@@ -53,7 +53,7 @@ static void get_property(GObject *object, guint id G_GNUC_UNUSED, GValue *value,
 
 /* Left to the streaming thread, so that a handler of its messages may emit the signal. */
 static void request_reset(GstIdentBase *self) {
-  g_atomic_int_set(&self->reset, TRUE);
+  g_atomic_int_or(&self->requests, GST_IDENT_RESET);
 }
 
 /* Takes both. */
@@ -106,7 +106,7 @@ gboolean gst_ident_base_configure(GstIdentBase *self, const GstSysidentStream *s
 
   ready = ready && gst_ident_runner_configure(&self->flow.runner, &settings.core, stream, error);
   gst_ident_settings_clear(&settings);
-  g_atomic_int_set(&self->retune, TRUE);
+  g_atomic_int_or(&self->requests, GST_IDENT_RETUNE);
   if (ready && first && self->stored)
     gst_ident_stored_check_rate(GST_ELEMENT(self), self->stored, stream->rate);
   return ready;

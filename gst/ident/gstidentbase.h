@@ -11,6 +11,12 @@
 #define GST_TYPE_IDENT_BASE (gst_ident_base_get_type())
 #define GST_IDENT_BASE(object) ((GstIdentBase *)(object))
 
+/* What other threads ask of the streaming thread. */
+enum {
+  GST_IDENT_RETUNE = 1 << 0,
+  GST_IDENT_RESET = 1 << 1,
+};
+
 /* What belongs to the streaming thread. It is zeroed when the element stops. */
 typedef struct {
   GstIdentRunner runner;
@@ -46,9 +52,7 @@ typedef struct {
   gchar *stored_location;   /* where `stored` was read from */
   GstSysidentModel *stored; /* replaced only while no data flows, or by the streaming thread */
 
-  /* Atomic requests to the streaming thread. */
-  gint retune;
-  gint reset;
+  guint requests; /* atomic */
 
   GstIdentFlow flow;
 } GstIdentBase;

@@ -56,14 +56,11 @@ static void retune(GstIdentBase *self) {
   flow->tuning_refused = refused;
 }
 
-static gboolean take_request(gint *request) {
-  return g_atomic_int_get(request) && g_atomic_int_compare_and_exchange(request, TRUE, FALSE);
-}
-
 static void serve_requests(GstIdentBase *self) {
-  if (take_request(&self->retune))
+  const guint requests = g_atomic_int_and(&self->requests, 0);
+  if (requests & GST_IDENT_RETUNE)
     retune(self);
-  if (take_request(&self->reset))
+  if (requests & GST_IDENT_RESET)
     sysident_reset(self->flow.runner.core);
 }
 

@@ -24,6 +24,7 @@ static void append_double(GString *text, gdouble number) {
     g_string_append(text, ".0");
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): one level for each axis */
 static void append_value(GString *text, const GValue *value) {
   gdouble number = 0;
   if (G_VALUE_HOLDS_DOUBLE(value) || G_VALUE_HOLDS_FLOAT(value)) {
@@ -68,6 +69,7 @@ static gboolean holds(JsonNode *node, GType type) {
 }
 
 /* A GstValueArray takes one kind of item, so in these anything but a number becomes NaN. */
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_NESTING */
 static void read_numbers(JsonNode *node, GValue *value) {
   if (!JSON_NODE_HOLDS_ARRAY(node)) {
     const gboolean is_number = holds(node, G_TYPE_DOUBLE) || holds(node, G_TYPE_INT64);

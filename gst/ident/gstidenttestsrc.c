@@ -97,20 +97,31 @@ static gboolean stop(GstBaseSrc *source) {
   return TRUE;
 }
 
-static gboolean start(GstBaseSrc *source) {
-  GstIdentTestSrc *self = GST_IDENT_TEST_SRC(source);
+static Choices get_choices(gpointer self) {
   GST_OBJECT_LOCK(self);
-  const Choices choices = self->choices;
+  const Choices choices = GST_IDENT_TEST_SRC(self)->choices;
   GST_OBJECT_UNLOCK(self);
-  if ((choices.taps || choices.drift > 0) && choices.plant != SI_PLANT_FIR &&
-      choices.plant != SI_PLANT_SPARSE) {
-    GST_ELEMENT_ERROR(self, LIBRARY, SETTINGS,
+  return choices;
+}
+
+/* Refuses settings here, since GstBaseSrc follows a failure of start() with a second error. */
+static GstStateChangeReturn change_state(GstElement *element, GstStateChange transition) {
+  const Choices choices = get_choices(element);
+  const gboolean has_taps = choices.plant == SI_PLANT_FIR || choices.plant == SI_PLANT_SPARSE;
+  if (transition == GST_STATE_CHANGE_READY_TO_PAUSED && !has_taps &&
+      (choices.taps || choices.drift > 0)) {
+    GST_ELEMENT_ERROR(element, LIBRARY, SETTINGS,
                       ("This plant has no taps. Unset taps and drift, or use plant=fir or "
                        "plant=sparse."),
                       (NULL));
-    return FALSE;
+    return GST_STATE_CHANGE_FAILURE;
   }
+  return GST_ELEMENT_CLASS(gst_ident_test_src_parent_class)->change_state(element, transition);
+}
 
+static gboolean start(GstBaseSrc *source) {
+  GstIdentTestSrc *self = GST_IDENT_TEST_SRC(source);
+  const Choices choices = get_choices(self);
   si_sim_settings settings = si_sim_defaults(choices.plant, choices.seed);
   settings.snr = choices.snr;
   settings.drift = choices.drift;
@@ -235,9 +246,7 @@ static void set_property(GObject *object, guint id, const GValue *value,
 }
 
 static void get_property(GObject *object, guint id, GValue *value, GParamSpec *spec G_GNUC_UNUSED) {
-  GST_OBJECT_LOCK(object);
-  Choices choices = GST_IDENT_TEST_SRC(object)->choices;
-  GST_OBJECT_UNLOCK(object);
+  Choices choices = get_choices(object);
   if (id == PROP_IS_LIVE)
     g_value_set_boolean(value, gst_base_src_is_live(GST_BASE_SRC(object)));
   else if (id == PROP_PLANT)
@@ -287,6 +296,7 @@ static void gst_ident_test_src_class_init(GstIdentTestSrcClass *klass) {
   install_properties(object_class);
 
   GstElementClass *element_class = GST_ELEMENT_CLASS(klass);
+  element_class->change_state = change_state;
   gst_element_class_add_static_pad_template(element_class, &src_template);
   gst_element_class_set_static_metadata(element_class, "Identification test source", "Source/Audio",
                                         "Simulates a known plant and posts its true model",

@@ -1,16 +1,35 @@
 # Also for the folders that come after this one.
 streams_deps = gst_test_deps + [gst_common_dep, sim_dep]
 streams_dep = declare_dependency(
-  link_with: static_library('streams', 'streams.c', dependencies: streams_deps),
+  link_with: static_library('streams', 'streams.c', 'plants.c', dependencies: streams_deps),
   include_directories: '.',
   dependencies: streams_deps,
 )
 
-foreach name : ['samples']
-  test(name, executable('test-' + name, name + '.c', dependencies: streams_dep),
-    suite: 'elements',
+element_tests = {
+  'errors': [],
+  'faults': [],
+  'log': dependency('json-glib-1.0'),
+  'reports': [],
+  'results': dependency('gstreamer-controller-1.0'),
+  'samples': [],
+  'stored': [],
+  'testsrc': [],
+  'threads': [],
+}
+foreach name, extra_deps : element_tests
+  program = executable('test-' + name, name + '.c', dependencies: [streams_dep, extra_deps])
+  test(name, program,
+    suite: name == 'threads' ? ['elements', 'threads'] : 'elements',
     env: gst_test_env,
+    workdir: meson.current_source_dir(),
     depends: plugin,
-    timeout: 300,
+    timeout: 600,
   )
 endforeach
+
+benchmark('element-overhead', executable('bench-overhead', 'overhead.c', dependencies: streams_dep),
+  env: gst_test_env,
+  depends: plugin,
+  timeout: 300,
+)
