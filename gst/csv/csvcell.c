@@ -8,13 +8,21 @@ enum {
   EXACT_DIGITS = 15, /* so many always fit a double's 53 bits */
   EXACT_POWER = 22,  /* the largest power of ten that a double holds exactly */
   GROUP_DIGITS = 3,
+  CASE_BIT = 0x20, /* all that tells an ASCII letter from its capital */
   HUGE_EXPONENT = 100000,
-  SHORT_NUMBER_BYTES = 64,
+
+  MINUS_SIGN = 0x2212,
+  FULL_WIDTH_FIRST = 0xff01, /* ASCII from '!' on, as East Asian keyboards type it */
+  FULL_WIDTH_LAST = 0xff5e,
 };
+
+/* Tables, because a branch on the sign of noise is mispredicted every other time. */
+static const guint8 sign_length[256] = {['+'] = 1, ['-'] = 1};
+static const gint8 minus[256] = {['-'] = -1};
 
 gboolean csv_is_one_of(const char *text, const char *const *words) {
   for (; *words; words++)
-    if (g_ascii_strcasecmp(text, *words) == 0)
+    if ((*text | CASE_BIT) == (**words | CASE_BIT) && g_ascii_strcasecmp(text, *words) == 0)
       return TRUE;
   return FALSE;
 }
@@ -25,32 +33,31 @@ static gboolean is_digit(char c) {
 
 static const char *scan_digits(const char *text, guint64 *digits) {
   guint64 sum = *digits;
-  for (; is_digit(*text); text++)
-    sum = sum * 10 + (guint64)(*text - '0');
+  for (guint64 digit; (digit = (guint8)*text - (guint64)'0') < 10; text++)
+    sum = sum * 10 + digit;
   *digits = sum;
   return text;
 }
 
 /* What follows the letter of an exponent, to the end of the cell. */
 static gboolean scan_exponent(const char *text, gssize *exponent) {
-  const gboolean negative = *text == '-';
-  text += negative || *text == '+';
+  const gssize sign = 1 + 2 * minus[(guint8)*text];
+  text += sign_length[(guint8)*text];
   if (!is_digit(*text))
     return FALSE;
   gssize size = 0;
   for (; is_digit(*text); text++)
     size = MIN(size * 10 + (*text - '0'), HUGE_EXPONENT);
-  *exponent = negative ? -size : size;
+  *exponent = sign * size;
   return !*text;
 }
 
-/* GLib wants a point, and an E where Fortran writes a D. */
-static double convert_respelt(const char *text) {
-  char on_stack[SHORT_NUMBER_BYTES];
-  g_autofree char *on_heap = NULL;
-  char *copy = on_stack;
-  if (g_strlcpy(on_stack, text, sizeof on_stack) >= sizeof on_stack)
-    copy = on_heap = g_strdup(text);
+/* Not inlined, to keep its stack frame out of the quick path. */
+__attribute__((noinline)) static double convert(const char *text, gboolean respell) {
+  if (!respell)
+    return g_ascii_strtod(text, NULL);
+  /* GLib wants a point, and an E where Fortran writes a D. */
+  g_autofree char *copy = g_strdup(text);
   return g_ascii_strtod(g_strdelimit(g_strdelimit(copy, ",", '.'), "dD", 'e'), NULL);
 }
 
@@ -61,9 +68,7 @@ gboolean csv_cell_read_plain(const char *text, CsvCell *cell) {
   static const double powers[EXACT_POWER + 1] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                                                  1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
                                                  1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
-  static const double signs[] = {1, -1};
-  const int negative = *text == '-';
-  const char *const first = text + (negative | (*text == '+'));
+  const char *const first = text + sign_length[(guint8)*text];
   guint64 digits = 0;
   const char *end = scan_digits(first, &digits);
   const gssize whole = end - first;
@@ -85,10 +90,10 @@ gboolean csv_cell_read_plain(const char *text, CsvCell *cell) {
 
   double value;
   if (FLT_EVAL_METHOD == 0 && whole + decimals <= EXACT_DIGITS && ABS(power) <= EXACT_POWER) {
-    value = signs[negative] * (double)(gint64)digits;
+    value = copysign((double)(gint64)digits, minus[(guint8)*text]);
     value = power < 0 ? value / powers[-power] : value * powers[power];
   } else {
-    value = mark == ',' || fortran ? convert_respelt(text) : g_ascii_strtod(text, NULL);
+    value = convert(text, mark == ',' || fortran);
     if (isinf(value))
       return FALSE;
   }
@@ -109,6 +114,7 @@ typedef enum {
 } Pattern;
 
 #define MONTH "(jan|feb|m[aä]r|apr|ma[iy]|ju[nl]|aug|sep|o[ck]t|nov|de[cz])\\pL*\\.?"
+#define WEEKDAY "((mon|tue|wed|thu|fri|sat|sun)\\pL*,? )"
 #define DATE                                                                                       \
   "(\\d{1,4}(-\\d\\d?-|/\\d\\d?/|\\.\\d\\d?\\.)\\d{1,4}|\\d{4}([-/]\\d\\d|-?Q\\d)|"                \
   "(\\d\\d?\\.?[- ])?" MONTH "[- ](\\d\\d?,? )?\\d{2,4})"
@@ -119,8 +125,12 @@ static gboolean matches(Pattern pattern, const char *text) {
       [GROUPED_BY_COMMAS] = "^[+-]?[1-9][0-9]{0,2}(,[0-9]{3})++(\\.[0-9]+)?$",
       [GROUPED_BY_POINTS] = "^[+-]?[1-9][0-9]{0,2}(\\.[0-9]{3})++(,[0-9]+)?$",
       [GROUPED_BY_GAPS] = "^[+-]?[1-9][0-9]{0,2}([\u00a0\u2009\u202f'’][0-9]{3})++([.,][0-9]+)?$",
-      [STAMP] = "^(" DATE "(,?[ T_]+" TIME ")?|" TIME ")$",
-      [DAMAGED] = "^[^\\pL\\pN#]*+\\pN++([., ]\\pN++)*+(e[+-]?\\pN++)?\\PN*+$",
+      [STAMP] = "^(" WEEKDAY "?" DATE "(,?[ T_]+" TIME ")?|" TIME "|" WEEKDAY "?" MONTH
+                " +\\d\\d? " TIME "( \\d{4})?)$",
+      /* Arduino's serial monitor puts "12:00:00.123 -> " before the first number. */
+      [DAMAGED] =
+          "^(" TIME " -> "
+          ")?(?!\\d+\\.\\d+\\.\\d)[^\\pL\\pN#]*+\\pN++([.,;|\\s]++\\pN++)*+(e[+-]?\\pN++)?\\PN*+$",
       [SPREADSHEET_ERROR] = "^#(?-i)(N/A|NV|[A-Z/0]{3,}[!?])$",
   };
   static GRegex *compiled[PATTERN_COUNT];
@@ -178,15 +188,21 @@ static gboolean has_digit(const char *text) {
   return FALSE;
 }
 
-/* Without the spaces that quotes protected, and with a typographic minus as a plain one. */
+/* Without the spaces that quotes protected, and with other forms of digits and signs as ASCII. Not
+ * by Unicode normalisation, which would make 102 of 10². */
 static GString *tidy(const char *text) {
   while (g_unichar_isspace(g_utf8_get_char(text)))
     text = g_utf8_next_char(text);
   const char *end = text + strlen(text);
   while (end > text && g_unichar_isspace(g_utf8_get_char(g_utf8_prev_char(end))))
     end = g_utf8_prev_char(end);
-  GString *tidied = g_string_new_len(text, end - text);
-  g_string_replace(tidied, "\u2212", "-", 2);
+  GString *tidied = g_string_new(NULL);
+  for (; text < end; text = g_utf8_next_char(text)) {
+    gunichar character = g_utf8_get_char(text);
+    if (character >= FULL_WIDTH_FIRST && character <= FULL_WIDTH_LAST)
+      character -= FULL_WIDTH_FIRST - '!';
+    g_string_append_unichar(tidied, character == MINUS_SIGN ? '-' : character);
+  }
   return tidied;
 }
 

@@ -3,6 +3,7 @@
 enum {
   /* Settings such as "Gain,2" start with a word, and must not outweigh a short table. */
   UNLABELLED_WEIGHT = 16,
+  SHORT_BODY_ROWS = 6,
 };
 
 static CsvGridRow classify_row(const CsvRow *split, const CsvLine *source, gboolean comment,
@@ -38,8 +39,17 @@ static CsvSplit split_row(CsvSplitter *splitter, const GArray *lines, guint *nex
   return csv_splitter_feed_alone(splitter, &g_array_index(lines, CsvLine, first), row, error);
 }
 
-gboolean csv_grid_row_is_sample(const CsvGridRow *row) {
-  return !row->comment && row->numbers > 0 && !csv_is_summary_label(row->text[0]);
+/* Where most rows start like a summary, "min" and "max" are the labels of samples. */
+static void mark_samples(CsvGrid *grid) {
+  gint summaries_over_others = 0;
+  for (guint i = 0; i < grid->count; i++) {
+    CsvGridRow *row = &grid->rows[i];
+    row->sample = !row->comment && row->numbers > 0;
+    if (row->sample)
+      summaries_over_others += csv_is_summary_label(row->text[0]) ? 1 : -1;
+  }
+  for (guint i = 0; i < grid->count && summaries_over_others <= 0; i++)
+    grid->rows[i].sample &= !csv_is_summary_label(grid->rows[i].text[0]);
 }
 
 static void find_body(CsvGrid *grid, guint64 first_line) {
@@ -53,7 +63,7 @@ static void find_body(CsvGrid *grid, guint64 first_line) {
       continue;
     if (row->numbers == 0 && row->words > 0)
       weight = samples = 0;
-    if (!csv_grid_row_is_sample(row))
+    if (!row->sample)
       continue;
     if (samples++ == 0)
       start = i;
@@ -66,15 +76,16 @@ static void find_body(CsvGrid *grid, guint64 first_line) {
     }
   }
   grid->body_middle = (grid->body_start + grid->body_end) / 2;
-  /* In a very short body one odd row would be the majority of the half. */
-  if (grid->body_rows > 2 && grid->body_rows < 6)
-    grid->body_middle = grid->body_start;
+  /* In half of a short body one odd row would be the majority. Its first row may be a heading. */
+  if (grid->body_rows > 2 && grid->body_rows < SHORT_BODY_ROWS)
+    grid->body_middle = grid->body_start +
+                        (grid->rows[grid->body_start].words > grid->rows[grid->body_end - 1].words);
 }
 
 CsvTally csv_grid_tally(const CsvGrid *grid, guint column, guint start, guint end) {
   CsvTally tally = {0};
   for (guint i = start; i < end; i++) {
-    if (csv_grid_row_is_sample(&grid->rows[i])) {
+    if (grid->rows[i].sample) {
       tally.of[csv_grid_kind(&grid->rows[i], column)]++;
       tally.rows++;
     }
@@ -84,21 +95,23 @@ CsvTally csv_grid_tally(const CsvGrid *grid, guint column, guint start, guint en
 
 CsvKind csv_tally_kind(const CsvTally *tally) {
   const guint numbers = tally->of[CSV_NUMBER] + tally->of[CSV_DAMAGED];
-  if (numbers > 0 && numbers >= tally->of[CSV_TEXT] + tally->of[CSV_STAMP])
+  const guint others = tally->of[CSV_TEXT] + tally->of[CSV_STAMP];
+  if (numbers > others || (numbers == others && tally->of[CSV_NUMBER] > 0))
     return CSV_NUMBER;
   if (tally->of[CSV_STAMP] > tally->of[CSV_TEXT])
     return CSV_STAMP;
   return tally->of[CSV_TEXT] > 0 ? CSV_TEXT : CSV_EMPTY;
 }
 
-/* A tie goes to the count that came first, so that the later row is the one reported. */
+/* A tie goes to the count that came first, so that the later row is the one reported, unless that
+ * is 1, which would hide the separator. */
 static guint commonest_cell_count(const CsvGrid *grid) {
   g_autofree guint *votes = g_new0(guint, CSV_MAX_COLUMNS + 1);
   guint commonest = 0;
   const guint start = grid->body_rows > 2 ? grid->body_middle : grid->body_start;
   for (guint i = start; i < grid->body_end; i++) {
     const CsvGridRow *row = &grid->rows[i];
-    if (csv_grid_row_is_sample(row) && ++votes[row->count] > votes[commonest])
+    if (row->sample && ++votes[row->count] + (commonest == 1) > votes[commonest])
       commonest = row->count;
   }
   return commonest;
@@ -132,6 +145,7 @@ CsvGrid *csv_grid_new(const GArray *lines, char separator, const CsvOptions *opt
     if (row.count > 0)
       grid->rows[grid->count++] = classify_row(&row, source, split == CSV_SPLIT_COMMENT, missing);
   }
+  mark_samples(grid);
   find_body(grid, MAX(options->first_line, (guint64)MAX(options->header_line, 0) + 1));
   describe_typical_row(grid);
   return grid;

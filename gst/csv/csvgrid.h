@@ -8,6 +8,7 @@
 typedef struct {
   const CsvLine *source; /* its first line */
   gboolean comment;
+  gboolean sample; /* it has numbers, and is neither a comment nor a sum of others */
   guint count;
   GStrv text;
   CsvCell *cells;
@@ -40,9 +41,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CsvGrid, csv_grid_free)
 static inline CsvKind csv_grid_kind(const CsvGridRow *row, guint column) {
   return column < row->count ? row->cells[column].kind : CSV_EMPTY;
 }
-
-/* Whether the row has numbers, and is neither a comment nor a sum of others. */
-gboolean csv_grid_row_is_sample(const CsvGridRow *row);
 
 /* How often each kind occurs in a column, over the samples among rows [start, end). */
 typedef struct {

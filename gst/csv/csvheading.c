@@ -8,7 +8,8 @@
 
 enum {
   MAX_HEADING_ROWS = 6, /* groups, names, units and the like, counted up from the samples */
-  TELLING_ROWS = 8,     /* so many rows of fractions make a row of integers stand out */
+  SMALLEST_TABLE_NUMBERS = 4,
+  TELLING_ROWS = 8, /* so many rows of fractions make a row of integers stand out */
 };
 
 gboolean csv_is_position(const char *item, guint *position) {
@@ -52,6 +53,7 @@ typedef struct {
   guint numbers;   /* finite, where numbers belong */
   guint stamps;    /* where they belong */
   guint clashes;   /* words where numbers or stamps belong, or stamps where numbers do */
+  guint damaged;   /* those of them that are meant as numbers */
   guint strays;    /* words where nothing belongs */
   gboolean sized;  /* neither too short nor too long */
   gboolean whole;  /* the numbers are written as integers */
@@ -73,6 +75,7 @@ static Likeness compare_row(const CsvGrid *grid, const CsvGridRow *row) {
     if (typical != CSV_NUMBER)
       continue;
     like.clashes += words || cell->kind == CSV_STAMP;
+    like.damaged += cell->kind == CSV_DAMAGED;
     if (cell->kind == CSV_NUMBER && isfinite(cell->value)) {
       like.whole &= !cell->mark;
       like.counts &=
@@ -86,7 +89,7 @@ static Likeness compare_row(const CsvGrid *grid, const CsvGridRow *row) {
 
 static guint first_typical_row(const CsvGrid *grid, guint floor) {
   for (guint i = floor; i < grid->body_end; i++) {
-    if (!csv_grid_row_is_sample(&grid->rows[i]))
+    if (!grid->rows[i].sample)
       continue;
     const Likeness like = compare_row(grid, &grid->rows[i]);
     if (like.sized && !like.clashes && (i >= grid->body_start || (!like.strays && like.numbers)))
@@ -158,47 +161,61 @@ static gboolean is_header(const CsvGrid *grid, const CsvGridRow *row) {
   return !row->comment && !compare_row(grid, row).numbers && covers_columns(grid, names);
 }
 
-static gboolean looks_like_units(char *const *names) {
+static gboolean looks_like_units(char *const *names, guint count) {
   static const char *const units[] = {
       "s",  "ms",  "us",   "µs",    "ns", "sec", "second", "seconds", "sekunden", "min", "h",
       "v",  "mv",  "volt", "volts", "a",  "ma",  "w",      "kw",      "hz",       "m",   "mm",
       "kg", "n",   "nm",   "pa",    "k",  "c",   "°c",     "degc",    "deg",      "rad", "bar",
-      "%",  "rpm", "m/s",  "db",    "-",  "ts",  "rn",     "avg",     "smp",      NULL};
+      "%",  "rpm", "m/s",  "db",    "ts", "rn",  "avg",    "smp",     NULL};
   guint filled = 0;
   guint found = 0;
-  for (guint i = 0; names[i]; i++) {
+  for (guint i = 0; i < count; i++) {
     if (!names[i][0])
       continue;
     filled++;
     found += strchr("([", names[i][0]) || csv_is_one_of(names[i], units) ||
-             (i > 0 && strcmp(names[i], names[i - 1]) == 0);
+             !names[i][strspn(names[i], "-=")] || (i > 0 && strcmp(names[i], names[i - 1]) == 0);
   }
-  return 2 * found >= filled;
+  return 2 * found > filled;
 }
 
-/* Of the rows just above the samples: the one with the wanted names, else the lowest that is not
- * units, else the highest. A comment counts only where no plain row has names. */
-static GStrv choose_names(const CsvGrid *grid, guint first_row, char *const *wanted) {
+static gboolean may_hold_names(const CsvGrid *grid, const CsvGridRow *row, char *const *names) {
+  if (row->comment && (row->words == 0 || row->extent > grid->cell_count))
+    return FALSE;
+  return row->words + row->numbers > 0 && covers_columns(grid, names);
+}
+
+/* Whether neither a blank line nor the end of the comments parts `row` from the next. */
+static gboolean joins_next_row(const CsvGridRow *row) {
+  return row->source->number + 1 == row[1].source->number && (!row->comment || row[1].comment);
+}
+
+static GStrv find_wanted_names(const CsvGrid *grid, guint first_row, char *const *wanted) {
+  for (guint i = first_row; i-- > 0 && first_row - i <= MAX_HEADING_ROWS;) {
+    g_auto(GStrv) names = names_in(grid, &grid->rows[i]);
+    if (names && g_strv_length(names) >= grid->extent && has_wanted_names(names, wanted))
+      return g_steal_pointer(&names);
+  }
+  return NULL;
+}
+
+/* Of the rows just above the samples, the lowest that is not units, or else the highest. A plain
+ * row goes before a comment under it. */
+static GStrv choose_names(const CsvGrid *grid, guint first_row) {
   GStrv chosen = NULL;
-  gboolean settled = FALSE;
+  gboolean in_comment = FALSE;
+  gboolean units = TRUE;
   for (guint i = first_row; i-- > 0 && first_row - i <= MAX_HEADING_ROWS;) {
     const CsvGridRow *row = &grid->rows[i];
     g_auto(GStrv) names = names_in(grid, row);
-    if (names && g_strv_length(names) >= grid->extent && has_wanted_names(names, wanted)) {
-      g_strfreev(chosen);
-      return g_steal_pointer(&names);
-    }
-    const gboolean candidate =
-        row->words + row->numbers > 0 && covers_columns(grid, names) &&
-        (!row->comment ||
-         (row->words > 0 && row->extent <= MAX(grid->cell_count, 2 * grid->extent)));
-    if (chosen && (!candidate || (row->comment && !grid->rows[i + 1].comment) ||
-                   row->source->number + 1 < grid->rows[i + 1].source->number))
-      settled = TRUE;
-    if (candidate && !settled) {
+    const gboolean candidate = may_hold_names(grid, row, names);
+    if (chosen && !(candidate && joins_next_row(row) && (units || (in_comment && !row->comment))))
+      break;
+    if (candidate) {
       g_strfreev(chosen);
       chosen = g_steal_pointer(&names);
-      settled = !looks_like_units(chosen);
+      in_comment = row->comment;
+      units = row->words == 0 || looks_like_units(chosen, grid->extent);
     }
   }
   return chosen;
@@ -221,16 +238,18 @@ static gboolean fail_names_or_sample(const CsvGridRow *row, GError **error) {
                   excerpt, line, line);
 }
 
-/* Where only one column has numbers, a damaged sample has none left to show what it is. */
-static gboolean is_damaged_lone_number(const CsvGrid *grid, guint index) {
+/* A sample with every number damaged, which could pass for names or units. */
+static gboolean is_wholly_damaged(const CsvGrid *grid, guint index) {
   const CsvGridRow *row = &grid->rows[index];
+  const CsvGridRow *above = row_above(grid, index);
+  const Likeness like = compare_row(grid, row);
   if (csv_is_spreadsheet_error(row->text[0]))
     return TRUE;
-  if (grid->cell_count > 1 || row->text[0][0] == '\'')
-    return FALSE;
-  const CsvCell *last = &row->cells[row->count - 1];
-  return row->cells[0].kind == CSV_DAMAGED ||
-         (last->kind == CSV_NUMBER && row_above(grid, index) && (last->mark || row->count == 2));
+  if (!above || !is_header(grid, above))
+    return grid->cell_count == 1 && like.damaged && row->text[0][0] != '\'';
+  if (grid->cell_count == 1 && row->count == 2)
+    return row->cells[1].kind == CSV_NUMBER;
+  return like.damaged > 0 && like.damaged == like.clashes;
 }
 
 /* Moves `first_row` up over the rows that are samples although they are not typical. */
@@ -243,7 +262,7 @@ static void take_in_odd_samples(const CsvGrid *grid, guint floor, guint *first_r
     const CsvGridRow *above = row_above(grid, i);
     const gboolean hollow = !like.clashes && like.sized;
     if (like.numbers || (hollow && (like.stamps || (!row->words && row->extent))) ||
-        is_damaged_lone_number(grid, i)) {
+        is_wholly_damaged(grid, i)) {
       /* A sentence that happens to hold a number has another length. */
       if (like.clashes && !like.sized && !(above && is_header(grid, above)))
         return;
@@ -270,8 +289,11 @@ static gboolean skip_numbered_header(const CsvGrid *grid, char *const *wanted, g
   const gboolean over_units = like.counts && is_header(grid, row + 1);
   const gboolean over_index = like.counts && like.numbers > 1 && row->cells[0].kind == CSV_EMPTY &&
                               strcmp(row[1].text[0], "0") == 0;
+  const gboolean after_label =
+      like.clashes && row->cells[0].kind == CSV_TEXT && like.whole &&
+      (stands_out || (like.counts && like.numbers > 1) || like.clashes > like.numbers);
   if (has_wanted_names(row->text, wanted) || over_index || (over_units && stands_out) ||
-      (like.clashes && (like.counts || stands_out || like.clashes > like.numbers))) {
+      after_label) {
     *first_row += 1;
     while (over_units && *first_row < grid->body_start && is_header(grid, &grid->rows[*first_row]))
       *first_row += 1;
@@ -293,6 +315,25 @@ static gboolean check_short_header(const CsvGrid *grid, const CsvGridRow *row, g
                   "there are %u names, but the rows from line %" G_GUINT64_FORMAT " have %u cells. "
                   "Mend the header, or set header-line=0 and pick columns by position (#0,#1).",
                   row->count, first_line, grid->extent);
+}
+
+/* Settings have labels. Several rows of nothing but numbers are a table of their own. */
+static gboolean check_no_table_above(const CsvGrid *grid, guint floor, guint first_row,
+                                     GError **error) {
+  guint rows = 0;
+  guint numbers = 0;
+  for (guint i = floor; i < first_row; i++) {
+    const CsvGridRow *row = &grid->rows[i];
+    const gboolean bare = row->sample && row->words == 0;
+    rows = bare ? rows + 1 : 0;
+    numbers = bare ? numbers + row->numbers : 0;
+    if (rows > 1 && numbers >= SMALLEST_TABLE_NUMBERS)
+      return csv_fail(error, grid->rows[i + 1 - rows].source->number,
+                      "one table starts here and another at line %" G_GUINT64_FORMAT ". Set "
+                      "first-line or last-line to choose.",
+                      grid->rows[first_row].source->number);
+  }
+  return TRUE;
 }
 
 static guint first_row_from_line(const CsvGrid *grid, guint64 line) {
@@ -319,12 +360,16 @@ gboolean csv_find_heading(const CsvGrid *grid, const CsvOptions *options, char *
   if (!options->first_line) {
     heading->first_row = first_typical_row(grid, floor);
     take_in_odd_samples(grid, floor, &heading->first_row);
+    if (!check_no_table_above(grid, floor, heading->first_row, error))
+      return FALSE;
   }
   if (options->header_line != CSV_AUTO_HEADER)
     return !header_line || read_given_header(grid, header_line, heading, error);
   if (!options->first_line && !skip_numbered_header(grid, wanted, &heading->first_row, error))
     return FALSE;
-  heading->names = choose_names(grid, heading->first_row, wanted);
+  heading->names = find_wanted_names(grid, heading->first_row, wanted);
+  if (!heading->names)
+    heading->names = choose_names(grid, heading->first_row);
   return heading->names || check_short_header(grid, row_above(grid, heading->first_row),
                                               grid->rows[heading->first_row].source->number, error);
 }

@@ -8,7 +8,7 @@
 /* Samples to see before deciding. Few, so that a slow pipe starts soon. */
 enum {
   PLAIN_ROWS = 4,
-  MIXED_ROWS = 64, /* with words beside them, which a list of settings has too */
+  MIXED_ROWS = 48, /* with words beside them, which a list of settings has too */
   LISTED_COLUMNS = 64,
 };
 
@@ -38,7 +38,7 @@ static gboolean holds_settings(const Table *table, guint column) {
   guint unlabelled = 0;
   for (guint i = table->start; i < table->end; i++) {
     const CsvGridRow *row = &table->grid->rows[i];
-    if (!csv_grid_row_is_sample(row) || csv_grid_kind(row, column - 1) == CSV_TEXT)
+    if (!row->sample || csv_grid_kind(row, column - 1) == CSV_TEXT)
       continue;
     if (csv_grid_kind(row, column - 1) != CSV_EMPTY || csv_grid_kind(row, column) != CSV_EMPTY)
       return FALSE;
@@ -70,8 +70,8 @@ static void describe_columns(CsvLayout *layout, const Table *table) {
     /* Words in most rows do not hide a named channel that also has fractions. */
     for (guint r = table->start; column->kind == CSV_TEXT && r < table->end; r++) {
       const CsvGridRow *row = &table->grid->rows[r];
-      if (*name_of(table, i) && csv_grid_row_is_sample(row) &&
-          csv_grid_kind(row, i) == CSV_NUMBER && row->cells[i].mark && !holds_settings(table, i))
+      if (*name_of(table, i) && row->sample && csv_grid_kind(row, i) == CSV_NUMBER &&
+          row->cells[i].mark && !holds_settings(table, i))
         column->kind = CSV_NUMBER;
     }
     g_autofree char *name = csv_excerpt(name_of(table, i));
@@ -187,7 +187,9 @@ static char settle_doubt(const CsvLayout *layout, const Marks *marks, char share
   /* Spreadsheets write these separators, and there 963 beside 1.120 is likely a thousand. */
   if (marks->integers && (layout->separator == ';' || layout->separator == '\t'))
     return CSV_MARK_UNKNOWN;
-  return marks->doubtful == '.' || layout->separator == ';' ? marks->doubtful : CSV_MARK_UNKNOWN;
+  if (marks->doubtful == ',' && layout->separator != ';')
+    return CSV_MARK_UNKNOWN;
+  return marks->doubtful;
 }
 
 static void find_marks(CsvLayout *layout, const Table *table, char decimal) {
@@ -223,8 +225,11 @@ static gboolean has_open_questions(const CsvLayout *layout) {
 
 static gboolean is_plain(const CsvGrid *grid) {
   for (guint i = grid->body_middle; i < grid->body_end; i++)
-    if (grid->rows[i].words > 0 || grid->rows[i].extent != grid->cell_count)
+    if (grid->rows[i].words > 0)
       return FALSE;
+  /* Without a header, an empty last cell may be a column that fills later. */
+  if (grid->body_start == 0 && grid->extent < grid->cell_count)
+    return FALSE;
   /* Counting from 0 or 1 may be a header, which only a longer run of fractions shows. */
   const CsvGridRow *first = &grid->rows[grid->body_start];
   return grid->body_start > 0 || first->count < 3 || first->cells[1].mark ||

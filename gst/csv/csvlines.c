@@ -20,6 +20,7 @@ struct CsvLines {
   GString *undecoded; /* the first bytes of a character */
   GString *text;      /* starts with the unfinished line */
   gsize searched;     /* bytes of `text` that are known to hold no line end */
+  gboolean clean;     /* all of `text` is plain ASCII */
   guint64 number;     /* of the unfinished line, but for `returns` */
   guint64 returns;    /* CRs since the last text: one line end if an LF follows, else one each */
 };
@@ -77,17 +78,33 @@ static gboolean is_in_word(char c) {
   return g_ascii_isalnum(c) || c == '.';
 }
 
-/* Loggers pad with NULs, which count as spaces. Inside a word they mean that bytes were lost. */
-static gboolean blank_out_padding(CsvLine *line, GError **error) {
-  char *const end = line->text + line->length;
-  for (char *run = line->text; (run = memchr(run, 0, (gsize)(end - run)));) {
+/* Loggers pad with NULs, which count as spaces. TRUE if some are inside a word: bytes were lost. */
+static gboolean blank_out_padding(const CsvLine *line) {
+  const char *const end = line->text + line->length;
+  gboolean inside_word = FALSE;
+  for (char *run = line->text + strlen(line->text); run < end; run += strlen(run)) {
     const gboolean after_word = run > line->text && is_in_word(run[-1]);
     while (run < end && !*run)
       *run++ = ' ';
-    if (after_word && is_in_word(*run))
-      return csv_fail(error, line->number,
-                      "there are NUL bytes inside a value. Mend the line if the file is damaged, "
-                      "or set encoding=UTF-16LE if it was saved so.");
+    inside_word |= after_word && is_in_word(*run);
+  }
+  return inside_word;
+}
+
+/* Checks the encoding, and takes out what is no part of the text. */
+static gboolean clean_line(const CsvLines *lines, CsvLine *line, GError **error) {
+  if (line->text[line->length - 1] == DOS_END_OF_FILE)
+    line->text[--line->length] = '\0';
+  const gboolean damaged = blank_out_padding(line);
+  if (!g_utf8_validate_len(line->text, line->length, NULL))
+    return fail_encoding(lines, error);
+  if (damaged)
+    return csv_fail(error, line->number,
+                    "there are NUL bytes inside a value. Mend the line if the file is damaged, or "
+                    "set encoding=UTF-16LE if it was saved so.");
+  if (g_str_has_prefix(line->text, byte_order_mark)) {
+    line->text += strlen(byte_order_mark);
+    line->length -= strlen(byte_order_mark);
   }
   return TRUE;
 }
@@ -97,27 +114,22 @@ static gboolean deliver_line(CsvLines *lines, char *text, gsize length, GError *
     return fail_length(lines, error);
   lines->number += lines->returns;
   lines->returns = 0;
-  if (text[length - 1] == DOS_END_OF_FILE)
-    length--;
   text[length] = '\0';
   CsvLine line = {lines->number, text, length};
-  if (!g_utf8_validate_len(text, length, NULL)) {
-    g_autoptr(GError) damage = NULL;
-    if (!blank_out_padding(&line, &damage) && g_utf8_validate(text, -1, NULL)) {
-      g_propagate_error(error, g_steal_pointer(&damage));
-      return FALSE;
-    }
-    if (!g_utf8_validate_len(text, length, NULL))
-      return fail_encoding(lines, error);
-  }
-  if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0) {
-    line.text += strlen(byte_order_mark);
-    line.length -= strlen(byte_order_mark);
-  }
+  if (!lines->clean && !clean_line(lines, &line, error))
+    return FALSE;
   const char *first = line.text;
   while (*first == ' ')
     first++;
   return !*first || lines->deliver(&line, lines->user_data, error);
+}
+
+/* Whether clean_line() would have nothing to do. It has no branch, so that it is vectorised. */
+static gboolean is_plain_ascii(const char *text, gsize size) {
+  guint8 odd = 0;
+  for (gsize i = 0; i < size; i++)
+    odd |= ((gint8)text[i] <= 0) | (text[i] == DOS_END_OF_FILE);
+  return !odd;
 }
 
 /* The first CR or LF, or `end`, where there is a NUL. */
@@ -131,6 +143,7 @@ static char *find_line_end(char *text, const char *end) {
 static gboolean deliver_whole_lines(CsvLines *lines, GError **error) {
   char *start = lines->text->str;
   const char *const end = start + lines->text->len;
+  lines->clean &= is_plain_ascii(start + lines->searched, lines->text->len - lines->searched);
   for (char *stop = find_line_end(start + lines->searched, end); stop < end;
        stop = find_line_end(start, end)) {
     const char line_end = *stop;
@@ -140,7 +153,10 @@ static gboolean deliver_whole_lines(CsvLines *lines, GError **error) {
     lines->number += line_end == '\n';
     start = stop + 1;
   }
-  g_string_erase(lines->text, 0, start - lines->text->str);
+  if (start > lines->text->str) {
+    g_string_erase(lines->text, 0, start - lines->text->str);
+    lines->clean = is_plain_ascii(lines->text->str, lines->text->len);
+  }
   lines->searched = lines->text->len;
   return lines->text->len <= CSV_MAX_LINE_BYTES || fail_length(lines, error);
 }

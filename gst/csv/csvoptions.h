@@ -27,6 +27,9 @@ typedef struct {
   gboolean strict;
 } CsvOptions;
 
+/* Frees the strings. */
+void csv_options_clear(CsvOptions *options);
+
 #define CSV_ERROR (csv_error_quark())
 GQuark csv_error_quark(void);
 

@@ -5,6 +5,7 @@
 #include "csvsplit.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
   BLOCK_VALUES = 8192,
@@ -30,6 +31,8 @@ struct CsvRows {
   gboolean watching; /* some column is watched */
   guint warned;
   guint64 previous_line;
+  guint64 step; /* lines from the one before to this one; above 1 after blank ones */
+  guint64 previous_step;
   guint64 held_rows; /* since the last sample */
   guint footer_rows; /* those of them that have words */
   guint64 footer_line;
@@ -49,7 +52,7 @@ CsvRows *csv_rows_new(CsvLayout *layout, const CsvOptions *options, char *const 
                     .missing = missing,
                     .sink = sink,
                     .splitter = csv_splitter_new(layout->separator),
-                    .previous_line = layout->first_line,
+                    .previous_line = layout->first_line - 1,
                     .frame = g_new(double, layout->channels),
                     .block = g_new(double, capacity * layout->channels),
                     .capacity = capacity};
@@ -73,13 +76,20 @@ gboolean csv_rows_flush(CsvRows *rows) {
   return count == 0 || rows->sink->frames(rows->block, count, rows->sink->user_data);
 }
 
+static double *next_frame(const CsvRows *rows) {
+  return rows->block + rows->filled * rows->layout->channels;
+}
+
+static gboolean keep_next_frame(CsvRows *rows) {
+  return ++rows->filled < rows->capacity || csv_rows_flush(rows);
+}
+
 /* NULL adds a frame of NaN. */
 static gboolean add_frame(CsvRows *rows, const double *frame) {
-  const guint channels = rows->layout->channels;
-  double *slot = rows->block + rows->filled * channels;
-  for (guint i = 0; i < channels; i++)
-    slot[i] = frame ? frame[i] : NAN;
-  return ++rows->filled < rows->capacity || csv_rows_flush(rows);
+  double *next = next_frame(rows);
+  for (guint i = 0; i < rows->layout->channels; i++)
+    next[i] = frame ? frame[i] : NAN;
+  return keep_next_frame(rows);
 }
 
 /* Takes over `notice`. */
@@ -184,10 +194,20 @@ static gboolean is_empty(const CsvRow *row) {
   return TRUE;
 }
 
-/* Among labels, "min" or "mean" may well name a sample. */
-static gboolean is_summary(const CsvLayout *layout, const CsvRow *row) {
-  return csv_is_summary_label(row->cells[0]) &&
-         (layout->columns[0].kind != CSV_TEXT || g_ascii_strncasecmp(row->cells[0], "tot", 3) == 0);
+/* A row such as "Total,12" or "Samples,500", whose numbers would pass for a sample. */
+static gboolean is_summary(const CsvRows *rows, const CsvRow *row) {
+  const char *label = row->cells[0];
+  const CsvKind expected = rows->layout->columns[0].kind;
+  if (!g_ascii_isalpha(*label))
+    return FALSE;
+  /* Among labels, "min" or "mean" may well name a sample. */
+  if (expected == CSV_TEXT)
+    return g_ascii_strncasecmp(label, "total", strlen("total")) == 0 && csv_is_summary_label(label);
+  if (csv_cell_read(label, rows->missing).kind != CSV_TEXT)
+    return FALSE;
+  const gboolean set_apart = rows->step > rows->previous_step;
+  return set_apart || rows->footer_rows > 0 || csv_is_summary_label(label) ||
+         (expected == CSV_STAMP && !strpbrk(label, "0123456789"));
 }
 
 /* A footer starts with a word, and is too short for a sample or has no value where one belongs. A
@@ -272,13 +292,33 @@ static void note_blank_line(CsvRows *rows, guint64 line) {
   warn_once(rows, WARNED_BLANK, notice);
 }
 
+/* Nearly every row has nothing to judge. Reads such a one straight into the block. */
+static gboolean read_ordinary_row(const CsvRows *rows, const CsvRow *row) {
+  const CsvLayout *layout = rows->layout;
+  if (rows->held_rows > 0 || rows->missing || !has_right_length(layout, row) ||
+      (layout->picks[0] > 0 && is_summary(rows, row)))
+    return FALSE;
+  double *next = next_frame(rows);
+  for (guint i = 0; i < layout->channels; i++) {
+    const guint index = layout->picks[i];
+    CsvCell cell;
+    if (index >= row->count || !csv_cell_read_plain(row->cells[index], &cell) ||
+        (cell.mark != layout->columns[index].mark && cell.mark))
+      return FALSE;
+    next[i] = cell.value;
+  }
+  return TRUE;
+}
+
 static gboolean read_row(CsvRows *rows, const CsvRow *row, const CsvLine *line, GError **error) {
   const CsvLayout *layout = rows->layout;
+  if (read_ordinary_row(rows, row))
+    return (!rows->watching || check_left_out(rows, row, error)) && keep_next_frame(rows);
   if (is_empty(row) && (layout->width > 1 || row->count != 1)) {
     rows->held_rows += row->count >= layout->least_cells;
     return TRUE;
   }
-  if (is_summary(layout, row))
+  if (is_summary(rows, row))
     return hold_footer(rows, row, line, error);
   GError *fault = read_frame(rows, row);
   /* With the first column unread, a footer that is padded with separators has no fault. */
@@ -296,7 +336,9 @@ static gboolean read_row(CsvRows *rows, const CsvRow *row, const CsvLine *line, 
 }
 
 gboolean csv_rows_read(CsvRows *rows, const CsvLine *line, GError **error) {
-  if (rows->layout->width == 1 && line->number > rows->previous_line + 1)
+  rows->previous_step = rows->step ? rows->step : 1;
+  rows->step = line->number - rows->previous_line;
+  if (rows->layout->width == 1 && rows->step > 1)
     note_blank_line(rows, rows->previous_line + 1);
   rows->previous_line = line->number;
   CsvRow row;

@@ -5,18 +5,12 @@
 
 #include <string.h>
 
-/* Only the later lines count, since the first may be settings in another style. */
-static guint64 readable_digits(const CsvGrid *grid, guint64 from_line) {
-  guint64 digits = 0;
-  for (guint i = 0; i < grid->count; i++) {
-    const CsvGridRow *row = &grid->rows[i];
-    if (row->comment || row->source->number < from_line)
-      continue;
-    for (guint column = 0; column < row->count; column++)
-      if (row->cells[column].kind == CSV_NUMBER || row->cells[column].kind == CSV_STAMP)
-        for (const char *c = row->text[column]; *c; c++)
-          digits += g_ascii_isdigit(*c);
-  }
+static guint readable_digits(const CsvGridRow *row) {
+  guint digits = 0;
+  for (guint column = 0; column < row->count && !row->comment; column++)
+    if (row->cells[column].kind == CSV_NUMBER || row->cells[column].kind == CSV_STAMP)
+      for (const char *c = row->text[column]; *c; c++)
+        digits += g_ascii_isdigit(*c);
   return digits;
 }
 
@@ -24,22 +18,48 @@ static guint64 middle_line(const CsvGrid *grid) {
   return grid->rows[grid->body_middle].source->number;
 }
 
-/* Over the same lines, which hold the second half of both bodies. */
-static int compare_digits(const CsvGrid *a, const CsvGrid *b) {
-  const guint64 from_line = MIN(middle_line(a), middle_line(b));
-  const guint64 in_a = readable_digits(a, from_line);
-  const guint64 in_b = readable_digits(b, from_line);
-  return (in_a > in_b) - (in_a < in_b);
+static guint64 last_line(const CsvGrid *grid) {
+  return grid->rows[grid->body_end - 1].source->number;
 }
 
-/* The row of words just above the body, or NULL. */
+/* The lines that `a` reads better, less those that `b` does. Lines above the middle of both bodies
+ * have no vote, since they may be settings in another style. */
+static int compare_digits(const CsvGrid *a, const CsvGrid *b) {
+  const guint64 from_line = MIN(middle_line(a), middle_line(b));
+  int votes = 0;
+  for (guint i = 0, j = 0; i < a->count && j < b->count;) {
+    const guint64 line_a = a->rows[i].source->number;
+    const guint64 line_b = b->rows[j].source->number;
+    if (line_a == line_b && line_a >= from_line) {
+      const guint in_a = readable_digits(&a->rows[i]);
+      const guint in_b = readable_digits(&b->rows[j]);
+      votes += (in_a > in_b) - (in_a < in_b);
+    }
+    i += line_a <= line_b;
+    j += line_b <= line_a;
+  }
+  return votes;
+}
+
+static gboolean reads_better(const CsvGrid *a, const CsvGrid *b) {
+  const int votes = compare_digits(a, b);
+  if (votes != 0)
+    return votes > 0;
+  /* Then `b` may owe its columns to a line of words alone. */
+  return last_line(a) > last_line(b) || b->rows[b->body_end - 1].count == 1;
+}
+
+/* The row of words just above the first sample that looks like the last, or NULL. */
 static const CsvGridRow *heading(const CsvGrid *grid) {
-  for (guint i = grid->body_start; i-- > 0;)
-    if (grid->rows[i].words > 0)
-      return &grid->rows[i];
-  return grid->rows[grid->body_start].words > 0 && grid->typical[0] == CSV_NUMBER
-             ? &grid->rows[grid->body_start]
-             : NULL;
+  const CsvGridRow *last = &grid->rows[grid->body_end - 1];
+  const CsvGridRow *words = NULL;
+  for (const CsvGridRow *row = grid->rows; row < last; row++) {
+    if (row->sample && row->count == grid->cell_count && row->words <= last->words)
+      break;
+    if (row->words > 0 && (!row->sample || row->words > last->words))
+      words = row;
+  }
+  return words;
 }
 
 static gboolean heading_fits(const CsvGrid *grid) {
@@ -51,7 +71,7 @@ typedef gboolean (*RowTest)(const CsvGrid *grid, const CsvGridRow *row);
 
 static const CsvGridRow *find_sample(const CsvGrid *grid, RowTest test) {
   for (guint i = grid->body_start; i < grid->body_end; i++)
-    if (csv_grid_row_is_sample(&grid->rows[i]) && test(grid, &grid->rows[i]))
+    if (grid->rows[i].sample && test(grid, &grid->rows[i]))
       return &grid->rows[i];
   return NULL;
 }
@@ -69,9 +89,12 @@ static gboolean has_decimal_comma(const CsvGrid *grid G_GNUC_UNUSED, const CsvGr
 
 /* Nobody writes two integers as "3,05" or "-0,5". */
 static gboolean is_split_fraction(const CsvGrid *grid G_GNUC_UNUSED, const CsvGridRow *row) {
-  return row->count == 2 &&
-         (strcmp(row->text[0], "-0") == 0 || (row->text[1][0] == '0' && row->text[1][1] &&
-                                              (row->text[0][0] != '0' || !row->text[0][1])));
+  if (row->count != 2 || row->numbers != 2 || row->cells[0].mark || row->cells[1].mark)
+    return FALSE;
+  const char *whole = row->text[0];
+  const char *fraction = row->text[1];
+  const gboolean both_padded = whole[0] == '0' && whole[1];
+  return strcmp(whole, "-0") == 0 || (fraction[0] == '0' && fraction[1] && !both_padded);
 }
 
 /* Whether most rows have a cell like "5  2", which is numbers that were not split. */
@@ -98,12 +121,17 @@ static gboolean fail_comma(const CsvGridRow *row, GError **error) {
                   excerpt);
 }
 
+/* Whether commas surely separate the names, which "Level, mm" leaves open. */
+static gboolean heading_has_commas(const CsvGrid *commas) {
+  return heading_fits(commas) && !strstr(heading(commas)->source->text, ", ");
+}
+
 /* For rows like "12,5": two integers, or one number? */
 static gboolean judge_lone_comma(const CsvGrid *commas, gboolean *separates, GError **error) {
   const CsvGridRow *fraction = find_sample(commas, is_split_fraction);
   if (heading_fits(commas)) {
     *separates = TRUE;
-    return !fraction || fail_comma(fraction, error);
+    return !fraction || heading_has_commas(commas) || fail_comma(fraction, error);
   }
   if (!fraction)
     fraction = find_sample(commas, is_ragged);
@@ -122,7 +150,7 @@ static gboolean judge_comma(const CsvGrid *commas, const CsvGrid *blanks, char d
   if (!example)
     return TRUE;
   if (decimal) {
-    *separates = decimal == '.';
+    *separates = decimal == '.' || heading_has_commas(commas);
     return TRUE;
   }
   if (blanks->cell_count == 1)
@@ -146,8 +174,7 @@ static gboolean judge_against_blanks(const CsvGrid *grid, const CsvGrid *blanks,
   *separates = TRUE;
   if (blanks->body_end == 0 || compare_digits(blanks, grid) < 0)
     return TRUE;
-  const gboolean above_table = grid->rows[grid->body_end - 1].source->number < middle_line(blanks);
-  if (above_table || leaves_numbers_joined(grid)) {
+  if (last_line(grid) < middle_line(blanks) || leaves_numbers_joined(grid)) {
     *separates = FALSE;
   } else if (grid->separator == '\t') {
     *separates = !tabs_align(grid, blanks);
@@ -174,7 +201,7 @@ CsvGrid *csv_find_separator(const GArray *lines, const CsvOptions *options, char
     g_autoptr(CsvGrid) grid = csv_grid_new(lines, *separator, options, missing, error);
     if (!grid)
       return NULL;
-    if (grid->cell_count > 1 && (!best || compare_digits(grid, best) > 0)) {
+    if (grid->cell_count > 1 && (!best || reads_better(grid, best))) {
       g_clear_pointer(&best, csv_grid_free);
       best = g_steal_pointer(&grid);
     }

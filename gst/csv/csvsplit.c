@@ -16,16 +16,15 @@ enum {
 struct CsvSplitter {
   struct csv_parser parser;
   char separator;
-  GString *spaced; /* the line with its tabs as spaces, for CSV_BLANKS */
   guint open_lines;
   gboolean row_ended;
   guint64 line;
   guint count; /* may pass CSV_MAX_COLUMNS; only so many are kept */
-  gsize used;
+  gsize used;  /* of `text` */
+  gsize row_bytes;
   /* Sized for the limits, so that adding a cell checks nothing else. Untouched pages are free. */
   char *cells[CSV_MAX_COLUMNS];
   char text[CSV_MAX_LINE_BYTES + CSV_MAX_COLUMNS];
-  gsize row_bytes;
 };
 
 CsvSplitter *csv_splitter_new(char separator) {
@@ -37,14 +36,12 @@ CsvSplitter *csv_splitter_new(char separator) {
   csv_set_realloc_func(&splitter->parser, g_realloc);
   csv_set_free_func(&splitter->parser, g_free);
   splitter->separator = separator;
-  splitter->spaced = g_string_new(NULL);
   splitter->open_lines = 0;
   return splitter;
 }
 
 void csv_splitter_free(CsvSplitter *splitter) {
   csv_free(&splitter->parser);
-  g_string_free(splitter->spaced, TRUE);
   g_free(splitter);
 }
 
@@ -79,13 +76,31 @@ static void abandon_row(CsvSplitter *splitter) {
   splitter->open_lines = 0;
 }
 
+static gboolean parse(CsvSplitter *splitter, const char *text, gsize length) {
+  return csv_parse(&splitter->parser, text, length, add_cell, end_row, splitter) == length;
+}
+
+/* libcsv knows no runs of separators. It gets the words, each with one space, if a quote may join
+ * some of them; otherwise they are the cells. */
+static gboolean parse_words(CsvSplitter *splitter, const char *text) {
+  const gboolean quoted = splitter->open_lines > 0 || strchr(text, '"');
+  for (gsize length; *(text += strspn(text, " \t")); text += length) {
+    length = strcspn(text, " \t");
+    if (!quoted)
+      add_cell((char *)text, length, splitter);
+    else if (!parse(splitter, text, length) || !parse(splitter, " ", 1))
+      return FALSE;
+  }
+  splitter->row_ended = !quoted;
+  return TRUE;
+}
+
 /* FALSE at a quote that CSV does not allow there. */
 static gboolean parse_line(CsvSplitter *splitter, const char *text, gsize length) {
-  if (splitter->separator == CSV_BLANKS && memchr(text, '\t', length))
-    text = g_strdelimit(g_string_assign(splitter->spaced, text)->str, "\t", ' ');
   splitter->row_bytes += length + 1;
-  return csv_parse(&splitter->parser, text, length, add_cell, end_row, splitter) == length &&
-         csv_parse(&splitter->parser, "\n", 1, add_cell, end_row, splitter) == 1;
+  return (splitter->separator == CSV_BLANKS ? parse_words(splitter, text)
+                                            : parse(splitter, text, length)) &&
+         parse(splitter, "\n", 1);
 }
 
 /* For lines such as `"Path" s / m` or `5" disk`, whose quotes are only characters. */

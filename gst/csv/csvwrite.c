@@ -10,7 +10,7 @@ static void append_name(GString *text, const char *name) {
   const gboolean stays_text = csv_cell_read(name, NULL).kind == CSV_TEXT && !strchr("=+-@'", *name);
   /* A leading apostrophe tells a spreadsheet, and csvheading, that text follows. */
   g_autofree char *cell = g_strconcat(stays_text ? "" : "'", name, NULL);
-  g_strdelimit(cell, "\t\r\n", ' ');
+
   if (!strpbrk(cell, "\",;| #%/`")) {
     g_string_append(text, cell);
     return;
@@ -23,7 +23,7 @@ static void append_name(GString *text, const char *name) {
 
 void csv_append_header(GString *text, const char *const *names) {
   for (; *names; names++) {
-    g_autofree char *name = g_strstrip(g_strdup(*names));
+    g_autofree char *name = g_strstrip(g_strdelimit(g_strdup(*names), "\t\r\n", ' '));
     append_name(text, name);
     g_string_append_c(text, names[1] ? ',' : '\n');
   }

@@ -273,7 +273,7 @@ static void gst_csv_enc_class_init(GstCsvEncClass *klass) {
   gst_element_class_add_static_pad_template(element_class, &src_template);
   gst_element_class_set_static_metadata(element_class, "CSV encoder", "Codec/Encoder/Audio",
                                         "Writes samples as comma-separated text, without loss",
-                                        "The gst-sysident developers");
+                                        GST_SYSIDENT_AUTHOR);
 }
 
 static void gst_csv_enc_init(GstCsvEnc *self) {

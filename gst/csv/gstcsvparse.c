@@ -8,6 +8,7 @@
 #include "gstcsvparseproperties.h"
 #include "gstsysidentelements.h"
 #include "gstsysidentnames.h"
+#include "gstsysidentreport.h"
 #include "gstsysidentsamples.h"
 
 #define GST_TYPE_CSV_PARSE (gst_csv_parse_get_type())
@@ -99,13 +100,14 @@ static GstFlowReturn push_frames(GstCsvParse *self, const double *values, guint6
   self->position = self->segment.position;
   GST_OBJECT_UNLOCK(self);
   const GstFlowReturn flow = gst_pad_push(self->srcpad, buffer);
-  if (flow == GST_FLOW_NOT_NEGOTIATED)
-    GST_ELEMENT_ERROR(self, CORE, NEGOTIATION,
-                      ("The next element does not take %u channels of F64 at %u Hz. Pick other "
-                       "columns, set rate, or add audioconvert.",
-                       self->channels, self->active.rate),
-                      (NULL));
-  return flow;
+  if (flow != GST_FLOW_NOT_NEGOTIATED)
+    return flow;
+  GST_ELEMENT_ERROR(self, CORE, NEGOTIATION,
+                    ("The next element does not take %u channels of F64 at %u Hz. Pick other "
+                     "columns, set rate, or add audioconvert.",
+                     self->channels, self->active.rate),
+                    (NULL));
+  return GST_SYSIDENT_FLOW_AFTER_ERROR;
 }
 
 static gboolean on_frames(const double *values, gsize count, gpointer user_data) {
@@ -128,12 +130,15 @@ static void on_warning(const char *message, gpointer user_data) {
 /* The reader has stopped, or could not start. Takes `error`, which may be NULL. */
 static void stop_reading(GstCsvParse *self, GError *error) {
   g_clear_pointer(&self->reader, csv_reader_free);
+  if (self->flow == GST_FLOW_OK)
+    self->flow = GST_FLOW_EOS;
   if (error && error->code == CSV_ERROR_OPTION)
     GST_ELEMENT_ERROR(self, LIBRARY, SETTINGS, ("%s", error->message), (NULL));
   else if (error)
     GST_ELEMENT_ERROR(self, STREAM, DECODE, ("%s", error->message), (NULL));
-  if (error || self->flow == GST_FLOW_OK)
-    self->flow = error ? GST_FLOW_ERROR : GST_FLOW_EOS;
+  if (error)
+    self->flow = GST_SYSIDENT_FLOW_AFTER_ERROR;
+
   g_clear_error(&error);
 }
 
@@ -177,7 +182,7 @@ static GstFlowReturn gst_csv_parse_chain(GstPad *pad G_GNUC_UNUSED, GstObject *p
   if (!gst_buffer_map(buffer, &map, GST_MAP_READ)) {
     GST_ELEMENT_ERROR(self, RESOURCE, READ, ("An input buffer cannot be read."), (NULL));
     gst_buffer_unref(buffer);
-    return GST_FLOW_ERROR;
+    return GST_SYSIDENT_FLOW_AFTER_ERROR;
   }
   GError *error = NULL;
   if (start_reading(self) && !csv_reader_feed(self->reader, (char *)map.data, map.size, &error))
@@ -383,7 +388,7 @@ static void gst_csv_parse_class_init(GstCsvParseClass *klass) {
   gst_element_class_set_static_metadata(
       element_class, "CSV parser", "Codec/Decoder/Audio",
       "Reads a text table from a logger, an oscilloscope or a spreadsheet as samples",
-      "The gst-sysident developers");
+      GST_SYSIDENT_AUTHOR);
 }
 
 static void gst_csv_parse_init(GstCsvParse *self) {

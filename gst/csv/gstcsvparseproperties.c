@@ -160,9 +160,6 @@ void gst_csv_settings_copy(GstCsvSettings *copy, const GstCsvSettings *settings)
 }
 
 void gst_csv_settings_clear(GstCsvSettings *settings) {
-  g_free(settings->options.columns);
-  g_free(settings->options.separator);
-  g_free(settings->options.encoding);
-  g_free(settings->options.missing);
+  csv_options_clear(&settings->options);
   *settings = (GstCsvSettings){0};
 }

@@ -1,0 +1,96 @@
+#include "reading.h"
+
+#include "csvwrite.h"
+
+#include <string.h>
+
+static void set_option(CsvOptions *options, const char *name, const char *value) {
+  if (g_str_equal(name, "columns"))
+    options->columns = g_strdelimit(g_strdup(value), "~", ' ');
+  else if (g_str_equal(name, "separator"))
+    options->separator = g_strdup(value);
+  else if (g_str_equal(name, "encoding"))
+    options->encoding = g_strdup(value);
+  else if (g_str_equal(name, "missing"))
+    options->missing = g_strdup(value);
+  else if (g_str_equal(name, "decimal"))
+    options->decimal = g_str_equal(value, "comma") ? ',' : '.';
+  else if (g_str_equal(name, "header-line"))
+    options->header_line = g_ascii_strtoll(value, NULL, 10);
+  else if (g_str_equal(name, "first-line"))
+    options->first_line = g_ascii_strtoull(value, NULL, 10);
+  else if (g_str_equal(name, "last-line"))
+    options->last_line = g_ascii_strtoull(value, NULL, 10);
+  else if (g_str_equal(name, "strict"))
+    options->strict = g_str_equal(value, "true");
+  else
+    g_error("There is no option %s", name);
+}
+
+CsvOptions *options_new(const char *settings) {
+  CsvOptions *options = g_new(CsvOptions, 1);
+  *options = (CsvOptions){.header_line = CSV_AUTO_HEADER, .strict = TRUE};
+  g_auto(GStrv) words = g_strsplit_set(settings ? settings : "", " =", -1);
+  for (char **word = words; *word; word += 2)
+    set_option(options, word[0], word[1]);
+  return options;
+}
+
+void options_free(CsvOptions *options) {
+  csv_options_clear(options);
+  g_free(options);
+}
+
+static void keep_layout(guint channels, const char *const *names, gpointer user_data) {
+  Reading *reading = user_data;
+  g_assert_cmpuint(reading->channels, ==, 0);
+  g_assert_cmpuint(channels, >, 0);
+  reading->channels = channels;
+  reading->names = g_strdupv((GStrv)names);
+}
+
+static gboolean keep_frames(const double *values, gsize count, gpointer user_data) {
+  Reading *reading = user_data;
+  g_array_append_vals(reading->values, values, (guint)count * reading->channels);
+  return TRUE;
+}
+
+static void keep_warning(const char *message, gpointer user_data) {
+  g_string_append_printf(((Reading *)user_data)->warnings, "warning: %s\n", message);
+}
+
+Reading *read_text(const CsvOptions *options, const char *text, gsize size, gsize piece) {
+  Reading *reading = g_new0(Reading, 1);
+  reading->values = g_array_new(FALSE, FALSE, sizeof(double));
+  reading->warnings = g_string_new(NULL);
+  const CsvSink sink = {keep_layout, keep_frames, keep_warning, reading};
+  g_autoptr(GError) error = NULL;
+  g_autoptr(CsvReader) reader = csv_reader_new(options, &sink, &error);
+  gboolean going = reader != NULL;
+  for (gsize done = 0; going && done < size; done += MIN(piece, size - done))
+    going = csv_reader_feed(reader, text + done, MIN(piece, size - done), &error);
+  if (going)
+    csv_reader_finish(reader, &error);
+  reading->error = error ? g_strdup(error->message) : NULL;
+  return reading;
+}
+
+void reading_free(Reading *reading) {
+  g_strfreev(reading->names);
+  g_array_unref(reading->values);
+  g_string_free(reading->warnings, TRUE);
+  g_free(reading->error);
+  g_free(reading);
+}
+
+char *reading_to_string(const Reading *reading) {
+  GString *text = g_string_new(NULL);
+  for (char **name = reading->names; name && *name; name++)
+    g_string_append_printf(text, "%s%c", *name, name[1] ? ',' : '\n');
+  for (guint i = 0; i < reading->values->len; i += reading->channels)
+    csv_append_row(text, &g_array_index(reading->values, double, i), reading->channels);
+  g_string_append(text, reading->warnings->str);
+  if (reading->error)
+    g_string_append_printf(text, "error: %s", reading->error);
+  return g_strdelimit(g_strchomp(g_string_free(text, FALSE)), "\n", '|');
+}
