@@ -3,6 +3,7 @@
 #include "prune/selection.h"
 #include "prune/subset.h"
 
+#include <float.h>
 #include <string.h>
 
 #define REVIEWS_PER_MEMORY 8.0
@@ -15,10 +16,13 @@
 #define REVIEWS_PER_MEMORY_ON_CREDIT 3.0
 /* Below this many terms a review takes microseconds, and following a short memory matters more. */
 #define FEWEST_RATIONED_TERMS 32.0
-/* Early on the evidence grows too fast to ration: the data may grow by this share between reviews,
- * and must pass the number of terms by as much before the first. */
+/* Early on the evidence grows too fast to ration: by at most this share between reviews. */
 #define LARGEST_GROWTH 0.5
+/* The first review waits for this many frames a term, and for some to show the noise. */
+#define FIRST_FRAMES_PER_TERM 1.25
 #define FEWEST_NOISE_FRAMES 8.0
+/* Frames over which the shrinkage is averaged. */
+#define SHRINKAGE_FRAMES 64.0
 /* Twice the log likelihood ratio of the dense predictions over the pruned ones. If the pruned model
  * is right, it reaches this with a probability of exp(-12). */
 #define ALARMING_DEFICIT 24.0
@@ -53,6 +57,8 @@ struct si_pruner {
   double paid_at;     /* when the reviews so far will have been paid for */
   double trust;       /* the discount on the frames before the last review */
   bool alarmed;
+  double shrinkage;     /* the recent mean of 1 / (1 + x'Px) */
+  double shrinkage_sum; /* since the last housekeeping */
 };
 
 unsigned si_pruner_longest_epoch(unsigned terms, double memory) {
@@ -107,21 +113,38 @@ void si_pruner_reset(si_pruner *pruner, const double *dense) {
   pruner->review_cost = pruner->paid_at = 0;
   pruner->trust = 0;
   pruner->alarmed = false;
+  pruner->shrinkage = pruner->shrinkage_sum = 0;
 }
 
 const double *si_pruner_coefficients(const si_pruner *pruner) {
   return pruner->coefficients;
 }
 
+/* The dense estimator takes its errors to be 1 + x'Px times the noise. Where forgetting is what
+ * keeps x'Px up, they are only 1 + ln(1 + x'Px) / 2 times, so a memory not far above n makes it
+ * understate the noise. Its own standard errors bear that, and a small fit's do not. */
+static double noise_correction(const si_pruner *pruner) {
+  const double steady = si_greater(pow(pruner->rules->lambda, pruner->shape->terms), DBL_EPSILON);
+  const double shrinkage = si_greater(pruner->shrinkage, steady);
+  return 1 / (shrinkage * (1 - log(shrinkage) / 2));
+}
+
 const double *si_pruner_variances(si_pruner *pruner, size_t target, const si_covariance *p,
                                   const double *dense) {
   if (!pruner->targets[target].pruned)
     return dense;
-  si_subset_variances(&pruner->targets[target].subset, p->decay, pruner->diagonal);
+  si_subset_variances(&pruner->targets[target].subset, p->decay * noise_correction(pruner),
+                      pruner->diagonal);
   return pruner->diagonal;
 }
 
 /* Between reviews */
+
+/* Returns the frame's cost in the unit of the true P. */
+static double note_frame(si_pruner *pruner, const si_journal *journal, size_t frame) {
+  pruner->shrinkage_sum += journal->cost[frame] / (journal->cost[frame] + journal->spread[frame]);
+  return journal->cost[frame] / journal->decay[frame];
+}
 
 void si_pruner_learn_block(si_pruner *pruner, si_block block, const si_journal *journal,
                            const double *dense, double *errors) {
@@ -129,7 +152,7 @@ void si_pruner_learn_block(si_pruner *pruner, si_block block, const si_journal *
   const size_t first = journal->count - block.count;
   double costs[SI_BLOCK];
   for (size_t k = 0; k < block.count; k++)
-    costs[k] = journal->cost[first + k] / journal->decay[first + k];
+    costs[k] = note_frame(pruner, journal, first + k);
   for (size_t o = 0; o < pruner->shape->targets; o++) {
     target_state *target = &pruner->targets[o];
     if (target->pruned) {
@@ -148,7 +171,7 @@ void si_pruner_learn_block(si_pruner *pruner, si_block block, const si_journal *
 void si_pruner_learn_row(si_pruner *pruner, const double *x, const double *y,
                          const si_journal *journal, const double *dense) {
   const size_t frame = journal->count - 1;
-  const double cost = journal->cost[frame] / journal->decay[frame];
+  const double cost = note_frame(pruner, journal, frame);
   for (size_t o = 0; o < pruner->shape->targets; o++) {
     target_state *target = &pruner->targets[o];
     if (target->pruned) {
@@ -237,7 +260,8 @@ static bool errors_are_raised(const si_pruner *pruner) {
 }
 
 static bool review_is_due(const si_pruner *pruner, const si_noise *noise) {
-  if (pruner->age < (1 + LARGEST_GROWTH) * pruner->shape->terms || noise->age < FEWEST_NOISE_FRAMES)
+  if (pruner->age < FIRST_FRAMES_PER_TERM * pruner->shape->terms ||
+      noise->age < FEWEST_NOISE_FRAMES)
     return false;
   const double waited = pruner->age - pruner->reviewed_at;
   const double memory = si_lesser(1 / (1 - pruner->rules->lambda), pruner->age);
@@ -257,9 +281,13 @@ void si_pruner_keep_house(si_pruner *pruner, si_covariance *p, const si_noise *n
   const double frames = pruner->age - pruner->housekept_at;
   pruner->housekept_at = pruner->age;
   pruner->trust *= discount;
+  pruner->shrinkage =
+      (SHRINKAGE_FRAMES * pruner->shrinkage + pruner->shrinkage_sum) / (SHRINKAGE_FRAMES + frames);
+  pruner->shrinkage_sum = 0;
+  const double unit = p->decay * noise_correction(pruner);
   for (unsigned o = 0; o < pruner->shape->targets; o++) {
     target_state *target = &pruner->targets[o];
-    pruner->variances[o] = p->decay * si_noise_variance_factor(noise, NULL, o);
+    pruner->variances[o] = unit * si_noise_variance_factor(noise, NULL, o);
     if (!target->pruned)
       continue;
     si_subset_discount(&target->subset, discount);

@@ -13,7 +13,9 @@
  * second could be zero. */
 #define CLEAR_SCORE 24.0
 #define FAINT_SCORE 9.0
-/* The best of n idle terms scores about 2 ln n less this. */
+/* The best of n idle terms scores about 2 ln n less the credit. While the errors are as usual, a
+ * newcomer must beat that by this much. */
+#define NEWCOMER_SCORE 18.0
 #define NEWCOMER_CREDIT 3.5
 /* The long memory is let go when its estimates have this many times the recent ones' variance. */
 #define STALE_RATIO 2.0
@@ -166,7 +168,7 @@ static bool is_steady(const si_selector *selector, const si_evidence *evidence, 
 static void admit_newcomer(si_selector *selector, const si_target_evidence *known) {
   const double rise = known->recent_variance / known->long_variance;
   const double threshold =
-      2 * log(selector->candidates) + CLEAR_SCORE / (rise * rise) - NEWCOMER_CREDIT;
+      2 * log(selector->candidates) + NEWCOMER_SCORE / (rise * rise) - NEWCOMER_CREDIT;
   for (size_t j = 0; j < selector->candidates; j++)
     selector->thresholds[j] = threshold;
   move_one(selector, false, known->recent_variance);
