@@ -1,7 +1,7 @@
 #include "rules.h"
 
 #include "fail.h"
-#include "prune/pruner.h"
+#include "prune/schedule.h"
 #include "shape.h"
 
 #include <math.h>
@@ -66,7 +66,7 @@ sysident_status si_rules_tune(si_rules *rules, const sysident_tuning *tuning, un
   rules->memory = 1 / fmax(1 - rules->lambda, 1 / rules->default_memory);
   rules->epoch = longest_epoch(rules->lambda);
   if (rules->prune)
-    rules->epoch = si_min(rules->epoch, si_pruner_longest_epoch(terms, rules->memory));
+    rules->epoch = si_min(rules->epoch, si_schedule_longest_epoch(terms, rules->memory));
   rules->eta = tuning->eta > 0 ? fmax(tuning->eta, SMALLEST_ETA) : 0;
   rules->epsilon = tuning->epsilon;
   rules->beta = tuning->beta;

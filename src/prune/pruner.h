@@ -1,21 +1,18 @@
 /* `prune`: least squares on the terms that matter, with the others at exactly zero.
  *
- * The dense estimator runs as it always does. Now and then a review reads its state (evidence.h),
- * chooses each target's terms (selection.h), and hands their fit to a small recursion (subset.h),
- * which makes the predictions until the next review.
+ * The dense estimator runs as it always does. Now and then (schedule.h) a review reads its state
+ * (evidence.h), chooses each target's terms (selection.h), and hands their fit to a small recursion
+ * (subset.h), which makes the predictions until the next review.
  *
- * The two predictions are compared all the time. If the dense one proves better, the review is
- * brought forward, and until it can be afforded that target uses the dense model. So pruning never
- * holds back convergence or tracking for long. This is not from the papers. */
+ * The two predictions are compared all the time (contest.h). While the dense one is clearly better,
+ * that target uses it and reviews come sooner. So pruning does not hold back convergence or
+ * tracking. This is not from the papers. */
 #pragma once
 
 #include "covariance.h"
 #include "noise.h"
 
 typedef struct si_pruner si_pruner;
-
-/* Reviews fall on housekeepings, which a short memory needs more often. A power of 2. */
-unsigned si_pruner_longest_epoch(unsigned terms, double memory);
 
 /* Returns NULL while the arena only counts. Reset it before use. */
 si_pruner *si_pruner_place(const si_shape *shape, const si_rules *rules, const si_kernels *kernels,

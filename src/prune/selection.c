@@ -1,5 +1,12 @@
-/* Stepwise regression from the previous support. A term's score is the fall in squared error that
- * it buys beside the other kept terms, over the noise variance: a squared t statistic. */
+/* A term's score is the fall in squared error that it buys beside the terms in the fit, over the
+ * noise variance: a squared t statistic. A choice has four steps.
+ *
+ *   1. Stepwise regression finds the clear terms, starting from the last ones.
+ *   2. The other terms join one by one and are scored as they do. For idle terms these scores are
+ *      independent, however alike the terms are. Scores beside a chosen set are not: there, a run
+ *      of false terms props itself up, and a run of true ones can hide itself.
+ *   3. The scores give each term its threshold (thresholds.h).
+ *   4. Stepwise regression, from the full model down, applies them. */
 #include "prune/selection.h"
 
 #include <math.h>
