@@ -357,6 +357,15 @@ static gboolean sink_event(GstBaseTransform *transform, GstEvent *event) {
   return TRUE;
 }
 
+/* An allocation query would make the parent class negotiate with caps that were refused. */
+static gboolean answer_query(GstBaseTransform *transform, GstPadDirection direction,
+                             GstQuery *query) {
+  if (direction == GST_PAD_SINK && GST_QUERY_TYPE(query) == GST_QUERY_ALLOCATION &&
+      GST_IDENT_BASE(transform)->flow.failed)
+    return FALSE;
+  return transform_class->query(transform, direction, query);
+}
+
 /* The pad refuses foreign caps before the element hears of them, and all that the user would get is
  * "not-negotiated". A probe sees them first. */
 static GstPadProbeReturn screen_caps(GstPad *pad, GstPadProbeInfo *info, gpointer self) {
@@ -383,6 +392,7 @@ static GstPadProbeReturn screen_caps(GstPad *pad, GstPadProbeInfo *info, gpointe
 void gst_ident_flow_class_init(GstBaseTransformClass *klass) {
   transform_class = g_type_class_peek_parent(klass);
   klass->sink_event = sink_event;
+  klass->query = answer_query;
   klass->submit_input_buffer = submit_input_buffer;
   klass->generate_output = generate_output;
 }

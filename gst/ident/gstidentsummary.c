@@ -34,6 +34,11 @@ static void clear_energy(GstIdentEnergy *energy) {
   *energy = (GstIdentEnergy){0};
 }
 
+static void clear_stretches(GstIdentSummary *summary) {
+  for (guint i = 0; i < GST_IDENT_STRETCHES; i++)
+    clear_energy(summary->energy + i);
+}
+
 static void add_energy(GstIdentEnergy *energy, guint targets, guint64 frames,
                        const gdouble *residual_rms, const gdouble *output_rms) {
   if (!energy->residual) {
@@ -55,8 +60,7 @@ static void add_levels(GstIdentSummary *summary, const GstStructure *report, gui
   const gboolean usable = residual && output && targets == outputs;
   GstIdentEnergy *energy = summary->energy;
   if (!usable || targets != summary->targets)
-    for (guint i = 0; i < GST_IDENT_STRETCHES; i++)
-      clear_energy(energy + i);
+    clear_stretches(summary);
   summary->targets = usable ? targets : 0;
   if (!usable)
     return;
@@ -74,6 +78,10 @@ static void add_levels(GstIdentSummary *summary, const GstStructure *report, gui
 void gst_ident_summary_add(GstIdentSummary *summary, const GstStructure *report) {
   const gdouble offset = field(report, "offset");
   const gdouble before = summary->last ? field(summary->last, "offset") : 0;
+  /* The first frames have no history to be predicted from. With an offset in the data their errors
+   * would swamp all others, so the first report counts only while it is the only one. */
+  if (++summary->reports == 2)
+    clear_stretches(summary);
   add_levels(summary, report, (guint64)(offset > before ? offset - before : offset));
   g_clear_pointer(&summary->last, gst_structure_free);
   summary->last = gst_structure_copy(report);
@@ -81,9 +89,8 @@ void gst_ident_summary_add(GstIdentSummary *summary, const GstStructure *report)
 
 void gst_ident_summary_clear(GstIdentSummary *summary) {
   g_clear_pointer(&summary->last, gst_structure_free);
-  for (guint i = 0; i < GST_IDENT_STRETCHES; i++)
-    clear_energy(summary->energy + i);
-  summary->targets = 0;
+  clear_stretches(summary);
+  *summary = (GstIdentSummary){0};
 }
 
 static void append_heading(GString *text, const GstStructure *report) {
@@ -92,9 +99,13 @@ static void append_heading(GString *text, const GstStructure *report) {
                          field(report, "offset"));
 }
 
-static void append_level(GString *text, gdouble residual_power, gdouble output_power) {
+/* With a constant in the model, the output's level is mostly its offset, and no yardstick. */
+static void append_level(GString *text, const GstStructure *report, gdouble residual_power,
+                         gdouble output_power) {
+  gboolean intercept = FALSE;
+  gst_structure_get_boolean(report, "intercept", &intercept);
   g_string_append_printf(text, "residual rms %s", digits("%.4g", sqrt(residual_power)).text);
-  if (residual_power > 0 && output_power > 0) {
+  if (!intercept && residual_power > 0 && output_power > 0) {
     const gdouble decibels = 10 * log10(output_power / residual_power);
     g_string_append_printf(text, ", %s dB %s the output", digits("%.1f", fabs(decibels)).text,
                            decibels < 0 ? "above" : "below");
@@ -125,7 +136,8 @@ void gst_ident_summary_append_progress(const GstIdentSummary *summary, GString *
     append_echo(text, report);
     return;
   }
-  append_level(text, mean_square(report, "residual-rms"), mean_square(report, "output-rms"));
+  append_level(text, report, mean_square(report, "residual-rms"),
+               mean_square(report, "output-rms"));
   if (gst_structure_has_field(report, "mode"))
     g_string_append_printf(text, ", in mode %.0f", field(report, "mode"));
   g_string_append_c(text, '\n');
@@ -263,15 +275,21 @@ static void append_modes(GString *text, const GstSysidentModel *named) {
     append_transitions(text, model);
 }
 
-static void append_fit(GString *text, const GstIdentEnergy *energy, const gchar *stretch,
+static void append_fit(GString *text, const GstIdentSummary *summary, guint stretch,
                        const GstSysidentModel *model) {
+  const GstIdentEnergy *energy = summary->energy + stretch;
   const gdouble frames = (gdouble)energy->frames;
-  g_string_append_printf(text, "\nFit over %s %.0f frames, each predicted before it was learnt\n",
-                         stretch, frames);
+  if (summary->reports == 1)
+    g_string_append_printf(text, "\nFit over all %.0f frames, the start from nothing included\n",
+                           frames);
+  else
+    g_string_append_printf(
+        text, "\nFit over the last %.0f frames, each predicted before it was learnt\n", frames);
   for (guint target = 0; target < model->model.targets; target++) {
     g_autofree gchar *name = gst_sysident_model_target_name(model, target);
     g_string_append_printf(text, "  %s: ", name);
-    append_level(text, energy->residual[target] / frames, energy->output[target] / frames);
+    append_level(text, summary->last, energy->residual[target] / frames,
+                 energy->output[target] / frames);
     g_string_append_c(text, '\n');
   }
 }
@@ -299,7 +317,7 @@ void gst_ident_summary_append(const GstIdentSummary *summary, GString *text) {
   const GstIdentEnergy *late = summary->energy + GST_IDENT_LATE;
   if (summary->targets != model->model.targets || whole->frames == 0)
     return;
-  append_fit(text, whole, "all", model);
+  append_fit(text, summary, GST_IDENT_WHOLE, model);
   if (late->frames > 0 && late->frames < whole->frames)
-    append_fit(text, late, "the last", model);
+    append_fit(text, summary, GST_IDENT_LATE, model);
 }

@@ -11,7 +11,7 @@ typedef struct {
 } GstIdentEnergy;
 
 enum {
-  GST_IDENT_WHOLE, /* the whole stream */
+  GST_IDENT_WHOLE, /* the stream after its first report */
   GST_IDENT_LATE,  /* its last half or somewhat more, when the estimator has settled */
   GST_IDENT_LATEST,
   GST_IDENT_STRETCHES,
@@ -20,6 +20,7 @@ enum {
 /* Start it zeroed. */
 typedef struct {
   GstStructure *last;
+  guint64 reports;
   guint targets;
   GstIdentEnergy energy[GST_IDENT_STRETCHES];
 } GstIdentSummary;

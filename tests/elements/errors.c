@@ -36,7 +36,7 @@ GST_START_TEST(a_pipeline_gets_one_error) {
   g_autoptr(Posted) posted = run_pipeline("%s ! fakesink", refusals[__i__].launch);
   assert_one_error(posted, refusals[__i__].found);
   assert_one_error(posted, refusals[__i__].cure);
-  assert_equals_int(posted->warnings->len, 0);
+  assert_equals_string(posted->warnings->len ? posted->warnings->pdata[0] : "", "");
 }
 GST_END_TEST
 

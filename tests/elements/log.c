@@ -168,12 +168,22 @@ GST_START_TEST(the_summary_names_terms_errors_and_fit) {
     posted_free(finish(harness));
   gst_harness_teardown(harness);
   const guint lines = assert_printed(
-      saved, (const gchar *[]){"^rlsident after 100 frames: residual rms",
-                               "^rlsident after 400 frames: 400 learnt from, 0 outliers \\(0.0%",
-                               "^  heat\\[t\\] =", "^    volts\\[t\\] +2  \\+- 0.00501$",
-                               "^    constant +1  \\+- 0.00501$",
-                               "^  heat\\[t\\]: residual rms 0.10\\d*, 2[67].\\d dB below", NULL});
+      saved, (const gchar *[]){
+                 "^rlsident after 100 frames: residual rms",
+                 "^rlsident after 400 frames: 400 learnt from, 0 outliers \\(0.0%",
+                 "^  heat\\[t\\] =", "^    volts\\[t\\] +2  \\+- 0.00501$",
+                 "^    constant +1  \\+- 0.00501$",
+                 "^Fit over the last 300 frames.*\n  heat\\[t\\]: residual rms 0.10\\d*$", NULL});
   fail_unless(lines < 20, "the summary is printed once");
+}
+GST_END_TEST
+
+GST_START_TEST(the_fit_is_given_against_the_output) {
+  const gint saved = capture_output();
+  posted_free(run_pipeline("identtestsrc snr=20 num-buffers=20 ! rlsident ! identlog ! fakesink"));
+  assert_printed(saved, (const gchar *[]){"^Fit over the last 15680 frames.*\n  ch1\\[t\\]: "
+                                          "residual rms 0.\\d+, (19.[6-9]|20.[0-3]) dB below",
+                                          NULL});
 }
 GST_END_TEST
 
@@ -225,6 +235,7 @@ static Suite *log_suite(void) {
   tcase_add_test(tests, a_disk_that_fills_keeps_whole_lines);
   tcase_add_test(tests, a_run_without_reports_leaves_the_file);
   tcase_add_loop_test(tests, the_summary_names_terms_errors_and_fit, 0, 2);
+  tcase_add_test(tests, the_fit_is_given_against_the_output);
   tcase_add_test(tests, long_responses_are_summarised);
   tcase_add_test(tests, the_summary_lists_modes_and_transitions);
   tcase_add_test(tests, echo_reports_are_summarised);

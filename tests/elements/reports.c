@@ -113,7 +113,7 @@ GST_END_TEST
 
 static const gchar *const routes[] = {
     "identity",
-    "audioconvert ! audio/x-raw,format=" GST_AUDIO_NE(S16) ",channels=2",
+    "audioconvert ! audio/x-raw,channels=2",
     "audioresample ! capsfilter caps=audio/x-raw,rate=16000",
     "volume volume=0.5",
     "audiobuffersplit output-buffer-duration=3/1000",
