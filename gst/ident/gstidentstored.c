@@ -66,7 +66,7 @@ static gboolean scan_file(Scan *scan, const gchar *location, GError **error) {
 static gboolean check_version(const GstStructure *report, GError **error) {
   guint version = 0;
   if (!gst_sysident_get_index(report, "format-version", &version))
-    return refuse(error, "it has no format-version");
+    return refuse(error, "it has no format-version that is a number");
   return version == GST_SYSIDENT_FORMAT_VERSION ||
          refuse(error, "its format-version is not 1, the only one that this release reads");
 }
