@@ -130,8 +130,8 @@ static bool hold(si_estimator *estimator, si_block tile, double *errors) {
 static bool begins_a_tile(const si_estimator *estimator, si_block frames, unsigned room) {
   const si_block tile = si_block_part(frames, 0, si_min(frames.count, SI_TILE));
   return estimator->clock % SI_TILE == 0 && room >= SI_TILE && !estimator->offset_unknown &&
-         estimator->rules->gamma_bar == 0 && !si_estimator_is_sparse(estimator) &&
-         si_covariance_takes_block(&estimator->p, tile);
+         estimator->rules->gamma_bar == 0 && !si_rules_weigh_pruned_errors(estimator->rules) &&
+         !si_estimator_is_sparse(estimator) && si_covariance_takes_block(&estimator->p, tile);
 }
 
 /* Learns frames one by one, to the end of their tile at most. Returns how many. */

@@ -111,6 +111,9 @@ void si_estimator_update(si_estimator *estimator, const double *x, const double 
     si_estimator_restart(estimator);
     si_estimator_leverage(estimator, x);
   }
+  const bool weighs_given =
+      si_rules_weigh_pruned_errors(estimator->rules) && !estimator->offset_unknown;
+  const double *given = errors;
   if (estimator->pruner) {
     /* The errors given are the pruned model's, and the dense one learns from its own. */
     estimator->kernels->row_errors(shape, estimator->coefficients, x, y, estimator->steps);
@@ -127,9 +130,10 @@ void si_estimator_update(si_estimator *estimator, const double *x, const double 
   estimator->fresh = false;
   if (sparse)
     estimator->kernels->row_errors(shape, estimator->coefficients, regressor, y, estimator->steps);
+  const double *weighed = weighs_given ? given : errors;
   const si_weights weights = si_noise_weights(&estimator->noise);
   p->decay *= estimator->rules->lambda;
-  const double cost = si_frame_cost(&weights, 0, p->decay, errors, 1, shape->targets);
+  const double cost = si_frame_cost(&weights, 0, p->decay, weighed, 1, shape->targets);
   const double spread = si_greater(estimator->spread, 0);
   const double inverse = si_covariance_update(p, regressor, estimator->gains, spread, cost);
   estimator->kernels->add_outer(shape, estimator->coefficients, sparse ? estimator->steps : errors,
@@ -137,9 +141,10 @@ void si_estimator_update(si_estimator *estimator, const double *x, const double 
   estimator->has_shift = sparse && estimator->rules->beta > 0;
   if (estimator->has_shift)
     shift_coefficients(estimator, inverse);
-  si_estimator_journal(estimator, errors, 1, cost, spread);
+  si_estimator_journal(estimator, weighed, 1, cost, spread);
   if (estimator->pruner)
-    si_pruner_learn_row(estimator->pruner, x, y, &estimator->journal, estimator->coefficients);
+    si_pruner_learn_row(estimator->pruner, x, y, errors, &estimator->journal,
+                        estimator->coefficients);
   si_change_observe_row(&estimator->change, x, y, &estimator->journal, &estimator->noise);
   estimator->updates++;
 }

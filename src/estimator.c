@@ -15,7 +15,7 @@ void si_estimator_place(si_estimator *estimator, const si_shape *shape, const si
   si_preview_place(&estimator->preview, m, padded, arena);
   si_change_place(&estimator->change, shape, kernels, arena);
   if (rules->prune)
-    estimator->pruner = si_pruner_place(shape, rules, kernels, arena);
+    estimator->guard.pruner = estimator->pruner = si_pruner_place(shape, rules, kernels, arena);
   estimator->journal.errors = si_arena_take(arena, m * SI_JOURNAL_STRIDE, sizeof(double));
   estimator->journal.decay = si_arena_take(arena, SI_JOURNAL_STRIDE, sizeof(double));
   estimator->journal.cost = si_arena_take(arena, SI_JOURNAL_STRIDE, sizeof(double));

@@ -134,12 +134,19 @@ static void pull_if_undetermined(si_guard *guard, const inspection *check, unsig
       pull_to_zero(guard, check, j, useless / run.count);
 }
 
-/* Takes in a measurement of one coefficient at its present value, which leaves it this variance. */
-static void hold(si_guard *guard, si_symmetric *p, unsigned term, double variance) {
+/* Takes in a measurement of one coefficient at its present value, which leaves it this variance.
+ * With `prune` that is the pruned model's value: the dense one's noise would pass for a tap. */
+static void hold(si_guard *guard, const inspection *check, unsigned term, double variance) {
+  si_symmetric *p = &check->p->matrix;
   si_symmetric_column(p, term, guard->column);
   const double before = guard->column[term];
   const double kept = si_greater(variance / before, SI_LEAST_SHRINKAGE);
   si_symmetric_downdate(p, guard->column, sqrt((1 - kept) / before));
+  if (!guard->pruner)
+    return;
+  si_pruner_departures(guard->pruner, check->coefficients, term, guard->steps);
+  p->kernels->add_outer(guard->shape, check->coefficients, guard->steps, (1 - kept) / before,
+                        guard->column);
 }
 
 /* A given P(0) asks for the published recursions, and S-RLS scales small terms down on purpose. */
@@ -151,8 +158,9 @@ static double allowed_inflation(const si_rules *rules) {
 
 /* `white` is the run's variance if it were white and loud, or 0 if it has never been heard.
  * `growth` turns the lowest values into the second ceiling. */
-static bool hold_run(si_guard *guard, si_covariance *p, si_run run, double white, double growth,
-                     const si_rules *rules) {
+static bool hold_run(si_guard *guard, const inspection *check, si_run run, double white,
+                     double growth, const si_rules *rules) {
+  const si_covariance *p = check->p;
   const double loosest = allowed_inflation(rules) * white;
   const double highest = white > 0 ? NUMERICAL_INFLATION * white : INFINITY;
   const double undecay = 1 / p->decay;
@@ -165,7 +173,7 @@ static bool hold_run(si_guard *guard, si_covariance *p, si_run run, double white
     guard->lowest[j] = si_lesser(variance * undecay, guard->lowest[j]);
     const double ceiling = si_lesser(si_greater(loosest, growth * guard->lowest[j]), highest);
     if (variance > ceiling)
-      hold(guard, &p->matrix, j, ceiling / HEADROOM);
+      hold(guard, check, j, ceiling / HEADROOM);
   }
   return true;
 }
@@ -183,13 +191,14 @@ bool si_guard_check(si_guard *guard, si_covariance *p, double *coefficients, con
   const bool may_pull = begun && rules->lambda < 1 && rules->initial_covariance == 0;
   const double growth =
       (begun ? GROWTH_ALLOWED : GROWTH_ALLOWED_AT_FIRST) * guard->peak_weight / noise->weight;
+  const inspection check = {p, coefficients, noise};
   bool sound = true;
   for (unsigned r = 0; sound && r < shape->run_count; r++) {
     const double power = si_powers_when_loud(powers, &powers->runs[r]);
     const double white = power > 0 ? 1 / (noise->weight * power) : 0;
     if (may_pull)
-      pull_if_undetermined(guard, &(inspection){p, coefficients, noise}, r, white);
-    sound = hold_run(guard, p, shape->runs[r], white, growth, rules);
+      pull_if_undetermined(guard, &check, r, white);
+    sound = hold_run(guard, &check, shape->runs[r], white, growth, rules);
   }
   return sound;
 }

@@ -18,17 +18,19 @@
 
 #include "covariance.h"
 #include "power.h"
+#include "prune/pruner.h"
 
 typedef struct {
   const si_shape *shape;
-  si_powers powers;     /* whose windows end at the checks */
-  double *lowest;       /* [n]: of P's diagonal */
-  bool *determined;     /* [runs]: the data have pinned its coefficients down */
-  double *column;       /* [padded] */
-  double *unit;         /* [padded]: zero between uses */
-  double *steps;        /* [m] */
-  double checked_decay; /* P's decay at the last check */
-  double peak_weight;   /* of the remembered frames */
+  si_powers powers;        /* whose windows end at the checks */
+  double *lowest;          /* [n]: of P's diagonal */
+  bool *determined;        /* [runs]: the data have pinned its coefficients down */
+  double *column;          /* [padded] */
+  double *unit;            /* [padded]: zero between uses */
+  double *steps;           /* [m] */
+  double checked_decay;    /* P's decay at the last check */
+  double peak_weight;      /* of the remembered frames */
+  const si_pruner *pruner; /* if not NULL, coefficients are held at its values */
 } si_guard;
 
 void si_guard_place(si_guard *guard, const si_shape *shape, const si_kernels *kernels,

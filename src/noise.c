@@ -246,6 +246,15 @@ double si_noise_variance(const si_noise *noise, const si_journal *journal, unsig
   return inliers > 0 ? (noise->targets[target].inlier_sum + open.inlier_sum) / inliers : 0;
 }
 
+static double slackness(const si_rules *rules, const si_target_noise *target) {
+  const bool blind = !rules->robust && rules->eta == 0 && rules->gamma_bar == 0;
+  return !blind && target->response > 0 ? target->blind_response / target->response : 1;
+}
+
+double si_noise_slackness(const si_noise *noise, unsigned target) {
+  return slackness(noise->rules, &noise->targets[target]);
+}
+
 /* The estimate's covariance is P (sum of w^2 e^2 x x') P. For steady signals the middle is a
  * multiple of P's inverse. With no weights or forgetting this is exactly the textbook RSS / (N -
  * n).
@@ -259,7 +268,5 @@ double si_noise_variance_factor(const si_noise *noise, const si_journal *journal
   si_target_noise total = noise->targets[target];
   add_digest(&total, &open, 1);
   const double weight = noise->weight + open.weight;
-  const bool blind = !rules->robust && rules->eta == 0 && rules->gamma_bar == 0;
-  const double slackness = !blind && total.response > 0 ? total.blind_response / total.response : 1;
-  return weight > 0 ? total.scatter / weight * slackness : 0;
+  return weight > 0 ? total.scatter / weight * slackness(rules, &total) : 0;
 }

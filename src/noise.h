@@ -90,5 +90,8 @@ unsigned si_noise_count_outliers(const si_noise *noise, const si_journal *journa
  * journal, if one is given. */
 double si_noise_variance(const si_noise *noise, const si_journal *journal, unsigned target);
 
+/* The part of the factor below that is due to weights that follow the errors; 1 for none. */
+double si_noise_slackness(const si_noise *noise, unsigned target);
+
 /* A coefficient's variance over the stored P's diagonal. */
 double si_noise_variance_factor(const si_noise *noise, const si_journal *journal, unsigned target);

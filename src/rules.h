@@ -31,3 +31,10 @@ bool si_rules_agree(const si_rules *a, const si_rules *b);
 static inline bool si_rules_weigh_by_noise(const si_rules *rules) {
   return rules->robust && rules->eta == 0;
 }
+
+/* Whether a frame's weight comes from the pruned model's error and not the dense one's. eta gives a
+ * huge weight to a frame that a model happens to fit, and the pruned one must not be made to fit
+ * the dense one's noise. */
+static inline bool si_rules_weigh_pruned_errors(const si_rules *rules) {
+  return rules->prune && rules->eta > 0;
+}

@@ -102,6 +102,12 @@ const double *si_pruner_coefficients(const si_pruner *pruner) {
   return pruner->coefficients;
 }
 
+void si_pruner_departures(const si_pruner *pruner, const double *dense, size_t term,
+                          double *departures) {
+  for (size_t o = 0, at = term; o < pruner->shape->targets; o++, at += pruner->shape->padded)
+    departures[o] = is_pruned(&pruner->targets[o]) ? pruner->coefficients[at] - dense[at] : 0;
+}
+
 /* The dense estimator takes its errors to be 1 + x'Px times the noise. Where forgetting is what
  * keeps x'Px up, they are only 1 + ln(1 + x'Px) / 2 times, so a memory not far above n makes it
  * understate the noise. Its own standard errors bear that, and a small fit's do not. */
@@ -154,18 +160,18 @@ void si_pruner_learn_block(si_pruner *pruner, si_block block, const si_journal *
 }
 
 void si_pruner_learn_row(si_pruner *pruner, const double *x, const double *y,
-                         const si_journal *journal, const double *dense) {
+                         const double *dense_errors, const si_journal *journal,
+                         const double *dense) {
   const size_t frame = journal->count - 1;
   const double cost = note_frame(pruner, journal, frame);
   for (size_t o = 0; o < pruner->shape->targets; o++) {
     target_state *target = &pruner->targets[o];
     if (target->running) {
-      const double dense_error = journal->errors[o * SI_JOURNAL_STRIDE + frame];
       double own;
       target->running =
           si_subset_learn_row(&target->subset, x, y[o], cost, pruner->rules->lambda, &own);
       target->contest.pruned_error += own * own;
-      target->contest.dense_error += dense_error * dense_error;
+      target->contest.dense_error += dense_errors[o] * dense_errors[o];
       target->contest.output += y[o] * y[o];
     }
     publish(pruner, o, dense);
@@ -184,18 +190,22 @@ void si_pruner_preview(si_pruner *pruner, bool first, const double *x, const dou
 /* Housekeeping */
 
 /* Returns false if the system has changed. */
-static bool review_target(si_pruner *pruner, unsigned o) {
+static bool review_target(si_pruner *pruner, const si_noise *noise, unsigned o) {
   target_state *target = &pruner->targets[o];
   si_selector *selector = &pruner->selector;
+  /* gamma-bar picks frames by the pruned model's errors. That holds the kept terms in check, which
+   * the dense variance counts on, and leaves the others free. */
+  const double freedom = pruner->rules->gamma_bar != 0 ? 1 / si_noise_slackness(noise, o) : 1;
   target->running =
-      si_select(selector, &pruner->evidence, o, &target->support) < pruner->shape->terms;
+      si_select(selector, &pruner->evidence, o, freedom, &target->support) < pruner->shape->terms;
   const bool steady = si_fit_support(selector, &pruner->evidence, o, &target->support);
   if (target->running)
     si_subset_load(&target->subset, &selector->tableau, o);
   return steady;
 }
 
-static void review(si_pruner *pruner, si_covariance *p, const double *dense) {
+static void review(si_pruner *pruner, si_covariance *p, const si_noise *noise,
+                   const double *dense) {
   si_schedule *schedule = &pruner->schedule;
   si_tableau *tableau = &pruner->selector.tableau;
   const si_dense_fit fit = {
@@ -210,7 +220,7 @@ static void review(si_pruner *pruner, si_covariance *p, const double *dense) {
   bool steady = true;
   for (unsigned o = 0; o < pruner->shape->targets; o++) {
     if (invertible)
-      steady &= review_target(pruner, o);
+      steady &= review_target(pruner, noise, o);
     else
       pruner->targets[o].running = false;
   }
@@ -247,6 +257,6 @@ void si_pruner_keep_house(si_pruner *pruner, si_covariance *p, const si_noise *n
   pruner->shrinkage_sum = pruner->frames = 0;
   if (noise->age >= FEWEST_NOISE_FRAMES &&
       si_schedule_is_due(&pruner->schedule, pruner->shape->terms, rules->lambda, concern(pruner)))
-    review(pruner, p, dense);
+    review(pruner, p, noise, dense);
   publish_afresh(pruner, dense);
 }

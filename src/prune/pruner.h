@@ -24,12 +24,18 @@ void si_pruner_reset(si_pruner *pruner, const double *dense);
 /* The pruned H: [m][padded]. */
 const double *si_pruner_coefficients(const si_pruner *pruner);
 
+/* departures[m] = one term's pruned coefficients less its dense ones. */
+void si_pruner_departures(const si_pruner *pruner, const double *dense, size_t term,
+                          double *departures);
+
 /* Learn from the journal's latest frames, which the dense estimator has just learnt from. In
- * errors[m][SI_JOURNAL_STRIDE], the pruned model's errors replace the dense ones. */
+ * errors[m][SI_JOURNAL_STRIDE], the pruned model's errors replace the dense ones. A row's are
+ * dense_errors[m]. */
 void si_pruner_learn_block(si_pruner *pruner, si_block block, const si_journal *journal,
                            const double *dense, double *errors);
 void si_pruner_learn_row(si_pruner *pruner, const double *x, const double *y,
-                         const si_journal *journal, const double *dense);
+                         const double *dense_errors, const si_journal *journal,
+                         const double *dense);
 
 /* Follows the dense estimator's preview of a frame, and replaces its errors[m]. */
 void si_pruner_preview(si_pruner *pruner, bool first, const double *x, const double *y, double cost,

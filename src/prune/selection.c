@@ -42,6 +42,7 @@ void si_selector_place(si_selector *selector, const si_shape *shape, const si_ke
                        si_arena *arena) {
   selector->candidates = shape->terms - shape->constant;
   si_tableau_place(&selector->tableau, kernels, shape->terms, arena);
+  selector->units = si_arena_take(arena, shape->terms, sizeof(double));
   selector->scores = si_arena_take(arena, shape->terms, sizeof(double));
   selector->thresholds = si_arena_take(arena, shape->terms, sizeof(double));
   selector->estimates = si_arena_take(arena, shape->terms, sizeof(double));
@@ -63,10 +64,12 @@ static unsigned read_support(const si_tableau *tableau, bool *kept) {
   return count;
 }
 
-static double score(const si_tableau *tableau, size_t term, double variance) {
+static double score(const si_selector *selector, size_t term, double variance) {
+  const si_tableau *tableau = &selector->tableau;
   if (!si_tableau_holds(tableau, term) && !si_tableau_admits(tableau, term))
     return 0;
-  return tableau->side[term] * tableau->side[term] / (fabs(tableau->diagonal[term]) * variance);
+  return tableau->side[term] * tableau->side[term] /
+         (fabs(tableau->diagonal[term]) * variance * selector->units[term]);
 }
 
 /* Drops, or adds, the term that is furthest on the wrong side of its threshold, if there is one. */
@@ -77,7 +80,7 @@ static bool move_one(si_selector *selector, bool dropping, double variance) {
   for (unsigned j = 0; j < selector->candidates; j++) {
     if (si_tableau_holds(tableau, j) != dropping)
       continue;
-    const double evidence = score(tableau, j, variance);
+    const double evidence = score(selector, j, variance);
     const double threshold = selector->thresholds[j];
     const double gain = dropping ? threshold - evidence : evidence - threshold;
     if (gain > best_gain) {
@@ -116,7 +119,7 @@ static unsigned score_clear_terms(si_selector *selector, bool *clear, double var
     selector->thresholds[j] = CLEAR_SCORE;
   search(selector, variance);
   for (size_t j = 0; j < selector->candidates; j++)
-    selector->scores[j] = score(&selector->tableau, j, variance);
+    selector->scores[j] = score(selector, j, variance);
   return read_support(&selector->tableau, clear);
 }
 
@@ -126,15 +129,17 @@ static void score_doubtful_terms(si_selector *selector, double variance) {
   for (unsigned j = 0; j < selector->candidates; j++) {
     if (!si_tableau_admits(tableau, j))
       continue;
-    selector->scores[j] = score(tableau, j, variance);
+    selector->scores[j] = score(selector, j, variance);
     si_tableau_sweep(tableau, j);
   }
 }
 
 unsigned si_select(si_selector *selector, const si_evidence *evidence, unsigned target,
-                   si_support *support) {
+                   double freedom, si_support *support) {
   si_tableau *tableau = &selector->tableau;
   const double variance = evidence->target[target].long_variance;
+  for (size_t j = 0; j < selector->candidates; j++)
+    selector->units[j] = support->kept[j] ? 1 : freedom;
   si_evidence_pose_long(evidence, target, tableau);
   const unsigned clear = score_clear_terms(selector, support->clear, variance);
   score_doubtful_terms(selector, variance);
@@ -155,7 +160,7 @@ unsigned si_select(si_selector *selector, const si_evidence *evidence, unsigned 
 /* A term has clearly appeared, or has clearly gone. Kept terms may drift as they like. */
 static bool contradicts(const si_selector *selector, size_t term, double variance) {
   const si_tableau *tableau = &selector->tableau;
-  const double recent = score(tableau, term, variance);
+  const double recent = score(selector, term, variance);
   if (!si_tableau_holds(tableau, term))
     return recent > CLEAR_SCORE;
   const double gap = tableau->side[term] - selector->estimates[term];

@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
   unsigned candidates; /* terms, without the constant, which is always kept */
   si_tableau tableau;
+  double *units;      /* [n]: each term's noise variance over the usual one */
   double *scores;     /* [n] */
   double *thresholds; /* [n] */
   double *estimates;  /* [n]: of the kept terms, from the long memory */
@@ -27,9 +28,10 @@ void si_support_reset(si_support *support, const si_shape *shape);
 void si_selector_place(si_selector *selector, const si_shape *shape, const si_kernels *kernels,
                        si_arena *arena);
 
-/* Revises the support on the long memory. Returns how many terms it keeps. */
+/* Revises the support on the long memory. Returns how many terms it keeps. The estimates of the
+ * terms that were not kept have `freedom` times the variance that the evidence gives. */
 unsigned si_select(si_selector *selector, const si_evidence *evidence, unsigned target,
-                   si_support *support);
+                   double freedom, si_support *support);
 
 /* Leaves in the tableau the recent fit on the support that si_select() has just chosen. Returns
  * false if that fit contradicts the choice, which means that the system has changed. */
