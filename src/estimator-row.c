@@ -8,6 +8,9 @@
 #define SELECTION_VARIANCES 5.0
 /* A variance this far above the level is left over from worse times. */
 #define LEVEL_SLACK 4.0
+/* The default weight needs about this many whole frames a term to shed the outliers of the start.
+ * A threshold set before then is so high that it picks nothing but more outliers. */
+#define ROBUST_FRAMES_PER_TERM 16.0
 
 bool si_estimator_is_sparse(const si_estimator *estimator) {
   const si_rules *rules = estimator->rules;
@@ -33,6 +36,9 @@ double si_estimator_threshold(const si_estimator *estimator) {
   if (gamma_bar > 0)
     return gamma_bar * gamma_bar;
   if (gamma_bar == 0 || si_noise_is_young(&estimator->noise))
+    return -1;
+  if (si_rules_weigh_by_noise(estimator->rules) && estimator->outliers > 0 &&
+      estimator->noise.age < ROBUST_FRAMES_PER_TERM * estimator->shape->terms)
     return -1;
   double variance = 0;
   for (unsigned o = 0; o < estimator->shape->targets; o++)
