@@ -268,7 +268,7 @@ static void take_in_odd_samples(const CsvGrid *grid, guint floor, guint *first_r
         return;
       *first_row = i;
     } else if (!hollow) {
-      if (is_header(grid, row))
+      if (is_header(grid, row) || (above && is_header(grid, above)))
         *first_row = i + 1;
       return;
     } else if (!above && !row->words) {

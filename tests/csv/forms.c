@@ -168,6 +168,7 @@ static const Form forms[] = {
   FORM("rows/first-has-empty-cell", "u,y\n,2\n3,4\n", "", "u,y|NaN,2|3,4"),
   FORM("rows/first-has-empty-cell-alone", "1,\n3,4\n5,6\n", "", "1,NaN|3,4|5,6"),
   FORM("rows/first-is-empty", "u,y\n,\nNA,NA\n3,4\n", "", "u,y|NaN,NaN|NaN,NaN|3,4"),
+  FORM("rows/first-is-empty-under-units", "u,y,z\n,V,\n,,\n3,4,5\n", "", "u,y,z|NaN,NaN,NaN|3,4,5"),
   FORM("rows/first-has-only-a-date", "d,y\n2024-01-15,\n2024-01-16,4\n", "", "y|NaN|4"),
   FORM("rows/first-has-only-a-label", "n,y\na,\nb,4\n", "", "y|NaN|4"),
   FORM("rows/first-is-damaged", "u,y\nERR,2\n3.5,4.5\n5.5,6.5\n", "", "u,y|error: Line 2: \"ERR\"*"),
