@@ -6,6 +6,17 @@
 #define REPORTS_PER_SECOND 10
 #define FEWEST_FRAMES 100
 
+/* Several of the scheduler's time slices, and too short for a user to notice. */
+#define ERROR_PAUSE_MICROSECONDS 50000
+
+void gst_sysident_pause_before_error(GstElement *element) {
+  GST_OBJECT_LOCK(element);
+  const gboolean playing = GST_STATE(element) == GST_STATE_PLAYING;
+  GST_OBJECT_UNLOCK(element);
+  if (!playing)
+    g_usleep(ERROR_PAUSE_MICROSECONDS);
+}
+
 const GstMetaInfo *gst_sysident_meta_get_info(void) {
   static gsize info;
   if (g_once_init_enter(&info)) {

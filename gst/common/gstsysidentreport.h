@@ -10,10 +10,14 @@
 #define GST_SYSIDENT_META_NAME "GstSysidentMeta"
 #define GST_SYSIDENT_FORMAT_VERSION 1
 
-/* What upstream is told once an element has posted an error; the EOS that follows must be passed
- * on. GST_FLOW_ERROR would add an "Internal data stream error" that hides the cause. And
- * gst-launch 1.22 never exits after an early error, unless an EOS reaches the sinks. */
+/* What upstream is told once an element has posted an error; pass on the EOS that follows.
+ * GST_FLOW_ERROR would add an "Internal data stream error" that hides the cause. */
 #define GST_SYSIDENT_FLOW_AFTER_ERROR GST_FLOW_EOS
+
+/* Call it in a streaming thread before posting an error. gst-launch 1.22 never exits if an error
+ * comes between its request for PAUSED and the start of its main loop, so this gives it a moment.
+ */
+void gst_sysident_pause_before_error(GstElement *element);
 
 /* Registers the meta on the first call. */
 const GstMetaInfo *gst_sysident_meta_get_info(void);

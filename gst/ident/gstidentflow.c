@@ -17,8 +17,10 @@
 static GstBaseTransformClass *transform_class;
 
 static void fail(GstIdentBase *self, const GError *error) {
-  if (!self->flow.failed)
-    gst_ident_post_error(GST_ELEMENT(self), error);
+  if (self->flow.failed)
+    return;
+  gst_sysident_pause_before_error(GST_ELEMENT(self));
+  gst_ident_post_error(GST_ELEMENT(self), error);
   self->flow.failed = TRUE;
 }
 

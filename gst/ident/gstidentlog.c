@@ -56,6 +56,7 @@ static GstStaticPadTemplate src_template =
 
 static GstFlowReturn fail_to_write(GstIdentLog *self, gint cause) {
   const gchar *path = self->path ? self->path : "standard output";
+  gst_sysident_pause_before_error(GST_ELEMENT(self));
   if (cause == ENOSPC || cause == EDQUOT)
     GST_ELEMENT_ERROR(self, RESOURCE, NO_SPACE_LEFT,
                       ("Cannot write reports to \"%s\": %s. Free some space, or choose another "
