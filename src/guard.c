@@ -94,7 +94,8 @@ static void pull_to_zero(si_guard *guard, const inspection *check, unsigned term
 
 void si_guard_end_start(si_guard *guard, si_covariance *p, double *coefficients,
                         const si_noise *noise) {
-  const inspection check = {p, coefficients, noise};
+  inspection check = {.p = p, .noise = noise};
+  check.coefficients = coefficients;
   for (unsigned j = 0; j < guard->shape->terms && p->factored_left; j++) {
     const double limit = si_covariance_start_limit(p, j);
     const double variance = si_covariance_variance(p, j);
@@ -191,7 +192,8 @@ bool si_guard_check(si_guard *guard, si_covariance *p, double *coefficients, con
   const bool may_pull = begun && rules->lambda < 1 && rules->initial_covariance == 0;
   const double growth =
       (begun ? GROWTH_ALLOWED : GROWTH_ALLOWED_AT_FIRST) * guard->peak_weight / noise->weight;
-  const inspection check = {p, coefficients, noise};
+  inspection check = {.p = p, .noise = noise};
+  check.coefficients = coefficients;
   bool sound = true;
   for (unsigned r = 0; sound && r < shape->run_count; r++) {
     const double power = si_powers_when_loud(powers, &powers->runs[r]);
