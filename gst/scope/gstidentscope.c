@@ -150,6 +150,7 @@ static GstFlowReturn push_frame(GstIdentScope *self) {
   }
   GstBuffer *frame = draw_frame(self);
   if (!frame) {
+    gst_sysident_pause_before_error(GST_ELEMENT(self));
     GST_ELEMENT_ERROR(self, RESOURCE, NO_SPACE_LEFT,
                       ("There is no memory for a picture of %d x %d; ask for a smaller one.",
                        self->sent_info.width, self->sent_info.height),
@@ -172,6 +173,7 @@ static GstFlowReturn take_report(const GstStructure *report, gpointer user_data)
   if (!self->stream.rate)
     return GST_FLOW_OK;
   if (!scene_add(&self->scene, report, self->stream.rate, &error)) {
+    gst_sysident_pause_before_error(GST_ELEMENT(self));
     GST_ELEMENT_ERROR(self, STREAM, FORMAT, ("A report cannot be drawn: %s.", error->message),
                       (NULL));
     return give_up(self);

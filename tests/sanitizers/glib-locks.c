@@ -3,7 +3,10 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <glib.h>
-#include <sanitizer/tsan_interface.h>
+
+/* From sanitizer/tsan_interface.h, which not every compiler's package brings. */
+void __tsan_acquire(void *address);
+void __tsan_release(void *address);
 
 #define REAL(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
 

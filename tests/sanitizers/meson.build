@@ -26,9 +26,7 @@ if sanitizers.contains('address')
 endif
 
 # Built always, so that it is compiled and linted with the rest.
-if cc.has_header('sanitizer/tsan_interface.h')
-  glib_locks = static_library('glib-locks', 'glib-locks.c', dependencies: gst_dep)
-endif
+glib_locks = static_library('glib-locks', 'glib-locks.c', dependencies: gst_dep)
 
 if sanitizers == 'thread'
   gst_test_deps += declare_dependency(link_whole: glib_locks)
