@@ -102,6 +102,7 @@ static GstFlowReturn push_frames(GstCsvParse *self, const double *values, guint6
   const GstFlowReturn flow = gst_pad_push(self->srcpad, buffer);
   if (flow != GST_FLOW_NOT_NEGOTIATED)
     return flow;
+  gst_sysident_pause_before_error(GST_ELEMENT(self));
   GST_ELEMENT_ERROR(self, CORE, NEGOTIATION,
                     ("The next element does not take %u channels of F64 at %u Hz. Pick other "
                      "columns, set rate, or add audioconvert.",
@@ -132,14 +133,15 @@ static void stop_reading(GstCsvParse *self, GError *error) {
   g_clear_pointer(&self->reader, csv_reader_free);
   if (self->flow == GST_FLOW_OK)
     self->flow = GST_FLOW_EOS;
-  if (error && error->code == CSV_ERROR_OPTION)
+  if (!error)
+    return;
+  gst_sysident_pause_before_error(GST_ELEMENT(self));
+  if (error->code == CSV_ERROR_OPTION)
     GST_ELEMENT_ERROR(self, LIBRARY, SETTINGS, ("%s", error->message), (NULL));
-  else if (error)
+  else
     GST_ELEMENT_ERROR(self, STREAM, DECODE, ("%s", error->message), (NULL));
-  if (error)
-    self->flow = GST_SYSIDENT_FLOW_AFTER_ERROR;
-
-  g_clear_error(&error);
+  self->flow = GST_SYSIDENT_FLOW_AFTER_ERROR;
+  g_error_free(error);
 }
 
 /* Whether there is a reader to feed. */
@@ -180,6 +182,7 @@ static GstFlowReturn gst_csv_parse_chain(GstPad *pad G_GNUC_UNUSED, GstObject *p
   GstCsvParse *self = GST_CSV_PARSE(parent);
   GstMapInfo map;
   if (!gst_buffer_map(buffer, &map, GST_MAP_READ)) {
+    gst_sysident_pause_before_error(GST_ELEMENT(self));
     GST_ELEMENT_ERROR(self, RESOURCE, READ, ("An input buffer cannot be read."), (NULL));
     gst_buffer_unref(buffer);
     return GST_SYSIDENT_FLOW_AFTER_ERROR;

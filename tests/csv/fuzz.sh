@@ -21,4 +21,4 @@ while read -r text; do
   count=$((count + 1))
 done < <(sed -nE 's/^ *FORM\("[^"]*", "(([^"\\]|\\.)*)".*/\1/p' "$CHECKOUT/tests/csv/forms.c")
 
-G_SLICE=always-malloc ./fuzz -max_total_time="${2:-60}" -max_len=1000 -timeout=10 corpus
+G_SLICE=always-malloc ./fuzz -max_total_time="${2:-60}" -max_len=1000 -len_control=0 -timeout=10 corpus
