@@ -3,8 +3,12 @@
 #include "gstsysidentreport.h"
 #include "gstsysidentvalues.h"
 
+#include <math.h>
+
 enum {
   BLOCK_FRAMES = 8192,
+  /* By which the echo should follow the reference, when the user mends their order. */
+  SPARE_MS = 10,
 };
 
 void gst_echo_output_reset(GstEchoOutput *output, GstAggregator *element,
@@ -107,16 +111,16 @@ static GstFlowReturn push_steps(GstEchoOutput *output, guint64 steps) {
 
 static void check_order(GstEchoOutput *output) {
   const gdouble delay = sysident_echo_read_timing(output->canceller).delay;
-  if (delay < 0 && !output->warned_of_order)
-    GST_ELEMENT_WARNING(
-        output->element, STREAM, FAILED,
-        ("The reference comes %.0f ms after its own echo, which therefore cannot be "
-         "cancelled. Check that the microphone and the reference are not swapped. "
-         "Take the reference from before the loudspeaker's buffers, or delay the "
-         "microphone by more than that with the offset property of the sink pad.",
-         -delay),
-        (NULL));
-  output->warned_of_order = delay < 0;
+  if (delay >= 0 || output->warned_of_order)
+    return;
+  output->warned_of_order = TRUE;
+  GST_ELEMENT_WARNING(
+      output->element, STREAM, FAILED,
+      ("The reference comes %.0f ms after its own echo, which therefore cannot be cancelled. Check "
+       "that the microphone and the reference are not swapped, and take the reference from before "
+       "the loudspeaker's buffers. Or delay the microphone, with sink::offset=%.0f.",
+       -delay, (round(-delay) + SPARE_MS) * GST_MSECOND),
+      (NULL));
 }
 
 GstFlowReturn gst_echo_output_process(GstEchoOutput *output, const gdouble *microphone,

@@ -35,7 +35,23 @@ enum {
   PROP_COUNT,
 };
 
-G_DEFINE_TYPE(GstRlsEcho, gst_rls_echo, GST_TYPE_AGGREGATOR)
+/* The sink pads are its children, so that a launch line can set sink::offset. */
+static GObject *get_child(GstChildProxy *proxy, guint index) {
+  GstRlsEcho *self = (GstRlsEcho *)proxy;
+  return index < 2 ? gst_object_ref(index ? self->reference.pad : self->microphone.pad) : NULL;
+}
+
+static guint count_children(GstChildProxy *proxy G_GNUC_UNUSED) {
+  return 2;
+}
+
+static void init_child_proxy(GstChildProxyInterface *interface) {
+  interface->get_child_by_index = get_child;
+  interface->get_children_count = count_children;
+}
+
+G_DEFINE_TYPE_WITH_CODE(GstRlsEcho, gst_rls_echo, GST_TYPE_AGGREGATOR,
+                        G_IMPLEMENT_INTERFACE(GST_TYPE_CHILD_PROXY, init_child_proxy))
 GST_ELEMENT_REGISTER_DEFINE(rlsecho, "rlsecho", GST_RANK_NONE, GST_TYPE_RLS_ECHO)
 
 GstAggregatorClass *gst_rls_echo_base_class(void) {

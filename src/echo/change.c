@@ -17,7 +17,7 @@
 #define PRIOR_VOTES 5.0F
 
 #define SLOW_SECONDS 0.4F
-#define PEAK_OVER_MEAN 2.0F
+#define PEAK_OVER_MEAN 1.75F
 #define UNREST_SECONDS 1.0F
 #define ERROR_FLOOR 1e-9F
 

@@ -40,8 +40,9 @@ SI_INLINE si_floats add_noise(si_floats variance, const si_echo_process_noise *n
   const float prior = noise->prior[term];
   const float shape = noise->shape[term];
   const si_floats cap = si_larger(si_all(noise->least_cap * prior), noise->cap * (prior + shape));
-  const si_floats wanted = noise->by_prior * prior + noise->by_shape * shape;
-  return variance + si_larger(si_smaller(wanted, cap - variance), ROUNDING_MARGIN * variance);
+  const si_floats wanted =
+      noise->by_prior * prior + noise->by_shape * shape + ROUNDING_MARGIN * variance;
+  return si_larger(variance, si_smaller(variance + wanted, cap));
 }
 
 void si_echo_covariance_sweep(si_echo_covariance *covariance, size_t vector, const si_complexes *x,

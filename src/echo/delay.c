@@ -4,13 +4,17 @@
 #include "delay.h"
 
 #define MEMORY_SECONDS 1.0F
-/* Unrelated talkers reach about twice the mean score. */
-#define PEAK_OVER_MEAN 2.5F
+/* Unrelated talkers seldom pass 2.5 times the mean score. */
+#define PEAK_OVER_MEAN 3.0F
+#define PEAK_OVER_FOOT 1.7F
+#define ARRIVAL_SHARE 0.25F
 #define MICROPHONE_FLOOR 1e-9F
 
 enum {
   LOOK_EVERY = 8, /* frames */
   FIRST_LOOK = 24,
+  PEAK_WIDTH = 4,        /* lags from its top to its foot */
+  EARLIEST_ARRIVAL = 12, /* lags before the peak */
   LOOKS_TO_LOCK = 3,
   /* Nothing is lost by being slow to complain, and a false complaint misleads. */
   LOOKS_TO_COMPLAIN = 12,
@@ -24,6 +28,13 @@ void si_echo_delay_place(si_echo_delay *delay, const si_echo_plan *plan, si_aren
                            MEMORY_SECONDS, arena);
   si_echo_correlator_place(&delay->ahead.correlator, plan, plan->lags, 1, MEMORY_SECONDS, arena);
   si_echo_history_place(&delay->microphone, SI_ECHO_DETECTOR_VECTORS, plan->lags, 1, arena);
+}
+
+/* An echo starts abruptly. Two voices that pass through the same pitch agree at many lags. */
+static bool is_sharp(const float *scores, size_t lags, size_t peak) {
+  return peak < PEAK_WIDTH || peak + PEAK_WIDTH >= lags ||
+         scores[peak] >
+             PEAK_OVER_FOOT * fminf(scores[peak - PEAK_WIDTH], scores[peak + PEAK_WIDTH]);
 }
 
 static void look(si_echo_peak *peak, uint64_t frames) {
@@ -41,9 +52,11 @@ static void look(si_echo_peak *peak, uint64_t frames) {
     }
   }
   const bool stayed = best <= peak->lag + 1 && peak->lag <= best + 1;
-  const bool stands_out = highest * (float)lags > PEAK_OVER_MEAN * total;
+  const bool stands_out =
+      highest * (float)lags > PEAK_OVER_MEAN * total && is_sharp(scores, lags, best);
   peak->held = stayed && stands_out ? si_echo_at_most(peak->held + 1, LOOKS_TO_COMPLAIN) : 0;
   peak->lag = best;
+  peak->mean = total / (float)lags;
   peak->height = highest / (float)peak->correlator.channels;
 }
 
@@ -66,14 +79,25 @@ static bool may_be_ahead(const si_echo_delay *delay) {
   return !si_echo_delay_is_locked(delay) || delay->behind.lag == 0;
 }
 
+/* The direct sound may be weaker than a reflection, or than a second loudspeaker, that follows. */
+static int first_arrival(const si_echo_peak *peak) {
+  const float *scores = peak->correlator.scores;
+  size_t lag = peak->lag > EARLIEST_ARRIVAL ? peak->lag - EARLIEST_ARRIVAL : 0;
+  const float least = peak->mean + ARRIVAL_SHARE * (scores[peak->lag] - peak->mean);
+  while (lag < peak->lag && (scores[lag] < least || scores[lag] < scores[lag + 1]))
+    lag++;
+  return (int)lag;
+}
+
 /* Leaves the peak some play, since each move costs the filter part of what it knows. */
 static int follow_peak(si_echo_delay *delay) {
   const int lead = (int)si_echo_at_most(LEAD, delay->plan->taps / 4);
-  const int tap = (int)delay->behind.lag - (int)delay->offset;
+  const int arrival = first_arrival(&delay->behind);
+  const int tap = arrival - (int)delay->offset;
   if (tap >= lead - 1 && tap <= 2 * lead)
     return 0;
   const unsigned before = delay->offset;
-  const int wanted = (int)delay->behind.lag - lead;
+  const int wanted = arrival - lead;
   delay->offset = si_echo_at_most(wanted > 0 ? (unsigned)wanted : 0, delay->plan->max_offset);
   return (int)delay->offset - (int)before;
 }
@@ -85,13 +109,13 @@ static int decide(si_echo_delay *delay) {
   else
     delay->ahead.held = 0;
 
-  if (delay->ahead.held == LOOKS_TO_COMPLAIN && delay->ahead.lag > 0 &&
-      delay->ahead.height > delay->behind.height) {
+  const bool ahead =
+      may_be_ahead(delay) && delay->ahead.lag > 0 && delay->ahead.height > delay->behind.height;
+  if (ahead && delay->ahead.held == LOOKS_TO_COMPLAIN) {
     delay->milliseconds = -peak_milliseconds(&delay->ahead, delay->plan);
     delay->clarity = delay->ahead.height;
-    return 0;
   }
-  if (!si_echo_delay_is_locked(delay))
+  if (ahead || !si_echo_delay_is_locked(delay))
     return 0;
   delay->milliseconds = peak_milliseconds(&delay->behind, delay->plan);
   delay->clarity = delay->behind.height;

@@ -5,9 +5,9 @@
 /* Watches one correlator for a peak that stays. */
 typedef struct {
   si_echo_correlator correlator;
-  size_t lag;    /* of the highest score */
-  unsigned held; /* looks in a row at which it stood out */
-  float height;
+  size_t lag;         /* of the highest score */
+  unsigned held;      /* looks in a row at which it stood out */
+  float height, mean; /* of the scores */
 } si_echo_peak;
 
 typedef struct {

@@ -8,7 +8,7 @@
 #include "drift.h"
 
 #define DELAY_NOISE 1e-8        /* ms^2 a second */
-#define RATE_NOISE 1e-4         /* (ms/s)^2 a second */
+#define RATE_NOISE 1.6e-5       /* (ms/s)^2 a second */
 #define MOST_RATE_VARIANCE 0.01 /* (100 ppm)^2 */
 #define MOST_RATE 1.0F          /* 1000 ppm */
 #define MOST_STEP 0.01F         /* ms a frame */

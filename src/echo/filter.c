@@ -9,11 +9,14 @@
 #include "filter.h"
 
 /* The prior falls as a dry room does, but no further over the whole tail than it can climb back. */
-#define PRIOR_DB_PER_SECOND 175.0F
+#define PRIOR_DB_PER_SECOND 180.0F
 #define PRIOR_RANGE_DB 45.5F
 #define FIRST_COUPLING 0.8F
 /* Taps learnt under too loose a prior hold some of the talker; they shrink by this power of it. */
-#define TAP_SHRINK_EXPONENT 0.1F
+#define TAP_SHRINK_EXPONENT 0.04F
+/* Frames overlap, and the blocks of P ignore each other, so an update teaches less than it seems.
+ */
+#define DOWNDATE_SHARE 0.9F
 #define MOST_UNCERTAINTY 1e4F
 #define TINY 1e-20F
 
@@ -87,7 +90,7 @@ void si_echo_filter_update(si_echo_filter *filter, size_t vector, const si_compl
 
   const si_floats doubt = si_larger(dot(x, gain, terms).re, si_all(0));
   const si_floats weight = 1 / (doubt + variance);
-  const si_floats root = si_root(weight);
+  const si_floats root = si_root(DOWNDATE_SHARE * weight);
   const si_complexes step =
       si_times(si_scaled(frame->error[vector], weight), si_conjugate(filter->turn[vector]));
   si_complexes *taps = filter->taps + vector * terms;

@@ -27,9 +27,10 @@ typedef struct {
   si_echo_schedule schedule;
   si_echo_drift drift;
   si_echo_suppressor suppressor;
-  float factor;    /* by which the latest estimate was scaled */
-  si_arena memory; /* as it was before the arrays above were taken */
-  size_t memory_size;
+  float stuck;                    /* seconds of alarm since the estimate last helped */
+  float factor;                   /* by which the latest estimate was scaled */
+  si_arena memory;                /* as it was before the arrays above were taken */
+  uint64_t delay_end, memory_end; /* places in it */
 } si_echo_path;
 
 void si_echo_path_place(si_echo_path *path, const si_echo_plan *plan, si_arena *arena);

@@ -7,11 +7,11 @@
 #include "schedule.h"
 
 /* Updates earned in a frame, for each vector. */
-#define BUDGET 0.3F
+#define BUDGET 0.36F
 /* Enough to update all the speech bands of every frame for a third of a second. */
 #define MOST_CREDIT 400.0F
 /* With full credit, relative to the usual doubt; with none it is e^PRICE_RANGE times as much. */
-#define LOWEST_PRICE 0.002F
+#define LOWEST_PRICE 0.00013F
 #define PRICE_RANGE 6.0F
 #define USUAL_SECONDS 1.0F
 #define GROUPS_PER_VECTOR ((float)SI_FLOAT_LANES / SI_ECHO_BAND_GROUP)

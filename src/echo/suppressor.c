@@ -1,7 +1,7 @@
 /* The last word on what is taken from the microphone.
  *
- * The guard is always on. It rescales an estimate that would make the output louder than the
- * microphone, or whose level is plainly wrong, as just after a change of volume.
+ * The guard is always on. It scales down an estimate that would make the output louder than the
+ * microphone, as when that has just been muted.
  *
  * The suppressor is not linear. It takes the echo left in a band to be a share of the estimate, the
  * leak, and attenuates the band where that would explain the error. The leak is a low quantile of
@@ -10,12 +10,8 @@
 #include "suppressor.h"
 
 #define PEAK_SECONDS 0.022F
-#define LOUDEST_ERROR 2.0F
-/* A level is wrong if it explains this share of the error, and the bands agree by so many
- * variances. */
-#define EXPLAINED_SHARE 0.15F
-#define AGREEMENT 10.0F
-#define MOST_GAIN 3.0F
+/* A talker and an echo may cancel each other for a frame, so a little louder is no fault. */
+#define LOUDEST_ERROR 3.0F
 
 #define ECHO_SECONDS 0.04F
 #define ERROR_SECONDS 0.008F
@@ -44,19 +40,12 @@ float si_echo_suppressor_guard(si_echo_suppressor *suppressor, const si_echo_fra
                                float trust) {
   const float held = suppressor->peak_energy * si_echo_fade(frame->plan, PEAK_SECONDS);
   suppressor->peak_energy = si_clamp(held, frame->microphone_energy, INFINITY);
+  if (frame->error_energy <= LOUDEST_ERROR * suppressor->peak_energy)
+    return trust;
   si_floats inner = {0};
   for (size_t v = 0; v < si_echo_vectors(frame->plan); v++)
     inner += si_inner(frame->microphone[v], frame->estimate[v]);
-  const float best = si_total(inner) / frame->estimate_energy;
-  if (frame->error_energy > LOUDEST_ERROR * suppressor->peak_energy)
-    return si_clamp(best, 0, trust);
-
-  const float wrong = 1 - best;
-  const bool explains =
-      wrong * wrong * frame->estimate_energy > EXPLAINED_SHARE * frame->error_energy;
-  const bool agreed =
-      wrong * frame->excess > 0 && frame->excess * frame->excess > AGREEMENT * frame->excess_noise;
-  return explains && agreed ? trust * si_clamp(best, 0, MOST_GAIN) : trust;
+  return si_clamp(si_total(inner) / frame->estimate_energy, 0, trust);
 }
 
 void si_echo_suppressor_apply(si_echo_suppressor *suppressor, si_echo_frame *frame,

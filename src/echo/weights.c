@@ -10,13 +10,13 @@
 
 #define SMOOTH_SECONDS 0.015F
 #define DOUBT_WEIGHT 0.5F
-#define PRESENT_SHARE 0.27F
-/* Below 1, as each update stands for the frames around it that are not learnt from. */
-#define VARIANCE_SCALE 0.47F
+#define PRESENT_SHARE 0.18F
 /* A talker who is loud in some bands is probably not silent in the others. */
-#define POOLED_SHARE 0.5F
+#define POOLED_SHARE 0.33F
 /* What aliases within a band, and cannot be learnt, relative to the microphone. */
 #define UNMODELLED_SHARE 2e-4F
+/* Where the error is known to follow the reference, less of it is taken for a talker. */
+#define DISTRUST_WEIGHT 400.0F
 #define AFTER_COLLAPSE 0.1F
 /* A typical |e|, which turns the weight of Chen, Bako and Lecoeuche into an inverse variance. */
 #define ETA_SCALE 0.005F
@@ -54,14 +54,14 @@ void si_echo_weights_estimate(si_echo_weights *weights, const si_echo_frame *fra
                               bool collapsed) {
   track_local_power(weights, frame, collapsed ? AFTER_COLLAPSE : 1);
   const float pooled = POOLED_SHARE * mean_speech_error(frame);
+  const float local_share = 1 / (1 + DISTRUST_WEIGHT * distrust * distrust);
   const si_floats *below = (const si_floats *)weights->local;
   const si_floats *here = (const si_floats *)(weights->local + 1);
   const si_floats *above = (const si_floats *)(weights->local + 2);
   for (size_t v = 0; v < si_echo_vectors(frame->plan); v++)
-    weights->variance[v] =
-        VARIANCE_SCALE * ((below[v] + here[v] + above[v]) * (1.0F / 3) + pooled) +
-        UNMODELLED_SHARE * frame->usual_microphone[v] + distrust * frame->usual_error[v] +
-        SI_ECHO_FLOOR;
+    weights->variance[v] = local_share * ((below[v] + here[v] + above[v]) * (1.0F / 3) + pooled +
+                                          distrust * frame->usual_error[v]) +
+                           UNMODELLED_SHARE * frame->usual_microphone[v] + SI_ECHO_FLOOR;
 }
 
 void si_echo_weights_from_eta(si_echo_weights *weights, const si_echo_frame *frame, float eta) {

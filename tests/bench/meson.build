@@ -1,1 +1,3 @@
 subdir('csv')
+
+subdir('echo')

@@ -1,0 +1,183 @@
+/* rlsecho in whole pipelines, on files. */
+#include "rig.h"
+
+#define PARSE "rawaudioparse pcm-format=f64le sample-rate=16000 num-channels=1"
+
+typedef struct {
+  scene scene;
+  stream heard;
+  GstElement *pipeline;
+  GArray *output; /* since the latest flush */
+  GstClockTime first_pts;
+} Job;
+
+static void job_clear(Job *job) {
+  gst_element_set_state(job->pipeline, GST_STATE_NULL);
+  gst_object_unref(job->pipeline);
+  g_array_unref(job->output);
+  scene_free(&job->scene);
+  free(job->heard.frames);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Job, job_clear)
+
+static gchar *save(const gchar *name, stream signal) {
+  gchar *path = scratch_path(name);
+  fail_unless(g_file_set_contents(path, (gchar *)signal.frames,
+                                  (gssize)(signal.length * sizeof(gdouble)), NULL));
+  return path;
+}
+
+static void keep(GstElement *sink G_GNUC_UNUSED, GstBuffer *buffer, GstPad *pad G_GNUC_UNUSED,
+                 gpointer data) {
+  Job *job = data;
+  const guint before = job->output->len;
+  if (before == 0)
+    job->first_pts = GST_BUFFER_PTS(buffer);
+  g_array_set_size(job->output, before + gst_buffer_get_size(buffer) / sizeof(gdouble));
+  gst_buffer_extract(buffer, 0, &g_array_index(job->output, gdouble, before),
+                     gst_buffer_get_size(buffer));
+}
+
+/* `branch` feeds the reference in place of its file, unless it is NULL. */
+static void job_open(Job *job, gsize heard, gsize played, const gchar *branch) {
+  job->scene = synthetic_scene(RATE, 6, 1);
+  job->heard = microphone_of(&job->scene);
+  job->heard.length = heard;
+  job->output = g_array_new(FALSE, FALSE, sizeof(gdouble));
+  scale_by(stream_part(job->scene.far, played, SECONDS(6)), 0);
+  g_autofree gchar *microphone = save("microphone", job->heard);
+  g_autofree gchar *far = save("far", stream_part(job->scene.far, 0, played));
+  g_autofree gchar *file =
+      g_strdup_printf("filesrc location=%s blocksize=5000 ! " PARSE " ! aec.reference", far);
+  job->pipeline = parse_pipeline("filesrc location=%s ! " PARSE " ! aec.sink rlsecho name=aec ! "
+                                 "fakesink name=end signal-handoffs=true %s",
+                                 microphone, branch ? branch : file);
+  g_autoptr(GstElement) sink = gst_bin_get_by_name(GST_BIN(job->pipeline), "end");
+  g_signal_connect(sink, "handoff", G_CALLBACK(keep), job);
+}
+
+static void play_until(Job *job, GstMessageType type) {
+  g_autoptr(GstBus) bus = gst_element_get_bus(job->pipeline);
+  gst_element_set_state(job->pipeline, GST_STATE_PLAYING);
+  g_autoptr(GstMessage) message =
+      gst_bus_timed_pop_filtered(bus, GST_CLOCK_TIME_NONE, type | GST_MESSAGE_ERROR);
+  fail_unless_equals_int(GST_MESSAGE_TYPE(message), type);
+}
+
+static void preroll(Job *job) {
+  gst_element_set_state(job->pipeline, GST_STATE_PAUSED);
+  fail_unless_equals_int(gst_element_get_state(job->pipeline, NULL, NULL, GST_CLOCK_TIME_NONE),
+                         GST_STATE_CHANGE_SUCCESS);
+}
+
+static gboolean seek(Job *job, GstSeekFlags flags, GstClockTime start, GstClockTime stop) {
+  return gst_element_seek(job->pipeline, 1, GST_FORMAT_TIME, flags | GST_SEEK_FLAG_ACCURATE,
+                          GST_SEEK_TYPE_SET, (gint64)start, GST_SEEK_TYPE_SET, (gint64)stop);
+}
+
+GST_START_TEST(files_of_any_lengths_pair_exactly_and_run_again_alike) {
+  static const gsize lengths[][2] = {
+      {40001, 40001}, {40001, 12345}, {12345, 90000}, {1, 90000}, {LATENCY, 1}};
+  const gsize heard = lengths[__i__][0];
+  const gsize played = lengths[__i__][1];
+  g_auto(Job) job = {0};
+  job_open(&job, heard, played, NULL);
+  for (gint run = 0; run < 2; run++) {
+    g_array_set_size(job.output, 0);
+    g_autoptr(Posted) posted = play_pipeline(job.pipeline);
+    assert_as_library(job.output, job.scene.far, job.heard);
+    const GstStructure *last = posted_report(posted, -1);
+    fail_unless_equals_uint64(report_count(last, "offset"), heard);
+    fail_unless_equals_uint64(report_count(last, "reference-missing"), heard - MIN(heard, played));
+  }
+}
+GST_END_TEST
+
+GST_START_TEST(a_seek_after_the_end_is_exact_and_keeps_the_model) {
+  g_auto(Job) job = {0};
+  job_open(&job, SECONDS(6), SECONDS(6), NULL);
+  play_until(&job, GST_MESSAGE_EOS);
+  gint64 duration = 0;
+  fail_unless(gst_element_query_duration(job.pipeline, GST_FORMAT_TIME, &duration));
+  fail_unless_equals_int64(duration, 6 * GST_SECOND);
+  g_autoptr(GstElement) aec = gst_bin_get_by_name(GST_BIN(job.pipeline), "aec");
+  g_object_set(aec, "adapt", FALSE, NULL);
+  g_array_set_size(job.output, 0);
+  fail_unless(seek(&job, GST_SEEK_FLAG_FLUSH, 1250 * GST_MSECOND, 4 * GST_SECOND));
+  play_until(&job, GST_MESSAGE_EOS);
+  fail_unless_equals_uint64(job.first_pts, 1250 * GST_MSECOND);
+  fail_unless_equals_uint64(job.output->len, SECONDS(2.75));
+  g_array_prepend_vals(job.output, job.heard.frames, SECONDS(1.25));
+  const stream clean = {(gdouble *)job.output->data, job.output->len, 1};
+  fail_unless(ratio_to_error(job.scene.echo, clean, job.scene.local, RATE, 1.6, 4) > 35);
+}
+GST_END_TEST
+
+GST_START_TEST(seeks_work_with_no_reference) {
+  g_auto(Job) job = {0};
+  job_open(&job, SECONDS(3), 0, "");
+  preroll(&job);
+  for (gint i = 0; i <= 20; i++)
+    fail_unless(seek(&job, GST_SEEK_FLAG_FLUSH, i * GST_SECOND / 10, GST_CLOCK_TIME_NONE));
+  play_until(&job, GST_MESSAGE_EOS);
+  fail_unless_equals_uint64(job.output->len, SECONDS(1));
+  fail_unless(
+      largest_difference((gdouble *)job.output->data, job.heard.frames + SECONDS(2), RATE) == 0);
+}
+GST_END_TEST
+
+/* The reference ends early in each segment, so the microphone must not wait for it. */
+GST_START_TEST(segment_seeks_loop) {
+  g_auto(Job) job = {0};
+  job_open(&job, SECONDS(3), SECONDS(2.5), NULL);
+  preroll(&job);
+  fail_unless(seek(&job, GST_SEEK_FLAG_FLUSH | GST_SEEK_FLAG_SEGMENT, 0, 3 * GST_SECOND));
+  play_until(&job, GST_MESSAGE_SEGMENT_DONE);
+  fail_unless(seek(&job, GST_SEEK_FLAG_NONE, 0, 3 * GST_SECOND));
+  play_until(&job, GST_MESSAGE_EOS);
+  fail_unless_equals_uint64(job.output->len, SECONDS(6));
+}
+GST_END_TEST
+
+GST_START_TEST(unequal_rates_are_both_named) {
+  g_auto(Job) job = {0};
+  job_open(&job, SECONDS(1), 0, "audiotestsrc ! audio/x-raw,rate=48000 ! aec.reference");
+  g_autoptr(Posted) posted = play_pipeline(job.pipeline);
+  fail_unless(posted->errors->len > 0);
+  fail_unless(strstr(posted->errors->pdata[0], "16000 Hz and the reference's is 48000 Hz") != NULL);
+  fail_unless_equals_int(job.output->len, 0);
+}
+GST_END_TEST
+
+GST_START_TEST(encoded_audio_does_not_link) {
+  g_autoptr(GError) error = NULL;
+  g_autoptr(GstElement) pipeline = gst_parse_launch("audiotestsrc ! mulawenc ! rlsecho", &error);
+  gst_object_ref_sink(pipeline);
+  fail_unless(g_error_matches(error, GST_PARSE_ERROR, GST_PARSE_ERROR_LINK));
+}
+GST_END_TEST
+
+GST_START_TEST(the_microphone_gets_the_caps_that_downstream_wants) {
+  g_autoptr(Posted) posted = run_pipeline(
+      "audiotestsrc num-buffers=9 samplesperbuffer=1000 ! rlsecho name=aec ! "
+      "audio/x-raw,format=S32LE,rate=32000,channels=8,channel-mask=(bitmask)0 ! fakesink "
+      "audiotestsrc ! audio/x-raw,rate=32000,channels=2 ! aec.reference");
+  fail_unless_equals_int(posted->errors->len, 0);
+  fail_unless_equals_uint64(report_count(posted_report(posted, -1), "offset"), 9000);
+}
+GST_END_TEST
+
+static Suite *files_suite(void) {
+  Suite *suite = suite_create("rlsecho-files");
+  TCase *tests = add_case(suite);
+  tcase_add_loop_test(tests, files_of_any_lengths_pair_exactly_and_run_again_alike, 0, 5);
+  tcase_add_test(tests, a_seek_after_the_end_is_exact_and_keeps_the_model);
+  tcase_add_test(tests, seeks_work_with_no_reference);
+  tcase_add_test(tests, segment_seeks_loop);
+  tcase_add_test(tests, unequal_rates_are_both_named);
+  tcase_add_test(tests, encoded_audio_does_not_link);
+  tcase_add_test(tests, the_microphone_gets_the_caps_that_downstream_wants);
+  return suite;
+}
+
+GST_CHECK_MAIN(files)
