@@ -10,6 +10,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
 need_files "$1" "$2"
 keep_inputs "$3" "$1" "$2"
+read_properties "${@:4}"
 use_plugin
 
 rate=$(gst-launch-1.0 -v filesrc location="$(quote "$1")" ! wavparse ! fakesink num-buffers=1 2>&1 |
@@ -18,7 +19,7 @@ rate=$(gst-launch-1.0 -v filesrc location="$(quote "$1")" ! wavparse ! fakesink 
 ((rate <= 48000)) || rate=48000
 resample=(audioresample quality=10 ! "audio/x-raw,rate=$rate")
 
-launch_wav "$1" ! "${resample[@]}" ! rlsecho name=aec "${@:4}" ! identlog \
+launch_wav "$1" ! "${resample[@]}" ! rlsecho name=aec "${PROPERTIES[@]}" ! identlog \
   ! wavenc ! filesink location="$(quote "$3")" \
   filesrc location="$(quote "$2")" ! wavparse ! audioconvert dithering=none ! "${resample[@]}" \
   ! aec.reference

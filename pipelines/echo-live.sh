@@ -10,6 +10,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
 need_files "$1"
 keep_inputs "$2" "$1"
+read_properties "${@:3}"
 use_plugin
 read -ra microphone <<<"${MICROPHONE:-autoaudiosrc}"
 read -ra loudspeaker <<<"${LOUDSPEAKER:-autoaudiosink}"
@@ -17,6 +18,6 @@ convert=(audioconvert dithering=none ! audioresample ! 'audio/x-raw,format=F32LE
 
 launch_wav "$1" ! "${convert[@]}" ! tee name=played \
   played. ! queue ! audioconvert ! audioresample ! "${loudspeaker[@]}" \
-  "${microphone[@]}" ! "${convert[@]}" ! rlsecho name=aec "${@:3}" ! identlog \
+  "${microphone[@]}" ! "${convert[@]}" ! rlsecho name=aec "${PROPERTIES[@]}" ! identlog \
   ! wavenc ! filesink location="$(quote "$2")" async=false \
   played. ! queue ! aec.reference

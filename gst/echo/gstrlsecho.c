@@ -255,7 +255,7 @@ static void gst_rls_echo_class_init(GstRlsEchoClass *klass) {
   gst_element_class_set_static_metadata(
       element_class, "RLS echo canceller", "Filter/Effect/Audio",
       "Removes the echo of the reference (what was played) from the sink (the microphone)",
-      "The gst-sysident developers");
+      GST_SYSIDENT_AUTHOR);
 
   GstAggregatorClass *aggregator_class = GST_AGGREGATOR_CLASS(klass);
   aggregator_class->start = start;

@@ -5,6 +5,8 @@
  * tee. Wherever there is no reference it counts as silent. */
 #include "gstrlsecho.h"
 
+#include "gstsysidentreport.h"
+
 #define READ_AHEAD_SECONDS 2
 #define MISSING_TO_WARN (2 * GST_SECOND)
 /* When the whole process is late, both streams are, and the reference is about to come. */
@@ -95,13 +97,14 @@ static gboolean drop_past_reference(GstRlsEcho *self, const GstEchoRun *micropho
 }
 
 static GstFlowReturn refuse_rates(GstRlsEcho *self, guint microphone, guint reference) {
+  gst_sysident_pause_before_error(GST_ELEMENT(self));
   GST_ELEMENT_ERROR(
       self, STREAM, FORMAT,
       ("The microphone's rate is %u Hz and the reference's is %u Hz, but they must be "
        "equal. Put 'audioresample ! audio/x-raw,rate=%u' before the reference pad.",
        microphone, reference, microphone),
       (NULL));
-  return GST_FLOW_ERROR;
+  return GST_SYSIDENT_FLOW_AFTER_ERROR;
 }
 
 /* Cleans the microphone's next frames. `reference` is NULL, or starts with them or later. */

@@ -143,8 +143,7 @@ GST_START_TEST(unequal_rates_are_both_named) {
   g_auto(Job) job = {0};
   job_open(&job, SECONDS(1), 0, "audiotestsrc ! audio/x-raw,rate=48000 ! aec.reference");
   g_autoptr(Posted) posted = play_pipeline(job.pipeline);
-  fail_unless(posted->errors->len > 0);
-  fail_unless(strstr(posted->errors->pdata[0], "16000 Hz and the reference's is 48000 Hz") != NULL);
+  assert_one_error(posted, "16000 Hz and the reference's is 48000 Hz");
   fail_unless_equals_int(job.output->len, 0);
 }
 GST_END_TEST

@@ -97,9 +97,9 @@ static void shift_plainly(const si_echo_covariance *covariance, matrix plain, in
 /* One update of both. Returns the largest difference between their gains. */
 static double update_both(si_echo_covariance *covariance, matrix plain, si_random *random) {
   const size_t terms = covariance->terms;
-  si_complexes x[MOST_TERMS];
+  static si_complexes x[MOST_TERMS];
   si_complexes gain[MOST_TERMS];
-  float shares[MOST_TERMS];
+  static float shares[MOST_TERMS];
   for (size_t i = 0; i < terms; i++) {
     x[i] = (si_complexes){si_all((float)si_random_normal(random)),
                           si_all((float)si_random_normal(random))};
