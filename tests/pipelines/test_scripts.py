@@ -1,5 +1,6 @@
 """The scripts in pipelines/, checked by the values that they print and write."""
 
+import os
 import re
 import wave
 from pathlib import Path
@@ -90,16 +91,22 @@ def test_identify_refuses_what_it_cannot_do():
 
 
 def test_sparse_algorithms():
-    outputs = {name: script(f"algorithms/{name}.sh")
-               for name in ("rls", "s-rls", "l0-rls", "ds-s-rls", "ds-l0-rls", "prune")}
-    assert len(set(outputs.values())) == len(outputs), "two scripts run the same algorithm"
-    for name, output in outputs.items():
-        # A memory of 33 frames on AR(1) input leaves any estimate this rough.
-        assert error_of(output) < 0.4, output
-        assert (share_learnt(output) < 0.13) == name.startswith("ds-"), output
-    true, found, _ = table_in(outputs["prune"])
-    assert (found[true == 0] == 0).all(), outputs["prune"]
-    assert error_of(script("algorithms/prune.sh", "lambda=1")) < 0.03
+    errors = {}
+    for name in ("rls", "s-rls", "l0-rls", "ds-s-rls", "ds-l0-rls", "prune"):
+        # With a memory of 33 frames on AR(1) input, one run's last estimate is a wide draw.
+        runs = [script(f"algorithms/{name}.sh", env={**os.environ, "SEED": str(seed)})
+                for seed in range(1, 7)]
+        assert len(set(runs)) == len(runs), "SEED makes no difference"
+        assert all((share_learnt(run) < 0.13) == name.startswith("ds-") for run in runs), name
+        errors[name] = numpy.mean([error_of(run) for run in runs])
+    assert len(set(errors.values())) == len(errors), "two scripts run the same algorithm"
+    assert max(errors.values()) < 0.4 and min(errors, key=errors.get) == "prune", errors
+
+
+def test_prune_gives_exact_zeros():
+    output = script("algorithms/prune.sh", "lambda=1")
+    true, found, _ = table_in(output)
+    assert (found[true == 0] == 0).all() and error_of(output) < 0.03, output
 
 
 def test_weighted_rls_withstands_the_outliers():
