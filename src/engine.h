@@ -6,6 +6,7 @@
 
 /* Everything here outlasts the engine. */
 typedef struct {
+  const sysident_layout *layout;
   const si_shape *shape;
   const si_rules *rules;
   const si_kernels *kernels;

@@ -84,8 +84,10 @@ static sysident_status configure(sysident *ident, const sysident_settings *setti
   ident->rules = (si_rules){.initial_covariance = settings->initial_covariance,
                             .robust = settings->robust,
                             .prune = settings->prune};
-  ident->job = (si_job){
-      .shape = &ident->history.shape, .rules = &ident->rules, .switching = settings->switching};
+  ident->job = (si_job){.layout = &ident->layout,
+                        .shape = &ident->history.shape,
+                        .rules = &ident->rules,
+                        .switching = settings->switching};
   sysident_status status =
       si_layout_resolve(&settings->layout, &ident->layout, ident->indices, error);
   if (status == SYSIDENT_OK)

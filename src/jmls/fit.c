@@ -2,80 +2,16 @@
 
 #include <math.h>
 
-/* No variance is taken to be under this share of its target's: 100 dB. It keeps noiseless targets,
- * such as measured states, from making rounding errors look like evidence. */
-#define VARIANCE_FLOOR 1e-10
 /* Outliers have at least this many times the variance of any mode, so never pose as one. */
 #define OUTLIER_BREADTH 16
-/* Pivots under this share of their column's energy are rounding, */
-#define RANK_TOLERANCE 1e-12
-/* and under this they are the quantisation noise of a tone rather than excitation. */
-#define EXCITATION_TOLERANCE 1e-6
-/* A mode needs this many frames beyond its rank to have a variance at all. */
-#define SPARE_FRAMES 2
-/* Frames that the centre and scale of a target are read from. */
-#define SCALE_FRAMES 63
-
-void si_fit_place(si_fit *fit, const si_window *window, unsigned modes, si_arena *arena) {
-  si_sample *sample = &fit->sample;
-  const uint64_t n = sample->regressors = window->regressors;
-  const uint64_t m = sample->targets = window->targets;
-  /* An odd number of cache lines, so that columns do not share cache sets. */
-  const uint64_t stride = sample->stride =
-      si_round_up(window->capacity, (size_t)2 * SI_FRAME_GROUP) + SI_FRAME_GROUP;
-  const uint64_t tiled = si_round_up(n + m, SI_GRAM_TILE);
-  sample->columns = si_arena_take(arena, (n + m) * stride, sizeof(double));
-  sample->errors = si_arena_take(arena, m * stride, sizeof(double));
-  sample->distance = si_arena_take(arena, (modes + 1) * stride, sizeof(double));
-  sample->likelihood = si_arena_take(arena, (modes + 1) * stride, sizeof(double));
-  sample->membership = si_arena_take(arena, (modes + 1) * stride, sizeof(double));
-  sample->beliefs = si_arena_take(arena, stride * 2 * modes, sizeof(double));
-  sample->evidence = si_arena_take(arena, stride, sizeof(double));
-  sample->packed = si_arena_take(arena, tiled * stride, sizeof(double));
-  sample->gram = si_arena_take(arena, tiled * tiled, sizeof(double));
-  fit->weights = si_arena_take(arena, stride, sizeof(double));
-  fit->centre = si_arena_take(arena, m, sizeof(double));
-  fit->scale = si_arena_take(arena, m, sizeof(double));
-  fit->difference = si_arena_take(arena, m * n, sizeof(double));
-}
-
-static void insert_sorted(double *sorted, unsigned count, double value) {
-  for (; count > 0 && sorted[count - 1] > value; count--)
-    sorted[count] = sorted[count - 1];
-  sorted[count] = value;
-}
-
-/* The median, and a variance from the first and last deciles, which wild values cannot move. */
-static void find_scale(const double *values, unsigned frames, double *centre, double *scale) {
-  const double normal_decile_range = 2.563;
-  const unsigned count = frames < SCALE_FRAMES ? frames : SCALE_FRAMES;
-  double sorted[SCALE_FRAMES] = {0};
-  for (unsigned i = 0; i < count; i++)
-    insert_sorted(sorted, i, values[(size_t)i * frames / count]);
-  *centre = sorted[count / 2];
-  const unsigned tail = (count + 5) / 10;
-  double range = sorted[count - 1 - tail] - sorted[tail];
-  if (range == 0) /* mostly constant */
-    for (unsigned t = 0; t < frames; t++)
-      range += fabs(values[t] - *centre) / frames;
-  /* A constant still has a scale: that of its own rounding. */
-  const double deviation = fmax(range / normal_decile_range, 1e-8 * fabs(*centre));
-  *scale = fmax(deviation * deviation, 1e-100);
-}
-
-void si_fit_load(si_fit *fit, const si_window *window) {
-  si_sample *sample = &fit->sample;
-  const size_t n = sample->regressors, stride = sample->stride;
-  const unsigned frames = sample->frames = window->count;
-  for (unsigned t = 0; t < si_round_up(frames, SI_FRAME_GROUP); t++) {
-    const double *row = t < frames ? si_window_row(window, t) : NULL;
-    for (size_t c = 0; c < n + sample->targets; c++)
-      sample->columns[c * stride + t] = row ? row[c] : 0;
-    fit->weights[t] = 0;
-  }
-  for (size_t a = 0; a < sample->targets; a++)
-    find_scale(sample->columns + (n + a) * stride, frames, &fit->centre[a], &fit->scale[a]);
-}
+/* The chance of an outlier is capped, so that a long run of them is worth a mode. With room for one
+ * mode only, nearly all frames may be outliers. */
+#define MOST_OUTLIERS 0.5
+#define MOST_OUTLIERS_ALONE 0.97
+/* Keeps the chance of a run of outliers far above underflow. */
+#define MOST_REDUNDANCY 30
+/* Nats of evidence that give a mode a noise level of its own. */
+#define OWN_NOISE_NATS 4
 
 /* Four sums at once, since one would wait for each addition. */
 static double total(const double *values, unsigned count) {
@@ -89,17 +25,15 @@ static double total(const double *values, unsigned count) {
   return sums[0] + sums[1] + sums[2] + sums[3];
 }
 
-static double weighted_squares(const si_fit *fit, const double *values, double centre) {
-  double sum = 0;
-  for (unsigned t = 0; t < fit->sample.frames; t++)
-    sum += fit->weights[t] * (values[t] - centre) * (values[t] - centre);
-  return sum;
+/* Of one target's errors. */
+static double weighted_squares(const si_fit *fit, size_t target) {
+  return fit->passes->squares(&fit->sample, target, fit->weights);
 }
 
 /* The Occam factor of a prior that lets the mode explain the whole variance of each target. It
  * cancels what a mode gains by passing exactly through as many frames as it has coefficients. */
 static double price(const si_fit *fit, const si_component *mode) {
-  const double frames_each = mode->frames / fmax(mode->rank, 1);
+  const double frames_each = fit->sample.frames / fmax(mode->rank, 1);
   double nats = 0;
   for (unsigned a = 0; a < fit->sample.targets; a++)
     nats += 0.5 * mode->rank * log1p(frames_each * fmax(fit->scale[a] / mode->variance[a], 1));
@@ -118,21 +52,17 @@ double si_fit_expect(si_fit *fit, si_mixture *mixture) {
 }
 
 /* Membership times the Student weight. */
-static void weigh(si_fit *fit, const si_mixture *mixture, unsigned class) {
+static void weigh(si_fit *fit, const si_mixture *mixture, unsigned state) {
   const double freedom = si_mixture_freedom(mixture), peak = freedom + mixture->targets;
-  const double *membership = si_fit_membership(fit, class);
-  const double *distance = fit->sample.distance + class * fit->sample.stride;
+  const double *membership = si_fit_membership(fit, state);
+  const double *distance = fit->sample.distance + state * fit->sample.stride;
   double *restrict weights = fit->weights;
   for (size_t t = 0; t < fit->sample.frames; t++)
     weights[t] = membership[t] * peak / (freedom + distance[t]);
 }
 
-double si_fit_least_variance(const si_fit *fit, unsigned target) {
-  return VARIANCE_FLOOR * fit->scale[target];
-}
-
 static double floored(const si_fit *fit, unsigned target, double variance) {
-  return fmax(variance, si_fit_least_variance(fit, target));
+  return fmin(fmax(variance, fit->floor[target]), SI_LARGEST_VARIANCE);
 }
 
 /* Regresses the errors rather than the targets, which refines the last solution and leaves it
@@ -140,7 +70,7 @@ static double floored(const si_fit *fit, unsigned target, double variance) {
 void si_fit_regress(si_fit *fit, si_component *mode) {
   si_sample *sample = &fit->sample;
   fit->passes->subtract(sample, mode->coefficients);
-  mode->rank = fit->passes->factor(sample, fit->weights, RANK_TOLERANCE);
+  mode->rank = fit->passes->factor(sample, fit->weights);
   for (unsigned a = 0; a < sample->targets; a++) {
     const double squares =
         fit->passes->solve(sample, a, mode->coefficients + (size_t)a * sample->regressors);
@@ -148,30 +78,56 @@ void si_fit_regress(si_fit *fit, si_component *mode) {
   }
 }
 
-void si_fit_bound_outliers(const si_fit *fit, si_mixture *mixture) {
+void si_fit_bound_variances(const si_fit *fit, si_mixture *mixture) {
+  double breadth = 0;
   for (unsigned a = 0; a < mixture->targets; a++) {
-    double least = fit->scale[a];
+    double largest = 0;
     for (unsigned k = 0; k < mixture->count; k++) {
       double *variance = &mixture->modes[k].variance[a];
       *variance = floored(fit, a, *variance);
-      least = fmax(least, OUTLIER_BREADTH * *variance);
+      largest = fmax(largest, *variance);
     }
-    mixture->centre[a] = fit->centre[a];
-    mixture->spread[a] = fmax(mixture->spread[a], least);
+    mixture->spread[a] = fmax(mixture->spread[a], largest);
+    breadth = fmax(breadth, mixture->spread[a] / largest);
   }
+  for (unsigned a = 0; a < mixture->targets; a++)
+    mixture->spread[a] *= fmax(OUTLIER_BREADTH * mixture->redundancy / breadth, 1);
+}
+
+/* `outliers` is their expected number. */
+static void maximise_spread(si_fit *fit, si_mixture *mixture, double outliers) {
+  const size_t m = mixture->targets;
+  memset(mixture->spread, 0, m * sizeof(double));
+  for (unsigned k = 0; k < mixture->count; k++) {
+    fit->passes->subtract(&fit->sample, mixture->modes[k].coefficients);
+    weigh(fit, mixture, mixture->count + k);
+    for (size_t a = 0; a < m; a++)
+      mixture->spread[a] += weighted_squares(fit, a);
+  }
+  /* One imagined outlier is as large as the signal. It hits only the likeliest target, since the
+   * others may never have any. */
+  size_t hit = 0;
+  for (size_t a = 1; a < m; a++)
+    hit = mixture->spread[a] / fit->scale[a] > mixture->spread[hit] / fit->scale[hit] ? a : hit;
+  mixture->spread[hit] += fit->scale[hit];
+  for (size_t a = 0; a < m; a++)
+    mixture->spread[a] /= outliers + 1;
 }
 
 static void maximise_outliers(si_fit *fit, si_mixture *mixture) {
   const si_sample *sample = &fit->sample;
-  const double outliers = total(si_fit_membership(fit, mixture->count), sample->frames);
+  double outliers = 0;
+  for (unsigned k = 0; k < mixture->count; k++)
+    outliers += total(si_fit_membership(fit, mixture->count + k), sample->frames);
+  maximise_spread(fit, mixture, outliers);
+
+  /* Coloured noise makes long excursions of its own, which must not pass for a run of outliers. */
+  const bool alone = mixture->capacity == 1;
+  const double most = alone ? MOST_OUTLIERS_ALONE : MOST_OUTLIERS;
+  const double most_again = alone ? most : pow(most, fmin(mixture->redundancy, MOST_REDUNDANCY));
   const double pairs = fmin(sample->outlier_pairs, outliers);
-  mixture->outlier_onset = fmin((outliers - pairs + 0.5) / (sample->frames - outliers + 1), 0.999);
-  mixture->outlier_persist = (pairs + 0.5) / (outliers + 1);
-  weigh(fit, mixture, mixture->count);
-  for (size_t a = 0; a < sample->targets; a++) {
-    const double *values = sample->columns + (sample->regressors + a) * sample->stride;
-    mixture->spread[a] = weighted_squares(fit, values, mixture->centre[a]) / (outliers + 1);
-  }
+  mixture->outlier_onset = fmin((outliers - pairs + 0.5) / (sample->frames - outliers + 1), most);
+  mixture->outlier_persist = fmin((pairs + 0.5) / (outliers + 1), most_again);
 }
 
 /* Each row also counts one imagined visit of the average length, so that a mode that the sample
@@ -190,39 +146,52 @@ static void maximise_transitions(const si_sample *sample, si_mixture *mixture) {
   }
 }
 
+void si_fit_pool_variances(si_mixture *mixture) {
+  for (unsigned a = 0; a < mixture->targets; a++) {
+    double squares = 0, frames = 0;
+    for (unsigned k = 0; k < mixture->count; k++) {
+      squares += mixture->modes[k].frames * mixture->modes[k].variance[a];
+      frames += mixture->modes[k].frames;
+    }
+    for (unsigned k = 0; k < mixture->count; k++) {
+      si_component *mode = &mixture->modes[k];
+      const double pooled = squares / frames, ratio = mode->variance[a] / pooled;
+      const double evidence = 0.5 * mode->frames * (ratio - 1 - log(ratio));
+      if (mode->shown && evidence < OWN_NOISE_NATS * mixture->redundancy)
+        mode->variance[a] = pooled;
+    }
+  }
+}
+
 void si_fit_maximise(si_fit *fit, si_mixture *mixture) {
   maximise_outliers(fit, mixture);
   maximise_transitions(&fit->sample, mixture);
   for (unsigned k = 0; k < mixture->count; k++) {
-    if (mixture->modes[k].open && mixture->modes[k].frames >= SPARE_FRAMES) {
+    si_component *mode = &mixture->modes[k];
+    if (!mode->shown || mode->frames < SI_SPARE_FRAMES)
+      continue;
+    if (mode->open) {
       weigh(fit, mixture, k);
-      si_fit_regress(fit, &mixture->modes[k]);
+      si_fit_regress(fit, mode);
+    } else {
+      si_fit_forecast_variance(fit, mixture, k, mode->coefficients, INFINITY, mode->variance);
     }
   }
   for (unsigned k = mixture->count; k-- > 0 && mixture->count > 1;) {
     const si_component *mode = &mixture->modes[k];
-    if (mode->open && mode->frames < mode->rank + SPARE_FRAMES)
+    if (mode->open && !si_mode_is_fitted(mode))
       si_mixture_remove(mixture, k);
   }
-  si_fit_bound_outliers(fit, mixture);
+  si_fit_pool_variances(mixture);
+  si_fit_bound_variances(fit, mixture);
 }
 
-unsigned si_fit_excitation(si_fit *fit) {
-  for (unsigned t = 0; t < fit->sample.frames; t++)
-    fit->weights[t] = 1;
-  return fit->passes->factor(&fit->sample, fit->weights, EXCITATION_TOLERANCE);
-}
-
-unsigned si_fit_class(const si_fit *fit, const si_mixture *mixture, unsigned frame) {
-  unsigned best = 0;
-  for (unsigned class = 1; class <= mixture->count; class ++)
-    if (si_fit_membership(fit, class)[frame] > si_fit_membership(fit, best)[frame])
-      best = class;
-  return best;
+unsigned si_fit_state(const si_fit *fit, const si_mixture *mixture, unsigned frame) {
+  return si_likeliest_state(fit->sample.membership + frame, fit->sample.stride, mixture->count);
 }
 
 double si_fit_separation(si_fit *fit, const si_mixture *mixture, unsigned mode,
-                         const double *coefficients, const double *variance) {
+                         const double *coefficients, const double *variance, double least_share) {
   si_sample *sample = &fit->sample;
   const si_component *own = &mixture->modes[mode];
   for (size_t i = 0; i < (size_t)sample->targets * sample->regressors; i++)
@@ -233,27 +202,31 @@ double si_fit_separation(si_fit *fit, const si_mixture *mixture, unsigned mode,
   for (size_t a = 0; a < sample->targets; a++) {
     double *gap = sample->errors + a * sample->stride;
     const double *target = sample->columns + (sample->regressors + a) * sample->stride;
-    for (unsigned t = 0; t < sample->frames; t++)
+    double power = 0;
+    for (unsigned t = 0; t < sample->frames; t++) {
       gap[t] -= target[t];
-    separation += weighted_squares(fit, gap, 0) / fmax(own->variance[a], variance[a]);
+      power += fit->weights[t] * target[t] * target[t];
+    }
+    const double least = least_share * power / fmax(own->frames, 1);
+    separation += weighted_squares(fit, a) / fmax(variance[a], least);
   }
   return separation / fmax(own->frames, 1);
 }
 
 void si_fit_forecast_variance(si_fit *fit, const si_mixture *mixture, unsigned mode,
-                              const double *coefficients, double *variance) {
+                              const double *coefficients, double life, double *variance) {
   si_sample *sample = &fit->sample;
   const si_component *own = &mixture->modes[mode];
-  const double spare = fmax(own->frames - own->rank, 1);
+  const double inflation = 1 + own->rank / fmax(fmax(life, own->frames) - own->rank, 1);
   fit->passes->subtract(sample, coefficients);
   weigh(fit, mixture, mode);
   for (unsigned a = 0; a < sample->targets; a++) {
-    const double squares = weighted_squares(fit, sample->errors + a * sample->stride, 0);
-    variance[a] = floored(fit, a, squares / spare * (1 + own->rank / spare));
+    const double squares = weighted_squares(fit, a);
+    variance[a] = floored(fit, a, squares / own->frames * inflation * inflation);
   }
 }
 
-double si_fit_redundancy(si_fit *fit, const si_mixture *mixture) {
+double si_fit_colour(si_fit *fit, const si_mixture *mixture) {
   si_sample *sample = &fit->sample;
   double lagged = 0, squares = 1;
   for (unsigned k = 0; k < mixture->count; k++) {
@@ -271,6 +244,5 @@ double si_fit_redundancy(si_fit *fit, const si_mixture *mixture) {
       }
     }
   }
-  const double correlation = fmax(lagged / squares, 0);
-  return (1 + correlation) / (1 - correlation);
+  return fmax(lagged / squares, 0);
 }

@@ -7,9 +7,10 @@
 typedef struct {
   const si_passes *passes;
   si_sample sample;
-  double *weights;        /* [frame], scratch */
-  double *centre, *scale; /* [target]: its middle and its variance, whatever the outliers */
-  double *difference;     /* [target][regressor], scratch */
+  double *weights;    /* [frame], scratch */
+  double *floor;      /* [target]: the least variance that a mode may have */
+  double *scale;      /* [target]: its variance, whatever the outliers */
+  double *difference; /* [target][regressor], scratch */
 } si_fit;
 
 void si_fit_place(si_fit *fit, const si_window *window, unsigned modes, si_arena *arena);
@@ -28,30 +29,33 @@ void si_fit_maximise(si_fit *fit, si_mixture *mixture);
 void si_fit_regress(si_fit *fit, si_component *mode);
 
 /* Keeps the modes' variances above their floor, and the outliers' well above those. */
-void si_fit_bound_outliers(const si_fit *fit, si_mixture *mixture);
+void si_fit_bound_variances(const si_fit *fit, si_mixture *mixture);
 
-double si_fit_least_variance(const si_fit *fit, unsigned target);
+/* Modes share one noise level, as in most plants, unless their frames clearly say otherwise. */
+void si_fit_pool_variances(si_mixture *mixture);
 
-/* The number of directions of x that the sample excites well. */
-unsigned si_fit_excitation(si_fit *fit);
+/* The log of the power of x, averaged over all its directions. */
+double si_fit_excitation(si_fit *fit);
 
 /* These read the latest E step, which must have been of the same mixture. */
 
-/* The likeliest class of a frame: a place in the mixture, or its count for an outlier. */
-unsigned si_fit_class(const si_fit *fit, const si_mixture *mixture, unsigned frame);
+/* The likeliest state of a frame. */
+unsigned si_fit_state(const si_fit *fit, const si_mixture *mixture, unsigned frame);
 
 /* The mean square, over a mode's frames and summed over the targets, of the gap between its
- * predictions and those of `coefficients`, in units of the larger of the two variances. */
+ * predictions and those of `coefficients`. The unit is variance[target], or `least_share` of the
+ * target's own power if that is more. */
 double si_fit_separation(si_fit *fit, const si_mixture *mixture, unsigned mode,
-                         const double *coefficients, const double *variance);
+                         const double *coefficients, const double *variance, double least_share);
 
-/* The variance of the errors that `coefficients` will make on further frames of a mode. */
+/* The variance of the errors that `coefficients` will make on further frames of a mode, when they
+ * have been learnt from `life` frames. */
 void si_fit_forecast_variance(si_fit *fit, const si_mixture *mixture, unsigned mode,
-                              const double *coefficients, double *variance);
+                              const double *coefficients, double life, double *variance);
 
-/* How many frames are worth one independent frame, by the errors' correlation in time. */
-double si_fit_redundancy(si_fit *fit, const si_mixture *mixture);
+/* The correlation of successive errors, or 0 if it is negative. */
+double si_fit_colour(si_fit *fit, const si_mixture *mixture);
 
-static inline const double *si_fit_membership(const si_fit *fit, unsigned class) {
-  return fit->sample.membership + class * fit->sample.stride;
+static inline const double *si_fit_membership(const si_fit *fit, unsigned state) {
+  return fit->sample.membership + state * fit->sample.stride;
 }

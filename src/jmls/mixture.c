@@ -10,7 +10,7 @@ void si_mixture_place(si_mixture *mixture, si_arena *arena) {
     mode->coefficients = si_arena_take(arena, targets * mixture->regressors, sizeof(double));
     mode->variance = si_arena_take(arena, targets, sizeof(double));
   }
-  mixture->centre = si_arena_take(arena, targets, sizeof(double));
+
   mixture->spread = si_arena_take(arena, targets, sizeof(double));
 }
 
@@ -25,9 +25,10 @@ void si_mixture_copy(si_mixture *to, const si_mixture *from) {
     to->modes[k] = mode;
     memcpy(to->transition[k], from->transition[k], from->count * sizeof(double));
   }
+  to->redundancy = from->redundancy;
   to->outlier_onset = from->outlier_onset;
   to->outlier_persist = from->outlier_persist;
-  memcpy(to->centre, from->centre, target_bytes);
+
   memcpy(to->spread, from->spread, target_bytes);
 }
 
@@ -53,6 +54,7 @@ si_component *si_mixture_add(si_mixture *mixture, double enter, double stay) {
   si_component *mode = &mixture->modes[added];
   *mode = (si_component){.index = SI_NO_INDEX,
                          .open = true,
+                         .shown = true,
                          .coefficients = mode->coefficients,
                          .variance = mode->variance};
   memset(mode->coefficients, 0, sizeof(double) * mixture->targets * mixture->regressors);
@@ -87,11 +89,11 @@ double si_mixture_gauge(const si_mixture *mixture, const double *variance) {
   return exp(logs / (2.0 * si_mixture_power(mixture)));
 }
 
-void si_mixture_start(const si_mixture *mixture, si_belief belief) {
+void si_mixture_start(const si_mixture *mixture, double *belief) {
   const double onset = mixture->outlier_onset;
   const double outliers = onset / (onset + 1 - mixture->outlier_persist);
   for (unsigned k = 0; k < mixture->count; k++) {
-    belief.inlier[k] = (1 - outliers) / mixture->count;
-    belief.outlier[k] = outliers / mixture->count;
+    belief[k] = (1 - outliers) / mixture->count;
+    belief[mixture->count + k] = outliers / mixture->count;
   }
 }

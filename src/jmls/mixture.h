@@ -2,9 +2,11 @@
  *
  * Two independent Markov chains run side by side: one picks the mode k, the other says whether the
  * frame is an outlier. So the mode is remembered across an outlier, and outliers may come in
- * bursts. The targets then follow a Student density with nu degrees of freedom:
+ * bursts. The error e = y - H_k x then has a Student density with nu degrees of freedom:
  *
- *   inlier:   y ~ t(H_k x, diag variance_k)        outlier:  y ~ t(centre, diag spread)
+ *   inlier:   e ~ t(0, diag variance_k)          outlier:  e ~ t(0, diag spread)
+ *
+ * A state is a mode as an inlier, 0 ... count - 1, or as an outlier, count ... 2 count - 1.
  *
  * With r = sum e^2 / variance, each density is cost^-p for cost = (1 + r / nu) gauge,
  * gauge = (product of the variances)^(1 / 2p) and p = (nu + targets) / 2. nu is chosen to make p
@@ -18,30 +20,37 @@
 /* nu, or one more. Tails this heavy forgive real noise and cost Gaussian noise 2% in variance. */
 #define SI_FREEDOM 12
 #define SI_NO_INDEX (-1)
+/* A mode needs this many frames beyond its rank to have a variance at all. */
+#define SI_SPARE_FRAMES 2
+/* Leaves room to multiply a variance by a distance. */
+#define SI_LARGEST_VARIANCE 1e150
 
+/* One mode. "The sample" is the frames that it is being fitted to. */
 typedef struct {
   int index;            /* as users know it; SI_NO_INDEX for a newborn */
-  bool open;            /* a fit may change or drop it; otherwise it is taken as known */
+  bool open;            /* a fit may change its coefficients; otherwise they are taken as known */
+  bool shown;           /* a fit may change its variances */
   unsigned rank;        /* directions of x that its frames excite */
   double frames;        /* that it explains in the sample */
+  double life;          /* frames that it has been given in all */
   double *coefficients; /* [target][regressor] */
   double *variance;     /* [target] */
 } si_component;
+
+static inline bool si_mode_is_fitted(const si_component *mode) {
+  return mode->frames >= mode->rank + SI_SPARE_FRAMES;
+}
 
 typedef struct {
   unsigned regressors, targets;
   unsigned capacity, count; /* of modes */
   si_component modes[SYSIDENT_MAX_MODES];
   double transition[SYSIDENT_MAX_MODES][SYSIDENT_MAX_MODES]; /* [from][to] */
-  double outlier_onset;    /* chance of an outlier after an inlier */
-  double outlier_persist;  /* and after an outlier */
-  double *centre, *spread; /* [target], of outliers */
+  double redundancy; /* frames that are worth one independent frame, as the errors are coloured */
+  double outlier_onset;   /* chance of an outlier after an inlier */
+  double outlier_persist; /* and after an outlier */
+  double *spread;         /* [target]: the variance of outliers */
 } si_mixture;
-
-/* The joint probability of each mode and of the frame's being an inlier or an outlier. */
-typedef struct {
-  double *inlier, *outlier; /* [mode] */
-} si_belief;
 
 /* The three sizes must be set. */
 void si_mixture_place(si_mixture *mixture, si_arena *arena);
@@ -59,8 +68,12 @@ uint32_t si_mixture_indices(const si_mixture *mixture, bool only_open);
 
 double si_mixture_gauge(const si_mixture *mixture, const double *variance);
 
-/* The belief before any frame. */
-void si_mixture_start(const si_mixture *mixture, si_belief belief);
+/* belief[state], before any frame. */
+void si_mixture_start(const si_mixture *mixture, double *belief);
+
+static inline const double *si_mixture_variance(const si_mixture *mixture, size_t state) {
+  return state < mixture->count ? mixture->modes[state].variance : mixture->spread;
+}
 
 static inline unsigned si_mixture_power(const si_mixture *mixture) {
   return (mixture->targets + SI_FREEDOM + 1) / 2;
@@ -78,27 +91,40 @@ static inline double si_mixture_freedom(const si_mixture *mixture) {
       (value) = (power)&bit ? (value) * (value)*base : (value) * (value);                          \
   } while (0)
 
-/* One step of the forward filter; `after` must not be `before`. likelihood[k * stride] is that of
- * mode k, and the outliers' follows the last. Returns the frame's likelihood. */
-SI_INLINE double si_mixture_filter(const si_mixture *mixture, unsigned count,
-                                   const double *likelihood, size_t stride, si_belief before,
-                                   si_belief after) {
+/* One step of the forward filter over beliefs [state], which may be the same array. The likelihoods
+ * of the states lie `stride` apart. Returns 1 over the frame's likelihood. */
+SI_INLINE double si_mixture_filter(const si_mixture *mixture, size_t count,
+                                   const double *likelihood, size_t stride, const double *before,
+                                   double *after) {
   const double onset = mixture->outlier_onset, persist = mixture->outlier_persist;
   double inlier[SYSIDENT_MAX_MODES], outlier[SYSIDENT_MAX_MODES], total = 0;
-  for (unsigned to = 0; to < count; to++) {
+  for (size_t to = 0; to < count; to++) {
     double clean = 0, gross = 0;
-    for (unsigned from = 0; from < count; from++) {
-      clean += before.inlier[from] * mixture->transition[from][to];
-      gross += before.outlier[from] * mixture->transition[from][to];
+    for (size_t from = 0; from < count; from++) {
+      clean += before[from] * mixture->transition[from][to];
+      gross += before[count + from] * mixture->transition[from][to];
     }
     inlier[to] = (clean * (1 - onset) + gross * (1 - persist)) * likelihood[to * stride];
-    outlier[to] = (clean * onset + gross * persist) * likelihood[count * stride];
+    outlier[to] = (clean * onset + gross * persist) * likelihood[(count + to) * stride];
     total += inlier[to] + outlier[to];
   }
   const double scale = 1 / total;
-  for (unsigned k = 0; k < count; k++) {
-    after.inlier[k] = inlier[k] * scale;
-    after.outlier[k] = outlier[k] * scale;
+  for (size_t k = 0; k < count; k++) {
+    after[k] = inlier[k] * scale;
+    after[count + k] = outlier[k] * scale;
   }
-  return total;
+  return scale;
+}
+
+/* The likeliest state, from probabilities that lie `stride` apart: an outlier's only if outliers
+ * hold most of the weight. */
+SI_INLINE size_t si_likeliest_state(const double *probability, size_t stride, size_t count) {
+  double outlier = 0;
+  for (size_t k = 0; k < count; k++)
+    outlier += probability[(count + k) * stride];
+  const size_t first = outlier > 0.5 ? count : 0;
+  size_t best = first;
+  for (size_t state = first + 1; state < first + count; state++)
+    best = probability[state * stride] > probability[best * stride] ? state : best;
+  return best;
 }

@@ -2,26 +2,23 @@
 
 #include "shape.h"
 
-/* The most work for one frame: it leaves a 48 kHz stream in real time. */
-#define PEAK_WORK 12000.0
-/* The long-run work for one frame is at most this many passes over it, and at least this many. */
-#define BUSY_PASSES 6
-#define IDLE_PASSES 1
-/* What may be spent beyond that, in frames at the peak rate. */
-#define RESERVE_FRAMES 10000
-/* Passes for each doubling of the calm: about eight reviews. */
-#define PASSES_PER_DOUBLING 300.0
+/* The pace falls as 1 / calm, with this many passes for each factor of e: two or three reviews. */
+#define PASSES_PER_E_FOLD 100.0
+/* It starts at this work for one frame, a quarter of a core at 48 kHz, */
+#define PEAK_WORK 5000.0
+/* and what exceeds the long-run rate comes out of a reserve of this size. */
+#define RESERVE_WORK 2e8
+/* Extra work when a long calm ends, since a new mode's frames are mislabelled until it is born. */
+#define STARTLE_WORK 2e6
 
 /* Surprise is a cumulative sum test on the misfit: it is raised by a run that fits twice as badly
  * as usual, and by chance once in some million frames. */
 #define MISFIT_MEMORY 1000
-#define SURPRISE_LIMIT 40
+#define SURPRISE_LIMIT 30
 
 void si_pace_reset(si_pace *pace, unsigned regressors, unsigned targets) {
-  *pace = (si_pace){.regressors = regressors,
-                    .targets = targets,
-                    .reserve = RESERVE_FRAMES * PEAK_WORK,
-                    .usual_misfit = 1};
+  *pace = (si_pace){
+      .regressors = regressors, .targets = targets, .reserve = RESERVE_WORK, .usual_misfit = 1};
 }
 
 /* Of a pass, for each frame: the chains, the errors and the Gram matrix. */
@@ -30,19 +27,49 @@ static double frame_work(const si_pace *pace, unsigned modes) {
   return 10 + modes * (5 + modes * 0.5 + (n + 2) * m * 0.2) + n * (n + 2 * m) * 0.02;
 }
 
-void si_pace_frame(si_pace *pace, double misfit, unsigned frames, unsigned modes) {
+/* The most work for one frame in the long run: a few times what labelling and learning it cost. */
+static double long_run_work(const si_pace *pace) {
+  const double n = pace->regressors;
+  return 300 + n * (20 + 2 * pace->targets + 0.1 * n);
+}
+
+/* A new mode can be told from about this many frames. */
+static double telling_frames(const si_pace *pace) {
+  return 4 * pace->regressors + 32;
+}
+
+/* Returns whether a long calm has just ended. */
+static bool watch(si_pace *pace, double misfit, unsigned frames) {
   pace->usual_misfit += (misfit - pace->usual_misfit) * (1.0 / MISFIT_MEMORY);
   pace->surprise = si_greater(pace->surprise + misfit - 1.5 * pace->usual_misfit - 0.5, 0);
-  if (pace->surprise > SURPRISE_LIMIT) {
-    pace->surprise = pace->calm = 0;
-  }
   pace->calm++;
+  if (pace->surprise <= SURPRISE_LIMIT * pace->usual_misfit)
+    return false;
+  const bool startled = pace->calm > 0.25 * frames;
+  pace->surprise = 0;
+  pace->calm = 1;
+  return startled;
+}
 
-  const double work = frame_work(pace, modes), busy = BUSY_PASSES * work;
-  const double wanted = work * (IDLE_PASSES + PASSES_PER_DOUBLING * frames / pace->calm);
-  const double granted = si_lesser(wanted, si_lesser(PEAK_WORK, pace->reserve) + busy);
-  pace->reserve = si_lesser(pace->reserve + busy - granted, RESERVE_FRAMES * PEAK_WORK);
+bool si_pace_frame(si_pace *pace, double misfit, unsigned frames, unsigned modes) {
+  const bool startled = watch(pace, misfit, frames);
+  if (startled && pace->reserve > STARTLE_WORK) {
+    pace->reserve -= STARTLE_WORK;
+    pace->startled = telling_frames(pace);
+  }
+  if (pace->startled > 0) {
+    pace->startled--;
+    pace->credit += STARTLE_WORK / telling_frames(pace);
+  }
+
+  /* Half of the reserve is kept for when something has just happened. */
+  const double kept = pace->calm > 0.5 * frames ? 0.5 * RESERVE_WORK : 0;
+  const double spare = si_lesser(PEAK_WORK, si_greater(pace->reserve - kept, 0));
+  const double wanted = frame_work(pace, modes) * (1 + PASSES_PER_E_FOLD * frames / pace->calm);
+  const double granted = si_lesser(wanted, long_run_work(pace) + spare);
+  pace->reserve = si_lesser(pace->reserve + long_run_work(pace) - granted, RESERVE_WORK);
   pace->credit += granted;
+  return startled;
 }
 
 bool si_pace_spend(si_pace *pace, unsigned frames, unsigned modes) {

@@ -8,16 +8,18 @@
 /* Work is counted in units of about a nanosecond on a current core. */
 typedef struct {
   double regressors, targets;
-  double credit;  /* work that may be done now */
-  double reserve; /* work that may still be granted above the long-run rate */
-  double calm;    /* frames since the last change or surprise */
+  double credit;   /* work that may be done now */
+  double reserve;  /* work that may still be granted above the long-run rate */
+  double startled; /* frames left at the startled rate */
+  double calm;     /* frames since the last change or surprise */
   double usual_misfit, surprise;
 } si_pace;
 
 void si_pace_reset(si_pace *pace, unsigned regressors, unsigned targets);
 
-/* Earns the credit for one frame. `frames` are in the window. */
-void si_pace_frame(si_pace *pace, double misfit, unsigned frames, unsigned modes);
+/* Earns the credit for one frame. `frames` are in the window. Returns whether a long calm
+ * has just ended. */
+bool si_pace_frame(si_pace *pace, double misfit, unsigned frames, unsigned modes);
 
 /* Pays for one pass, if there is credit. */
 bool si_pace_spend(si_pace *pace, unsigned frames, unsigned modes);

@@ -1,12 +1,13 @@
 #include "stillness.h"
 
+#include "quantiles.h"
+
 #include <string.h>
 
-/* A frame is still when it moves 40 dB less than usual, */
+/* A frame is still when it moves 40 dB less than the level. */
 #define STILL_SHARE 1e-4
-/* and a hold is this many of them: inputs that step or repeat by chance are not pauses. */
+/* A hold is this many still frames: inputs that step, or repeat by chance, are not pauses. */
 #define HOLD_FRAMES 32
-#define LEVEL_MEMORY 1000
 /* A signal that stays quieter for good becomes the usual one, at 4 dB a million frames. */
 #define LEVEL_DECAY (1 - 1e-6)
 
@@ -22,7 +23,7 @@ void si_stillness_place(si_stillness *stillness, const si_shape *shape, si_arena
 void si_stillness_reset(si_stillness *stillness) {
   memset(stillness->row, 0, row_width(stillness) * sizeof(double));
   stillness->level = 0;
-  stillness->kept = stillness->still = 0;
+  stillness->still = 0;
 }
 
 static double squared_step(const double *from, const double *to, unsigned count) {
@@ -40,33 +41,43 @@ static double energy(const double *values, const double *origin, unsigned count)
   return sum;
 }
 
+static unsigned signal_terms(const si_shape *shape) {
+  return shape->terms - shape->constant;
+}
+
+/* The median, so that a wild value does not make all later frames look still. */
+void si_stillness_calibrate(si_stillness *stillness, const si_window *window) {
+  si_quantiles steps = {0};
+  for (unsigned i = 0; i < SI_QUANTILE_VALUES; i++) {
+    const unsigned t = i * (window->count - 1) / SI_QUANTILE_VALUES;
+    si_quantiles_add(&steps, squared_step(si_window_row(window, t), si_window_row(window, t + 1),
+                                          signal_terms(stillness->shape)));
+  }
+  stillness->level = si_greater(steps.sorted[steps.count / 2], stillness->level);
+}
+
 si_motion si_stillness_judge(si_stillness *stillness, const double *x, const double *y) {
   const si_shape *shape = stillness->shape;
-  const unsigned n = shape->terms, m = shape->targets, signals = n - shape->constant;
+  const unsigned n = shape->terms, m = shape->targets, signals = signal_terms(shape);
   double *row = stillness->row;
   /* With only a constant to regress on, the targets are all that can move. */
-  stillness->step = signals ? squared_step(row, x, signals) : squared_step(row + n, y, m);
+  const double step = signals ? squared_step(row, x, signals) : squared_step(row + n, y, m);
   memcpy(row, x, n * sizeof(double));
   memcpy(row + n, y, m * sizeof(double));
 
-  const double bound = signals ? STILL_SHARE * stillness->level : 0;
-  if (stillness->step > bound) {
+  stillness->level *= LEVEL_DECAY;
+  const double bound = STILL_SHARE * stillness->level;
+  if (step > bound) {
     stillness->still = 0;
     return SI_FRAME_MOVING;
   }
   const bool quiet = energy(x, shape->term_origin, signals) <= bound;
-  const bool mute = quiet && energy(y, shape->target_origin, m) == 0;
-  if (stillness->still < HOLD_FRAMES && !mute) {
+  if (quiet && energy(y, shape->target_origin, m) == 0)
+    return SI_FRAME_SILENT;
+  if (stillness->still < HOLD_FRAMES) {
     stillness->still++;
     return SI_FRAME_MOVING;
   }
-  stillness->level *= LEVEL_DECAY;
-  return mute || (quiet && !shape->constant) ? SI_FRAME_SILENT : SI_FRAME_HELD;
-}
-
-void si_stillness_keep(si_stillness *stillness) {
-  /* One wild frame must not make all others look still. */
-  const double most = stillness->level > 0 ? stillness->level / STILL_SHARE : stillness->step;
-  stillness->kept += stillness->kept < LEVEL_MEMORY;
-  stillness->level += (si_lesser(stillness->step, most) - stillness->level) / stillness->kept;
+  /* A quiet frame still shows the constant term. */
+  return quiet && !shape->constant ? SI_FRAME_SILENT : SI_FRAME_HELD;
 }

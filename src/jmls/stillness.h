@@ -1,8 +1,8 @@
 /* Recognises silence, DC and pauses: frames that cannot tell one mode from another. */
 #pragma once
 
-#include "arena.h"
 #include "shape.h"
+#include "window.h"
 
 typedef enum {
   SI_FRAME_MOVING,
@@ -13,17 +13,15 @@ typedef enum {
 typedef struct {
   const si_shape *shape;
   double *row;    /* the latest regressors, then targets */
-  double step;    /* the squared distance that the latest frame moved */
-  double level;   /* its mean over the frames that were kept */
-  unsigned kept;  /* such frames, up to the level's memory */
+  double level;   /* the squared distance that a regressor moves when the stream is lively */
   unsigned still; /* frames in a row that hardly moved */
 } si_stillness;
 
 void si_stillness_place(si_stillness *stillness, const si_shape *shape, si_arena *arena);
 void si_stillness_reset(si_stillness *stillness);
 
+/* Raises the level to that of the window. */
+void si_stillness_calibrate(si_stillness *stillness, const si_window *window);
+
 /* Judges a frame, and copies it to stillness->row. */
 si_motion si_stillness_judge(si_stillness *stillness, const double *x, const double *y);
-
-/* Lets the latest frame count towards the usual level of movement. */
-void si_stillness_keep(si_stillness *stillness);

@@ -50,7 +50,7 @@ static void *place(const si_job *job, si_arena *arena) {
   self->y = si_arena_take(arena, shape->targets, sizeof(double));
   self->drawn = si_arena_take(arena, (uint64_t)shape->targets * shape->terms, sizeof(double));
   if (by_likelihood(self))
-    si_likelihood_place(&self->likelihood, &self->modes, job->switching.modes > 0, job->isa, arena);
+    si_likelihood_place(&self->likelihood, &self->modes, job, arena);
   else
     si_relative_error_place(&self->relative_error, shape, arena);
   return engine;
@@ -75,6 +75,7 @@ static void reset_estimators(switching *self) {
       start.coefficients = self->drawn;
     }
     si_estimator_reset(&self->modes.estimators[index], &start);
+    self->modes.estimators[index].clock = 0;
   }
 }
 
@@ -167,7 +168,7 @@ static void read_model(void *engine, si_model_buffers *model) {
     if (live >> index & 1) {
       si_estimator_read(&self->modes.estimators[index], coefficients, std_errors, noise);
       for (unsigned a = 0; a < m && by_likelihood(self); a++)
-        noise[a] = fmax(noise[a], sqrt(si_fit_least_variance(&self->likelihood.review.fit, a)));
+        noise[a] = fmax(noise[a], sqrt(self->likelihood.review.fit.floor[a]));
     } else {
       memset(coefficients, 0, each * sizeof(double));
       memset(std_errors, 0, each * sizeof(double));

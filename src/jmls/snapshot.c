@@ -1,0 +1,94 @@
+/* Lays the window out by column for a fit, and measures what does not depend on any mode. */
+#include "fit.h"
+
+#include "quantiles.h"
+
+#include <math.h>
+
+/* No variance is taken to be under this share of its target's: 100 dB. It keeps noiseless targets,
+ * such as measured states, from making rounding errors look like evidence. */
+#define VARIANCE_FLOOR 1e-10
+
+void si_fit_place(si_fit *fit, const si_window *window, unsigned modes, si_arena *arena) {
+  si_sample *sample = &fit->sample;
+  const uint64_t n = sample->regressors = window->regressors;
+  const uint64_t m = sample->targets = window->targets;
+  /* An odd number of cache lines, so that columns do not share cache sets. */
+  const uint64_t stride = sample->stride =
+      si_round_up(window->capacity, (size_t)2 * SI_TILE) + SI_TILE;
+  const uint64_t tiled = si_round_up(n + m, SI_GRAM_TILE);
+  sample->columns = si_arena_take(arena, (n + m) * stride, sizeof(double));
+  sample->errors = si_arena_take(arena, m * stride, sizeof(double));
+  sample->distance = si_arena_take(arena, stride * 2 * modes, sizeof(double));
+  sample->likelihood = si_arena_take(arena, stride * 2 * modes, sizeof(double));
+  sample->membership = si_arena_take(arena, stride * 2 * modes, sizeof(double));
+  sample->beliefs = si_arena_take(arena, stride * 2 * modes, sizeof(double));
+  sample->evidence = si_arena_take(arena, stride, sizeof(double));
+  sample->packed = si_arena_take(arena, tiled * stride, sizeof(double));
+  sample->gram = si_arena_take(arena, tiled * tiled, sizeof(double));
+  fit->weights = si_arena_take(arena, stride, sizeof(double));
+  fit->floor = si_arena_take(arena, m, sizeof(double));
+  fit->scale = si_arena_take(arena, m, sizeof(double));
+  fit->difference = si_arena_take(arena, m * n, sizeof(double));
+}
+
+/* A variance from the first and last deciles, which wild values cannot move. */
+static double find_scale(const double *values, unsigned frames) {
+  const double normal_decile_range = 2.563;
+  const unsigned count = si_min(frames, SI_QUANTILE_VALUES);
+  si_quantiles some = {0};
+  for (unsigned i = 0; i < count; i++)
+    si_quantiles_add(&some, values[(size_t)i * frames / count]);
+  const double *sorted = some.sorted;
+  const double centre = sorted[count / 2];
+  const unsigned tail = (count + 5) / 10;
+  double range = sorted[count - 1 - tail] - sorted[tail];
+  if (range == 0) /* mostly constant */
+    for (unsigned t = 0; t < frames; t++)
+      range += fabs(values[t] - centre) / frames;
+  /* A constant still has a scale: that of its own rounding. */
+  const double deviation = fmax(range / normal_decile_range, 1e-8 * fabs(centre));
+  return fmax(deviation * deviation, 1e-100);
+}
+
+/* The resolution of a quantised signal. Without it as a floor, each step size would be a mode. */
+static double least_step(const double *values, unsigned frames) {
+  double least = INFINITY;
+  unsigned repeats = 0;
+  for (unsigned t = 1; t < frames; t++) {
+    const double step = fabs(values[t] - values[t - 1]);
+    repeats += step == 0;
+    least = step > 0 && step < least ? step : least;
+  }
+  return repeats > 0 && least < INFINITY ? least : 0;
+}
+
+void si_fit_load(si_fit *fit, const si_window *window) {
+  si_sample *sample = &fit->sample;
+  const size_t n = sample->regressors, stride = sample->stride;
+  const unsigned frames = sample->frames = window->count;
+  for (unsigned t = 0; t < si_round_up(frames, SI_TILE); t++) {
+    const double *row = t < frames ? si_window_row(window, t) : NULL;
+    for (size_t c = 0; c < n + sample->targets; c++)
+      sample->columns[c * stride + t] = row ? row[c] : 0;
+    fit->weights[t] = 0;
+  }
+  for (size_t a = 0; a < sample->targets; a++) {
+    const double *values = sample->columns + (n + a) * stride, step = least_step(values, frames);
+    fit->scale[a] = find_scale(values, frames);
+    fit->floor[a] = fmax(VARIANCE_FLOOR * fit->scale[a], step * step / 12);
+  }
+}
+
+double si_fit_excitation(si_fit *fit) {
+  for (unsigned t = 0; t < fit->sample.frames; t++)
+    fit->weights[t] = 1;
+  si_sample *sample = &fit->sample;
+  fit->passes->factor(sample, fit->weights);
+  double logs = 0;
+  for (size_t i = 0; i < sample->regressors; i++) {
+    const double reciprocal = sample->gram[i * si_gram_stride(sample) + i];
+    logs -= 2 * log(reciprocal > 0 ? reciprocal : 1e100); /* 0: no power at all */
+  }
+  return logs / sample->regressors - log(sample->frames);
+}

@@ -1,0 +1,90 @@
+/* Some things raise the likelihood and yet are not what a user calls a mode. */
+#include "review.h"
+
+#include <math.h>
+
+/* Twins predict alike: the gap between them is less than the noise of the one in question, or than
+ * this share of the other's. A blend of two real modes is off by about half its own variance. */
+#define OTHER_NOISE_SHARE 0.25
+/* What a filter leaves unmodelled looks different under each spectrum. So when the input is narrow,
+ * or a proven mode would be lost, a newborn's gap must also reach this share of its output: -15 dB.
+ * Recursive models are exempt, since their output can be huge beside what sets them apart. */
+#define OUTPUT_SHARE 0.03
+
+/* An outlier spoils the regressors of about this many frames. A mode is its echo if it is this many
+ * times as common there as elsewhere, and has this share of its frames there. */
+#define ECHO_FRAMES 3
+#define ECHO_ODDS 4
+#define ECHO_SHARE 0.4
+
+/* Two modes that differ only in their noise are one mode whose noise varies. */
+static bool are_twins(si_review *review, unsigned k, const si_component *other,
+                      double other_share) {
+  const si_mixture *mixture = &review->challenger;
+  const si_component *mode = &mixture->modes[k];
+
+  for (unsigned a = 0; a < mixture->targets; a++)
+    review->unit[a] = fmax(mode->variance[a], other_share * other->variance[a]);
+  const bool doubtful = mode->index == SI_NO_INDEX && !review->recursive &&
+                        (review->narrow || review->trial == SI_TRIAL_EVICTION);
+  const double by_chance = mode->rank * mixture->targets / fmax(mode->frames, 1);
+  return si_fit_separation(&review->fit, mixture, k, other->coefficients, review->unit,
+                           doubtful ? OUTPUT_SHARE : 0) < 1 + 2 * by_chance;
+}
+
+/* The place of a mode's twin, or its own. */
+static unsigned find_twin(si_review *review, unsigned k) {
+  for (unsigned j = 0; j < review->challenger.count; j++) {
+    const si_component *other = &review->challenger.modes[j];
+    if (j != k && are_twins(review, k, other, si_mode_is_fitted(other) ? OTHER_NOISE_SHARE : 0))
+      return j;
+  }
+  return k;
+}
+
+static bool echoes_outliers(const si_review *review, unsigned k) {
+  const si_mixture *mixture = &review->challenger;
+  const unsigned frames = review->fit.sample.frames;
+  double clear = 0, own = 0;
+  for (unsigned t = 0, since = ECHO_FRAMES; t < frames; t++) {
+    if (since >= ECHO_FRAMES) {
+      clear++;
+      own += si_fit_membership(&review->fit, k)[t];
+    }
+    since = si_fit_state(&review->fit, mixture, t) < mixture->count ? since + 1 : 0;
+  }
+  const double spoilt = mixture->modes[k].frames - own;
+  return spoilt > ECHO_SHARE * mixture->modes[k].frames &&
+         spoilt * clear > ECHO_ODDS * (own + 1) * (frames - clear);
+}
+
+bool si_review_weed(si_review *review) {
+  si_mixture *mixture = &review->challenger;
+  for (unsigned k = mixture->count; k-- > 0 && mixture->count > 1;) {
+    const si_component *mode = &mixture->modes[k];
+    if (!mode->open)
+      continue;
+    si_component *twin = &mixture->modes[find_twin(review, k)];
+    if (twin == mode && !echoes_outliers(review, k))
+      continue;
+    /* A challenger goes on to try whether the noise has grown for good. */
+    if (review->trial != SI_TRIAL_REFIT) {
+      for (unsigned a = 0; a < mixture->targets; a++)
+        twin->variance[a] = fmax(twin->variance[a], mode->variance[a]);
+      twin->shown = true;
+    }
+    si_mixture_remove(mixture, k);
+    si_fit_bound_variances(&review->fit, mixture);
+    return true;
+  }
+  return false;
+}
+
+bool si_review_usurps(si_review *review) {
+  const si_mixture *mixture = &review->challenger, *incumbent = &review->incumbent;
+  for (unsigned k = 0; k < mixture->count; k++)
+    for (unsigned j = 0; j < incumbent->count && mixture->modes[k].index == SI_NO_INDEX; j++)
+      if (!incumbent->modes[j].open && are_twins(review, k, &incumbent->modes[j], 0))
+        return true;
+  return false;
+}

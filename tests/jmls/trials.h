@@ -1,0 +1,40 @@
+/* Runs the identifier on seeded streams and marks its answers against the truth. */
+#pragma once
+
+#include "plants.h"
+#include "signals.h"
+
+/* No constant was tuned on these seeds. */
+enum {
+  FIRST_SEED = 5000
+};
+
+typedef enum {
+  RULE_DEFAULT,
+  RULE_COUNT_GIVEN,
+  RULE_PAPER, /* Table 1 with the paper's settings and the count, from a random start */
+} rule;
+
+/* Shares and means over the runs. Labels are those of the second half of each. */
+typedef struct {
+  double found;      /* every true mode has its own estimate within the tolerance */
+  double count;      /* the report holds as many modes as there are */
+  double labels;     /* of the frames that are not outliers */
+  double caught;     /* of those that are: labelled -1 */
+  double error;      /* equation 29, mean over the modes */
+  double transition; /* largest error in the matrix */
+} marks;
+
+void apply_rule(record *record, rule rule, uint32_t seed);
+
+/* Feeds all the frames and returns the output, which the caller frees. */
+double *feed(sysident *ident, const record *record);
+
+/* For each true mode, the index of its estimate, or -1. Returns the errors in `errors`. */
+void match_modes(const record *record, const sysident_model *model, int *indices, double *errors);
+
+marks mark_run(const record *record, const sysident_model *model, const double *labels,
+               double tolerance);
+
+marks run_trials(const plant *plant, rule rule, double tolerance, unsigned first_seed,
+                 unsigned runs);
