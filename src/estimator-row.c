@@ -37,7 +37,7 @@ double si_estimator_threshold(const si_estimator *estimator) {
     return gamma_bar * gamma_bar;
   if (gamma_bar == 0 || si_noise_is_young(&estimator->noise))
     return -1;
-  if (si_rules_weigh_by_noise(estimator->rules) && estimator->outliers > 0 &&
+  if (si_rules_weigh_by_noise(estimator->rules) && estimator->noise.outliers > 0 &&
       estimator->noise.age < ROBUST_FRAMES_PER_TERM * estimator->shape->terms)
     return -1;
   double variance = 0;
@@ -139,7 +139,7 @@ void si_estimator_update(si_estimator *estimator, const double *x, const double 
   const double *weighed = weighs_given ? given : errors;
   const si_weights weights = si_noise_weights(&estimator->noise);
   p->decay *= estimator->rules->lambda;
-  const double cost = si_frame_cost(&weights, 0, p->decay, weighed, 1, shape->targets);
+  const double cost = si_frame_cost(&weights, p->decay, weighed, shape->targets);
   const double spread = si_greater(estimator->spread, 0);
   const double inverse = si_covariance_update(p, regressor, estimator->gains, spread, cost);
   estimator->kernels->add_outer(shape, estimator->coefficients, sparse ? estimator->steps : errors,

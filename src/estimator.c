@@ -32,10 +32,8 @@ void si_estimator_place(si_estimator *estimator, const si_shape *shape, const si
 }
 
 uint64_t si_estimator_outliers(const si_estimator *estimator) {
-  const si_rules *rules = estimator->rules;
-  const bool judges = rules->robust || rules->eta > 0;
-  return estimator->outliers +
-         (judges ? si_noise_count_outliers(&estimator->noise, &estimator->journal) : 0);
+  return estimator->noise.outliers +
+         si_noise_count_outliers(&estimator->noise, &estimator->journal);
 }
 
 void si_estimator_restart(si_estimator *estimator) {
@@ -43,7 +41,7 @@ void si_estimator_restart(si_estimator *estimator) {
   for (size_t i = 0; i < count; i++)
     if (!isfinite(estimator->coefficients[i]))
       estimator->coefficients[i] = 0;
-  estimator->outliers = si_estimator_outliers(estimator);
+  estimator->noise.outliers = si_estimator_outliers(estimator);
   estimator->journal.count = 0;
   estimator->has_shift = false;
   si_covariance_reset(&estimator->p);
@@ -83,7 +81,6 @@ static void guard_against_wind_up(si_estimator *estimator) {
 static void keep_house(si_estimator *estimator) {
   const si_rules *rules = estimator->rules;
   si_covariance *p = &estimator->p;
-  estimator->outliers = si_estimator_outliers(estimator);
   const bool loud = si_powers_collect(&estimator->guard.powers, &estimator->noise);
   double discount = si_noise_update(&estimator->noise, &estimator->journal, loud);
   estimator->journal.count = 0;

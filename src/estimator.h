@@ -55,7 +55,6 @@ typedef struct {
   double *tile_errors; /* [m][SI_JOURNAL_STRIDE] */
   unsigned clock;      /* frames before the held ones, modulo any epoch */
   uint64_t updates;
-  uint64_t outliers; /* without the journal's */
 } si_estimator;
 
 /* The shape and the rules must outlast the estimator. Reset it before use. */

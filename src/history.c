@@ -84,11 +84,11 @@ static void describe_lines(si_history *history) {
 }
 
 void si_history_place(si_history *history, const sysident_layout *layout, bool centred,
-                      si_arena *arena) {
+                      const si_kernels *kernels, si_arena *arena) {
   const unsigned n = sysident_layout_regressors(layout);
   const unsigned m = sysident_layout_targets(layout);
   const unsigned padded = si_round_up(n, SI_TILE);
-  *history = (si_history){.layout = layout, .centred = centred};
+  *history = (si_history){.layout = layout, .kernels = kernels, .centred = centred};
   history->line_count = m + read_inputs(layout);
   add_runs(history);
   const unsigned runs = history->shape.run_count;
@@ -215,13 +215,8 @@ si_block si_history_push(si_history *history, si_source source, size_t first, un
     size_t stride;
     const double *from = locate(history, source, line.channel, &stride);
     from += first * stride;
-    double *restrict to = history->values + i * history->capacity + history->position;
-    bool usable = true;
-    for (size_t k = 0; k < count; k++) {
-      usable &= fabs(from[k * stride]) < line.limit;
-      to[k] = from[k * stride] - line.origin;
-    }
-    if (!usable)
+    double *to = history->values + i * history->capacity + history->position;
+    if (!history->kernels->copy_channel(to, from, stride, count, line.origin, line.limit))
       mark_unusable(history, i, from, stride, count, states);
   }
   *mixed = history->doubt > 0;

@@ -1,8 +1,7 @@
 /* The delay lines that regressors are read from, and which of their frames may be learnt from. */
 #pragma once
 
-#include "arena.h"
-#include "shape.h"
+#include "kernels/kernels.h"
 #include "sysident-ident.h"
 
 typedef enum {
@@ -30,6 +29,7 @@ typedef struct {
 
 typedef struct {
   const sysident_layout *layout;
+  const si_kernels *kernels;
   si_shape shape;
   si_line *lines; /* states, inputs that are read, outputs */
   unsigned line_count;
@@ -53,7 +53,7 @@ typedef struct {
 
 /* The layout must be resolved, and outlast the history. */
 void si_history_place(si_history *history, const sysident_layout *layout, bool centred,
-                      si_arena *arena);
+                      const si_kernels *kernels, si_arena *arena);
 
 /* Makes everything before the next frame missing. */
 void si_history_clear(si_history *history);

@@ -68,7 +68,7 @@ static void place(void *object, si_arena *arena) {
   sysident *ident = object;
   /* A given P(0) is meant in the user's coordinates, so they are kept. */
   const bool centred = ident->layout.intercept && ident->rules.initial_covariance == 0;
-  si_history_place(&ident->history, &ident->layout, centred, arena);
+  si_history_place(&ident->history, &ident->layout, centred, ident->job.kernels, arena);
   const size_t m = ident->history.shape.targets;
   ident->errors = si_arena_take(arena, m * SI_JOURNAL_STRIDE, sizeof(double));
   ident->levels = si_arena_take(arena, m, sizeof(target_levels));

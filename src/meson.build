@@ -29,8 +29,10 @@ core_sources = files(
 kernel_sources = files(
   'kernels/block.c',
   'kernels/downdate.c',
+  'kernels/frames.c',
   'kernels/product.c',
   'kernels/row.c',
+  'kernels/small.c',
   'kernels/statistics.c',
   'kernels/table.c',
 )

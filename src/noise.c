@@ -191,11 +191,13 @@ double si_noise_update(si_noise *noise, const si_journal *journal, bool loud) {
   si_digest sums = {0};
   double measured = 0;
   double fall = 0;
+  bool suspect = false;
   for (unsigned o = 0; o < m; o++) {
     si_target_noise *target = &noise->targets[o];
     sums = digest(noise, journal, o);
     add_digest(target, &sums, rules->default_memory);
     measured = si_greater(measured, sums.count);
+    suspect |= sums.inliers < journal->count;
     if (target->count < step_frames) {
       fall += 1;
       continue;
@@ -207,6 +209,8 @@ double si_noise_update(si_noise *noise, const si_journal *journal, bool loud) {
       target->floor = si_greater(target->floor, target->level);
     fall += step_floor(target, rise, step_fit(target, rise, credit, loud));
   }
+  if (suspect)
+    noise->outliers += si_noise_count_outliers(noise, journal);
   noise->weight += sums.weight;
   noise->unknown -= sums.opening;
   noise->age += measured;
@@ -236,6 +240,8 @@ si_weights si_noise_weights(const si_noise *noise) {
 }
 
 unsigned si_noise_count_outliers(const si_noise *noise, const si_journal *journal) {
+  if (!noise->rules->robust && noise->rules->eta == 0)
+    return 0;
   return noise->kernels->count_beyond(journal, noise->gains, noise->shape->targets,
                                       usual_cost(noise), OUTLIER_LIMIT / TOLERANCE);
 }

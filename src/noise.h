@@ -46,6 +46,7 @@ typedef struct {
   double weight;            /* see si_digest; since the start */
   double unknown;           /* directions in which nothing has been learnt yet */
   double age;               /* frames measured */
+  uint64_t outliers;        /* in closed journals; never reset */
 } si_noise;
 
 void si_noise_place(si_noise *noise, const si_shape *shape, const si_rules *rules,
@@ -83,7 +84,7 @@ bool si_noise_is_young(const si_noise *noise);
 
 si_weights si_noise_weights(const si_noise *noise);
 
-/* The journal's frames that are too far off to be noise. */
+/* The journal's frames that are too far off to be noise. None for plain least squares. */
 unsigned si_noise_count_outliers(const si_noise *noise, const si_journal *journal);
 
 /* The variance of a target's noise, outliers left out. These two also count the frames of an open

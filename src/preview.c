@@ -21,7 +21,7 @@ double si_preview_step(si_preview *preview, const si_shape *shape, const si_weig
   kernels->row_errors(shape, preview->coefficients, x, y, errors);
   kernels->multiply(&preview->p, x, 1, preview->gain);
   preview->decay *= lambda;
-  const double cost = si_frame_cost(weights, 0, preview->decay, errors, 1, shape->targets);
+  const double cost = si_frame_cost(weights, preview->decay, errors, shape->targets);
   const double spread = kernels->dot(x, preview->gain, shape->padded);
   if (!si_spread_is_tame(spread, cost))
     return 0;

@@ -81,70 +81,107 @@ static void correct_for_waiting(const si_symmetric *p, const si_shape *shape, co
   SI_KERNEL(si_subtract_panel)(p, c, 0, u, SI_PANEL_STRIDE);
 }
 
-static void apply_group(const factors *group, const si_recursion *recursion, const double *errors) {
-  const si_symmetric *p = recursion->p;
-  const size_t padded = p->padded;
-  for (size_t i = 0; i < padded; i += LANES) {
-    double *columns = si_symmetric_panel(p, i) + (size_t)p->waiting * SI_TILE;
+typedef struct {
+  _Alignas(64) double g[SI_TILE][SI_TILE]; /* G; then L', above the diagonal */
+  _Alignas(64) double inverse[SI_TILE];    /* D^-1 */
+  _Alignas(64) double root_inverse[SI_TILE];
+} factors;
+
+SI_INLINE bool factor(factors *f, si_recursion *recursion, unsigned *tame, si_weights weights,
+                      unsigned targets) {
+  elimination e;
+  SI_UNROLL for (ptrdiff_t v = 0; v < TILE_VECTORS; v++) {
+    e.first[v] = load(recursion->journal->errors + recursion->journal->count + v * LANES);
+    SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
+      e.g[k][v] = load(f->g[k] + v * LANES);
+    }
+  }
+  begin_elimination(&e, recursion, weights, targets);
+  SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
+    f->inverse[k] = eliminate(&e, k);
+    f->root_inverse[k] = sqrt(f->inverse[k]);
+    SI_UNROLL for (ptrdiff_t v = (k + 1) / LANES; v < TILE_VECTORS; v++) {
+      store(f->g[k] + v * LANES, e.g[k][v] * f->inverse[k]);
+    }
+  }
+  return end_elimination(&e, recursion, tame);
+}
+
+/* Turns U into V, and moves H. */
+SI_APART void apply_factors(const factors *f, const si_recursion *recursion, const double *errors) {
+  const si_symmetric p = *recursion->p;
+  const size_t targets = recursion->shape->targets;
+  for (size_t row = 0; row < p.padded; row += LANES) {
+    double *columns = si_symmetric_panel(&p, row) + (size_t)p.waiting * SI_TILE;
     si_doubles v[SI_TILE];
     SI_UNROLL for (size_t k = 0; k < SI_TILE; k++) {
       v[k] = load(columns + k * SI_TILE);
     }
-    solve_group(group, v);
     SI_UNROLL for (size_t k = 0; k < SI_TILE; k++) {
-      store(columns + k * SI_TILE, v[k]);
+      SI_UNROLL for (size_t i = k + 1; i < SI_TILE; i++) {
+        v[i] -= f->g[k][i] * v[k];
+      }
+      store(columns + k * SI_TILE, v[k] * f->root_inverse[k]);
     }
-    for (size_t o = 0; o < recursion->shape->targets; o++) {
-      double *h = recursion->coefficients + o * padded + i;
-      store(h, load(h) + group_step(group, errors + o * SI_JOURNAL_STRIDE, v));
+    for (size_t o = 0; o < targets; o++) {
+      double *h = recursion->coefficients + o * p.padded + row;
+      si_doubles sum = load(h);
+      SI_UNROLL for (size_t k = 0; k < SI_TILE; k++) {
+        sum += errors[o * SI_JOURNAL_STRIDE + k] * f->inverse[k] * v[k];
+      }
+      store(h, sum);
     }
   }
 }
 
-/* Returns what factor_group() does. */
-static unsigned learn_group(si_recursion *recursion, si_block frames) {
+/* Returns the tile's leading tame frames. */
+SI_APART unsigned learn_tile(si_recursion *recursion, const double *frames) {
   const si_shape *shape = recursion->shape;
   si_symmetric *p = recursion->p;
   double *u = p->panel + (size_t)p->waiting * SI_TILE;
   double *errors = recursion->journal->errors + recursion->journal->count;
-  const si_weights weights = recursion->weights;
-  factors group;
+  factors f;
+  unsigned tame;
+  SI_KERNEL(si_block_errors)(shape, recursion->coefficients, (si_block){frames, SI_TILE}, errors);
   if (p->waiting)
-    correct_for_waiting(p, shape, frames.base, u);
-  project_group(shape, u, frames.base, (double *)group.g);
-  SI_KERNEL(si_block_errors)(shape, recursion->coefficients, frames, errors);
-  const unsigned tame = shape->targets == 1
-                            ? factor_group(&group, recursion, &weights, 1)
-                            : factor_group(&group, recursion, &weights, shape->targets);
-  if (tame < SI_TILE || recursion->rehearsal)
-    return tame;
-  apply_group(&group, recursion, errors);
-  p->waiting += SI_TILE;
+    correct_for_waiting(p, shape, frames, u);
+  project_group(shape, u, frames, f.g[0]);
+  if (WITH_WEIGHTS(recursion, factor, &f, recursion, &tame)) {
+    apply_factors(&f, recursion, errors);
+    p->waiting += SI_TILE;
+  }
   return tame;
 }
 
 /* Frames that share a pass over A. Waiting costs a frame about n multiply-adds for each of them,
- * which only a large A repays. */
+ * which only a larger A repays. */
 static unsigned frames_per_pass(const si_symmetric *p) {
-  const unsigned smallest_for_whole_blocks = 48;
-  return p->size < smallest_for_whole_blocks ? SI_TILE : SI_BLOCK;
+  const unsigned smallest_for_whole_blocks = 80;
+  return p->size < smallest_for_whole_blocks ? SI_BLOCK / 2 : SI_BLOCK;
+}
+
+/* Readies as many of the frames as the panel has room for. Returns how many. */
+static unsigned begin_pass(const si_recursion *recursion, si_block frames) {
+  si_symmetric *p = recursion->p;
+  const unsigned most = frames_per_pass(p);
+  if (p->waiting + SI_TILE > most)
+    si_symmetric_flush(p);
+  if (p->size <= SMALL_TERMS)
+    return frames.count;
+  frames.count = si_min(frames.count, (most - p->waiting) / SI_TILE * SI_TILE);
+  SI_KERNEL(si_multiply_block)(p, recursion->shape, frames);
+  return frames.count;
 }
 
 unsigned SI_KERNEL(si_learn_block)(si_recursion *recursion, si_block block) {
-  si_symmetric *p = recursion->p;
-  const unsigned most = frames_per_pass(p);
-  for (unsigned done = 0; done < block.count;) {
-    if (p->waiting + SI_TILE > most)
-      si_symmetric_flush(p);
-    const unsigned room = (most - p->waiting) / SI_TILE * SI_TILE;
-    const si_block pass = si_block_part(block, done, si_min(block.count - done, room));
-    SI_KERNEL(si_multiply_block)(p, recursion->shape, pass);
-    for (unsigned k = 0; k < pass.count; k += SI_TILE) {
-      const unsigned tame = learn_group(recursion, si_block_part(pass, k, SI_TILE));
-      if (tame < SI_TILE)
-        return done + k + tame;
-    }
-    done += pass.count;
+  const bool small = recursion->p->size <= SMALL_TERMS;
+  for (unsigned done = 0, ready = 0; done < block.count; done += SI_TILE) {
+    if (done == ready)
+      ready += begin_pass(recursion, si_block_part(block, done, block.count - done));
+    const unsigned tame = small ? SI_KERNEL(si_learn_small)(recursion, block.base + done)
+                                : learn_tile(recursion, block.base + done);
+    if (tame < SI_TILE)
+      return done + tame;
   }
   return block.count;
 }

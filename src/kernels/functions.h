@@ -14,6 +14,8 @@ void SI_KERNEL(si_multiply_block)(si_symmetric *a, const si_shape *shape, si_blo
 unsigned SI_KERNEL(si_learn_block)(si_recursion *recursion, si_block block);
 void SI_KERNEL(si_block_errors)(const si_shape *shape, const double *coefficients, si_block block,
                                 double *errors);
+bool SI_KERNEL(si_copy_channel)(double *to, const double *from, size_t stride, unsigned count,
+                                double origin, double limit);
 void SI_KERNEL(si_gather)(const si_shape *shape, const double *frame, double *x, double *y);
 void SI_KERNEL(si_row_errors)(const si_shape *shape, const double *coefficients, const double *x,
                               const double *y, double *errors);
@@ -29,6 +31,9 @@ si_digest SI_KERNEL(si_digest_journal)(const si_journal *journal, unsigned targe
                                        const si_limits *limits);
 unsigned SI_KERNEL(si_count_beyond)(const si_journal *journal, const double *gains,
                                     unsigned targets, double usual, double limit);
+
+/* learn_block for one tile of frames, few terms and no waiting downdates. */
+unsigned SI_KERNEL(si_learn_small)(si_recursion *recursion, const double *frames);
 
 /* Subtracts V c from a column of tiles that lie `stride` apart and start at V's row `first`.
  * c is [a->waiting][SI_TILE]. */

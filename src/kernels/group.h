@@ -1,4 +1,4 @@
-/* The serial heart of the block recursion, for a group of SI_TILE frames.
+/* The serial heart of the block recursion, for a tile of frames.
  *
  * With U = P X, G = X'U and E = Y - H X, frame k's a priori error is E[k] and its x'Px is G[k][k]
  * once the earlier frames have been eliminated from both. That is an LDL' factorisation of G plus a
@@ -11,84 +11,105 @@
 
 #include "lanes.h"
 
-typedef struct {
-  si_doubles g[SI_TILE][TILE_VECTORS];         /* G, of which the upper triangle is used */
-  _Alignas(64) double lower[SI_TILE][SI_TILE]; /* L', above the diagonal */
-  _Alignas(64) double root_inverse[SI_TILE];   /* D^-1/2 */
-} factors;
+#define LANE(vectors, i) ((vectors)[(i) / LANES][(i) % LANES])
 
-/* Takes frame k out of the later frames' errors and out of G. Returns 1 / pivot. */
-SI_INLINE double eliminate_frame(factors *group, int k, double cost, double *errors,
-                                 si_doubles first[TILE_VECTORS], unsigned targets) {
-  const double inverse = 1 / (group->g[k][k / LANES][k % LANES] + cost);
-  SI_UNROLL for (ptrdiff_t v = k / LANES; v < TILE_VECTORS; v++) {
-    const si_doubles row = keep(group->g[k][v], ~first_lanes(k + 1 - v * LANES));
-    first[v] -= row * errors[k] * inverse;
-    for (size_t o = 1; o < targets; o++) {
-      double *e = errors + o * SI_JOURNAL_STRIDE;
-      store(e + v * LANES, load(e + v * LANES) - row * e[k] * inverse);
-    }
+/* An elimination under way; a local variable, so that it lives in registers. The next frame's
+ * spread and first error are also kept as scalars. That takes the moves between lanes out of the
+ * chain from one division to the next, which sets the pace. */
+typedef struct {
+  si_doubles g[SI_TILE][TILE_VECTORS]; /* G, of which the upper triangle is used */
+  si_doubles first[TILE_VECTORS];      /* the first target's row of E; the journal has the others */
+  double spread, error;
+  double lambda, decay;
+  si_weights weights;
+  unsigned targets;
+  size_t at;          /* the tile's place in the journal */
+  si_journal journal; /* from there on */
+} elimination;
+
+/* `g` and `first` are filled in already. */
+SI_INLINE void begin_elimination(elimination *e, const si_recursion *recursion, si_weights weights,
+                                 unsigned targets) {
+  e->spread = e->g[0][0][0];
+  e->error = e->first[0][0];
+  e->lambda = recursion->lambda;
+  e->decay = recursion->decay;
+  e->weights = weights;
+  e->targets = targets;
+  e->journal = *recursion->journal;
+  e->at = e->journal.count;
+  e->journal.errors += e->at;
+  e->journal.decay += e->at;
+  e->journal.cost += e->at;
+  e->journal.spread += e->at;
+}
+
+/* G[k][i] in every lane. Over frame k's pivot, it is what frame i must lose of frame k. */
+SI_INLINE si_doubles link_of(const elimination *e, int k, int i) {
+  return spread_lane(e->g[k][i / LANES], i % LANES);
+}
+
+/* Each product is formed before the pivot's inverse is needed, since all wait for that. */
+SI_INLINE void eliminate_from_later(elimination *e, int k, double inverse) {
+  const double link = LANE(e->g[k], k + 1);
+  const double error = e->error;
+  e->error = LANE(e->first, k + 1) - link * error * inverse;
+  e->spread = LANE(e->g[k + 1], k + 1) - link * link * inverse;
+  SI_UNROLL for (ptrdiff_t v = (k + 1) / LANES; v < TILE_VECTORS; v++) {
+    e->first[v] -= e->g[k][v] * error * inverse;
     SI_UNROLL for (int i = k + 1; i < (v + 1) * LANES; i++) {
-      group->g[i][v] -= row * group->g[k][i / LANES][i % LANES] * inverse;
+      e->g[i][v] -= e->g[k][v] * (link_of(e, k, i) * inverse);
     }
-    store(group->lower[k] + v * LANES, row * inverse);
+    const si_doubles later = keep(e->g[k][v] * inverse, ~first_lanes(k + 1 - v * LANES));
+    for (size_t o = 1; o < e->targets; o++) {
+      double *errors = e->journal.errors + o * SI_JOURNAL_STRIDE;
+      store(errors + v * LANES, load(errors + v * LANES) - later * errors[k]);
+    }
   }
+}
+
+/* Weighs and journals frame k, and takes it out of the later ones. Returns 1 / pivot. */
+SI_INLINE double eliminate(elimination *e, int k) {
+  double *errors = e->journal.errors + k;
+  e->decay *= e->lambda;
+  const si_cost cost = si_frame_costs(&e->weights, e->at + k, e->decay, e->error, errors,
+                                      SI_JOURNAL_STRIDE, e->targets);
+  const double inverse = 1 / (e->spread + cost.fixed + cost.slope * e->error);
+  *errors = e->error;
+  e->journal.decay[k] = e->decay;
+  e->journal.cost[k] = cost.fixed + cost.slope * e->error;
+  e->journal.spread[k] = e->spread;
+  if (k + 1 < SI_TILE)
+    eliminate_from_later(e, k, inverse);
   return inverse;
 }
 
-/* Factors G and turns the journal's next errors, which hold E, into the a priori errors. The first
- * target's errors stay in registers. Returns the number of leading tame frames.
- * Unless that is all of them, and this is no rehearsal, only the errors change. */
-SI_INLINE unsigned factor_group(factors *group, si_recursion *recursion, const si_weights *weights,
-                                unsigned targets) {
-  const si_journal journal = *recursion->journal;
-  double *errors = journal.errors + journal.count;
-  const double lambda = recursion->lambda;
-  double decay = recursion->decay;
-  double inverse[SI_TILE] = {0};
-  unsigned wild = 1 << SI_TILE;
-  si_doubles first[TILE_VECTORS];
-  SI_UNROLL for (ptrdiff_t v = 0; v < TILE_VECTORS; v++) {
-    first[v] = load(errors + v * LANES);
-  }
-  SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
-    decay *= lambda;
-    errors[k] = first[k / LANES][k % LANES];
-    const double cost =
-        si_frame_cost(weights, journal.count + k, decay, errors + k, SI_JOURNAL_STRIDE, targets);
-    const double spread = group->g[k][k / LANES][k % LANES];
-    inverse[k] = eliminate_frame(group, k, cost, errors, first, targets);
-    wild |= (unsigned)!si_spread_is_tame(spread, cost) << k;
-    journal.decay[journal.count + k] = decay;
-    journal.cost[journal.count + k] = cost;
-    journal.spread[journal.count + k] = spread;
-  }
-  if (wild != 1 << SI_TILE || recursion->rehearsal)
-    return (unsigned)__builtin_ctz(wild);
-  SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
-    group->root_inverse[k] = sqrt(inverse[k]);
-  }
-  recursion->decay = decay;
+/* Returns whether the tile is to be learnt, and if so counts it. *tame is its leading tame frames.
+ */
+SI_INLINE bool end_elimination(const elimination *e, si_recursion *recursion, unsigned *tame) {
+  const double *spreads = e->journal.spread;
+  const double *costs = e->journal.cost;
+  for (*tame = 0; *tame < SI_TILE && si_spread_is_tame(spreads[*tame], costs[*tame]);)
+    ++*tame;
+  if (*tame < SI_TILE || recursion->rehearsal)
+    return false;
+  recursion->decay = e->decay;
   recursion->journal->count += SI_TILE;
-  return SI_TILE;
+  return true;
 }
 
-/* Turns one vector of rows of U into the same rows of V. */
-SI_INLINE void solve_group(const factors *group, si_doubles u[SI_TILE]) {
-  SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
-    SI_UNROLL for (int i = k + 1; i < SI_TILE; i++) {
-      u[i] -= group->lower[k][i] * u[k];
-    }
-    u[k] *= group->root_inverse[k];
-  }
+SI_INLINE bool has_usual_weights(const si_recursion *recursion) {
+  return recursion->shape->targets == 1 && !recursion->weights.costs && recursion->weights.eta == 0;
 }
 
-/* One target's change of coefficients for those rows. */
-SI_INLINE si_doubles group_step(const factors *group, const double *errors,
-                                const si_doubles v[SI_TILE]) {
-  si_doubles halves[2] = {0};
-  SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
-    halves[k % 2] += errors[k] * group->root_inverse[k] * v[k];
-  }
-  return halves[0] + halves[1];
-}
+/* Calls function(..., weights, targets). For one target with the default weight or none, all that
+ * those leave out is known to the compiler. */
+#define WITH_WEIGHTS(recursion, function, ...)                                                     \
+  (!has_usual_weights(recursion)                                                                   \
+       ? function(__VA_ARGS__, (recursion)->weights, (recursion)->shape->targets)                  \
+   : (recursion)->weights.gains                                                                    \
+       ? function(__VA_ARGS__,                                                                     \
+                  (si_weights){.base = (recursion)->weights.base,                                  \
+                               .gains = &(double){*(recursion)->weights.gains}},                   \
+                  1)                                                                               \
+       : function(__VA_ARGS__, (si_weights){.base = 1}, 1))

@@ -30,7 +30,7 @@ typedef struct {
 } si_journal;
 
 enum {
-  SI_JOURNAL_STRIDE = SI_BLOCK + SI_TILE
+  SI_JOURNAL_STRIDE = SI_BLOCK + SI_TILE,
 };
 
 /* The least-squares recursion, as the block kernel sees it. */
@@ -91,6 +91,9 @@ struct si_kernels {
   /* errors[o][k] = y[o][k] - coefficients[o] x[k]; rows lie SI_JOURNAL_STRIDE apart */
   void (*block_errors)(const si_shape *shape, const double *coefficients, si_block block,
                        double *errors);
+  /* to[k] = from[k stride] - origin. Returns whether all were smaller than the limit. */
+  bool (*copy_channel)(double *to, const double *from, size_t stride, unsigned count, double origin,
+                       double limit);
   /* x[padded], y[m] = one frame of a block */
   void (*gather)(const si_shape *shape, const double *frame, double *x, double *y);
   /* errors[o] = y[o] - coefficients[o] x */
@@ -117,27 +120,40 @@ SI_DECLARE_KERNELS(si_kernels, si_kernels);
 
 /* Doubles that multiply_block needs: nine sequences of a quarter of the terms, with margins. */
 static inline size_t si_product_scratch(unsigned padded) {
-  return 6 * (size_t)padded + 4 * (size_t)SI_BLOCK;
+  return 5 * (size_t)padded;
 }
 
-/* decay / weight, for the journal's frame `index`, whose errors lie `stride` apart. */
-static inline __attribute__((always_inline)) double si_frame_cost(const si_weights *weights,
-                                                                  size_t index, double decay,
-                                                                  const double *errors,
-                                                                  size_t stride, unsigned targets) {
+/* A frame's cost, decay / weight, is fixed + slope * its first error. */
+typedef struct {
+  double fixed, slope;
+} si_cost;
+
+/* For the journal's frame `index`. Its errors lie `stride` apart, and `first` is the first. */
+static inline __attribute__((always_inline)) si_cost
+si_frame_costs(const si_weights *weights, size_t index, double decay, double first,
+               const double *errors, size_t stride, unsigned targets) {
   if (weights->costs)
-    return weights->costs[index];
+    return (si_cost){weights->costs[index], 0};
   if (weights->eta > 0) {
-    double squared = 0;
-    for (size_t o = 0; o < targets; o++)
+    double squared = first * first;
+    for (size_t o = 1; o < targets; o++)
       squared += errors[o * stride] * errors[o * stride];
-    return decay * ((targets == 1 ? fabs(errors[0]) : sqrt(squared)) + weights->eta);
+    return (si_cost){decay * ((targets == 1 ? fabs(first) : sqrt(squared)) + weights->eta), 0};
   }
-  double cost = decay * weights->base;
-  if (weights->gains)
-    for (size_t o = 0; o < targets; o++)
-      cost += decay * weights->gains[o] * (errors[o * stride] * errors[o * stride]);
+  si_cost cost = {decay * weights->base, 0};
+  if (weights->gains) {
+    cost.slope = decay * weights->gains[0] * first;
+    for (size_t o = 1; o < targets; o++)
+      cost.fixed += decay * weights->gains[o] * (errors[o * stride] * errors[o * stride]);
+  }
   return cost;
+}
+
+/* The whole cost of a frame that is learnt on its own. */
+static inline double si_frame_cost(const si_weights *weights, double decay, const double *errors,
+                                   unsigned targets) {
+  const si_cost cost = si_frame_costs(weights, 0, decay, errors[0], errors, 1, targets);
+  return cost.fixed + cost.slope * errors[0];
 }
 
 /* The denominator of the gain. */

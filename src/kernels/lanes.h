@@ -7,25 +7,40 @@
 
 enum {
   LANES = SI_DOUBLE_LANES,
+  LANE_BITS = LANES == 8 ? 3 : LANES / 2,
   TILE_VECTORS = SI_TILE / LANES,
   /* A register tile holds TIMES x ROWS sums: three quarters of the registers. */
   ROWS = 3,
   TIMES = SI_REGISTERS / 4,
 };
 
+/* Terms up to which the small kernel is faster. */
+#define SMALL_TERMS (SI_DOUBLE_LANES == 8 ? 16 : 8)
+
 typedef int64_t lane_mask __attribute__((vector_size(SI_VECTOR_BYTES)));
 
+/* Orders for SHUFFLE(). EVENS_n and ODDS_n take every other run of n lanes from each of two vectors
+ * in turn. EVERY_OTHER is for two vectors that overlap by one value. */
 #if SI_DOUBLE_LANES == 8
-#define LOW_HALVES 0, 8, 1, 9, 2, 10, 3, 11
-#define HIGH_HALVES 4, 12, 5, 13, 6, 14, 7, 15
+#define EVENS_1 0, 8, 2, 10, 4, 12, 6, 14
+#define ODDS_1 1, 9, 3, 11, 5, 13, 7, 15
+#define EVENS_2 0, 1, 8, 9, 4, 5, 12, 13
+#define ODDS_2 2, 3, 10, 11, 6, 7, 14, 15
+#define EVENS_4 0, 1, 2, 3, 8, 9, 10, 11
+#define ODDS_4 4, 5, 6, 7, 12, 13, 14, 15
+#define EVERY_OTHER 0, 2, 4, 6, 9, 11, 13, 15
 #define BACKWARDS 7, 6, 5, 4, 3, 2, 1, 0
 #elif SI_DOUBLE_LANES == 4
-#define LOW_HALVES 0, 4, 1, 5
-#define HIGH_HALVES 2, 6, 3, 7
+#define EVENS_1 0, 4, 2, 6
+#define ODDS_1 1, 5, 3, 7
+#define EVENS_2 0, 1, 4, 5
+#define ODDS_2 2, 3, 6, 7
+#define EVERY_OTHER 0, 2, 5, 7
 #define BACKWARDS 3, 2, 1, 0
 #else
-#define LOW_HALVES 0, 2
-#define HIGH_HALVES 1, 3
+#define EVENS_1 0, 2
+#define ODDS_1 1, 3
+#define EVERY_OTHER 0, 3
 #define BACKWARDS 1, 0
 #endif
 
@@ -47,13 +62,40 @@ SI_INLINE si_doubles keep(si_doubles v, lane_mask where) {
   return (si_doubles)((lane_mask)v & where);
 }
 
+SI_INLINE si_doubles spread_lane(si_doubles v, int lane) {
+#ifdef __clang__
+  return v[lane] - (si_doubles){0};
+#else
+  return __builtin_shuffle(v, (lane_mask){0} + lane);
+#endif
+}
+
 SI_INLINE lane_mask first_lanes(ptrdiff_t count) {
   return (lane_mask){BACKWARDS} > LANES - 1 - count;
 }
 
+/* Gives *a the even runs of this many lanes from both vectors, and *b the odd ones. */
+SI_INLINE void exchange(si_doubles *a, si_doubles *b, int run) {
+  const si_doubles first = *a;
+  const si_doubles second = *b;
+#define EXCHANGE(n) (*a = SHUFFLE(first, second, EVENS_##n), *b = SHUFFLE(first, second, ODDS_##n))
+  if (run == 1)
+    EXCHANGE(1);
+#if SI_DOUBLE_LANES > 2
+  if (run == 2)
+    EXCHANGE(2);
+#endif
+#if SI_DOUBLE_LANES > 4
+  if (run == 4)
+    EXCHANGE(4);
+#endif
+}
+
 SI_INLINE double sum_lanes(si_doubles v) {
-  SI_UNROLL for (int width = LANES; width > 1; width /= 2) {
-    v = SHUFFLE(v, v, LOW_HALVES) + SHUFFLE(v, v, HIGH_HALVES);
+  SI_UNROLL for (int round = LANE_BITS - 1; round >= 0; round--) {
+    si_doubles other = v;
+    exchange(&v, &other, 1 << round);
+    v += other;
   }
   return v[0];
 }
@@ -64,31 +106,48 @@ SI_INLINE si_doubles greater(si_doubles a, si_doubles b) {
 }
 
 SI_INLINE double greatest_lane(si_doubles v) {
-  SI_UNROLL for (int width = LANES; width > 1; width /= 2) {
-    v = greater(SHUFFLE(v, v, LOW_HALVES), SHUFFLE(v, v, HIGH_HALVES));
+  SI_UNROLL for (int round = LANE_BITS - 1; round >= 0; round--) {
+    si_doubles other = v;
+    exchange(&v, &other, 1 << round);
+    v = greater(v, other);
   }
   return v[0];
 }
 
 /* Lane i of the result is the sum of v[i]. Destroys v. */
 SI_INLINE si_doubles sum_each(si_doubles v[LANES]) {
-  SI_UNROLL for (int half = LANES / 2; half > 0; half /= 2) {
-    SI_UNROLL for (int i = 0; i < half; i++) {
-      v[i] = SHUFFLE(v[i], v[i + half], LOW_HALVES) + SHUFFLE(v[i], v[i + half], HIGH_HALVES);
+  SI_UNROLL for (int round = 0; round < LANE_BITS; round++) {
+    const int run = 1 << round;
+    SI_UNROLL for (int pair = 0; pair < LANES >> (round + 1); pair++) {
+      const int i = 2 * run * pair;
+      exchange(&v[i], &v[i + run], run);
+      v[i] += v[i + run];
     }
   }
   return v[0];
 }
 
 SI_INLINE void transpose(si_doubles v[LANES]) {
-  SI_UNROLL for (int width = LANES; width > 1; width /= 2) {
-    si_doubles zipped[LANES];
-    SI_UNROLL for (ptrdiff_t i = 0; i < LANES / 2; i++) {
-      zipped[2 * i] = SHUFFLE(v[i], v[i + LANES / 2], LOW_HALVES);
-      zipped[2 * i + 1] = SHUFFLE(v[i], v[i + LANES / 2], HIGH_HALVES);
-    }
+  SI_UNROLL for (int round = 0; round < LANE_BITS; round++) {
+    const int run = 1 << round;
     SI_UNROLL for (int i = 0; i < LANES; i++) {
-      v[i] = zipped[i];
+      if (!(i & run))
+        exchange(&v[i], &v[i + run], run);
+    }
+  }
+}
+
+SI_INLINE void transpose_tile(const double *from, double *to) {
+  SI_UNROLL for (size_t i = 0; i < SI_TILE; i += LANES) {
+    SI_UNROLL for (size_t j = 0; j < SI_TILE; j += LANES) {
+      si_doubles square[LANES];
+      SI_UNROLL for (size_t k = 0; k < LANES; k++) {
+        square[k] = load(from + (j + k) * SI_TILE + i);
+      }
+      transpose(square);
+      SI_UNROLL for (size_t k = 0; k < LANES; k++) {
+        store(to + (i + k) * SI_TILE + j, square[k]);
+      }
     }
   }
 }

@@ -1,7 +1,8 @@
 /* U = A X for a block of frames: the larger half of the block recursion.
  *
- * A strip of A's rows is copied, a chunk of columns at a time, into the first-level cache, which
- * also supplies the half that is not stored. Plain terms then cost n multiply-adds a row and frame.
+ * A is taken one row of tiles at a time. Those on the stored side of the diagonal are read in
+ * place, and the others from a transposed copy. Plain terms then cost n multiply-adds a row and
+ * frame.
  *
  * Along a run of lags, X[j][k] = w[k - j], so a row of U is a convolution. Splitting the row into
  * even and odd entries a0, a1 and the frames likewise gives the fast-FIR (Karatsuba) identity
@@ -18,20 +19,19 @@
 #include <string.h>
 
 enum {
-  STRIP = ROWS * LANES, /* rows of A in a register tile */
-  CHUNK = 128,          /* columns of a strip that stay in a 32 KiB cache */
-  PHASES = 4,           /* entries or frames that two splits take together */
-  BRANCHES = 3,         /* convolutions of one split: shared, even frames, odd frames */
+  CHUNK = 32,   /* tiles of a row that are in the first-level cache at once */
+  PHASES = 4,   /* entries or frames that two splits take together */
+  BRANCHES = 3, /* convolutions of one split: shared, even frames, odd frames */
   PARTS = BRANCHES * BRANCHES,
   STEPS = SI_BLOCK / PHASES, /* outputs of each part */
-  SHORTEST_FAST_RUN = 48,    /* below it the additions cost more than the split saves */
+  SHORTEST_FAST_RUN = 32,    /* below it the additions cost more than the splits save */
   MOST_FAST_SPANS = 4096 / SHORTEST_FAST_RUN,
 };
 
-/* Columns of A that take the fast form. */
+/* Tiles of a row that take the fast form. */
 typedef struct {
-  unsigned first, end;     /* multiples of PHASES */
-  const double *sequences; /* part 0's, at s = 0; each reaches back to s = 1 - groups */
+  unsigned first, end;
+  const double *sequences; /* part 0's, at s = 0; each reaches back one step for each four terms */
   size_t stride;           /* from one part's sequence to the next */
 } fast_span;
 
@@ -41,8 +41,12 @@ typedef struct {
   si_block block;
   unsigned span_count;
   fast_span spans[MOST_FAST_SPANS];
-  _Alignas(64) double strip[CHUNK * STRIP];
-  _Alignas(64) double parts[PARTS][STEPS * STRIP];
+  /* The chunk in hand, and the one after it, which is fetched in its shadow. */
+  unsigned first;
+  const double *tiles[CHUNK];
+  const double *coming[CHUNK];
+  _Alignas(64) double mirrors[CHUNK][SI_TILE_AREA];
+  _Alignas(64) double parts[PARTS][STEPS][SI_TILE];
 } product;
 
 /* One split of three neighbouring samples. */
@@ -51,7 +55,7 @@ SI_INLINE double branch(int which, double before, double at, double after) {
 }
 
 /* The nine sequences for w[1 - length] ... w[SI_BLOCK - 1]. */
-static void split_signal(const double *w, ptrdiff_t length, double *sequences, size_t stride) {
+SI_APART void split_signal(const double *w, ptrdiff_t length, double *sequences, size_t stride) {
   for (ptrdiff_t s = 1 - length / PHASES; s < STEPS; s++) {
     const double *near = w + PHASES * s - (PHASES - 1);
     SI_UNROLL for (int part = 0; part < PARTS; part++) {
@@ -64,160 +68,204 @@ static void split_signal(const double *w, ptrdiff_t length, double *sequences, s
 }
 
 static void find_fast_spans(product *p) {
-  p->span_count = 0;
   double *room = p->a->scratch;
+  p->span_count = 0;
   for (const si_run *run = p->shape->runs; run < p->shape->runs + p->shape->run_count; run++) {
-    const unsigned first = si_round_up(run->first, PHASES);
-    const unsigned end = (run->first + run->count) / PHASES * PHASES;
+    const unsigned first = si_round_up(run->first, SI_TILE);
+    const unsigned end = (run->first + run->count) / SI_TILE * SI_TILE;
     if (end < first + SHORTEST_FAST_RUN)
       continue;
-    const double *w = p->block.base + p->shape->term_at[first];
     const size_t history = (end - first) / PHASES - 1;
     const size_t stride = history + STEPS;
-    split_signal(w, end - first, room + history, stride);
-    p->spans[p->span_count++] = (fast_span){first, end, room + history, stride};
+    split_signal(p->block.base + p->shape->term_at[first], end - first, room + history, stride);
+    p->spans[p->span_count++] = (fast_span){first / SI_TILE, end / SI_TILE, room + history, stride};
     room += PARTS * stride;
   }
 }
 
-/* strip[j - first][r] = A's vector r from `row`, in column j. */
-static void copy_strip(product *p, size_t row, size_t rows, size_t first, size_t end) {
-  for (size_t r = 0; r < rows; r++, row += LANES) {
-    double *to = p->strip + r * LANES;
-    for (size_t column = first; column < end; column += LANES, to += (size_t)LANES * STRIP) {
-      const bool mirrored = column / SI_TILE > row / SI_TILE;
-      const size_t down = mirrored ? column : row;
-      const size_t across = mirrored ? row : column;
-      const double *from = si_symmetric_tile(p->a, down / SI_TILE, across / SI_TILE) +
-                           across % SI_TILE * SI_TILE + down % SI_TILE;
-      si_doubles square[LANES];
-      SI_UNROLL for (size_t j = 0; j < LANES; j++) {
-        square[j] = load(from + j * SI_TILE);
-      }
-      if (mirrored)
-        transpose(square);
-      SI_UNROLL for (size_t j = 0; j < LANES; j++) {
-        store(to + j * STRIP, square[j]);
-      }
-    }
+/* Lists tiles first ... end - 1 of a row of tiles, as they are stored. Returns how many of them are
+ * on the stored side of the diagonal. */
+SI_INLINE size_t list_tiles(const si_symmetric *a, size_t row, size_t first, size_t end,
+                            const double **list) {
+  const size_t stored_end = si_max(si_min(row, end), first);
+  const double *tile = si_symmetric_tile(a, si_max(row, first), si_min(row, first));
+  size_t column = first;
+  for (size_t below = a->padded / SI_TILE - 1 - first; column < stored_end; column++, below--) {
+    *list++ = tile;
+    tile += below * SI_TILE_AREA;
   }
+  for (; column < end; column++, tile += SI_TILE_AREA)
+    *list++ = tile;
+  return si_max(si_min(row + 1, end), first) - first;
 }
 
-/* U += columns first ... end - 1 of the strip, which start at `strip`, times their terms. */
-SI_INLINE void add_plain(int rows, const product *p, const double *strip, size_t first, size_t end,
-                         double *const u[ROWS]) {
-  for (size_t frame = 0; frame < p->block.count; frame += TIMES) {
-    double *at[ROWS];
-    SI_UNROLL for (int r = 0; r < rows; r++) {
-      at[r] = u[r] + frame * SI_TILE;
-    }
-    sums s;
-    sums_load(&s, TIMES, rows, at, SI_TILE);
-    const double *column = strip;
-    for (size_t j = first; j < end; j++, column += STRIP) {
-      si_doubles vectors[ROWS];
-      SI_UNROLL for (ptrdiff_t r = 0; r < rows; r++) {
-        vectors[r] = load(column + r * LANES);
-      }
-      sums_add(&s, TIMES, rows, vectors, p->block.base + frame + p->shape->term_at[j], 1);
-    }
-    sums_store(&s, TIMES, rows, at, SI_TILE);
-  }
-}
-
-/* One of the nine convolutions. Its filter is the sum of `count` of each four columns: the one at
- * `strip`, and those `near` and, if there are four, twice `near` and three times `near` after. */
-SI_INLINE void add_part(int rows, int times, int count, const double *strip, ptrdiff_t near,
-                        const double *sequence, size_t groups, double *part) {
-  double *const at[ROWS] = {part, part + LANES, part + (ptrdiff_t)2 * LANES};
-  sums s;
-  sums_load(&s, times, rows, at, STRIP);
-  for (size_t g = 0; g < groups; g++, strip += (ptrdiff_t)PHASES * STRIP, sequence--) {
-    si_doubles filter[ROWS];
-    SI_UNROLL for (ptrdiff_t r = 0; r < rows; r++) {
-      const double *column = strip + r * LANES;
-      filter[r] = load(column);
-      if (count > 1)
-        filter[r] += load(column + near);
-      if (count > 2)
-        filter[r] += load(column + 2 * near) + load(column + 3 * near);
-    }
-    /* Hides that steps share samples. Compilers would keep them in registers that we need. */
-    __asm__("" : "+r"(sequence));
-    sums_add(&s, times, rows, filter, sequence, 1);
-  }
-  sums_store(&s, times, rows, at, STRIP);
-}
-
-SI_INLINE void add_parts(int rows, int times, product *p, const double *strip,
-                         const double *sequence, size_t stride, size_t groups) {
-  for (size_t step = 0; step * PHASES < p->block.count; step += times) {
-    for (size_t part = 0; part < PARTS; part++) {
-      /* Branch 0 takes both entries of a pair, branch 1 the odd one and branch 2 the even one. */
-      const size_t first = part / BRANCHES;
-      const size_t second = part % BRANCHES;
-      const double *from = strip + (ptrdiff_t)STRIP * ((first == 1) + 2 * (second == 1));
-      const double *samples = sequence + part * stride + step;
-      double *to = p->parts[part] + step * STRIP;
-      if (part == 0)
-        add_part(rows, times, PHASES, from, STRIP, samples, groups, to);
-      else if (first == 0 || second == 0)
-        add_part(rows, times, 2, from, first == 0 ? STRIP : 2 * STRIP, samples, groups, to);
-      else
-        add_part(rows, times, 1, from, 0, samples, groups, to);
-    }
-  }
-}
-
-SI_INLINE void add_fast(int rows, product *p, const double *strip, const fast_span *span,
-                        size_t first, size_t end) {
-  const double *sequence = span->sequences - (first - span->first) / PHASES;
-  const size_t groups = (end - first) / PHASES;
-  if ((int)TIMES == STEPS && p->block.count > SI_BLOCK / 2)
-    add_parts(rows, TIMES, p, strip, sequence, span->stride, groups);
-  else if (p->block.count > SI_TILE)
-    add_parts(rows, STEPS / 2, p, strip, sequence, span->stride, groups);
+/* Makes tiles first ... end - 1 of a row of tiles the chunk in hand. */
+SI_APART void take_chunk(product *p, unsigned row, unsigned first, unsigned end) {
+  const si_symmetric a = *p->a;
+  const unsigned tiles = a.padded / SI_TILE;
+  if (end < tiles)
+    list_tiles(&a, row, end, si_min(end + CHUNK, tiles), p->coming);
   else
-    add_parts(rows, STEPS / 4, p, strip, sequence, span->stride, groups);
+    list_tiles(&a, si_min(row + 1, tiles - 1), 0, si_min(CHUNK, tiles), p->coming);
+  p->first = first;
+  for (size_t i = list_tiles(&a, row, first, end, p->tiles); i < end - first; i++) {
+    transpose_tile(p->tiles[i], p->mirrors[i]);
+    p->tiles[i] = p->mirrors[i];
+  }
+}
+
+/* One third of a coming tile's lines, so that three passes fetch all of it. */
+SI_INLINE void fetch_third(const double *tile, size_t third) {
+  SI_UNROLL for (size_t line = 0; line < 3; line++) {
+    __builtin_prefetch(tile + si_min(3 * third + line, SI_TILE - 1) * (size_t)SI_TILE);
+  }
+}
+
+/* u[frame] += tiles first ... end - 1 times their terms, for a vector of rows and `times` frames.
+ */
+SI_INLINE void add_plain(int times, const product *p, size_t lane, size_t frame, unsigned first,
+                         unsigned end, double *u) {
+  si_doubles sum[2 * SI_TILE];
+  SI_UNROLL for (ptrdiff_t t = 0; t < times; t++) {
+    sum[t] = load(u + (frame + t) * SI_TILE + lane);
+  }
+  for (unsigned tile = first; tile < end; tile++) {
+    const double *column = p->tiles[tile - p->first] + lane;
+    const ptrdiff_t *term_at = p->shape->term_at + (size_t)tile * SI_TILE;
+    const size_t width = si_min(p->shape->terms - tile * SI_TILE, SI_TILE);
+    for (size_t j = 0; j < width; j++) {
+      const double *x = p->block.base + frame + term_at[j];
+      __builtin_prefetch(p->coming[tile - p->first] + j * SI_TILE);
+      __asm__("" : "+r"(x));
+      SI_UNROLL for (int t = 0; t < times; t++) {
+        sum[t] += x[t] * load(column + j * SI_TILE);
+      }
+    }
+  }
+  SI_UNROLL for (ptrdiff_t t = 0; t < times; t++) {
+    store(u + (frame + t) * SI_TILE + lane, sum[t]);
+  }
+}
+
+SI_APART void multiply_plain(const product *p, unsigned first, unsigned end, double *u) {
+  for (size_t lane = 0; lane < SI_TILE; lane += LANES) {
+    size_t frame = 0;
+    for (; SI_REGISTERS > 2 * SI_TILE && frame + 2 * SI_TILE <= p->block.count;
+         frame += 2 * SI_TILE)
+      add_plain(2 * SI_TILE, p, lane, frame, first, end, u);
+    for (; frame < p->block.count; frame += SI_TILE)
+      add_plain(SI_TILE, p, lane, frame, first, end, u);
+  }
+}
+
+/* Two steps of one part's convolution, which share all their samples but two. */
+SI_INLINE void convolve(int times, si_doubles sum[STEPS], si_doubles near, si_doubles far,
+                        const double *sequence) {
+  /* Hides that tiles share samples too. Compilers would keep them in registers that we need. */
+  __asm__("" : "+r"(sequence));
+  SI_UNROLL for (int t = 0; t < times; t++) {
+    sum[t] += far * sequence[t - 1];
+    sum[t] += near * sequence[t];
+  }
+}
+
+/* The three parts under one branch of the first split. Branch 0 takes both entries of a pair,
+ * branch 1 the odd one and branch 2 the even one. */
+SI_INLINE void add_branch(int times, int outer, product *p, size_t lane, size_t step,
+                          const fast_span *span, unsigned first, unsigned end, bool begun) {
+  const size_t stride = span->stride;
+  const double *sequence = span->sequences + (size_t)outer * BRANCHES * stride + step -
+                           (size_t)(first - span->first) * (SI_TILE / PHASES);
+  double(*parts)[STEPS][SI_TILE] = p->parts + (ptrdiff_t)outer * BRANCHES;
+  si_doubles sum[BRANCHES][STEPS];
+  SI_UNROLL for (int i = 0; i < BRANCHES * times; i++) {
+    sum[i / times][i % times] = (si_doubles){0};
+    if (begun)
+      sum[i / times][i % times] = load(parts[i / times][step + i % times] + lane);
+  }
+  for (size_t i = first - p->first; i < end - p->first; i++, sequence -= SI_TILE / PHASES) {
+    si_doubles pairs[SI_TILE / 2];
+    SI_UNROLL for (size_t j = 0; j < SI_TILE / 2; j++) {
+      const double *even = p->tiles[i] + 2 * j * SI_TILE + lane;
+      pairs[j] = load(outer == 1 ? even + SI_TILE : even);
+      if (outer == 0)
+        pairs[j] += load(even + SI_TILE);
+    }
+    fetch_third(p->coming[i], outer);
+    convolve(times, sum[1], pairs[1], pairs[3], sequence + stride);
+    convolve(times, sum[2], pairs[0], pairs[2], sequence + 2 * stride);
+    convolve(times, sum[0], pairs[0] + pairs[1], pairs[2] + pairs[3], sequence);
+  }
+  SI_UNROLL for (int i = 0; i < BRANCHES * times; i++) {
+    store(parts[i / times][step + i % times] + lane, sum[i / times][i % times]);
+  }
+}
+
+SI_INLINE void add_fast(int times, product *p, const fast_span *span, unsigned first, unsigned end,
+                        bool begun) {
+  for (size_t lane = 0; lane < SI_TILE; lane += LANES) {
+    for (size_t step = 0; step * PHASES < p->block.count; step += times) {
+      SI_UNROLL for (int outer = 0; outer < BRANCHES; outer++) {
+        add_branch(times, outer, p, lane, step, span, first, end, begun);
+      }
+    }
+  }
+}
+
+/* `begun` says that the parts already hold a share of this row. */
+SI_APART void multiply_fast(product *p, const fast_span *span, unsigned first, unsigned end,
+                            bool begun) {
+  if ((int)TIMES == STEPS && p->block.count > SI_BLOCK / 2)
+    add_fast(STEPS, p, span, first, end, begun);
+  else
+    add_fast(STEPS / 2, p, span, first, end, begun);
 }
 
 /* Each frame is the sum of four parts: of each split, the shared branch and its own. */
-static void join_parts(product *p, size_t rows, double *const u[ROWS]) {
+SI_APART void join_parts(const product *p, bool begun, double *u) {
   for (size_t step = 0; step * PHASES < p->block.count; step++) {
-    for (size_t r = 0; r < rows; r++) {
+    for (size_t lane = 0; lane < SI_TILE; lane += LANES) {
       si_doubles part[BRANCHES][BRANCHES];
       SI_UNROLL for (int i = 0; i < PARTS; i++) {
-        double *at = p->parts[i] + step * STRIP + r * LANES;
-        part[i / BRANCHES][i % BRANCHES] = load(at);
-        store(at, (si_doubles){0});
+        part[i / BRANCHES][i % BRANCHES] = load(p->parts[i][step] + lane);
       }
       SI_UNROLL for (size_t phase = 0; phase < PHASES; phase++) {
-        const size_t first = 1 + phase % 2;
-        const size_t second = 1 + phase / 2;
-        double *to = u[r] + (step * PHASES + phase) * SI_TILE;
-        store(to,
-              load(to) + (part[0][0] + part[0][second]) + (part[first][0] + part[first][second]));
+        const size_t outer = 1 + phase % 2;
+        const size_t inner = 1 + phase / 2;
+        double *to = u + (step * PHASES + phase) * SI_TILE + lane;
+        si_doubles sum = (part[0][0] + part[0][inner]) + (part[outer][0] + part[outer][inner]);
+        if (begun)
+          sum += load(to);
+        store(to, sum);
       }
     }
   }
 }
 
-static void multiply_chunk(product *p, size_t rows, unsigned first, unsigned end,
-                           double *const u[ROWS]) {
+static void multiply_row(product *p, unsigned row, double *u) {
+  const unsigned tiles = p->a->padded / SI_TILE;
   const fast_span *span = p->spans;
   const fast_span *spans_end = p->spans + p->span_count;
-  for (unsigned column = first, stop; column < end; column = stop) {
-    while (span < spans_end && span->end <= column)
-      span++;
-    const double *strip = p->strip + (size_t)(column - first) * STRIP;
-    if (span < spans_end && span->first <= column) {
-      stop = si_min(span->end, end);
-      WITH_ROWS(rows, add_fast, p, strip, span, column, stop);
+  bool any_plain = false;
+  bool any_fast = false;
+  for (unsigned tile = 0, chunk_end = 0, stop; tile < tiles; tile = stop) {
+    if (tile == chunk_end)
+      take_chunk(p, row, tile, chunk_end = si_min(tile + CHUNK, tiles));
+    span += span < spans_end && span->end <= tile;
+    const bool fast = span < spans_end && span->first <= tile;
+    stop = si_min(fast ? span->end : span < spans_end ? span->first : tiles, chunk_end);
+    if (fast) {
+      multiply_fast(p, span, tile, stop, any_fast);
     } else {
-      stop = span < spans_end ? si_min(span->first, end) : end;
-      WITH_ROWS(rows, add_plain, p, strip, column, stop, u);
+      for (size_t i = 0; !any_plain && i < (size_t)p->block.count * SI_TILE; i += LANES)
+        store(u + i, (si_doubles){0});
+      multiply_plain(p, tile, stop, u);
     }
+    any_fast |= fast;
+    any_plain |= !fast;
   }
+  if (any_fast)
+    join_parts(p, any_plain, u);
 }
 
 void SI_KERNEL(si_multiply_block)(si_symmetric *a, const si_shape *shape, si_block block) {
@@ -225,22 +273,8 @@ void SI_KERNEL(si_multiply_block)(si_symmetric *a, const si_shape *shape, si_blo
   p.a = a;
   p.shape = shape;
   p.block = block;
+  list_tiles(a, 0, 0, si_min(CHUNK, a->padded / SI_TILE), p.coming);
   find_fast_spans(&p);
-  if (p.span_count)
-    memset(p.parts, 0, sizeof p.parts);
-  for (unsigned row = 0, rows; row < a->padded; row += rows * LANES) {
-    rows = rows_to_take((a->padded - row) / LANES);
-    double *u[ROWS];
-    locate_rows(u, ROWS, a->panel + (size_t)a->waiting * SI_TILE, SI_PANEL_STRIDE, row);
-    for (size_t r = 0; r < rows; r++)
-      for (size_t frame = 0; frame < block.count; frame++)
-        store(u[r] + frame * SI_TILE, (si_doubles){0});
-    for (unsigned first = 0; first < a->size; first += CHUNK) {
-      const unsigned end = si_min(first + CHUNK, a->size);
-      copy_strip(&p, row, rows, first, end);
-      multiply_chunk(&p, rows, first, end, u);
-    }
-    if (p.span_count)
-      join_parts(&p, rows, u);
-  }
+  for (unsigned row = 0; row < a->padded; row += SI_TILE)
+    multiply_row(&p, row / SI_TILE, si_symmetric_panel(a, row) + (size_t)a->waiting * SI_TILE);
 }

@@ -2,33 +2,43 @@
 #include "functions.h"
 #include "lanes.h"
 
-#include <string.h>
-
 enum {
   MOST_AT_ONCE = 2
 }; /* vectors whose sums fit in registers during one pass over A */
 
 /* LANES columns of the lower triangle, from `column`. Each entry is read once and serves both its
  * row, as a multiple of the column, and its mirror image, as a dot product. */
-SI_INLINE void multiply_columns(int count, const si_symmetric *a, size_t column,
-                                const double *restrict x, double *restrict out) {
+SI_INLINE void multiply_columns(int count, const si_symmetric *a, size_t column, const double *x,
+                                double *out) {
   const size_t padded = a->padded;
   const size_t top = column / SI_TILE * SI_TILE;
   const double *tile =
       si_symmetric_tile(a, top / SI_TILE, top / SI_TILE) + column % SI_TILE * SI_TILE;
-  si_doubles dots[MOST_AT_ONCE][LANES] = {0};
-  for (size_t row = top; row < padded; row += SI_TILE, tile += SI_TILE_AREA) {
+  si_doubles dots[MOST_AT_ONCE][LANES];
+  double factors[LANES];
+  SI_UNROLL for (size_t j = 0; j < LANES; j++) {
+    factors[j] = x[column + j];
+    SI_UNROLL for (int v = 0; v < count; v++) {
+      dots[v][j] = load(tile + j * SI_TILE) * load(x + v * padded + top);
+      SI_UNROLL for (size_t part = LANES; part < SI_TILE; part += LANES) {
+        dots[v][j] += load(tile + j * SI_TILE + part) * load(x + v * padded + top + part);
+      }
+    }
+  }
+  for (size_t row = top + SI_TILE; row < padded; row += SI_TILE) {
+    tile += SI_TILE_AREA;
     SI_UNROLL for (size_t part = 0; part < SI_TILE; part += LANES) {
-      SI_UNROLL for (int v = 0; v < count; v++) {
-        const size_t at = v * padded + row + part;
-        si_doubles halves[2] = {0};
-        SI_UNROLL for (size_t j = 0; j < LANES; j++) {
-          const si_doubles entries = load(tile + j * SI_TILE + part);
-          dots[v][j] += entries * load(x + at);
-          halves[j % 2] += entries * x[v * padded + column + j];
+      si_doubles halves[MOST_AT_ONCE][2] = {0};
+      SI_UNROLL for (size_t j = 0; j < LANES; j++) {
+        const si_doubles entries = load(tile + j * SI_TILE + part);
+        SI_UNROLL for (int v = 0; v < count; v++) {
+          dots[v][j] += entries * load(x + v * padded + row + part);
+          halves[v][j % 2] += entries * (v ? x[v * padded + column + j] : factors[j]);
         }
-        if (row > top)
-          store(out + at, load(out + at) + (halves[0] + halves[1]));
+      }
+      SI_UNROLL for (int v = 0; v < count; v++) {
+        double *at = out + v * padded + row + part;
+        store(at, load(at) + (halves[v][0] + halves[v][1]));
       }
     }
   }
@@ -36,6 +46,17 @@ SI_INLINE void multiply_columns(int count, const si_symmetric *a, size_t column,
     double *at = out + v * padded + column;
     store(at, load(at) + sum_each(dots[v]));
   }
+}
+
+SI_INLINE void multiply_stored(int count, const si_symmetric *a, const double *x, double *out) {
+  const si_symmetric matrix = *a;
+  /* A loop that cannot be turned into a call of memset(), which costs more than a small product. */
+  for (double *at = out; at < out + (size_t)count * matrix.padded; at += LANES) {
+    __asm__("" : "+r"(at));
+    store(at, (si_doubles){0});
+  }
+  for (size_t column = 0; column < matrix.size; column += LANES)
+    multiply_columns(count, &matrix, column, x, out);
 }
 
 /* c = V'x, rounded up to whole vectors. */
@@ -66,14 +87,11 @@ void SI_KERNEL(si_subtract_waiting)(const si_symmetric *a, const double *c, size
 void SI_KERNEL(si_multiply)(const si_symmetric *a, const double *vectors, unsigned count,
                             double *out) {
   const size_t padded = a->padded;
-  memset(out, 0, count * padded * sizeof(double));
   for (size_t v = 0; v < count; v += MOST_AT_ONCE) {
-    for (size_t column = 0; column < a->size; column += LANES) {
-      if (count - v >= MOST_AT_ONCE)
-        multiply_columns(MOST_AT_ONCE, a, column, vectors + v * padded, out + v * padded);
-      else
-        multiply_columns(1, a, column, vectors + v * padded, out + v * padded);
-    }
+    if (count - v >= MOST_AT_ONCE)
+      multiply_stored(MOST_AT_ONCE, a, vectors + v * padded, out + v * padded);
+    else
+      multiply_stored(1, a, vectors + v * padded, out + v * padded);
   }
   for (size_t v = 0; v < count && a->waiting; v++) {
     double c[SI_BLOCK + SI_TILE];
@@ -114,21 +132,4 @@ void SI_KERNEL(si_add_outer)(const si_shape *shape, double *coefficients, const 
     for (size_t i = 0; i < padded; i += LANES)
       store(h + i, load(h + i) + step * load(v + i));
   }
-}
-
-void SI_KERNEL(si_gather)(const si_shape *shape, const double *frame, double *x, double *y) {
-  for (const si_run *run = shape->runs; run < shape->runs + shape->run_count; run++) {
-    const double *newest = frame + shape->term_at[run->first];
-    double *to = x + run->first;
-    const ptrdiff_t count = run->count;
-    ptrdiff_t lag = 0;
-    for (; lag + LANES <= count; lag += LANES) {
-      const si_doubles oldest_first = load(newest - lag - (LANES - 1));
-      store(to + lag, SHUFFLE(oldest_first, oldest_first, BACKWARDS));
-    }
-    for (; lag < count; lag++)
-      to[lag] = newest[-lag];
-  }
-  for (size_t o = 0; o < shape->targets; o++)
-    y[o] = frame[shape->target_at[o]];
 }

@@ -34,4 +34,6 @@ typedef float si_floats __attribute__((vector_size(SI_VECTOR_BYTES), aligned(4),
 
 /* For helpers whose loop counts are constants at each call, so that arrays become registers. */
 #define SI_INLINE static inline __attribute__((always_inline))
+/* For steps that each need all the registers, and are compiled worse when merged. */
+#define SI_APART static __attribute__((noinline))
 #define SI_UNROLL _Pragma("GCC unroll 32")

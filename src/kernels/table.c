@@ -8,6 +8,7 @@ const si_kernels SI_KERNEL(si_kernels) = {
     .multiply_block = SI_KERNEL(si_multiply_block),
     .learn_block = SI_KERNEL(si_learn_block),
     .block_errors = SI_KERNEL(si_block_errors),
+    .copy_channel = SI_KERNEL(si_copy_channel),
     .gather = SI_KERNEL(si_gather),
     .row_errors = SI_KERNEL(si_row_errors),
     .add_outer = SI_KERNEL(si_add_outer),

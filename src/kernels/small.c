@@ -1,0 +1,180 @@
+/* The block recursion for so few terms that waiting for results sets the pace, not arithmetic.
+ *
+ * Every size is a constant, U and G stay in registers, and P is updated after each tile of frames.
+ */
+#include "functions.h"
+#include "group.h"
+
+enum {
+  MOST_VECTORS = SMALL_TERMS / LANES
+};
+
+/* In all of these, `size` is the number of terms rounded up to one of a few constants. */
+typedef struct {
+  const double *terms[SMALL_TERMS]; /* past the last term: any term, since P and H are 0 there */
+  si_doubles u[SI_TILE][MOST_VECTORS];
+  double (*stored)[SMALL_TERMS]; /* U again: entries cost less from memory than out of lanes */
+  double root_inverse[SI_TILE];
+} small;
+
+/* Makes the compiler read U back from memory, and keeps it from spreading a step's work, and with
+ * it the registers that it needs, over the steps around it. */
+SI_INLINE void forget_memory(const small *s) {
+  __asm__ volatile("" : : "r"(s->stored) : "memory");
+}
+
+/* The first vector of a column that A stores. */
+SI_INLINE ptrdiff_t top_of(ptrdiff_t column) {
+  return column / SI_TILE * TILE_VECTORS;
+}
+
+SI_INLINE double *vector_at(int size, double *tiles, ptrdiff_t column, ptrdiff_t v) {
+  const si_symmetric sized = {.padded = si_round_up(size, SI_TILE), .tiles = tiles};
+  return si_symmetric_tile(&sized, v / TILE_VECTORS, column / SI_TILE) +
+         column % SI_TILE * SI_TILE + v % TILE_VECTORS * LANES;
+}
+
+/* U = P X */
+SI_INLINE void multiply_small(int size, small *s, double *tiles) {
+  _Alignas(64) double mirror[2 * SI_TILE][SI_TILE];
+  if (size > SI_TILE)
+    transpose_tile(vector_at(size, tiles, 0, TILE_VECTORS), mirror[SI_TILE]);
+  SI_UNROLL for (ptrdiff_t j = 0; j < size; j++) {
+    if (j % 2 == 0)
+      forget_memory(s);
+    SI_UNROLL for (ptrdiff_t v = 0; v * LANES < size; v++) {
+      const si_doubles column =
+          load(v < top_of(j) ? mirror[j] + v * LANES : vector_at(size, tiles, j, v));
+      SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
+        if (j == 0)
+          s->u[k][v] = column * s->terms[j][k];
+        else
+          s->u[k][v] += column * s->terms[j][k];
+      }
+    }
+  }
+}
+
+/* G = X'U */
+SI_INLINE void project_small(int size, const small *s, elimination *e) {
+  SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
+    SI_UNROLL for (ptrdiff_t v = 0; v * LANES < size; v++) {
+      store(s->stored[k] + v * LANES, s->u[k][v]);
+    }
+  }
+  forget_memory(s);
+  SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
+    SI_UNROLL for (ptrdiff_t v = k / LANES; v < TILE_VECTORS; v++) {
+      e->g[k][v] = s->stored[k][0] * load(s->terms[0] + v * LANES);
+      SI_UNROLL for (int j = 1; j < size; j++) {
+        e->g[k][v] += s->stored[k][j] * load(s->terms[j] + v * LANES);
+      }
+    }
+  }
+}
+
+/* One vector of y - h'X, in two sums that halve the wait. */
+SI_INLINE si_doubles errors_small(int size, const small *s, const double *h, const double *y,
+                                  ptrdiff_t frame) {
+  si_doubles halves[2] = {load(y + frame)};
+  SI_UNROLL for (int j = 0; j < size; j++) {
+    halves[j % 2] -= h[j] * load(s->terms[j] + frame);
+  }
+  return halves[0] + halves[1];
+}
+
+/* Takes frame k out of U's later columns, and turns its own into V's. */
+SI_INLINE void solve_small(int size, small *s, const elimination *e, int k, double inverse) {
+  s->root_inverse[k] = sqrt(inverse);
+  SI_UNROLL for (ptrdiff_t v = 0; v * LANES < size; v++) {
+    SI_UNROLL for (int i = k + 1; i < SI_TILE; i++) {
+      s->u[i][v] -= s->u[k][v] * (link_of(e, k, i) * inverse);
+    }
+    s->u[k][v] *= s->root_inverse[k];
+    store(s->stored[k] + v * LANES, s->u[k][v]);
+  }
+  forget_memory(s);
+}
+
+/* P -= V V' */
+SI_INLINE void downdate_small(int size, const small *s, double *tiles) {
+  SI_UNROLL for (int j = 0; j < size; j++) {
+    SI_UNROLL for (ptrdiff_t v = top_of(j); v * LANES < size; v++) {
+      double *at = vector_at(size, tiles, j, v);
+      si_doubles sum = load(at);
+      SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
+        sum -= s->u[k][v] * s->stored[k][j];
+      }
+      store(at, sum);
+    }
+  }
+}
+
+SI_INLINE void step_small(int size, const small *s, double *h, const double *errors) {
+  SI_UNROLL for (ptrdiff_t v = 0; v * LANES < size; v++) {
+    si_doubles sum = load(h + v * LANES);
+    SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
+      sum += errors[k] * s->root_inverse[k] * s->u[k][v];
+    }
+    store(h + v * LANES, sum);
+  }
+}
+
+SI_INLINE unsigned learn_tile(int size, si_recursion *recursion, const double *frames,
+                              si_weights weights, unsigned targets) {
+  const si_shape *shape = recursion->shape;
+  const size_t padded = si_round_up(size, SI_TILE);
+  double *tiles = recursion->p->tiles;
+  double *h = recursion->coefficients;
+  double *errors = recursion->journal->errors + recursion->journal->count;
+  _Alignas(64) double stored[SI_TILE][SMALL_TERMS];
+  small s;
+  s.stored = stored;
+  elimination e;
+  SI_UNROLL for (unsigned j = 0; j < (unsigned)size; j++) {
+    s.terms[j] = frames + shape->term_at[si_min(j, shape->terms - 1)];
+  }
+  multiply_small(size, &s, tiles);
+  project_small(size, &s, &e);
+  SI_UNROLL for (ptrdiff_t k = 0; k < SI_TILE; k += LANES) {
+    e.first[k / LANES] = errors_small(size, &s, h, frames + shape->target_at[0], k);
+    for (size_t o = 1; o < targets; o++)
+      store(errors + o * SI_JOURNAL_STRIDE + k,
+            errors_small(size, &s, h + o * padded, frames + shape->target_at[o], k));
+  }
+  begin_elimination(&e, recursion, weights, targets);
+  SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
+    solve_small(size, &s, &e, k, eliminate(&e, k));
+  }
+  unsigned tame;
+  if (!end_elimination(&e, recursion, &tame))
+    return tame;
+  downdate_small(size, &s, tiles);
+  for (size_t o = 0; o < targets; o++)
+    step_small(size, &s, h + o * padded, errors + o * SI_JOURNAL_STRIDE);
+  return tame;
+}
+
+#define DEFINE_SIZE(name, size)                                                                    \
+  SI_APART unsigned name(si_recursion *recursion, const double *frames) {                          \
+    return WITH_WEIGHTS(recursion, learn_tile, size, recursion, frames);                           \
+  }
+
+DEFINE_SIZE(learn_2, 2)
+DEFINE_SIZE(learn_4, 4)
+DEFINE_SIZE(learn_8, 8)
+#if SMALL_TERMS > 8
+DEFINE_SIZE(learn_12, 12)
+DEFINE_SIZE(learn_16, 16)
+#endif
+
+unsigned SI_KERNEL(si_learn_small)(si_recursion *recursion, const double *frames) {
+  const unsigned terms = recursion->shape->terms;
+#if SMALL_TERMS > 8
+  if (terms > 8)
+    return terms > 12 ? learn_16(recursion, frames) : learn_12(recursion, frames);
+#endif
+  if (terms > 4)
+    return learn_8(recursion, frames);
+  return terms > 2 ? learn_4(recursion, frames) : learn_2(recursion, frames);
+}
