@@ -1,4 +1,3 @@
 subdir('csv')
-
 subdir('echo')
 subdir('rls')
