@@ -14,9 +14,10 @@
 #define LOWEST_PRICE 0.00013F
 #define PRICE_RANGE 6.0F
 #define USUAL_SECONDS 1.0F
-#define GROUPS_PER_VECTOR ((float)SI_FLOAT_LANES / SI_ECHO_BAND_GROUP)
+#define GROUPS_PER_VECTOR ((float)LANES / SI_ECHO_BAND_GROUP)
 
 enum {
+  LANES = SI_FLOAT_LANES,
   /* Bands that are too quiet to matter now still learn, at this interval. */
   LONGEST_WAIT = 16,
 };

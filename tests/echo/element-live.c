@@ -180,8 +180,8 @@ GST_START_TEST(buffers_properties_and_states_may_race) {
       __i__ ? gst_harness_stress_statechange_start_full(harness, 5000) : NULL,
   };
   g_usleep(STRESS_US);
-  if (!__i__)
-    gst_buffer_unref(gst_harness_pull(harness));
+  while (!__i__ && gst_harness_buffers_received(harness) == 0)
+    g_usleep(STRESS_US);
   if (__i__)
     gst_harness_stress_thread_stop(threads[G_N_ELEMENTS(threads) - 1]);
   gst_element_set_state(harness->element, GST_STATE_READY);

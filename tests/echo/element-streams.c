@@ -174,7 +174,7 @@ GST_START_TEST(a_gap_passes_and_a_gap_in_the_reference_is_silence) {
   rig_push(&rig, 0, SECONDS(1));
   gst_harness_push_event(rig.microphone, gst_event_new_gap(GST_SECOND, GST_SECOND));
   gst_harness_push_event(rig.reference, gst_event_new_gap(GST_SECOND, 2 * GST_SECOND));
-  g_autoptr(GstEvent) gap = pull_event_of(rig.microphone, GST_EVENT_GAP);
+  gst_event_unref(pull_event_of(rig.microphone, GST_EVENT_GAP));
   g_autoptr(GArray) before = pull_doubles(rig.microphone);
   assert_first_seconds(&rig, before, 1);
 

@@ -63,6 +63,9 @@ void rig_end(Rig *rig) {
     gst_harness_push_event(rig->reference, gst_event_new_eos());
   gst_harness_push_event(rig->microphone, gst_event_new_eos());
   gst_event_unref(pull_event_of(rig->microphone, GST_EVENT_EOS));
+  /* ThreadSanitizer cannot see the harness's queues hand the output over, but it sees this. */
+  GST_OBJECT_LOCK(rig->microphone->element);
+  GST_OBJECT_UNLOCK(rig->microphone->element);
 }
 
 GArray *rig_finish(Rig *rig) {

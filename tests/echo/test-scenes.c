@@ -283,8 +283,9 @@ static void holds_for_ten_minutes(void) {
   trial t = try_scene(s);
   const double first = attenuation(&t, 15, 30);
   for (int round = 1; round < 20; round++) {
-    free(t.output.frames);
+    const stream before = t.output;
     t.output = cancel_with(t.echo, s.far, t.microphone, s.far.length);
+    free(before.frames);
   }
   expect_attenuation(&t, "the tenth minute", 15, 30, first);
   trial_free(&t);
