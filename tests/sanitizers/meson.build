@@ -15,7 +15,7 @@ if sanitizers.contains('address')
     'GST_TRACERS': 'leaks',
     # GLib has no frame pointers, and a suppression must see who called it.
     'ASAN_OPTIONS': 'fast_unwind_on_malloc=0',
-    'LSAN_OPTIONS': 'print_suppressions=0:suppressions=' + here / 'leaks.supp',
+    'LSAN_OPTIONS': 'print_suppressions=0:suppressions="@0@/leaks.supp"'.format(here),
   }
   # gst-launch and Python have no runtime either. Shells and Python leak by design.
   runtime = run_command(cc.cmd_array(), '-print-file-name=libasan.so', check: true)
@@ -30,5 +30,7 @@ glib_locks = static_library('glib-locks', 'glib-locks.c', dependencies: gst_dep)
 
 if sanitizers == 'thread'
   gst_test_deps += declare_dependency(link_whole: glib_locks)
-  element_variables += {'TSAN_OPTIONS': 'halt_on_error=1:suppressions=' + here / 'threads.supp'}
+  element_variables += {
+    'TSAN_OPTIONS': 'halt_on_error=1:suppressions="@0@/threads.supp"'.format(here),
+  }
 endif
