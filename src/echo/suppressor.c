@@ -23,7 +23,7 @@
 /* The leak is measured only while the estimate is at least this share of the usual microphone. */
 #define ACTIVE_SHARE 0.1F
 /* At full strength: from a low quantile up to the peaks; and the deepest cut. */
-#define OVERESTIMATE 12.0F
+#define OVERESTIMATE 4.0F
 #define DEEPEST_DB 40.0F
 
 void si_echo_suppressor_place(si_echo_suppressor *suppressor, const si_echo_plan *plan,

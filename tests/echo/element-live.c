@@ -102,15 +102,16 @@ GST_START_TEST(heavy_jitter_moves_no_buffer) {
     GstEchoTimeline timeline = {0};
     si_random random = {i};
     gint64 start = 0;
+    guint moved = 0;
     for (gint64 buffer = 0; buffer < 60000; buffer++) {
       const gint64 jitter = si_random_below(&random, 2 * reaches[i] + 1) - reaches[i];
       const gint64 at = buffer * TEN_MS;
       const gint64 place = gst_echo_timeline_place(&timeline, RATE, at + jitter, TEN_MS, FALSE);
       start = buffer < 20 ? place - at : start;
-      fail_unless(place - at == start, "jitter of %d moves buffer %d", (gint)reaches[i],
-                  (gint)buffer);
-      fail_unless(ABS(start) <= 2 * reaches[i]);
+      moved += place - at != start;
     }
+    fail_unless(moved == 0 && ABS(start) <= 2 * reaches[i], "jitter of %d frames moves %u buffers",
+                (gint)reaches[i], moved);
   }
 }
 GST_END_TEST
@@ -118,14 +119,15 @@ GST_END_TEST
 GST_START_TEST(timestamps_of_another_clock_are_followed) {
   GstEchoTimeline timeline = {0};
   guint jumps = 0;
+  gint64 furthest = 0;
   for (gint64 at = 0; at < 3600L * RATE; at += TEN_MS) {
     const gint64 stamp = at + at / 10000;
     const gint64 next = timeline.next;
     const gint64 place = gst_echo_timeline_place(&timeline, RATE, stamp, TEN_MS, FALSE);
     jumps += place != next;
-    fail_unless(ABS(place - stamp) < 25 * RATE / 1000);
+    furthest = MAX(furthest, ABS(place - stamp));
   }
-  fail_unless(jumps < 20);
+  fail_unless(jumps < 20 && furthest < 25 * RATE / 1000);
 }
 GST_END_TEST
 

@@ -256,7 +256,11 @@ GST_END_TEST
 
 /* The cure that the warning names. */
 GST_START_TEST(a_pad_offset_puts_the_echo_after_its_reference) {
-  g_auto(Rig) rig = rig_new("sink::offset=20000000", TRUE);
+  g_auto(Rig) rig = rig_new("", TRUE);
+  gst_child_proxy_set(GST_CHILD_PROXY(rig.microphone->element), "sink::offset", 20 * GST_MSECOND,
+                      NULL);
+  /* It applies from the next segment, which this sends. */
+  gst_harness_set_src_caps(rig.microphone, gst_sysident_caps_new(GST_AUDIO_FORMAT_F64, RATE, 1));
   delay_by(rig.scene.far, SECONDS(0.015));
   push_frames(rig.reference, rig.scene.far.frames, 0, SECONDS(6), SECONDS(6));
   push_frames(rig.microphone, rig.heard.frames, 0, SECONDS(5), TEN_MS);
