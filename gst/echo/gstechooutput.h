@@ -51,7 +51,7 @@ GstFlowReturn gst_echo_output_prepare(GstEchoOutput *output, GstEchoRun *microph
 /* The most frames that gst_echo_output_process() takes next. */
 gint64 gst_echo_output_room(const GstEchoOutput *output);
 
-/* A NULL reference is silent. */
+/* A NULL signal is silent. */
 GstFlowReturn gst_echo_output_process(GstEchoOutput *output, const gdouble *microphone,
                                       const gdouble *reference, gint64 frames);
 

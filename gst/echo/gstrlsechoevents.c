@@ -220,6 +220,16 @@ static gboolean microphone_refuses_seeks(GstRlsEcho *self) {
   return !seekable;
 }
 
+/* The flush-stop restarts the base class, but also takes back the end of a reference. */
+static void finish_seek_without_reference(GstRlsEcho *self, guint32 seqnum) {
+  GstAggregatorPad *pad = self->reference.pad;
+  const gboolean drained = gst_aggregator_pad_is_eos(pad) || g_atomic_int_get(&self->stopped);
+  chain_up(self, &self->reference, flush_stop_new(seqnum));
+  g_autoptr(GstEvent) end = gst_pad_get_sticky_event(GST_PAD(pad), GST_EVENT_EOS, 0);
+  if (drained && end)
+    end_reference(self, end);
+}
+
 gboolean gst_rls_echo_src_event(GstAggregator *aggregator, GstEvent *event) {
   GstRlsEcho *self = GST_RLS_ECHO(aggregator);
   if (GST_EVENT_TYPE(event) != GST_EVENT_SEEK)
@@ -239,6 +249,6 @@ gboolean gst_rls_echo_src_event(GstAggregator *aggregator, GstEvent *event) {
   g_atomic_int_set(&self->seeking, FALSE);
   if (sought && !repeated && (flags & GST_SEEK_FLAG_FLUSH) &&
       !g_atomic_int_get(&self->reference_sought))
-    chain_up(self, &self->reference, flush_stop_new(seqnum));
+    finish_seek_without_reference(self, seqnum);
   return sought;
 }

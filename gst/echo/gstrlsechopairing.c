@@ -79,9 +79,9 @@ static void count_missing(GstRlsEcho *self, gint64 frames, gboolean missing) {
 
 /* The first of a run's frames that is not before a frame of another stream. */
 static gint64 position_in(const GstEchoRun *run, const GstEchoRun *other) {
-  const gint64 rate = other->stream.rate;
-  const gint64 scaled = other->position * run->stream.rate;
-  return scaled > 0 ? (scaled + rate - 1) / rate : scaled / rate;
+  if (other->position <= 0)
+    return other->position;
+  return (gint64)gst_util_uint64_scale_ceil(other->position, run->stream.rate, other->stream.rate);
 }
 
 /* TRUE if there was any. */

@@ -63,7 +63,7 @@ SYSIDENT_API void sysident_echo_destroy(sysident_echo *echo);
 SYSIDENT_API unsigned sysident_echo_latency(const sysident_echo *echo);
 
 /* Takes `count` interleaved frames of each signal and writes as many cleaned ones to `out`, which
- * may be `microphone` itself. A NULL reference is silent. Results do not depend on how a stream is
+ * may be `microphone` itself. A NULL signal is silent. Results do not depend on how a stream is
  * cut into calls. */
 SYSIDENT_API void sysident_echo_process(sysident_echo *echo, const double *microphone,
                                         const double *reference, size_t count, double *out);

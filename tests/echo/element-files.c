@@ -113,9 +113,12 @@ GST_START_TEST(a_seek_after_the_end_is_exact_and_keeps_the_model) {
 }
 GST_END_TEST
 
-GST_START_TEST(seeks_work_with_no_reference) {
+/* The reference is unlinked, or cannot seek, or is shorter than where the last seek goes. */
+GST_START_TEST(seeks_need_no_reference) {
+  static const gchar *const branches[] = {"", "appsrc format=time num-buffers=0 ! aec.reference",
+                                          NULL};
   g_auto(Job) job = {0};
-  job_open(&job, SECONDS(3), 0, "");
+  job_open(&job, SECONDS(3), SECONDS(1), branches[__i__]);
   preroll(&job);
   for (gint i = 0; i <= 20; i++)
     fail_unless(seek(&job, GST_SEEK_FLAG_FLUSH, i * GST_SECOND / 10, GST_CLOCK_TIME_NONE));
@@ -126,13 +129,26 @@ GST_START_TEST(seeks_work_with_no_reference) {
 }
 GST_END_TEST
 
+/* The pipeline's own message may come as soon as one of the sources is done. */
+static GstPadProbeReturn announce_segment_done(GstPad *pad G_GNUC_UNUSED, GstPadProbeInfo *info,
+                                               gpointer pipeline) {
+  if (GST_EVENT_TYPE(GST_PAD_PROBE_INFO_EVENT(info)) == GST_EVENT_SEGMENT_DONE)
+    gst_element_post_message(pipeline,
+                             gst_message_new_application(NULL, gst_structure_new_empty("done")));
+  return GST_PAD_PROBE_OK;
+}
+
 /* The reference ends early in each segment, so the microphone must not wait for it. */
 GST_START_TEST(segment_seeks_loop) {
   g_auto(Job) job = {0};
   job_open(&job, SECONDS(3), SECONDS(2.5), NULL);
   preroll(&job);
+  g_autoptr(GstElement) aec = gst_bin_get_by_name(GST_BIN(job.pipeline), "aec");
+  g_autoptr(GstPad) pad = gst_element_get_static_pad(aec, "src");
+  gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, announce_segment_done, job.pipeline,
+                    NULL);
   fail_unless(seek(&job, GST_SEEK_FLAG_FLUSH | GST_SEEK_FLAG_SEGMENT, 0, 3 * GST_SECOND));
-  play_until(&job, GST_MESSAGE_SEGMENT_DONE);
+  play_until(&job, GST_MESSAGE_APPLICATION);
   fail_unless(seek(&job, GST_SEEK_FLAG_NONE, 0, 3 * GST_SECOND));
   play_until(&job, GST_MESSAGE_EOS);
   fail_unless_equals_uint64(job.output->len, SECONDS(6));
@@ -150,7 +166,7 @@ GST_END_TEST
 
 GST_START_TEST(encoded_audio_does_not_link) {
   g_autoptr(GError) error = NULL;
-  g_autoptr(GstElement) pipeline = gst_parse_launch("audiotestsrc ! mulawenc ! rlsecho", &error);
+  g_autoptr(GstElement) pipeline = gst_parse_launch("fakesrc ! audio/x-opus ! rlsecho", &error);
   gst_object_ref_sink(pipeline);
   fail_unless(g_error_matches(error, GST_PARSE_ERROR, GST_PARSE_ERROR_LINK));
 }
@@ -171,7 +187,7 @@ static Suite *files_suite(void) {
   TCase *tests = add_case(suite);
   tcase_add_loop_test(tests, files_of_any_lengths_pair_exactly_and_run_again_alike, 0, 5);
   tcase_add_test(tests, a_seek_after_the_end_is_exact_and_keeps_the_model);
-  tcase_add_test(tests, seeks_work_with_no_reference);
+  tcase_add_loop_test(tests, seeks_need_no_reference, 0, 3);
   tcase_add_test(tests, segment_seeks_loop);
   tcase_add_test(tests, unequal_rates_are_both_named);
   tcase_add_test(tests, encoded_audio_does_not_link);
