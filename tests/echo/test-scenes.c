@@ -282,12 +282,14 @@ static void holds_for_ten_minutes(void) {
   scene s = synthetic_scene(8000, 30, 100);
   trial t = try_scene(s);
   const double first = attenuation(&t, 15, 30);
+  double last = 0;
   for (int round = 1; round < 20; round++) {
-    const stream before = t.output;
-    t.output = cancel_with(t.echo, s.far, t.microphone, s.far.length);
-    free(before.frames);
+    const stream output = cancel_with(t.echo, s.far, t.microphone, s.far.length);
+    last = ratio_to_error(s.echo, output, s.local, s.rate, 15, 30);
+    free(output.frames);
   }
-  expect_attenuation(&t, "the tenth minute", 15, 30, first);
+  note("%.1f dB in the first minute, %.1f in the tenth", first, last);
+  EXPECT(last >= first, "the attenuation declines");
   trial_free(&t);
 }
 
