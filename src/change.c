@@ -2,20 +2,28 @@
 
 /* Steady noise never reaches this excess, so it costs nothing here. */
 #define ALARMING_EXCESS 4.0
-/* A window is long enough for D to be mostly signal, and for two talkers not to stay in step. */
+/* Errors this far up owe nothing to the noise, so it tells if they cannot be predicted. */
+#define LOUD_EXCESS 100.0
+/* For a change of plant, a window is long enough for D to be mostly signal, and for two talkers not
+ * to stay in step. */
 #define SHORTEST_WINDOW 64.0
 #define WINDOW_PER_TERM 2.0
 #define WINDOWS_PER_MEMORY 16.0
-/* The share of D that is carried over, so that it covers more than one sound of a talker. */
-#define MOVE_KEPT 0.8
-/* Each window's correlation, less this much for chance, adds to the evidence. */
-#define CHANCE_CORRELATION 0.2
-#define CONVINCING_EVIDENCE 1.2
 
-void si_change_place(si_change *change, const si_shape *shape, const si_kernels *kernels,
-                     si_arena *arena) {
+static const struct {
+  double kept;       /* the share of D that is carried over to the next window */
+  double chance;     /* each window's correlation, less this much, adds to the evidence */
+  double convincing; /* evidence */
+  double doubt; /* how far below 0 loud errors that are not predictable can take the evidence */
+} watches[SI_CHANGE_KINDS] = {
+    [SI_CHANGE_OF_PLANT] = {.kept = 0.8, .chance = 0.2, .convincing = 1.2},
+    [SI_CHANGE_OF_BAND] = {.kept = 0, .chance = 0.9, .convincing = 0.4, .doubt = 10},
+};
+
+void si_change_place(si_change *change, si_change_kind kind, const si_shape *shape,
+                     const si_kernels *kernels, si_arena *arena) {
   const size_t m = shape->targets;
-  *change = (si_change){.shape = shape, .kernels = kernels};
+  *change = (si_change){.kind = kind, .shape = shape, .kernels = kernels};
   change->origin = si_arena_take(arena, m * shape->padded, sizeof(double));
   change->move = si_arena_take(arena, m * shape->padded, sizeof(double));
   change->moved = si_arena_take(arena, m * SI_JOURNAL_STRIDE, sizeof(double));
@@ -26,11 +34,17 @@ void si_change_reset(si_change *change) {
   change->evidence = 0;
 }
 
+/* A lenient floor hides that they are, and lasts only while the change of band goes on. */
+static bool errors_are_raised(const si_change *change, const si_noise *noise) {
+  return noise->excess > ALARMING_EXCESS ||
+         (change->kind == SI_CHANGE_OF_BAND && si_noise_is_lenient(noise));
+}
+
 /* Counts the frames, and says whether they are to be compared with D. */
 static bool admit(si_change *change, const si_noise *noise, unsigned frames) {
   if (change->windows == 0)
     return false;
-  if (noise->excess <= ALARMING_EXCESS) {
+  if (!errors_are_raised(change, noise)) {
     change->calm += frames;
     return false;
   }
@@ -77,7 +91,7 @@ static void begin_window(si_change *change, const double *coefficients) {
   const size_t count = (size_t)change->shape->targets * change->shape->padded;
   for (size_t i = 0; i < count; i++) {
     const double step = coefficients[i] - change->origin[i];
-    change->move[i] = change->windows ? MOVE_KEPT * change->move[i] + step : 0;
+    change->move[i] = change->windows ? watches[change->kind].kept * change->move[i] + step : 0;
     change->origin[i] = coefficients[i];
   }
   change->cross = change->predicted = change->actual = 0;
@@ -85,10 +99,26 @@ static void begin_window(si_change *change, const double *coefficients) {
   change->windows++;
 }
 
+static double window_length(const si_change *change, const si_rules *rules) {
+  if (change->kind == SI_CHANGE_OF_BAND)
+    return SI_BLOCK;
+  return si_greater(rules->memory / WINDOWS_PER_MEMORY,
+                    si_greater(WINDOW_PER_TERM * change->shape->terms, SHORTEST_WINDOW));
+}
+
+static void weigh_window(si_change *change, const si_noise *noise) {
+  const double correlation = change->cross / (sqrt(change->predicted) * sqrt(change->actual));
+  const bool tells = noise->excess > LOUD_EXCESS && change->windows > 1;
+  const double least = tells ? -watches[change->kind].doubt : si_lesser(change->evidence, 0);
+  /* The correlation is NaN while there is no D, which gives the least. */
+  change->evidence =
+      si_greater(change->evidence + correlation - watches[change->kind].chance, least);
+}
+
 bool si_change_detect(si_change *change, const double *coefficients, const si_noise *noise,
                       const si_rules *rules) {
   if (change->windows == 0) {
-    if (noise->excess > ALARMING_EXCESS)
+    if (errors_are_raised(change, noise))
       begin_window(change, coefficients);
     return false;
   }
@@ -96,15 +126,10 @@ bool si_change_detect(si_change *change, const double *coefficients, const si_no
     si_change_reset(change);
     return false;
   }
-  const double window =
-      si_greater(rules->memory / WINDOWS_PER_MEMORY,
-                 si_greater(WINDOW_PER_TERM * change->shape->terms, SHORTEST_WINDOW));
-  if (change->frames < window || noise->excess <= ALARMING_EXCESS)
+  if (change->frames < window_length(change, rules) || !errors_are_raised(change, noise))
     return false;
-  /* NaN while there is no D yet, which leaves no evidence. */
-  const double correlation = change->cross / (sqrt(change->predicted) * sqrt(change->actual));
-  change->evidence = si_greater(change->evidence + correlation - CHANCE_CORRELATION, 0);
-  const bool changed = change->evidence > CONVINCING_EVIDENCE;
+  weigh_window(change, noise);
+  const bool changed = change->evidence > watches[change->kind].convincing;
   if (changed)
     si_change_reset(change);
   else

@@ -1,13 +1,23 @@
-/* Tells a change of the plant from outliers, both of which raise the errors.
+/* Tells errors that are the model's fault from outliers, both of which raise the level.
  *
- * Small weights still move H the right way, only slowly. So if the plant has changed, the move D
+ * Small weights still move H the right way, only slowly. So if the model is at fault, the move D
  * that H has lately made predicts the errors of the next window: D x correlates with e. Outliers
- * and double talk leave no such trace. */
+ * and double talk leave no such trace. Two faults are watched for, each on its own time scale. */
 #pragma once
 
 #include "noise.h"
 
+typedef enum {
+  /* The plant has changed: errors stay somewhat predictable over many sounds of the input. */
+  SI_CHANGE_OF_PLANT,
+  /* A sweep or a new tone reaches a band where the model does not fit. That is over in a moment,
+   * but meanwhile the errors are almost wholly predictable. */
+  SI_CHANGE_OF_BAND,
+  SI_CHANGE_KINDS,
+} si_change_kind;
+
 typedef struct {
+  si_change_kind kind;
   const si_shape *shape;
   const si_kernels *kernels;
   double *origin;   /* H when this window began: [m][padded] */
@@ -22,8 +32,8 @@ typedef struct {
   unsigned windows; /* begun since the errors rose; 0 while they are normal */
 } si_change;
 
-void si_change_place(si_change *change, const si_shape *shape, const si_kernels *kernels,
-                     si_arena *arena);
+void si_change_place(si_change *change, si_change_kind kind, const si_shape *shape,
+                     const si_kernels *kernels, si_arena *arena);
 void si_change_reset(si_change *change);
 
 /* Observe the journal's latest frames. */
@@ -32,6 +42,6 @@ void si_change_observe_block(si_change *change, si_block block, const si_journal
 void si_change_observe_row(si_change *change, const double *x, const double *y,
                            const si_journal *journal, const si_noise *noise);
 
-/* Called at each housekeeping. True if the plant has changed. */
+/* Called at each housekeeping. True if the change has happened. */
 bool si_change_detect(si_change *change, const double *coefficients, const si_noise *noise,
                       const si_rules *rules);

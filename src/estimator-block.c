@@ -70,7 +70,8 @@ static unsigned learn_tiles(si_estimator *estimator, si_block block, double *err
   copy_errors(estimator, errors, journal->errors + first, learnt.count);
   if (estimator->pruner)
     si_pruner_learn_block(estimator->pruner, learnt, journal, estimator->coefficients, errors);
-  si_change_observe_block(&estimator->change, learnt, journal, &estimator->noise);
+  for (si_change_kind kind = 0; kind < SI_CHANGE_KINDS; kind++)
+    si_change_observe_block(&estimator->changes[kind], learnt, journal, &estimator->noise);
   return learnt.count;
 }
 

@@ -151,7 +151,8 @@ void si_estimator_update(si_estimator *estimator, const double *x, const double 
   if (estimator->pruner)
     si_pruner_learn_row(estimator->pruner, x, y, errors, &estimator->journal,
                         estimator->coefficients);
-  si_change_observe_row(&estimator->change, x, y, &estimator->journal, &estimator->noise);
+  for (si_change_kind kind = 0; kind < SI_CHANGE_KINDS; kind++)
+    si_change_observe_row(&estimator->changes[kind], x, y, &estimator->journal, &estimator->noise);
   estimator->updates++;
 }
 

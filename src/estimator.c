@@ -13,7 +13,8 @@ void si_estimator_place(si_estimator *estimator, const si_shape *shape, const si
   si_noise_place(&estimator->noise, shape, rules, kernels, arena);
   si_guard_place(&estimator->guard, shape, kernels, arena);
   si_preview_place(&estimator->preview, m, padded, arena);
-  si_change_place(&estimator->change, shape, kernels, arena);
+  for (si_change_kind kind = 0; kind < SI_CHANGE_KINDS; kind++)
+    si_change_place(&estimator->changes[kind], kind, shape, kernels, arena);
   if (rules->prune)
     estimator->guard.pruner = estimator->pruner = si_pruner_place(shape, rules, kernels, arena);
   estimator->journal.errors = si_arena_take(arena, m * SI_JOURNAL_STRIDE, sizeof(double));
@@ -47,7 +48,8 @@ void si_estimator_restart(si_estimator *estimator) {
   si_covariance_reset(&estimator->p);
   si_noise_restart(&estimator->noise);
   si_guard_reset(&estimator->guard);
-  si_change_reset(&estimator->change);
+  for (si_change_kind kind = 0; kind < SI_CHANGE_KINDS; kind++)
+    si_change_reset(&estimator->changes[kind]);
   if (estimator->pruner)
     si_pruner_reset(estimator->pruner, estimator->coefficients);
 }
@@ -55,7 +57,11 @@ void si_estimator_restart(si_estimator *estimator) {
 /* Returns the factor by which the weights of all earlier frames were scaled. */
 static double discount_the_past(si_estimator *estimator, double discount) {
   si_noise *noise = &estimator->noise;
-  if (si_change_detect(&estimator->change, estimator->coefficients, noise, estimator->rules))
+  if (si_change_detect(&estimator->changes[SI_CHANGE_OF_BAND], estimator->coefficients, noise,
+                       estimator->rules))
+    si_noise_relent(noise);
+  if (si_change_detect(&estimator->changes[SI_CHANGE_OF_PLANT], estimator->coefficients, noise,
+                       estimator->rules))
     discount *= si_noise_accept_level(noise);
   estimator->p.decay *= discount;
   return discount;

@@ -33,7 +33,7 @@ typedef struct {
   si_covariance p;
   si_noise noise;
   si_guard guard;
-  si_change change;
+  si_change changes[SI_CHANGE_KINDS];
   si_journal journal;
   si_pruner *pruner;    /* NULL without `prune` */
   double *coefficients; /* least-squares H: [m][padded] */

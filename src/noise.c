@@ -28,6 +28,9 @@
 #define GOOD_FIT 100.0
 /* Errors this far below the target's power are rounding, whose ups and downs mean nothing. */
 #define ROUNDING_SHARE 1e-28
+/* A coarsely rounded target mostly repeats itself, and its steps are not outliers. So the floor is
+ * at least this share of the least step's square. */
+#define ROUNDING_VARIANCE (1.0 / 6)
 #define SMALLEST_LEVEL 1e-150
 /* The weight is halved at e^2 = TOLERANCE floor, about 4 deviations. */
 #define TOLERANCE 8.0
@@ -72,7 +75,7 @@ void si_noise_restart(si_noise *noise) {
 void si_noise_reset(si_noise *noise, const double *deviations) {
   memset(noise->targets, 0, noise->shape->targets * sizeof(si_target_noise));
   si_noise_restart(noise);
-  noise->age = 0;
+  noise->age = noise->lenient_until = 0;
   if (deviations) {
     /* The given noise counts as one step's worth of frames. */
     noise->weight = STEP_FRAMES;
@@ -97,6 +100,13 @@ void si_noise_rescale(si_noise *noise, double factor) {
     noise->targets[o].response /= factor;
     noise->targets[o].blind_response /= factor;
   }
+}
+
+void si_noise_observe(si_noise *noise, unsigned target, double energy, unsigned frames,
+                      double least_step) {
+  noise->targets[target].energy += energy;
+  noise->targets[target].frames += frames;
+  noise->targets[target].resolution = least_step < INFINITY ? ROUNDING_VARIANCE * least_step : 0;
 }
 
 /* eta's weights have no usual size, so each frame's own stands in. */
@@ -160,7 +170,7 @@ static bool step_fit(si_target_noise *target, double rise, double credit, bool l
 
 /* Returns by how much the floor fell: 1 or more. */
 static double step_floor(si_target_noise *target, double rise, bool fits) {
-  const double highest = FLOOR_SLACK * target->level;
+  const double highest = si_greater(FLOOR_SLACK * target->level, target->resolution);
   if (target->floor > highest && fits) {
     const double fall = si_lesser(target->floor / highest, 1 / STEEPEST_FALL);
     target->floor /= fall;
@@ -170,7 +180,7 @@ static double step_floor(si_target_noise *target, double rise, bool fits) {
   }
   const double lowest = target->level / si_greater(target->best, SMALLEST_SPAN);
   const double risen = si_lesser(si_greater(rise * target->floor, lowest), target->level);
-  target->floor = si_greater(risen, target->floor);
+  target->floor = si_greater(si_greater(risen, target->resolution), target->floor);
   return 1;
 }
 
@@ -185,6 +195,7 @@ static double latest_certainty(const si_noise *noise, const si_journal *journal)
 double si_noise_update(si_noise *noise, const si_journal *journal, bool loud) {
   const unsigned m = noise->shape->targets;
   const si_rules *rules = noise->rules;
+  const bool lenient = si_noise_is_lenient(noise);
   const bool young = si_noise_is_young(noise);
   const double step_frames = noise->age < STEP_FRAMES ? FIRST_STEP_FRAMES : STEP_FRAMES;
   const double certainty = latest_certainty(noise, journal);
@@ -202,7 +213,7 @@ double si_noise_update(si_noise *noise, const si_journal *journal, bool loud) {
       fall += 1;
       continue;
     }
-    const bool follows = young || target->level == 0;
+    const bool follows = young || lenient || target->level == 0;
     const double rise = 1 + target->count / (MEMORIES_TO_RISE * rules->memory);
     const double credit = step_level(target) > CLIMBING_STEP ? 0 : certainty;
     if (follows)
@@ -215,7 +226,7 @@ double si_noise_update(si_noise *noise, const si_journal *journal, bool loud) {
   noise->unknown -= sums.opening;
   noise->age += measured;
   derive_weights(noise);
-  return m / fall;
+  return lenient ? 1 : m / fall;
 }
 
 double si_noise_accept_level(si_noise *noise) {
@@ -227,6 +238,10 @@ double si_noise_accept_level(si_noise *noise) {
   }
   derive_weights(noise);
   return discount;
+}
+
+void si_noise_relent(si_noise *noise) {
+  noise->lenient_until = noise->age + noise->rules->default_memory;
 }
 
 bool si_noise_known(const si_noise *noise) {

@@ -27,8 +27,9 @@
 typedef struct {
   double level; /* 0 until the first frames have been measured */
   double floor;
-  double last_fit; /* the target's power over the level, at the previous step */
-  double best;     /* the highest recent ratio of the target's power to the level */
+  double resolution; /* the variance of rounding the target to its least step */
+  double last_fit;   /* the target's power over the level, at the previous step */
+  double best;       /* the highest recent ratio of the target's power to the level */
   double energy, frames, last_power; /* of the target, in this step and the one before */
   double count, near, below;         /* see si_digest; since the level last moved */
   double inliers, inlier_sum;        /* of z, over a fading window */
@@ -46,6 +47,7 @@ typedef struct {
   double weight;            /* see si_digest; since the start */
   double unknown;           /* directions in which nothing has been learnt yet */
   double age;               /* frames measured */
+  double lenient_until;     /* an age */
   uint64_t outliers;        /* in closed journals; never reset */
 } si_noise;
 
@@ -61,12 +63,10 @@ void si_noise_restart(si_noise *noise);
 /* The stored P has been multiplied by `factor`, with no change of meaning. */
 void si_noise_rescale(si_noise *noise, double factor);
 
-/* Takes in the energy that a target has in some of the journal's frames. */
-static inline void si_noise_observe(si_noise *noise, unsigned target, double energy,
-                                    unsigned frames) {
-  noise->targets[target].energy += energy;
-  noise->targets[target].frames += frames;
-}
+/* Takes in the energy that a target has in the journal's frames, and the least square of a change
+ * that it has ever made. */
+void si_noise_observe(si_noise *noise, unsigned target, double energy, unsigned frames,
+                      double least_step);
 
 /* Takes in a journal, whose input was loud or not. Returns the factor, 1 at most, by which earlier
  * frames should be discounted.
@@ -75,6 +75,14 @@ double si_noise_update(si_noise *noise, const si_journal *journal, bool loud);
 
 /* Takes the present level as normal. Returns the discount for the frames before. */
 double si_noise_accept_level(si_noise *noise);
+
+/* The errors are misfit, which comes and goes. For a while the floor follows the level both ways,
+ * and nothing is discounted. */
+void si_noise_relent(si_noise *noise);
+
+static inline bool si_noise_is_lenient(const si_noise *noise) {
+  return noise->age < noise->lenient_until;
+}
 
 /* Whether enough frames have been measured for the levels to mean something. */
 bool si_noise_known(const si_noise *noise);

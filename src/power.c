@@ -21,6 +21,8 @@ void si_powers_place(si_powers *powers, const si_shape *shape, const si_kernels 
 void si_powers_reset(si_powers *powers) {
   memset(powers->runs, 0, signal_count(powers->shape) * sizeof(si_signal_power));
   memset(powers->squares, 0, signal_count(powers->shape) * SI_TILE * sizeof(double));
+  for (unsigned o = 0; o < powers->shape->targets; o++)
+    powers->targets[o].least_step = INFINITY;
   powers->recent = 0;
   powers->frames = powers->age = powers->noise = 0;
   powers->trusted = false;
@@ -28,6 +30,9 @@ void si_powers_reset(si_powers *powers) {
 
 void si_powers_observe_block(si_powers *powers, si_block block, unsigned clock) {
   powers->kernels->add_squares(powers->shape, block, clock % SI_TILE, powers->squares);
+  for (unsigned o = 0; o < powers->shape->targets; o++)
+    powers->targets[o].least_step = powers->kernels->least_step(
+        block.base + powers->shape->target_at[o], block.count, powers->targets[o].least_step);
   powers->recent += block.count;
 }
 
@@ -36,8 +41,12 @@ void si_powers_observe_row(si_powers *powers, const double *x, const double *y) 
   double *squares = powers->squares;
   for (unsigned r = 0; r < shape->run_count; r++, squares += SI_TILE)
     *squares += x[shape->runs[r].first] * x[shape->runs[r].first];
-  for (unsigned o = 0; o < shape->targets; o++, squares += SI_TILE)
+  for (unsigned o = 0; o < shape->targets; o++, squares += SI_TILE) {
+    si_signal_power *target = &powers->targets[o];
     *squares += y[o] * y[o];
+    target->least_step = si_finer_step(y[o] - target->latest, target->least_step);
+    target->latest = y[o];
+  }
   powers->recent++;
 }
 
@@ -61,7 +70,8 @@ bool si_powers_collect(si_powers *powers, si_noise *noise) {
   for (unsigned r = 0; r < shape->run_count; r++)
     loud |= si_power_is_loud(&powers->runs[r], take_energy(powers, r) * per_frame) && r < inputs;
   for (unsigned o = 0; o < shape->targets; o++)
-    si_noise_observe(noise, o, take_energy(powers, shape->run_count + o), powers->recent);
+    si_noise_observe(noise, o, take_energy(powers, shape->run_count + o), powers->recent,
+                     powers->targets[o].least_step);
   powers->frames += powers->recent;
   powers->recent = 0;
   return loud;

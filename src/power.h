@@ -11,7 +11,8 @@ typedef struct {
   double last_power; /* in the one before */
   double power;      /* the lesser of the last two windows', so that one wild sample is ignored */
   double peak;
-  double peak_snr; /* the peak of power over the noise */
+  double latest, least_step; /* targets only: a value, and the least square of a change */
+  double peak_snr;           /* the peak of power over the noise */
 } si_signal_power;
 
 typedef struct {

@@ -27,6 +27,7 @@ si_levels SI_KERNEL(si_measure_levels)(const double *errors, const double *value
                                        double origin);
 void SI_KERNEL(si_add_squares)(const si_shape *shape, si_block block, unsigned phase,
                                double *squares);
+double SI_KERNEL(si_least_step)(const double *values, unsigned count, double least);
 si_digest SI_KERNEL(si_digest_journal)(const si_journal *journal, unsigned target,
                                        const si_limits *limits);
 unsigned SI_KERNEL(si_count_beyond)(const si_journal *journal, const double *gains,

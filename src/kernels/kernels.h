@@ -110,6 +110,9 @@ struct si_kernels {
   /* squares[signal][(phase + k) % SI_TILE] += the square of each run's first term, then of each
    * target. Reads `phase` frames back. */
   void (*add_squares)(const si_shape *shape, si_block block, unsigned phase, double *squares);
+  /* The least of `least` and the squares of the differences from each value to the one before,
+   * zeros left out. */
+  double (*least_step)(const double *values, unsigned count, double least);
   si_digest (*digest)(const si_journal *journal, unsigned target, const si_limits *limits);
   /* The journal's frames whose sum of gains[o] z[o] exceeds the limit. */
   unsigned (*count_beyond)(const si_journal *journal, const double *gains, unsigned targets,
@@ -154,6 +157,10 @@ static inline double si_frame_cost(const si_weights *weights, double decay, cons
                                    unsigned targets) {
   const si_cost cost = si_frame_costs(weights, 0, decay, errors[0], errors, 1, targets);
   return cost.fixed + cost.slope * errors[0];
+}
+
+static inline double si_finer_step(double step, double least) {
+  return step * step > 0 ? si_lesser(step * step, least) : least;
 }
 
 /* The denominator of the gain. */

@@ -118,7 +118,8 @@ SI_INLINE double greatest_lane(si_doubles v) {
 SI_INLINE si_doubles sum_each(si_doubles v[LANES]) {
   SI_UNROLL for (int round = 0; round < LANE_BITS; round++) {
     const int run = 1 << round;
-    SI_UNROLL for (int pair = 0; pair < LANES >> (round + 1); pair++) {
+    const int pairs = LANES / 2 / run;
+    SI_UNROLL for (int pair = 0; pair < pairs; pair++) {
       const int i = 2 * run * pair;
       exchange(&v[i], &v[i + run], run);
       v[i] += v[i + run];

@@ -37,3 +37,9 @@ typedef float si_floats __attribute__((vector_size(SI_VECTOR_BYTES), aligned(4),
 /* For steps that each need all the registers, and are compiled worse when merged. */
 #define SI_APART static __attribute__((noinline))
 #define SI_UNROLL _Pragma("GCC unroll 32")
+#ifdef __clang__
+/* Clang also looks at those helpers before it inlines them, when their counts are not known yet. */
+#pragma clang diagnostic ignored "-Wpass-failed"
+#undef SI_UNROLL
+#define SI_UNROLL _Pragma("clang loop unroll(full)")
+#endif

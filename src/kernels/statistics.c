@@ -53,6 +53,18 @@ void SI_KERNEL(si_add_squares)(const si_shape *shape, si_block block, unsigned p
     add_to_lanes(block.base + shape->target_at[o], phase, block.count, squares);
 }
 
+double SI_KERNEL(si_least_step)(const double *values, unsigned count, double least) {
+  lane_mask finer = {0};
+  for (ptrdiff_t k = 0; k < count; k += LANES) {
+    const si_doubles step = load(values + k) - load(values + k - 1);
+    finer |= (step * step > 0) & (step * step < least) & first_lanes(count - k);
+  }
+  if (sum_lanes(keep(1 + (si_doubles){0}, finer)) > 0)
+    for (ptrdiff_t k = 0; k < count; k++)
+      least = si_finer_step(values[k] - values[k - 1], least);
+  return least;
+}
+
 /* The share of a squared error that is noise, and not the model's uncertainty. */
 SI_INLINE si_doubles noise_share(const si_journal *journal, ptrdiff_t k, double usual) {
   const si_doubles cost = -greater(-load(journal->cost + k), -usual * load(journal->decay + k));

@@ -16,6 +16,7 @@ const si_kernels SI_KERNEL(si_kernels) = {
     .energy = SI_KERNEL(si_energy),
     .levels = SI_KERNEL(si_measure_levels),
     .add_squares = SI_KERNEL(si_add_squares),
+    .least_step = SI_KERNEL(si_least_step),
     .digest = SI_KERNEL(si_digest_journal),
     .count_beyond = SI_KERNEL(si_count_beyond),
 };

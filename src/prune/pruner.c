@@ -255,7 +255,8 @@ void si_pruner_keep_house(si_pruner *pruner, si_covariance *p, const si_noise *n
   }
   pruner->schedule.age += pruner->frames;
   pruner->shrinkage_sum = pruner->frames = 0;
-  if (noise->age >= FEWEST_NOISE_FRAMES &&
+  /* A shorter memory than that cannot tell a term from noise either. */
+  if (noise->age >= FEWEST_NOISE_FRAMES && rules->memory >= FEWEST_NOISE_FRAMES &&
       si_schedule_is_due(&pruner->schedule, pruner->shape->terms, rules->lambda, concern(pruner)))
     review(pruner, p, noise, dense);
   publish_afresh(pruner, dense);

@@ -202,6 +202,61 @@ static void a_response_stays_clean_outside_the_band_of_its_input(void) {
   free(white.frames);
 }
 
+static double sweep_error(stream s, const double *truth, unsigned taps, bool robust) {
+  sysident_settings settings = settings_for(2, taps);
+  settings.tuning.rate = 48000;
+  settings.robust = robust;
+  sysident *ident = create(&settings);
+  learn(ident, s);
+  const double error = relative_error(sysident_read_model(ident)->coefficients, truth, taps);
+  sysident_destroy(ident);
+  return 20 * log10(error);
+}
+
+/* The model is too short, so its errors come and go with the frequency. They are not outliers. */
+static void a_sweep_measures_a_response_that_is_longer_than_the_model(void) {
+  enum {
+    TAPS = 128,
+    LONGER = 2 * TAPS,
+    LENGTH = 3 * 48000
+  };
+  for (int linear = 0; linear < 2; linear++) {
+    si_random random = {test_seed(linear)};
+    double *truth = random_response(LONGER, &random);
+    for (int i = 0; i < LONGER; i++)
+      truth[i] *= exp(-i / 35.0);
+    const stream s = stream_new(LENGTH, 2);
+    double phase = 0;
+    for (size_t t = 0; t < LENGTH; t++) {
+      const double progress = (double)t / LENGTH;
+      phase += M_PI * (linear ? progress : pow(1000, progress - 1));
+      *stream_at(s, t, 0) = 0.5 * sin(phase);
+    }
+    add_filtered(s, 0, 1, truth, LONGER, 0, LENGTH);
+    add_noise(s, 1, 1e-4, 0, &random);
+    const double error = sweep_error(s, truth, TAPS, true);
+    note("%.0f dB; plain RLS %.0f dB", error, sweep_error(s, truth, TAPS, false));
+    EXPECT(error < -30, "linear=%d", linear);
+    free(s.frames);
+    free(truth);
+  }
+}
+
+static void the_steps_of_a_coarse_sensor_are_not_outliers(void) {
+  const stream s = stream_new(2000, 2);
+  si_random random = {test_seed(0)};
+  add_noise(s, 0, 1, 0.999, &random);
+  for (size_t t = 0; t < s.length; t++)
+    *stream_at(s, t, 1) = round(3 * *stream_at(s, t, 0)) / 3;
+  sysident_settings settings = settings_for(2, 1);
+  settings.layout.feedback = 2;
+  sysident *ident = create(&settings);
+  learn(ident, s);
+  EXPECT(sysident_read_counts(ident).outliers < 5, "%d", (int)sysident_read_counts(ident).outliers);
+  sysident_destroy(ident);
+  free(s.frames);
+}
+
 static void a_stored_model_predicts_frozen_and_learns_on(void) {
   enum {
     TAPS = 6,
@@ -320,6 +375,8 @@ int main(int argc, char **argv) {
       TEST_CASE(standard_errors_are_the_textbook_ones),
       TEST_CASE(intervals_cover_the_truth_95_times_in_100),
       TEST_CASE(a_response_stays_clean_outside_the_band_of_its_input),
+      TEST_CASE(a_sweep_measures_a_response_that_is_longer_than_the_model),
+      TEST_CASE(the_steps_of_a_coarse_sensor_are_not_outliers),
       TEST_CASE(a_stored_model_predicts_frozen_and_learns_on),
       TEST_CASE(the_automatic_threshold_follows_the_noise),
       TEST_CASE(retuning_in_mid_stream_causes_no_burst),

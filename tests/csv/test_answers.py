@@ -29,9 +29,9 @@ PLANTS = [
     ("plant/tclab_step.csv", (6, 4), 1, 1, 1, 2),
     ("daisy/flutter.dat", (0, 1), 0, 4, 1, 4),
 ]
-# These miss the target, because the robust weights take clean rows of theirs for outliers. Their
-# figures are printed, and not asserted.
-KNOWN_SHORTFALLS = {"plant/tclab_step.csv", "daisy/flutter.dat"}
+# A chirp that fades in and out by 140 dB. The default weights favour its quiet, well-fitted parts,
+# so it misses the target. Its figure is printed, and not asserted.
+KNOWN_SHORTFALLS = {"daisy/flutter.dat"}
 
 
 def fit(name, columns, settings):
