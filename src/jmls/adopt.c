@@ -69,15 +69,6 @@ static uint32_t assign_indices(si_likelihood *rule, si_mixture *found) {
   return surviving;
 }
 
-static void count_window(si_likelihood *rule, double count) {
-  int previous = SI_OUTLIER;
-  for (unsigned t = 0; t < rule->window.count; t++) {
-    const int label = *si_window_label(&rule->window, t);
-    si_tally_add(&rule->modes->tally, previous, label, count);
-    previous = label;
-  }
-}
-
 /* The review has vetted these frames, so the robust weights, which know nothing yet, stay out. */
 static void rebuild(si_likelihood *rule, int index) {
   const si_window *window = &rule->window;
@@ -137,7 +128,7 @@ static bool catch_up(si_likelihood *rule, si_mixture *found) {
 }
 
 static void relabel(si_likelihood *rule, const si_mixture *found, uint32_t surviving) {
-  count_window(rule, -1);
+  si_window_tally(&rule->window, &rule->modes->tally, -1);
   for (int index = 0; index < (int)found->capacity; index++)
     if (!(surviving & bit(index)))
       si_tally_forget(&rule->modes->tally, index);
@@ -146,7 +137,7 @@ static void relabel(si_likelihood *rule, const si_mixture *found, uint32_t survi
     *si_window_label(&rule->window, t) =
         state < found->count ? found->modes[state].index : SI_OUTLIER;
   }
-  count_window(rule, 1);
+  si_window_tally(&rule->window, &rule->modes->tally, 1);
 }
 
 /* The filter works on the estimator's errors, not the fit's, so it gets the variance of those. */

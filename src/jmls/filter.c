@@ -35,8 +35,8 @@ static si_verdict nearest_mode(const si_likelihood *rule) {
   return verdict;
 }
 
-/* 1 + x'Px, the factor by which a mode's own uncertainty widens its errors, but no wider than
- * outliers are: a mode that knows nothing must not claim the frame. */
+/* 1 + x'Px, the factor by which a mode's own uncertainty widens the variance of its errors. It
+ * gets no wider than outliers are, or a mode that knows nothing would claim any frame. */
 static double uncertainty(si_likelihood *rule, const si_component *mode, const double *x) {
   si_estimator *estimator = &rule->modes->estimators[mode->index];
   if (!estimator->rules->adapt)

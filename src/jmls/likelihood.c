@@ -93,16 +93,24 @@ void si_likelihood_reset(si_likelihood *rule, si_modes *modes, const sysident_mo
 
 static void begin_review(si_likelihood *rule) {
   si_mixture *mixture = &rule->mixture;
-  unsigned shown[SYSIDENT_MAX_MODES + 1] = {0};
-  for (unsigned t = 0; t < rule->window.count; t++)
-    shown[*si_window_label(&rule->window, t) + 1]++;
+  si_tally *tally = &rule->modes->tally, shown = {0};
+  si_window_tally(&rule->window, &shown, 1);
+  /* What modes have learnt from so much poorer a stream counts for nothing: they are young again.
+   */
+  if (si_review_load(&rule->review, &rule->window) && rule->window.count == rule->window.capacity) {
+    si_window_tally(&rule->window, tally, -1);
+    for (unsigned index = 0; index < mixture->capacity; index++)
+      if (shown.frames[index] > 0)
+        si_tally_forget(tally, index);
+    si_window_tally(&rule->window, tally, 1);
+  }
   for (unsigned k = 0; k < mixture->count; k++) {
     si_component *mode = &mixture->modes[k];
-    mode->life = rule->modes->tally.frames[mode->index];
-    mode->frames = shown[mode->index + 1];
+    mode->life = tally->frames[mode->index];
+    mode->frames = shown.frames[mode->index];
     si_modes_copy_coefficients(rule->modes, mode->index, mode->coefficients);
   }
-  si_review_begin(&rule->review, &rule->window, mixture);
+  si_review_begin(&rule->review, mixture);
   si_stillness_calibrate(&rule->stillness, &rule->window);
   rule->reviewing = true;
 }
@@ -131,6 +139,14 @@ static void guess_variances(si_likelihood *rule, const double *errors) {
   }
 }
 
+/* Whether the frame's regressor holds an outlier. A second one can hide among the frames that the
+ * first has spoilt, so for as long again any frame that fits no mode is taken to be spoilt too. */
+static bool is_spoilt(si_likelihood *rule, si_verdict verdict) {
+  if (rule->spoilt == 0)
+    return false;
+  return rule->spoilt-- > rule->lookback || verdict.label == SI_OUTLIER;
+}
+
 /* Puts the frame in the window. */
 static void remember(si_likelihood *rule, si_verdict verdict) {
   si_window *window = &rule->window;
@@ -138,7 +154,7 @@ static void remember(si_likelihood *rule, si_verdict verdict) {
   /* Only the first outlier of a run spoils frames. The run may be a new mode, which must be seen.
    */
   if (verdict.label == SI_OUTLIER && previous != SI_OUTLIER)
-    rule->spoilt = rule->lookback;
+    rule->spoilt = 2 * rule->lookback;
   si_tally_add(&rule->modes->tally, previous, verdict.label, 1);
   si_window_push(window, rule->stillness.row, verdict.label);
   if (!rule->calibrated)
@@ -148,10 +164,8 @@ static void remember(si_likelihood *rule, si_verdict verdict) {
 si_verdict si_likelihood_learn(si_likelihood *rule, const double *x, const double *y,
                                si_verdict verdict) {
   const si_motion motion = si_stillness_judge(&rule->stillness, x, y);
-  if (rule->spoilt > 0) {
-    rule->spoilt--;
+  if (is_spoilt(rule, verdict))
     return verdict;
-  }
   if (verdict.label != SI_OUTLIER) {
     if (motion != SI_FRAME_SILENT && !(rule->unproven >> verdict.mode & 1))
       si_modes_learn(rule->modes, verdict.mode, x, y);

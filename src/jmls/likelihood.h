@@ -32,7 +32,7 @@ typedef struct {
    * out, so it waits until a review can give it enough. */
   uint32_t unproven;
   unsigned lookback; /* later frames whose regressors hold a frame's targets */
-  unsigned spoilt;   /* frames left for which those are an outlier's */
+  unsigned spoilt;   /* frames left for which those may be an outlier's */
   double *scratch;   /* a padded regressor, or a model's coefficients */
 } si_likelihood;
 

@@ -10,6 +10,8 @@
 #define RESERVE_WORK 2e8
 /* Extra work when a long calm ends, since a new mode's frames are mislabelled until it is born. */
 #define STARTLE_WORK 2e6
+/* As much again goes to this many first frames, which may be all that there are. */
+#define SHORT_LOG 160
 
 /* Surprise is a cumulative sum test on the misfit: it is raised by a run that fits twice as badly
  * as usual, and by chance once in some million frames. */
@@ -53,6 +55,8 @@ static bool watch(si_pace *pace, double misfit, unsigned frames) {
 
 bool si_pace_frame(si_pace *pace, double misfit, unsigned frames, unsigned modes) {
   const bool startled = watch(pace, misfit, frames);
+  if (frames < SHORT_LOG)
+    pace->credit += STARTLE_WORK / SHORT_LOG;
   if (startled && pace->reserve > STARTLE_WORK) {
     pace->reserve -= STARTLE_WORK;
     pace->startled = telling_frames(pace);

@@ -69,7 +69,8 @@ static bool beats(si_relative_error *rule, const double *squares, unsigned rival
 si_verdict si_relative_error_judge(si_relative_error *rule, const double *x, const double *y) {
   double squares[SYSIDENT_MAX_MODES], least = INFINITY;
   unsigned best = 0;
-  for (unsigned index = 0; index < rule->modes->capacity; index++) {
+  const unsigned count = rule->modes->capacity;
+  for (unsigned index = 0; index < count; index++) {
     si_modes_predict(rule->modes, index, x, y);
     squares[index] = si_modes_squared_error(rule->modes, index);
     const double cost = squares[index] / rule->most[index];
@@ -77,7 +78,7 @@ si_verdict si_relative_error_judge(si_relative_error *rule, const double *x, con
     least = si_lesser(cost, least);
   }
   /* Starting from the likely winner spares the norms that would only rank the losers. */
-  for (unsigned index = 0; index < rule->modes->capacity; index++)
+  for (unsigned index = 0; index < count; index++)
     if (index != best && beats(rule, squares, index, best))
       best = index;
   return (si_verdict){.label = (int)best, .mode = best};

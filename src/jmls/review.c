@@ -9,6 +9,8 @@
  * a little so that one wild frame does not set it for ever. */
 #define NARROW_NATS 1
 #define EXCITATION_DECAY 0.002
+/* 13 dB in every direction. */
+#define RICHER_NATS 3
 /* The least share of the window that a lone mode can live on. */
 #define FEWEST_INLIERS 0.01
 /* A review is urgent when the latest frames' misfit is this many times the window's. */
@@ -24,6 +26,8 @@
  * frame that it takes to make an independent one. */
 #define BIRTH_NATS 7
 #define CHANCE_NATS 2.5
+/* In place of the first, when the user has said that more modes are to come. */
+#define KNOWN_NATS 5
 
 void si_review_place(si_review *review, const si_window *window, const si_mixture *sizes,
                      si_arena *arena) {
@@ -38,16 +42,22 @@ void si_review_place(si_review *review, const si_window *window, const si_mixtur
 
 void si_review_reset(si_review *review) {
   review->random = (si_random){0};
-  review->excitation = -INFINITY;
+  review->excitation = review->richest = -INFINITY;
   review->seeds = 0;
 }
 
-void si_review_begin(si_review *review, const si_window *window, const si_mixture *present) {
+bool si_review_load(si_review *review, const si_window *window) {
   si_fit_load(&review->fit, window);
   const double excitation = si_fit_excitation(&review->fit);
   review->narrow = excitation < review->excitation - NARROW_NATS;
   review->excitation = fmax(excitation, review->excitation - EXCITATION_DECAY);
+  const bool richer = excitation > review->richest + RICHER_NATS;
+  review->richest = fmax(excitation, review->richest);
+  return richer;
+}
 
+void si_review_begin(si_review *review, const si_mixture *present) {
+  const unsigned frames = review->fit.sample.frames;
   si_mixture_copy(&review->challenger, present);
   const unsigned plenty = 64 + 3 * present->regressors;
   for (unsigned k = 0; k < present->count; k++) {
@@ -56,7 +66,7 @@ void si_review_begin(si_review *review, const si_window *window, const si_mixtur
     mode->shown = mode->open || mode->frames >= plenty || present->capacity == 1;
   }
   /* A stream that is all outliers has only grown noisier. */
-  if (present->capacity == 1 && present->modes[0].frames < FEWEST_INLIERS * window->count)
+  if (present->capacity == 1 && present->modes[0].frames < FEWEST_INLIERS * frames)
     memcpy(review->challenger.modes[0].variance, present->spread,
            present->targets * sizeof(double));
   si_fit_bound_variances(&review->fit, &review->challenger);
@@ -64,7 +74,7 @@ void si_review_begin(si_review *review, const si_window *window, const si_mixtur
   review->changed = review->urgent = false;
   review->trial = SI_TRIAL_REFIT;
   review->passes = 0;
-  review->births_left = window->count >= 2 * si_seed_length(review) ? SI_SEED_KINDS : 0;
+  review->births_left = frames >= 2 * si_seed_length(review) ? SI_SEED_KINDS : 0;
   review->drops_left = present->capacity;
 }
 
@@ -129,9 +139,10 @@ static double whitening(const si_review *review, double colour) {
 /* Nats by which the challenger is ahead of what it needs. Dropping takes less than birth gave back,
  * so that a doubtful mode does not come and go. */
 static double lead(const si_review *review, double colour) {
-  const double needed = review->trial == SI_TRIAL_DROP
-                            ? -0.5 * BIRTH_NATS
-                            : BIRTH_NATS + CHANCE_NATS * redundancy(colour);
+  const double needed =
+      review->trial == SI_TRIAL_DROP
+          ? -0.5 * BIRTH_NATS
+          : (review->count_known ? KNOWN_NATS : BIRTH_NATS) + CHANCE_NATS * redundancy(colour);
   return review->challenger_score - review->incumbent_score - needed;
 }
 

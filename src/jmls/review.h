@@ -44,6 +44,7 @@ typedef struct {
   si_random random;
   unsigned seeds;    /* sown so far, to vary their kind */
   double excitation; /* the most that windows have shown lately */
+  double richest;    /* and ever */
 
   bool narrow;     /* this window excites the modes much less than that */
   bool urgent;     /* its latest frames fit far worse than the rest, and are tried alone */
@@ -61,8 +62,12 @@ void si_review_place(si_review *review, const si_window *window, const si_mixtur
 /* Forgets all earlier reviews. */
 void si_review_reset(si_review *review);
 
-/* The present modes must have their frames in the window and their lives filled in. */
-void si_review_begin(si_review *review, const si_window *window, const si_mixture *present);
+/* Takes the snapshot. Returns whether it is far richer than any before, as when a stream has begun
+ * with a pause or a tone. */
+bool si_review_load(si_review *review, const si_window *window);
+
+/* After that. The present modes must have their frames in the window and their lives filled in. */
+void si_review_begin(si_review *review, const si_mixture *present);
 
 /* Ends a routine review after its present trial, as the snapshot is out of date. */
 void si_review_cut_short(si_review *review);

@@ -3,9 +3,10 @@
 
 #include <math.h>
 
-/* Twins predict alike: the gap between them is less than the noise of the one in question, or than
- * this share of the other's. A blend of two real modes is off by about half its own variance. */
-#define OTHER_NOISE_SHARE 0.25
+/* Twins predict alike: the gap between them is less than this share of either one's variance, or
+ * than what the one in question has in excess. A blend of two real modes is off by about half its
+ * own variance, so is no twin of them. */
+#define NOISE_SHARE 0.25
 /* What a filter leaves unmodelled looks different under each spectrum. So when the input is narrow,
  * or a proven mode would be lost, a newborn's gap must also reach this share of its output: -15 dB.
  * Recursive models are exempt, since their output can be huge beside what sets them apart. */
@@ -16,27 +17,30 @@
 #define ECHO_FRAMES 3
 #define ECHO_ODDS 4
 #define ECHO_SHARE 0.4
+/* A recursive mode must leave less than this share of some target's variance. */
+#define UNEXPLAINED_SHARE 0.8
 
-/* Two modes that differ only in their noise are one mode whose noise varies. */
-static bool are_twins(si_review *review, unsigned k, const si_component *other,
-                      double other_share) {
+/* Two modes that differ only in their noise are one mode whose noise varies. The other's
+ * variance is out of date unless it is `present` in the sample. */
+static bool are_twins(si_review *review, unsigned k, const si_component *other, bool present) {
   const si_mixture *mixture = &review->challenger;
   const si_component *mode = &mixture->modes[k];
-
-  for (unsigned a = 0; a < mixture->targets; a++)
-    review->unit[a] = fmax(mode->variance[a], other_share * other->variance[a]);
+  for (unsigned a = 0; a < mixture->targets; a++) {
+    const double own = mode->variance[a], larger = present ? fmax(own, other->variance[a]) : own;
+    review->unit[a] = fmax(NOISE_SHARE * larger, own - other->variance[a]);
+  }
   const bool doubtful = mode->index == SI_NO_INDEX && !review->recursive &&
                         (review->narrow || review->trial == SI_TRIAL_EVICTION);
   const double by_chance = mode->rank * mixture->targets / fmax(mode->frames, 1);
   return si_fit_separation(&review->fit, mixture, k, other->coefficients, review->unit,
-                           doubtful ? OUTPUT_SHARE : 0) < 1 + 2 * by_chance;
+                           doubtful ? OUTPUT_SHARE : 0) < 1 + 2 * by_chance / NOISE_SHARE;
 }
 
 /* The place of a mode's twin, or its own. */
 static unsigned find_twin(si_review *review, unsigned k) {
   for (unsigned j = 0; j < review->challenger.count; j++) {
     const si_component *other = &review->challenger.modes[j];
-    if (j != k && are_twins(review, k, other, si_mode_is_fitted(other) ? OTHER_NOISE_SHARE : 0))
+    if (j != k && are_twins(review, k, other, si_mode_is_fitted(other)))
       return j;
   }
   return k;
@@ -58,6 +62,15 @@ static bool echoes_outliers(const si_review *review, unsigned k) {
          spoilt * clear > ECHO_ODDS * (own + 1) * (frames - clear);
 }
 
+/* Outliers and their echoes together can pose as one mode, whose errors are as large as the signal.
+ */
+static bool explains_nothing(const si_review *review, unsigned k) {
+  for (unsigned a = 0; a < review->challenger.targets; a++)
+    if (review->challenger.modes[k].variance[a] < UNEXPLAINED_SHARE * review->fit.scale[a])
+      return false;
+  return review->recursive;
+}
+
 bool si_review_weed(si_review *review) {
   si_mixture *mixture = &review->challenger;
   for (unsigned k = mixture->count; k-- > 0 && mixture->count > 1;) {
@@ -65,7 +78,7 @@ bool si_review_weed(si_review *review) {
     if (!mode->open)
       continue;
     si_component *twin = &mixture->modes[find_twin(review, k)];
-    if (twin == mode && !echoes_outliers(review, k))
+    if (twin == mode && !echoes_outliers(review, k) && !explains_nothing(review, k))
       continue;
     /* A challenger goes on to try whether the noise has grown for good. */
     if (review->trial != SI_TRIAL_REFIT) {
@@ -84,7 +97,7 @@ bool si_review_usurps(si_review *review) {
   const si_mixture *mixture = &review->challenger, *incumbent = &review->incumbent;
   for (unsigned k = 0; k < mixture->count; k++)
     for (unsigned j = 0; j < incumbent->count && mixture->modes[k].index == SI_NO_INDEX; j++)
-      if (!incumbent->modes[j].open && are_twins(review, k, &incumbent->modes[j], 0))
+      if (!incumbent->modes[j].open && are_twins(review, k, &incumbent->modes[j], false))
         return true;
   return false;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arena.h"
+#include "tally.h"
 
 #include <string.h>
 
@@ -39,4 +40,14 @@ static inline void si_window_push(si_window *window, const double *row, int labe
   window->labels[window->next] = label;
   window->next = window->next + 1 < window->capacity ? window->next + 1 : 0;
   window->count += window->count < window->capacity;
+}
+
+/* Counts all the labels, or with `count` at -1 takes them back. */
+static inline void si_window_tally(const si_window *window, si_tally *tally, double count) {
+  int previous = SI_OUTLIER;
+  for (unsigned t = 0; t < window->count; t++) {
+    const int label = *si_window_label(window, t);
+    si_tally_add(tally, previous, label, count);
+    previous = label;
+  }
 }

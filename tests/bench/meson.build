@@ -1,3 +1,4 @@
 subdir('csv')
 subdir('echo')
 subdir('rls')
+subdir('jmls')

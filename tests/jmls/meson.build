@@ -1,0 +1,14 @@
+jmls_trials_dep = declare_dependency(
+  link_with: static_library('jmls-trials', 'plants.c', 'trials.c', dependencies: support_dep),
+  include_directories: '.',
+  dependencies: support_dep,
+)
+
+foreach name : ['discovery', 'lifetime', 'logs', 'paper', 'settings']
+  test('jmls-' + name,
+    executable('test-' + name, 'test-' + name + '.c', dependencies: jmls_trials_dep),
+    protocol: 'tap',
+    suite: 'jmls',
+    timeout: 3600,
+  )
+endforeach

@@ -15,11 +15,11 @@ static const double table5_chain[3][3] = {
 static const double equation28[3 * 3] = {1.5847,  0.3944,  -0.8044, -0.6355, 0.6342,
                                          -0.2397, -0.1957, -0.9011, -0.7516};
 
-static bool is_table5(const plant *plant) {
+static bool is_table5(const plant_spec *plant) {
   return plant->kind == PLANT_TABLE5 || plant->kind == PLANT_TABLE5_ROWS;
 }
 
-static sysident_layout layout_of(const plant *plant) {
+static sysident_layout layout_of(const plant_spec *plant) {
   static const unsigned states[] = {0, 1}, last_three[] = {3, 4, 5};
   switch (plant->kind) {
   case PLANT_TABLE5:
@@ -52,7 +52,7 @@ static void draw_arx(double *h, si_random *random) {
   h[1] /= sqrt(energy);
 }
 
-static void draw_mode(const plant *plant, unsigned mode, double *h, size_t count,
+static void draw_mode(const plant_spec *plant, unsigned mode, double *h, size_t count,
                       si_random *random) {
   if (is_table5(plant) || plant->kind == PLANT_EQUATION28) {
     memcpy(h, is_table5(plant) ? table5 + mode * count : equation28, sizeof equation28);
@@ -71,7 +71,7 @@ static void draw_mode(const plant *plant, unsigned mode, double *h, size_t count
   }
 }
 
-static double chance(const plant *plant, unsigned from, unsigned to) {
+static double chance(const plant_spec *plant, unsigned from, unsigned to) {
   if (plant->modes == 1 || plant->dwell == 1)
     return 1.0 / plant->modes;
   if (plant->cyclic)
@@ -81,8 +81,8 @@ static double chance(const plant *plant, unsigned from, unsigned to) {
   return from == to ? 1 - 1 / plant->dwell : 1 / plant->dwell / (plant->modes - 1);
 }
 
-static void draw_labels(record *made, si_random *random) {
-  unsigned mode = si_random_below(random, made->modes);
+static void draw_labels(plant_record *made, si_random *random) {
+  unsigned mode = (unsigned)(si_random_uniform(random) * made->modes);
   for (unsigned t = 0; t < made->length; t++) {
     const double *row = made->transition[mode];
     double left = si_random_uniform(random);
@@ -93,7 +93,8 @@ static void draw_labels(record *made, si_random *random) {
 }
 
 /* rows[t] = (x, y), without noise except where it feeds back. */
-static void run_plant(const plant *plant, const record *made, double *rows, si_random *random) {
+static void run_plant(const plant_spec *plant, const plant_record *made, double *rows,
+                      si_random *random) {
   const size_t n = made->regressors, m = made->targets, width = n + m;
   const bool shifts = plant->kind == PLANT_FIR || plant->kind == PLANT_ARX;
   for (size_t t = 0; t < made->length; t++) {
@@ -117,7 +118,7 @@ static void run_plant(const plant *plant, const record *made, double *rows, si_r
   }
 }
 
-static void add_measurement_noise(const plant *plant, const record *made, double *rows,
+static void add_measurement_noise(const plant_spec *plant, const plant_record *made, double *rows,
                                   si_random *random) {
   const size_t n = made->regressors, width = n + made->targets;
   const size_t first = is_table5(plant) && !plant->noisy_states ? width - 1 : n;
@@ -138,7 +139,8 @@ static void add_measurement_noise(const plant *plant, const record *made, double
 }
 
 /* Exactly the share asked for, at uniformly drawn places. */
-static void add_outliers(const plant *plant, record *made, double *rows, si_random *random) {
+static void add_outliers(const plant_spec *plant, plant_record *made, double *rows,
+                         si_random *random) {
   const size_t n = made->regressors, width = n + made->targets;
   unsigned left = (unsigned)lround(plant->outliers * made->length);
   for (unsigned t = 0; t < made->length; t++) {
@@ -151,7 +153,7 @@ static void add_outliers(const plant *plant, record *made, double *rows, si_rand
   }
 }
 
-static void write_frames(const plant *plant, record *made, const double *rows) {
+static void write_frames(const plant_spec *plant, plant_record *made, const double *rows) {
   const size_t n = made->regressors, width = n + made->targets;
   const size_t channels = made->settings.layout.channels;
   for (size_t t = 0; t < made->length; t++) {
@@ -167,8 +169,8 @@ static void write_frames(const plant *plant, record *made, const double *rows) {
     memmove(made->labels + 1, made->labels, (made->length - 1) * sizeof(int));
 }
 
-static record simulate(const plant *plant, uint64_t seed) {
-  record made = {
+static plant_record simulate(const plant_spec *plant, uint64_t seed) {
+  plant_record made = {
       .settings = sysident_default_settings(), .modes = plant->modes, .length = plant->length};
   sysident_layout *layout = &made.settings.layout;
   *layout = layout_of(plant);
@@ -201,9 +203,9 @@ static record simulate(const plant *plant, uint64_t seed) {
 }
 
 /* Stable modes can make an unstable whole when they take turns. Such a plant is drawn again. */
-record make_record(const plant *plant, uint64_t seed) {
+plant_record make_record(const plant_spec *plant, uint64_t seed) {
   for (;; seed += (uint64_t)1 << 32) {
-    record made = simulate(plant, seed);
+    plant_record made = simulate(plant, seed);
     if (plant->kind != PLANT_ARX ||
         power_db(made.frames + 1, made.length, 2) <
             20 * log10((10 + plant->offset) * (plant->scale ? plant->scale : 1)))
@@ -212,7 +214,7 @@ record make_record(const plant *plant, uint64_t seed) {
   }
 }
 
-void free_record(record *record) {
+void free_record(plant_record *record) {
   free(record->frames);
   free(record->labels);
   free(record->coefficients);

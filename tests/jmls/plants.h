@@ -27,7 +27,7 @@ typedef struct {
   double pole;     /* and of the input */
   double scale;    /* of every channel; 0 is 1 */
   double offset;   /* added to every channel, with an intercept in the layout */
-} plant;
+} plant_spec;
 
 enum {
   MOST_PLANT_MODES = 8
@@ -41,10 +41,10 @@ typedef struct {
   int *labels;          /* [length] */
   double *coefficients; /* [mode][target][regressor] */
   double transition[MOST_PLANT_MODES][MOST_PLANT_MODES];
-} record;
+} plant_record;
 
-record make_record(const plant *plant, uint64_t seed);
+plant_record make_record(const plant_spec *plant, uint64_t seed);
 
-void free_record(record *record);
+void free_record(plant_record *record);
 
 extern const double table5[3 * 3 * 3];

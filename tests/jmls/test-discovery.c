@@ -8,33 +8,33 @@ enum {
   RUNS = 100
 };
 
-static marks measure(const char *name, plant plant, rule rule, double tolerance) {
-  const marks marks = run_trials(&plant, rule, tolerance, FIRST_SEED, RUNS);
+static trial_marks measure(const char *name, plant_spec plant, trial_rule rule, double tolerance) {
+  const trial_marks marks = run_trials(&plant, rule, tolerance, FIRST_SEED, RUNS);
   note("%-34s found %3.0f%%, count %3.0f%%, labels %6.2f%%, error %.4f", name, 100 * marks.found,
        100 * marks.count, 100 * marks.labels, marks.error);
   return marks;
 }
 
-static plant table5_plant(plant_kind kind) {
-  return (plant){.kind = kind, .modes = 3, .length = 1500, .snr = 30};
+static plant_spec table5_plant(plant_kind kind) {
+  return (plant_spec){.kind = kind, .modes = 3, .length = 1500, .snr = 30};
 }
 
-static plant fir_plant(unsigned taps, unsigned length, double dwell, double snr) {
-  return (plant){
+static plant_spec fir_plant(unsigned taps, unsigned length, double dwell, double snr) {
+  return (plant_spec){
       .kind = PLANT_FIR, .modes = 3, .taps = taps, .length = length, .dwell = dwell, .snr = snr};
 }
 
 static void table5_needs_no_count(void) {
-  const marks marks = measure("Table 5", table5_plant(PLANT_TABLE5), RULE_DEFAULT, 0.1);
+  const trial_marks marks = measure("Table 5", table5_plant(PLANT_TABLE5), RULE_DEFAULT, 0.1);
   EXPECT(marks.found >= 0.99 && marks.count >= 0.99 && marks.labels >= 0.995, "too few right");
 }
 
 static void a_cycle_comes_out_the_right_way_round_in_any_units(void) {
-  plant plant = table5_plant(PLANT_TABLE5);
+  plant_spec plant = table5_plant(PLANT_TABLE5);
   plant.cyclic = true;
   plant.offset = 1000;
   plant.scale = 1e-6;
-  const marks marks = measure("cyclic, offset 1000, scale 1e-6", plant, RULE_DEFAULT, 0.1);
+  const trial_marks marks = measure("cyclic, offset 1000, scale 1e-6", plant, RULE_DEFAULT, 0.1);
   EXPECT(marks.found >= 0.99 && marks.count >= 0.99 && marks.labels >= 0.995, "too few right");
   EXPECT(marks.transition < 0.05, "transitions are off by %.3f", marks.transition);
 }
@@ -42,7 +42,7 @@ static void a_cycle_comes_out_the_right_way_round_in_any_units(void) {
 static void one_mode_gives_one_mode(void) {
   const struct {
     const char *name;
-    plant plant;
+    plant_spec plant;
   } plants[] = {
       {"one 3 by 3 model", {.kind = PLANT_EQUATION28, .modes = 1, .length = 1500, .snr = 30}},
       {"one filter, 10 dB", {.kind = PLANT_FIR, .modes = 1, .taps = 8, .length = 1500, .snr = 10}},
@@ -52,7 +52,7 @@ static void one_mode_gives_one_mode(void) {
        {.kind = PLANT_ARX, .modes = 1, .length = 1500, .snr = 20, .outliers = 0.05}},
   };
   for (size_t i = 0; i < COUNT_OF(plants); i++) {
-    const marks marks = measure(plants[i].name, plants[i].plant, RULE_DEFAULT, 0.3);
+    const trial_marks marks = measure(plants[i].name, plants[i].plant, RULE_DEFAULT, 0.3);
     EXPECT(marks.count >= 0.98 && marks.found >= 0.98, "%s", plants[i].name);
   }
 }
@@ -60,7 +60,7 @@ static void one_mode_gives_one_mode(void) {
 static void scalar_systems_with_long_dwell(void) {
   const struct {
     const char *name;
-    plant plant;
+    plant_spec plant;
   } plants[] = {
       {"FIR 8, dwell 200", fir_plant(8, 5000, 200, 20)},
       {"FIR 32, dwell 500", fir_plant(32, 12000, 500, 20)},
@@ -68,7 +68,7 @@ static void scalar_systems_with_long_dwell(void) {
        {.kind = PLANT_ARX, .modes = 3, .length = 5000, .dwell = 200, .snr = 20}},
   };
   for (size_t i = 0; i < COUNT_OF(plants); i++) {
-    const marks marks = measure(plants[i].name, plants[i].plant, RULE_DEFAULT, 0.1);
+    const trial_marks marks = measure(plants[i].name, plants[i].plant, RULE_DEFAULT, 0.1);
     measure("  the paper's rule", plants[i].plant, RULE_PAPER, 0.3);
     EXPECT(marks.found >= 0.98 && marks.count >= 0.98 && marks.labels >= 0.99, "%s",
            plants[i].name);
@@ -78,15 +78,15 @@ static void scalar_systems_with_long_dwell(void) {
 static void hard_scalar_systems_beat_the_papers_rule(void) {
   const struct {
     const char *name;
-    plant plant;
+    plant_spec plant;
   } plants[] = {
       {"FIR 8, no memory", fir_plant(8, 2000, 1, 20)},
       {"FIR 8, dwell 200, 10 dB", fir_plant(8, 4000, 200, 10)},
       {"FIR 8, no memory, 10 dB", fir_plant(8, 2000, 1, 10)},
   };
   for (size_t i = 0; i < COUNT_OF(plants); i++) {
-    const marks ours = measure(plants[i].name, plants[i].plant, RULE_DEFAULT, 0.3);
-    const marks papers = measure("  the paper's rule", plants[i].plant, RULE_PAPER, 0.3);
+    const trial_marks ours = measure(plants[i].name, plants[i].plant, RULE_DEFAULT, 0.3);
+    const trial_marks papers = measure("  the paper's rule", plants[i].plant, RULE_PAPER, 0.3);
     EXPECT(ours.found >= fmax(papers.found, 0.95) && ours.labels >= papers.labels, "%s",
            plants[i].name);
   }
@@ -95,9 +95,9 @@ static void hard_scalar_systems_beat_the_papers_rule(void) {
 static void gross_outliers_are_no_mode(void) {
   const plant_kind kinds[] = {PLANT_TABLE5, PLANT_TABLE5_ROWS};
   for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-    plant plant = table5_plant(kinds[i]);
+    plant_spec plant = table5_plant(kinds[i]);
     plant.outliers = 0.1;
-    const marks marks =
+    const trial_marks marks =
         measure(i ? "10% outliers in all targets" : "10% outliers in y", plant, RULE_DEFAULT, 0.1);
     note("  outliers labelled -1: %.1f%%", 100 * marks.caught);
     /* 2% of the errors in y alone are within three deviations of the noise. */
@@ -114,11 +114,11 @@ static void one_mode_halves_table4(void) {
                {0.5, 0.0108 / 2}, {0.7, 0.0133 / 2}, {0.8, 0.0165 / 2},
                {0.9, 0.0236 / 2}, {0.95, 0.05},      {0.96, 0.1}};
   for (size_t i = 0; i < COUNT_OF(rates); i++) {
-    const plant plant = {.kind = PLANT_EQUATION28,
-                         .modes = 1,
-                         .length = 1500,
-                         .snr = 30,
-                         .outliers = rates[i].share};
+    const plant_spec plant = {.kind = PLANT_EQUATION28,
+                              .modes = 1,
+                              .length = 1500,
+                              .snr = 30,
+                              .outliers = rates[i].share};
     const double error = run_trials(&plant, RULE_COUNT_GIVEN, 0, FIRST_SEED, RUNS).error;
     note("%2.0f%% outliers: error %.4f", 100 * rates[i].share, error);
     EXPECT(error <= rates[i].limit, "the limit is %.4f", rates[i].limit);

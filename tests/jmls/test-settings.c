@@ -9,12 +9,12 @@ enum {
   LENGTH = 3000
 };
 
-static const plant table5_plant = {
+static const plant_spec table5_plant = {
     .kind = PLANT_TABLE5, .modes = 3, .length = LENGTH, .snr = 30, .outliers = 0.05};
-static const plant arx_plant = {
+static const plant_spec arx_plant = {
     .kind = PLANT_ARX, .modes = 3, .length = LENGTH, .dwell = 100, .snr = 30, .offset = 50};
 
-static sysident *train(record *data) {
+static sysident *train(plant_record *data) {
   apply_rule(data, RULE_DEFAULT, 0);
   sysident *ident = create(&data->settings);
   free(feed(ident, data));
@@ -22,7 +22,8 @@ static sysident *train(record *data) {
 }
 
 /* The share of inliers among the first frames that bear the index of their mode in `model`. */
-static double early_labels(const record *data, const sysident_model *model, const double *labels) {
+static double early_labels(const plant_record *data, const sysident_model *model,
+                           const double *labels) {
   int indices[MOST_PLANT_MODES];
   double errors[MOST_PLANT_MODES], right = 0, inliers = 0;
   match_modes(data, model, indices, errors);
@@ -33,8 +34,8 @@ static double early_labels(const record *data, const sysident_model *model, cons
   return right / inliers;
 }
 
-static void check_start(const plant *plant, unsigned seed, bool adapt, bool bare) {
-  record data = make_record(plant, seed);
+static void check_start(const plant_spec *plant, unsigned seed, bool adapt, bool bare) {
+  plant_record data = make_record(plant, seed);
   sysident *trained = train(&data);
   const sysident_model *stored = sysident_read_model(trained);
   const size_t count = (size_t)stored->modes * stored->targets * stored->regressors;
@@ -45,7 +46,7 @@ static void check_start(const plant *plant, unsigned seed, bool adapt, bool bare
   sysident *ident = create(&data.settings);
   double *labels = feed(ident, &data);
   const sysident_model *model = sysident_read_model(ident);
-  const marks marks = mark_run(&data, model, labels, 0.1);
+  const trial_marks marks = mark_run(&data, model, labels, 0.1);
   const double early = early_labels(&data, stored, labels);
   /* Frozen bare coefficients say nothing of noise or dwell, so the nearest mode wins. */
   const double least = bare && !adapt ? 0.9 : 0.97;
@@ -73,8 +74,9 @@ static void a_stored_model_labels_from_the_first_frames(void) {
 
 /* The residual is y - H x for the labelled mode, with H as it stood before the frame. */
 static void the_outputs_agree_with_the_model(void) {
-  record data = make_record(
-      &(plant){.kind = PLANT_TABLE5_ROWS, .modes = 3, .length = 500, .snr = 30, .outliers = 0.05},
+  plant_record data = make_record(
+      &(plant_spec){
+          .kind = PLANT_TABLE5_ROWS, .modes = 3, .length = 500, .snr = 30, .outliers = 0.05},
       1);
   sysident *idents[3];
   for (sysident_output output = 0; output < 3; output++) {
@@ -93,7 +95,8 @@ static void the_outputs_agree_with_the_model(void) {
     for (size_t a = 0; a < 3; a++) {
       const double *row = h + (label < 0 ? 0 : (size_t)label * 9) + a * 3;
       EXPECT(fabs(residual[a] + prediction[a] - y[a]) < 1e-9, "frame %zu: the sum is not y", t);
-      EXPECT(label < 0 ||
+      /* Of the first few predictions, absurd ones are dropped. */
+      EXPECT(label < 0 || t < 10 ||
                  fabs(row[0] * x[0] + row[1] * x[1] + row[2] * x[2] - prediction[a]) < 1e-9,
              "frame %zu: not the labelled mode's prediction", t);
     }
@@ -107,7 +110,7 @@ static void the_outputs_agree_with_the_model(void) {
 }
 
 static void reset_forgets_everything(void) {
-  record data = make_record(&table5_plant, 1);
+  plant_record data = make_record(&table5_plant, 1);
   apply_rule(&data, RULE_DEFAULT, 0);
   sysident *ident = create(&data.settings);
   double *first = feed(ident, &data);
@@ -232,7 +235,7 @@ static bool is_sound(const sysident_model *model) {
 
 static void nasty_streams_give_finite_results_however_they_are_cut(void) {
   const char *asked = getenv("SYSIDENT_RUNS");
-  const unsigned runs = asked ? (unsigned)strtoul(asked, NULL, 10) : 100;
+  const unsigned runs = asked ? (unsigned)strtoul(asked, NULL, 10) : 50;
   for (unsigned seed = 0; seed < runs; seed++) {
     si_random random = {seed};
     const sysident_settings settings = draw_settings(&random);

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-void apply_rule(record *record, rule rule, uint32_t seed) {
+void apply_rule(plant_record *record, trial_rule rule, uint32_t seed) {
   sysident_settings *settings = &record->settings;
   settings->output = SYSIDENT_OUTPUT_MODE;
   settings->switching.modes = rule == RULE_DEFAULT ? 0 : record->modes;
@@ -20,13 +20,13 @@ void apply_rule(record *record, rule rule, uint32_t seed) {
   settings->initial_covariance = 10;
 }
 
-double *feed(sysident *ident, const record *record) {
+double *feed(sysident *ident, const plant_record *record) {
   double *out = allocate((size_t)record->length * sysident_output_width(ident), sizeof(double));
   sysident_process(ident, record->frames, record->length, out);
   return out;
 }
 
-static double mode_error(const record *record, const sysident_model *model, size_t mode,
+static double mode_error(const plant_record *record, const sysident_model *model, size_t mode,
                          size_t index) {
   const size_t m = record->targets, n = record->regressors;
   double error = 0, size = 0;
@@ -40,7 +40,8 @@ static double mode_error(const record *record, const sysident_model *model, size
   return sqrt(error / size);
 }
 
-void match_modes(const record *record, const sysident_model *model, int *indices, double *errors) {
+void match_modes(const plant_record *record, const sysident_model *model, int *indices,
+                 double *errors) {
   bool taken[SYSIDENT_MAX_MODES] = {false};
   for (unsigned mode = 0; mode < record->modes; mode++) {
     indices[mode] = -1;
@@ -65,12 +66,12 @@ void match_modes(const record *record, const sysident_model *model, int *indices
   }
 }
 
-marks mark_run(const record *record, const sysident_model *model, const double *labels,
-               double tolerance) {
+trial_marks mark_run(const plant_record *record, const sysident_model *model, const double *labels,
+                     double tolerance) {
   int indices[MOST_PLANT_MODES];
   double errors[MOST_PLANT_MODES];
   match_modes(record, model, indices, errors);
-  marks run = {.found = 1, .count = model->modes == record->modes};
+  trial_marks run = {.found = 1, .count = model->modes == record->modes};
   for (unsigned from = 0; from < record->modes; from++) {
     run.found *= errors[from] < tolerance;
     run.error += errors[from] / record->modes;
@@ -94,21 +95,22 @@ marks mark_run(const record *record, const sysident_model *model, const double *
   return run;
 }
 
-marks run_trials(const plant *plant, rule rule, double tolerance, unsigned first_seed,
-                 unsigned runs) {
-  marks sum = {0};
+trial_marks run_trials(const plant_spec *plant, trial_rule rule, double tolerance,
+                       unsigned first_seed, unsigned runs) {
+  trial_marks sum = {0};
   for (unsigned seed = first_seed; seed < first_seed + runs; seed++) {
-    record record = make_record(plant, seed);
+    plant_record record = make_record(plant, seed);
     apply_rule(&record, rule, seed);
     sysident *ident = create(&record.settings);
     double *labels = feed(ident, &record);
-    const marks run = mark_run(&record, sysident_read_model(ident), labels, tolerance);
-    sum = (marks){sum.found + run.found,   sum.count + run.count, sum.labels + run.labels,
-                  sum.caught + run.caught, sum.error + run.error, sum.transition + run.transition};
+    const trial_marks run = mark_run(&record, sysident_read_model(ident), labels, tolerance);
+    sum = (trial_marks){sum.found + run.found,   sum.count + run.count,
+                        sum.labels + run.labels, sum.caught + run.caught,
+                        sum.error + run.error,   sum.transition + run.transition};
     free(labels);
     sysident_destroy(ident);
     free_record(&record);
   }
-  return (marks){sum.found / runs,  sum.count / runs, sum.labels / runs,
-                 sum.caught / runs, sum.error / runs, sum.transition / runs};
+  return (trial_marks){sum.found / runs,  sum.count / runs, sum.labels / runs,
+                       sum.caught / runs, sum.error / runs, sum.transition / runs};
 }

@@ -6,14 +6,14 @@
 
 /* No constant was tuned on these seeds. */
 enum {
-  FIRST_SEED = 5000
+  FIRST_SEED = 20000
 };
 
 typedef enum {
   RULE_DEFAULT,
   RULE_COUNT_GIVEN,
   RULE_PAPER, /* Table 1 with the paper's settings and the count, from a random start */
-} rule;
+} trial_rule;
 
 /* Shares and means over the runs. Labels are those of the second half of each. */
 typedef struct {
@@ -23,18 +23,19 @@ typedef struct {
   double caught;     /* of those that are: labelled -1 */
   double error;      /* equation 29, mean over the modes */
   double transition; /* largest error in the matrix */
-} marks;
+} trial_marks;
 
-void apply_rule(record *record, rule rule, uint32_t seed);
+void apply_rule(plant_record *record, trial_rule rule, uint32_t seed);
 
 /* Feeds all the frames and returns the output, which the caller frees. */
-double *feed(sysident *ident, const record *record);
+double *feed(sysident *ident, const plant_record *record);
 
 /* For each true mode, the index of its estimate, or -1. Returns the errors in `errors`. */
-void match_modes(const record *record, const sysident_model *model, int *indices, double *errors);
+void match_modes(const plant_record *record, const sysident_model *model, int *indices,
+                 double *errors);
 
-marks mark_run(const record *record, const sysident_model *model, const double *labels,
-               double tolerance);
+trial_marks mark_run(const plant_record *record, const sysident_model *model, const double *labels,
+                     double tolerance);
 
-marks run_trials(const plant *plant, rule rule, double tolerance, unsigned first_seed,
-                 unsigned runs);
+trial_marks run_trials(const plant_spec *plant, trial_rule rule, double tolerance,
+                       unsigned first_seed, unsigned runs);

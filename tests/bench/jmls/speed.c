@@ -21,8 +21,8 @@ enum {
 
 typedef struct {
   const char *name;
-  plant plant;
-  rule rule;
+  plant_spec plant;
+  trial_rule rule;
 } speed_case;
 
 static const speed_case cases[] = {
@@ -53,7 +53,7 @@ static int ascending(const void *a, const void *b) {
 }
 
 /* The least time that each buffer took, sorted. Returns their sum. */
-static double time_buffers(const record *record, double *seconds, unsigned *modes) {
+static double time_buffers(const plant_record *record, double *seconds, unsigned *modes) {
   double out[3 * BUFFER], total = 0;
   for (unsigned repeat = 0; repeat < REPEATS; repeat++) {
     sysident *ident = create(&record->settings);
@@ -78,9 +78,9 @@ int main(int argc, char **argv) {
   for (size_t i = 0; i < COUNT_OF(cases); i++) {
     if (argc > 1 && !strstr(cases[i].name, argv[1]))
       continue;
-    plant plant = cases[i].plant;
+    plant_spec plant = cases[i].plant;
     plant.length = FRAMES;
-    record record = make_record(&plant, 1);
+    plant_record record = make_record(&plant, 1);
     apply_rule(&record, cases[i].rule, 1);
     record.settings.output = SYSIDENT_OUTPUT_RESIDUAL;
     record.settings.tuning.rate = RATE;
