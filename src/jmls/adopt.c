@@ -9,7 +9,7 @@
 #define INFANCY 7
 
 static uint32_t bit(int index) {
-  return (uint32_t)1 << index;
+  return index < 0 ? 0 : (uint32_t)1 << index;
 }
 
 /* A fit may swap the roles of open modes, so they get their indices anew: each takes the one that

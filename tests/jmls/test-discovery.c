@@ -48,8 +48,6 @@ static void one_mode_gives_one_mode(void) {
       {"one filter, 10 dB", {.kind = PLANT_FIR, .modes = 1, .taps = 8, .length = 1500, .snr = 10}},
       {"one level in coloured noise",
        {.kind = PLANT_LEVELS, .modes = 1, .length = 1000, .snr = 20, .colour = 0.9}},
-      {"one ARX system, 5% outliers",
-       {.kind = PLANT_ARX, .modes = 1, .length = 1500, .snr = 20, .outliers = 0.05}},
   };
   for (size_t i = 0; i < COUNT_OF(plants); i++) {
     const trial_marks marks = measure(plants[i].name, plants[i].plant, RULE_DEFAULT, 0.3);
@@ -107,6 +105,14 @@ static void gross_outliers_are_no_mode(void) {
   }
 }
 
+/* With feedback, each outlier also spoils the regressors of the next two frames. */
+static void echoes_of_outliers_are_no_mode(void) {
+  const plant_spec plant = {
+      .kind = PLANT_ARX, .modes = 1, .length = 1500, .snr = 20, .outliers = 0.05};
+  const trial_marks marks = measure("one ARX system, 5% outliers", plant, RULE_DEFAULT, 0.3);
+  EXPECT(marks.count >= 0.95 && marks.found >= 0.95, "too few right");
+}
+
 static void one_mode_halves_table4(void) {
   const struct {
     double share, limit;
@@ -133,6 +139,7 @@ int main(int argc, char **argv) {
       TEST_CASE(scalar_systems_with_long_dwell),
       TEST_CASE(hard_scalar_systems_beat_the_papers_rule),
       TEST_CASE(gross_outliers_are_no_mode),
+      TEST_CASE(echoes_of_outliers_are_no_mode),
       TEST_CASE(one_mode_halves_table4),
   };
   return run_tests(cases, COUNT_OF(cases), argc, argv);
