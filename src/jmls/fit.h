@@ -7,6 +7,7 @@
 typedef struct {
   const si_passes *passes;
   si_sample sample;
+  bool lone;          /* there is room for one mode only */
   double *weights;    /* [frame], scratch */
   double *floor;      /* [target]: the least variance that a mode may have */
   double *scale;      /* [target]: its variance, whatever the outliers */

@@ -9,6 +9,8 @@
 #define FIRST_BREADTH 100
 /* Added to each stored count of transitions, so that none is ruled out. */
 #define UNSEEN_JUMPS 0.1
+/* A reported variance under this share of the filter's says only that the target is noiseless. */
+#define NEGLIGIBLE_NOISE 1e-6
 
 /* Long enough to show several modes well, but no longer than a review can afford. */
 static unsigned window_length(unsigned regressors) {
@@ -178,4 +180,13 @@ si_verdict si_likelihood_learn(si_likelihood *rule, const double *x, const doubl
   if (si_pace_frame(&rule->pace, verdict.misfit, rule->window.count, rule->mixture.count))
     si_review_cut_short(&rule->review);
   return advance_review(rule) ? si_likelihood_verdict(rule, NULL) : verdict;
+}
+
+void si_likelihood_complete_noise(const si_likelihood *rule, int index, double *noise) {
+  for (unsigned k = 0; k < rule->mixture.count && rule->calibrated; k++) {
+    const si_component *mode = &rule->mixture.modes[k];
+    for (unsigned a = 0; a < rule->mixture.targets && mode->index == index; a++)
+      if (noise[a] * noise[a] < NEGLIGIBLE_NOISE * mode->variance[a])
+        noise[a] = sqrt(mode->variance[a]);
+  }
 }

@@ -45,6 +45,10 @@ void si_likelihood_reset(si_likelihood *rule, si_modes *modes, const sysident_mo
 si_verdict si_likelihood_learn(si_likelihood *rule, const double *x, const double *y,
                                si_verdict verdict);
 
+/* Where a mode's estimator reports less noise[target] than a filter could work with, as for a
+ * noiseless target, puts in the filter's own. So a stored model can label as this one does. */
+void si_likelihood_complete_noise(const si_likelihood *rule, int index, double *noise);
+
 /* filter.c */
 
 /* After any change to rule->mixture. */

@@ -8,6 +8,9 @@
 /* No variance is taken to be under this share of its target's: 100 dB. It keeps noiseless targets,
  * such as measured states, from making rounding errors look like evidence. */
 #define VARIANCE_FLOOR 1e-10
+/* Dropouts or a saturated sensor repeat one value, which a mode fits exactly. Where there is room
+ * for one mode only, this floor keeps that from outweighing the real one. */
+#define STUCK_FLOOR 1e-2
 
 void si_fit_place(si_fit *fit, const si_window *window, unsigned modes, si_arena *arena) {
   si_sample *sample = &fit->sample;
@@ -26,20 +29,33 @@ void si_fit_place(si_fit *fit, const si_window *window, unsigned modes, si_arena
   sample->evidence = si_arena_take(arena, stride, sizeof(double));
   sample->packed = si_arena_take(arena, tiled * stride, sizeof(double));
   sample->gram = si_arena_take(arena, tiled * tiled, sizeof(double));
+  fit->lone = modes == 1;
   fit->weights = si_arena_take(arena, stride, sizeof(double));
   fit->floor = si_arena_take(arena, m, sizeof(double));
   fit->scale = si_arena_take(arena, m, sizeof(double));
   fit->difference = si_arena_take(arena, m * n, sizeof(double));
 }
 
-/* A variance from the first and last deciles, which wild values cannot move. */
-static double find_scale(const double *values, unsigned frames) {
-  const double normal_decile_range = 2.563;
+static si_quantiles pick_some(const double *values, unsigned frames) {
   const unsigned count = si_min(frames, SI_QUANTILE_VALUES);
   si_quantiles some = {0};
   for (unsigned i = 0; i < count; i++)
     si_quantiles_add(&some, values[(size_t)i * frames / count]);
-  const double *sorted = some.sorted;
+  return some;
+}
+
+/* Whether one value makes up a twentieth or so of them. */
+static bool sticks(const si_quantiles *some) {
+  for (unsigned i = 2; i < some->count; i++)
+    if (some->sorted[i] == some->sorted[i - 2])
+      return true;
+  return false;
+}
+
+/* A variance from the first and last deciles, which wild values cannot move. */
+static double find_scale(const si_quantiles *some, const double *values, unsigned frames) {
+  const double normal_decile_range = 2.563, *sorted = some->sorted;
+  const unsigned count = some->count;
   const double centre = sorted[count / 2];
   const unsigned tail = (count + 5) / 10;
   double range = sorted[count - 1 - tail] - sorted[tail];
@@ -75,8 +91,10 @@ void si_fit_load(si_fit *fit, const si_window *window) {
   }
   for (size_t a = 0; a < sample->targets; a++) {
     const double *values = sample->columns + (n + a) * stride, step = least_step(values, frames);
-    fit->scale[a] = find_scale(values, frames);
-    fit->floor[a] = fmax(VARIANCE_FLOOR * fit->scale[a], step * step / 12);
+    const si_quantiles some = pick_some(values, frames);
+    const double least_share = fit->lone && sticks(&some) ? STUCK_FLOOR : VARIANCE_FLOOR;
+    fit->scale[a] = find_scale(&some, values, frames);
+    fit->floor[a] = fmax(least_share * fit->scale[a], step * step / 12);
   }
 }
 

@@ -14,7 +14,7 @@
 #include <math.h>
 
 /* A stored occupancy and its transitions count as this many frames. */
-#define STORED_FRAMES 1000.0
+#define STORED_FRAMES 4000.0
 
 typedef struct {
   const si_job *job;
@@ -167,8 +167,8 @@ static void read_model(void *engine, si_model_buffers *model) {
     to_shares(self->modes.tally.jumps[index], count, index, model->transition + index * count);
     if (live >> index & 1) {
       si_estimator_read(&self->modes.estimators[index], coefficients, std_errors, noise);
-      for (unsigned a = 0; a < m && by_likelihood(self); a++)
-        noise[a] = fmax(noise[a], sqrt(self->likelihood.review.fit.floor[a]));
+      if (by_likelihood(self))
+        si_likelihood_complete_noise(&self->likelihood, (int)index, noise);
     } else {
       memset(coefficients, 0, each * sizeof(double));
       memset(std_errors, 0, each * sizeof(double));

@@ -131,6 +131,25 @@ static void one_mode_halves_table4(void) {
   }
 }
 
+/* Readings that drop to zero fit a model exactly, and still are not the model. */
+static void one_mode_is_not_taken_by_dropouts(void) {
+  const plant_spec plant = {.kind = PLANT_FIR, .modes = 1, .taps = 4, .length = 1500, .snr = 30};
+  for (unsigned seed = FIRST_SEED; seed < FIRST_SEED + 20; seed++) {
+    plant_record data = make_record(&plant, seed);
+    si_random random = {seed};
+    for (size_t t = 0; t < data.length; t++)
+      data.frames[2 * t + 1] *= si_random_uniform(&random) > 0.35;
+    apply_rule(&data, RULE_COUNT_GIVEN, 0);
+    sysident *ident = create(&data.settings);
+    free(feed(ident, &data));
+    const double error =
+        relative_error(sysident_read_model(ident)->coefficients, data.coefficients, plant.taps);
+    EXPECT(error < 0.02, "seed %u: off by %.3f", seed, error);
+    sysident_destroy(ident);
+    free_record(&data);
+  }
+}
+
 int main(int argc, char **argv) {
   const test_case cases[] = {
       TEST_CASE(table5_needs_no_count),
@@ -141,6 +160,7 @@ int main(int argc, char **argv) {
       TEST_CASE(gross_outliers_are_no_mode),
       TEST_CASE(echoes_of_outliers_are_no_mode),
       TEST_CASE(one_mode_halves_table4),
+      TEST_CASE(one_mode_is_not_taken_by_dropouts),
   };
   return run_tests(cases, COUNT_OF(cases), argc, argv);
 }
