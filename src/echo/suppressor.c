@@ -23,8 +23,11 @@
 /* The leak is measured only while the estimate is at least this share of the usual microphone. */
 #define ACTIVE_SHARE 0.1F
 /* At full strength: from a low quantile up to the peaks; and the deepest cut. */
-#define OVERESTIMATE 4.0F
+#define OVERESTIMATE 9.0F
 #define DEEPEST_DB 40.0F
+/* It holds back as the error nears this share of the microphone, as it does under a talker. */
+#define TALKER_SHARE 0.2F
+#define LEAST_STRENGTH 0.1F
 
 void si_echo_suppressor_place(si_echo_suppressor *suppressor, const si_echo_plan *plan,
                               si_arena *arena) {
@@ -52,6 +55,9 @@ void si_echo_suppressor_apply(si_echo_suppressor *suppressor, si_echo_frame *fra
                               float strength) {
   const float echo_fade = si_echo_fade(frame->plan, ECHO_SECONDS);
   const float error_step = 1 - si_echo_fade(frame->plan, ERROR_SECONDS);
+  const float left = frame->error_energy / (frame->microphone_energy + SI_ECHO_FLOOR);
+  const float overestimate =
+      strength * OVERESTIMATE * si_clamp(1 - left / TALKER_SHARE, LEAST_STRENGTH, 1);
   const si_floats most = si_all(1 - powf(10, -strength * DEEPEST_DB / 20));
   for (size_t v = 0; v < si_echo_vectors(frame->plan); v++) {
     const si_floats echo = si_larger(si_power(frame->estimate[v]), echo_fade * suppressor->echo[v]);
@@ -64,8 +70,7 @@ void si_echo_suppressor_apply(si_echo_suppressor *suppressor, si_echo_frame *fra
     suppressor->echo[v] = echo;
     suppressor->error[v] = error;
 
-    const si_floats share =
-        si_smaller(strength * OVERESTIMATE * leak * echo / (error + SI_ECHO_FLOOR), most);
+    const si_floats share = si_smaller(overestimate * leak * echo / (error + SI_ECHO_FLOOR), most);
     frame->estimate[v].re += share * frame->error[v].re;
     frame->estimate[v].im += share * frame->error[v].im;
   }
