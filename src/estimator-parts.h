@@ -19,6 +19,9 @@ bool si_estimator_is_sparse(const si_estimator *estimator);
 /* The squared error that a frame must exceed to be learnt from; negative if all are. */
 double si_estimator_threshold(const si_estimator *estimator);
 
+/* That threshold for the automatic gamma-bar, as the noise now stands. */
+double si_estimator_noise_threshold(const si_estimator *estimator);
+
 /* Learns from a frame that has been selected. The arguments are those of si_estimator_learn(). */
 void si_estimator_update(si_estimator *estimator, const double *x, const double *y,
                          const double *errors, bool measured);

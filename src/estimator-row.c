@@ -8,9 +8,11 @@
 #define SELECTION_VARIANCES 5.0
 /* A variance this far above the level is left over from worse times. */
 #define LEVEL_SLACK 4.0
-/* The default weight needs about this many whole frames a term to shed the outliers of the start.
- * A threshold set before then is so high that it picks nothing but more outliers. */
-#define ROBUST_FRAMES_PER_TERM 16.0
+/* Low enough for a plant whose sign has flipped, where the error is twice the output. */
+#define ANSWERED_SHARE 0.2
+#define STARVED_GROWTH 10.0
+/* A frame with less than a third of the usual weight. */
+#define OUTLYING_COST 3.0
 
 bool si_estimator_is_sparse(const si_estimator *estimator) {
   const si_rules *rules = estimator->rules;
@@ -33,12 +35,14 @@ void si_estimator_predict(const si_estimator *estimator, const double *x, const 
 
 double si_estimator_threshold(const si_estimator *estimator) {
   const double gamma_bar = estimator->rules->gamma_bar;
-  if (gamma_bar > 0)
-    return gamma_bar * gamma_bar;
-  if (gamma_bar == 0 || si_noise_is_young(&estimator->noise))
+  if (gamma_bar == 0)
     return -1;
-  if (si_rules_weigh_by_noise(estimator->rules) && estimator->noise.outliers > 0 &&
-      estimator->noise.age < ROBUST_FRAMES_PER_TERM * estimator->shape->terms)
+  return gamma_bar > 0 ? gamma_bar * gamma_bar : estimator->noise_threshold;
+}
+
+/* A threshold set by a poor model would be so high that it picked nothing but outliers. */
+double si_estimator_noise_threshold(const si_estimator *estimator) {
+  if (estimator->rules->gamma_bar >= 0 || !si_noise_is_steady(&estimator->noise))
     return -1;
   double variance = 0;
   for (unsigned o = 0; o < estimator->shape->targets; o++)
@@ -107,6 +111,35 @@ static const double *absorb_offset(si_estimator *estimator, const double *errors
   return estimator->steps;
 }
 
+/* Where the data have long said nothing, as between the clicks or edges of a probe, a large error
+ * is the model's. It is a glitch of the input only if the output does not answer and P has not
+ * grown. */
+static bool model_is_to_blame(const si_estimator *estimator, const double *x, const double *y,
+                              const double *errors) {
+  const unsigned m = estimator->shape->targets;
+  return si_squared_norm(y, 1, m) > ANSWERED_SHARE * si_squared_norm(errors, 1, m) ||
+         estimator->spread >
+             STARVED_GROWTH * si_guard_least_spread(&estimator->guard, &estimator->noise, x);
+}
+
+/* Forgets, and returns the frame's cost. */
+static double weigh(si_estimator *estimator, const double *x, const double *y,
+                    const double *errors) {
+  const si_rules *rules = estimator->rules;
+  const si_weights weights = si_noise_weights(&estimator->noise);
+  const double decay = estimator->p.decay * rules->lambda;
+  const double cost = si_frame_cost(&weights, decay, errors, estimator->shape->targets);
+  estimator->p.decay = decay;
+  if (si_frame_is_starved(&weights, estimator->spread, cost, decay) &&
+      model_is_to_blame(estimator, x, y, errors))
+    return decay * weights.base;
+  /* Every outlier is selected, and few other frames are. They must not use up the memory. */
+  if (weights.gains && cost > OUTLYING_COST * decay * weights.base &&
+      si_estimator_threshold(estimator) >= 0)
+    estimator->p.decay /= rules->lambda;
+  return cost;
+}
+
 void si_estimator_update(si_estimator *estimator, const double *x, const double *y,
                          const double *errors, bool measured) {
   const si_shape *shape = estimator->shape;
@@ -137,9 +170,7 @@ void si_estimator_update(si_estimator *estimator, const double *x, const double 
   if (sparse)
     estimator->kernels->row_errors(shape, estimator->coefficients, regressor, y, estimator->steps);
   const double *weighed = weighs_given ? given : errors;
-  const si_weights weights = si_noise_weights(&estimator->noise);
-  p->decay *= estimator->rules->lambda;
-  const double cost = si_frame_cost(&weights, p->decay, weighed, shape->targets);
+  const double cost = weigh(estimator, x, y, weighed);
   const double spread = si_greater(estimator->spread, 0);
   const double inverse = si_covariance_update(p, regressor, estimator->gains, spread, cost);
   estimator->kernels->add_outer(shape, estimator->coefficients, sparse ? estimator->steps : errors,

@@ -45,6 +45,7 @@ void si_estimator_restart(si_estimator *estimator) {
   estimator->noise.outliers = si_estimator_outliers(estimator);
   estimator->journal.count = 0;
   estimator->has_shift = false;
+  estimator->noise_threshold = -1;
   si_covariance_reset(&estimator->p);
   si_noise_restart(&estimator->noise);
   si_guard_reset(&estimator->guard);
@@ -54,15 +55,25 @@ void si_estimator_restart(si_estimator *estimator) {
     si_pruner_reset(estimator->pruner, estimator->coefficients);
 }
 
+static bool detects(si_estimator *estimator, si_change_kind kind) {
+  return si_change_detect(&estimator->changes[kind], estimator->coefficients, &estimator->noise,
+                          estimator->rules);
+}
+
 /* Returns the factor by which the weights of all earlier frames were scaled. */
-static double discount_the_past(si_estimator *estimator, double discount) {
+static double respond_to_errors(si_estimator *estimator, double discount) {
   si_noise *noise = &estimator->noise;
-  if (si_change_detect(&estimator->changes[SI_CHANGE_OF_BAND], estimator->coefficients, noise,
-                       estimator->rules))
+  const bool weighs = si_rules_weigh_by_noise(estimator->rules);
+  if (weighs && detects(estimator, SI_CHANGE_OF_BAND))
     si_noise_relent(noise);
-  if (si_change_detect(&estimator->changes[SI_CHANGE_OF_PLANT], estimator->coefficients, noise,
-                       estimator->rules))
+  if (detects(estimator, SI_CHANGE_OF_PLANT)) {
     discount *= si_noise_accept_level(noise);
+    /* What the guard took for a pause may have been the new plant's input. */
+    si_guard_reset(&estimator->guard);
+    si_powers_reset(&estimator->guard.powers);
+  }
+  if (!weighs)
+    return 1;
   estimator->p.decay *= discount;
   return discount;
 }
@@ -90,13 +101,14 @@ static void keep_house(si_estimator *estimator) {
   const bool loud = si_powers_collect(&estimator->guard.powers, &estimator->noise);
   double discount = si_noise_update(&estimator->noise, &estimator->journal, loud);
   estimator->journal.count = 0;
-  discount = si_rules_weigh_by_noise(rules) ? discount_the_past(estimator, discount) : 1;
+  discount = respond_to_errors(estimator, discount);
   if (p->factored_left == 1 || p->decay < SMALLEST_DECAY)
     si_guard_end_start(&estimator->guard, p, estimator->coefficients, &estimator->noise);
   if (p->decay < SMALLEST_DECAY)
     rescale(estimator);
   if (si_guard_is_due(&estimator->guard, p, rules))
     guard_against_wind_up(estimator);
+  estimator->noise_threshold = si_estimator_noise_threshold(estimator);
   /* Lets the next block start with an empty panel, and so take one pass over P. */
   if (p->matrix.waiting >= SI_BLOCK / 2)
     si_symmetric_flush(&p->matrix);

@@ -44,12 +44,13 @@ typedef struct {
   bool offset_unknown; /* the constant term has no prior and has met no frame */
   double *vectors;     /* what P multiplies in one step: the regressor, then g; [1 + m][padded] */
   double *gains;       /* the products: [1 + m][padded] */
-  double spread;       /* x'Px of the step in hand */
-  double *row;         /* one frame: x[padded], */
-  double *targets;     /* y[m] */
-  double *errors;      /* and e[m] */
-  double *steps;       /* [m] */
-  si_block held;       /* the start of a tile, previewed but not yet learnt from */
+  double noise_threshold; /* gamma-bar's automatic value, squared; negative for none yet */
+  double spread;          /* x'Px of the step in hand */
+  double *row;            /* one frame: x[padded], */
+  double *targets;        /* y[m] */
+  double *errors;         /* and e[m] */
+  double *steps;          /* [m] */
+  si_block held;          /* the start of a tile, previewed but not yet learnt from */
   si_preview preview;
   bool rehearses;      /* the held frames are beyond the preview */
   double *tile_errors; /* [m][SI_JOURNAL_STRIDE] */

@@ -46,6 +46,13 @@ void si_guard_reset(si_guard *guard) {
   guard->checked_decay = 1;
 }
 
+double si_guard_least_spread(const si_guard *guard, const si_noise *noise, const double *x) {
+  double spread = 0;
+  for (unsigned j = 0; j < guard->shape->terms; j++)
+    spread += x[j] == 0 ? 0 : guard->lowest[j] * x[j] * x[j];
+  return spread * guard->peak_weight / noise->weight;
+}
+
 /* Checks come sooner at first, so that a short signal before a long pause leaves its peaks. */
 bool si_guard_is_due(const si_guard *guard, const si_covariance *p, const si_rules *rules) {
   const double longest = si_lesser(SI_BLOCK + guard->powers.age / 2, rules->default_memory);

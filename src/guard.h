@@ -43,6 +43,9 @@ void si_guard_reset(si_guard *guard);
 void si_guard_end_start(si_guard *guard, si_covariance *p, double *coefficients,
                         const si_noise *noise);
 
+/* What x'Px would be, in the stored unit, if P were diagonal and at its lowest. */
+double si_guard_least_spread(const si_guard *guard, const si_noise *noise, const double *x);
+
 /* Whether P may have grown enough since the last check to need another. */
 bool si_guard_is_due(const si_guard *guard, const si_covariance *p, const si_rules *rules);
 

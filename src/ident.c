@@ -3,6 +3,7 @@
 #include "fail.h"
 #include "history.h"
 #include "layout.h"
+#include "opening.h"
 #include "settings.h"
 
 #include <stdlib.h>
@@ -23,6 +24,7 @@ struct sysident {
   si_rules rules;
   si_job job;
   si_history history;
+  si_opening opening;
   const si_engine_class *class;
   void *engine;
   si_model_buffers buffers;
@@ -69,6 +71,7 @@ static void place(void *object, si_arena *arena) {
   /* A given P(0) is meant in the user's coordinates, so they are kept. */
   const bool centred = ident->layout.intercept && ident->rules.initial_covariance == 0;
   si_history_place(&ident->history, &ident->layout, centred, ident->job.kernels, arena);
+  si_opening_place(&ident->opening, &ident->history, arena);
   const size_t m = ident->history.shape.targets;
   ident->errors = si_arena_take(arena, m * SI_JOURNAL_STRIDE, sizeof(double));
   ident->levels = si_arena_take(arena, m, sizeof(target_levels));
@@ -193,6 +196,19 @@ static void skip_frames(sysident *ident, si_block block, double *out) {
   write_skipped(ident, block.count, out);
 }
 
+/* The next frame becomes the first. Published recursions and switching models are left as they are.
+ */
+static void undo_false_start(sysident *ident) {
+  const si_rules *rules = &ident->rules;
+  if (!si_rules_weigh_by_noise(rules) || rules->initial_covariance > 0 || !rules->adapt ||
+      ident->job.switching.enabled)
+    return;
+  ident->class->reset(ident->engine);
+  ident->history.started = false;
+  for (unsigned o = 0; o < ident->history.shape.targets; o++)
+    ident->levels[o].peak = 0;
+}
+
 static void process_block(sysident *ident, si_source source, size_t first, unsigned count,
                           double *out) {
   si_frame_state states[SI_BLOCK] = {SI_FRAME_WHOLE};
@@ -208,23 +224,26 @@ static void process_block(sysident *ident, si_source source, size_t first, unsig
     else
       run_engine(ident, part, states[start] == SI_FRAME_WHOLE, to);
   }
+  if (si_opening_watch(&ident->opening, block, states))
+    undo_false_start(ident);
 }
 
-/* Skips frames up to the first usable one, which fixes the origins. Returns how many. */
-static size_t find_start(sysident *ident, si_source source, size_t count, double *out) {
-  size_t unusable = 0;
-  while (unusable < count && !si_history_start(&ident->history, source, unusable))
-    unusable++;
-  write_skipped(ident, unusable, out);
-  if (ident->history.started && ident->history.centred)
+/* The first usable frame fixes the origins. False if this one is not usable. */
+static bool start_at(sysident *ident, si_source source, size_t frame) {
+  if (!si_history_start(&ident->history, source, frame))
+    return false;
+  if (ident->history.centred)
     ident->class->reset(ident->engine);
-  return unusable;
+  return true;
 }
 
 static void process(sysident *ident, si_source source, size_t count, double *out) {
   const uint64_t mode = si_denormals_flush();
-  size_t done = ident->history.started ? 0 : find_start(ident, source, count, out);
-  while (done < count) {
+  for (size_t done = 0; done < count;) {
+    if (!ident->history.started && !start_at(ident, source, done)) {
+      write_skipped(ident, 1, out + done++ * sysident_output_width(ident));
+      continue;
+    }
     /* Blocks end where the engine's housekeeping falls. */
     const size_t room = SI_BLOCK - ident->phase;
     const unsigned frames = (unsigned)(count - done < room ? count - done : room);

@@ -127,7 +127,7 @@ sysident_status si_layout_resolve(const sysident_layout *layout, sysident_layout
 sysident_status sysident_layout_check(const sysident_layout *layout, unsigned *targets,
                                       sysident_error *error) {
   unsigned indices[SYSIDENT_MAX_CHANNELS];
-  sysident_layout resolved;
+  sysident_layout resolved = {0};
   const sysident_status status = si_layout_resolve(layout, &resolved, indices, error);
   *targets = status == SYSIDENT_OK ? sysident_layout_targets(&resolved) : 0;
   return status;

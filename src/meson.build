@@ -17,6 +17,7 @@ core_sources = files(
   'isa.c',
   'layout.c',
   'noise.c',
+  'opening.c',
   'power.c',
   'preview.c',
   'rules.c',

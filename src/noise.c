@@ -41,6 +41,13 @@
 #define OPENING_SPREAD 1e4
 /* The floor follows the level upwards too for the first 2n frames and this many more. */
 #define YOUTH_MARGIN 128.0
+/* Errors are mostly noise once the level has kept within this many floors for a memory, and the
+ * model's uncertainty makes up less than this share of it, beyond twice what a short memory must.
+ */
+#define STEADY_EXCESS 4.0
+#define STEADY_SHARE 0.06
+/* An average frame's spread is n over the sum of the weights. This many times that is starved. */
+#define STARVED_RATIO 100.0
 
 void si_noise_place(si_noise *noise, const si_shape *shape, const si_rules *rules,
                     const si_kernels *kernels, si_arena *arena) {
@@ -49,7 +56,7 @@ void si_noise_place(si_noise *noise, const si_shape *shape, const si_rules *rule
   noise->gains = si_arena_take(arena, shape->targets, sizeof(double));
 }
 
-bool si_noise_is_young(const si_noise *noise) {
+static bool is_young(const si_noise *noise) {
   return noise->age < 2.0 * noise->shape->terms + YOUTH_MARGIN;
 }
 
@@ -75,7 +82,7 @@ void si_noise_restart(si_noise *noise) {
 void si_noise_reset(si_noise *noise, const double *deviations) {
   memset(noise->targets, 0, noise->shape->targets * sizeof(si_target_noise));
   si_noise_restart(noise);
-  noise->age = noise->lenient_until = 0;
+  noise->age = noise->unsteady_until = noise->lenient_until = 0;
   if (deviations) {
     /* The given noise counts as one step's worth of frames. */
     noise->weight = STEP_FRAMES;
@@ -196,7 +203,7 @@ double si_noise_update(si_noise *noise, const si_journal *journal, bool loud) {
   const unsigned m = noise->shape->targets;
   const si_rules *rules = noise->rules;
   const bool lenient = si_noise_is_lenient(noise);
-  const bool young = si_noise_is_young(noise);
+  const bool young = is_young(noise);
   const double step_frames = noise->age < STEP_FRAMES ? FIRST_STEP_FRAMES : STEP_FRAMES;
   const double certainty = latest_certainty(noise, journal);
   si_digest sums = {0};
@@ -214,7 +221,7 @@ double si_noise_update(si_noise *noise, const si_journal *journal, bool loud) {
       continue;
     }
     const bool follows = young || lenient || target->level == 0;
-    const double rise = 1 + target->count / (MEMORIES_TO_RISE * rules->memory);
+    const double rise = 1 + target->frames / (MEMORIES_TO_RISE * rules->memory);
     const double credit = step_level(target) > CLIMBING_STEP ? 0 : certainty;
     if (follows)
       target->floor = si_greater(target->floor, target->level);
@@ -226,6 +233,8 @@ double si_noise_update(si_noise *noise, const si_journal *journal, bool loud) {
   noise->unknown -= sums.opening;
   noise->age += measured;
   derive_weights(noise);
+  if (noise->excess > STEADY_EXCESS)
+    noise->unsteady_until = noise->age + rules->memory;
   return lenient ? 1 : m / fall;
 }
 
@@ -240,6 +249,16 @@ double si_noise_accept_level(si_noise *noise) {
   return discount;
 }
 
+bool si_noise_is_steady(const si_noise *noise) {
+  const double terms = noise->shape->terms;
+  const double allowed = STEADY_SHARE + terms * (1 - noise->rules->lambda);
+  bool steady = !is_young(noise) && noise->age > noise->unsteady_until;
+  for (unsigned o = 0; steady && o < noise->shape->targets; o++)
+    steady = si_noise_variance_factor(noise, NULL, o) * terms / noise->weight <=
+             allowed * si_lesser(si_noise_variance(noise, NULL, o), 2 * noise->targets[o].level);
+  return steady;
+}
+
 void si_noise_relent(si_noise *noise) {
   noise->lenient_until = noise->age + noise->rules->default_memory;
 }
@@ -248,9 +267,13 @@ bool si_noise_known(const si_noise *noise) {
   return noise->age >= STEP_FRAMES;
 }
 
+/* While the level is raised it already allows for large errors, and no frame counts as starved. */
 si_weights si_noise_weights(const si_noise *noise) {
+  const double hunger = noise->weight / (STARVED_RATIO * noise->shape->terms);
   if (si_rules_weigh_by_noise(noise->rules))
-    return (si_weights){.base = noise->excess, .gains = noise->gains};
+    return (si_weights){.base = noise->excess,
+                        .gains = noise->gains,
+                        .hunger = noise->excess > STEADY_EXCESS ? 0 : hunger};
   return (si_weights){.eta = noise->rules->eta, .base = 1};
 }
 

@@ -17,8 +17,8 @@
  * it lately has, and either fits well or has a loud input: a pause or a noise gate lowers the level
  * too, but teaches nothing.
  *
- * None of this is from the papers, whose weight is 1 / (|e| +
- * eta). */
+ * None of this is from the papers, whose weight is 1 / (|e| + eta).
+ */
 #pragma once
 
 #include "kernels/kernels.h"
@@ -41,14 +41,14 @@ typedef struct {
   const si_shape *shape;
   const si_rules *rules;
   const si_kernels *kernels;
-  si_target_noise *targets; /* [m] */
-  double *gains;            /* [m] */
-  double excess;            /* max(1, mean(level / floor)) */
-  double weight;            /* see si_digest; since the start */
-  double unknown;           /* directions in which nothing has been learnt yet */
-  double age;               /* frames measured */
-  double lenient_until;     /* an age */
-  uint64_t outliers;        /* in closed journals; never reset */
+  si_target_noise *targets;             /* [m] */
+  double *gains;                        /* [m] */
+  double excess;                        /* max(1, mean(level / floor)) */
+  double weight;                        /* see si_digest; since the start */
+  double unknown;                       /* directions in which nothing has been learnt yet */
+  double age;                           /* frames measured */
+  double lenient_until, unsteady_until; /* ages */
+  uint64_t outliers;                    /* in closed journals; never reset */
 } si_noise;
 
 void si_noise_place(si_noise *noise, const si_shape *shape, const si_rules *rules,
@@ -76,6 +76,9 @@ double si_noise_update(si_noise *noise, const si_journal *journal, bool loud);
 /* Takes the present level as normal. Returns the discount for the frames before. */
 double si_noise_accept_level(si_noise *noise);
 
+/* Whether the errors are mostly noise, and not the model's. */
+bool si_noise_is_steady(const si_noise *noise);
+
 /* The errors are misfit, which comes and goes. For a while the floor follows the level both ways,
  * and nothing is discounted. */
 void si_noise_relent(si_noise *noise);
@@ -86,9 +89,6 @@ static inline bool si_noise_is_lenient(const si_noise *noise) {
 
 /* Whether enough frames have been measured for the levels to mean something. */
 bool si_noise_known(const si_noise *noise);
-
-/* Whether it is too early to call any level normal. */
-bool si_noise_is_young(const si_noise *noise);
 
 si_weights si_noise_weights(const si_noise *noise);
 

@@ -23,7 +23,7 @@ double si_preview_step(si_preview *preview, const si_shape *shape, const si_weig
   preview->decay *= lambda;
   const double cost = si_frame_cost(weights, preview->decay, errors, shape->targets);
   const double spread = kernels->dot(x, preview->gain, shape->padded);
-  if (!si_spread_is_tame(spread, cost))
+  if (!si_frame_is_tame(weights, spread, cost, preview->decay))
     return 0;
   const double inverse = 1 / (spread + cost);
   kernels->append(&preview->p, preview->gain, sqrt(inverse));

@@ -22,7 +22,7 @@ static inline double si_random_uniform(si_random *random) {
 
 /* Uniform on 0 ... count - 1. */
 static inline unsigned si_random_below(si_random *random, unsigned count) {
-  return (unsigned)(si_random_bits(random) % count);
+  return count ? (unsigned)(si_random_bits(random) % count) : 0;
 }
 
 static inline double si_random_normal(si_random *random) {

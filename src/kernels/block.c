@@ -24,7 +24,8 @@ static void project_group(const si_shape *shape, const double *columns, const do
         const size_t height = si_min(shape->terms - top, SI_TILE);
         for (size_t i = 0; i < height; i++) {
           const double *x = frames + frame + shape->term_at[top + i];
-          const si_doubles vectors[ROWS] = {load(x), load(x + (FRAME_VECTORS - 1) * LANES)};
+          const si_doubles vectors[ROWS] = {load(x),
+                                            load(x + (ptrdiff_t)(FRAME_VECTORS - 1) * LANES)};
           sums_add(&s, TIMES, FRAME_VECTORS, vectors, tile + i, SI_TILE);
         }
       }

@@ -87,9 +87,9 @@ SI_INLINE double eliminate(elimination *e, int k) {
 /* Returns whether the tile is to be learnt, and if so counts it. *tame is its leading tame frames.
  */
 SI_INLINE bool end_elimination(const elimination *e, si_recursion *recursion, unsigned *tame) {
-  const double *spreads = e->journal.spread;
-  const double *costs = e->journal.cost;
-  for (*tame = 0; *tame < SI_TILE && si_spread_is_tame(spreads[*tame], costs[*tame]);)
+  const si_journal *j = &e->journal;
+  for (*tame = 0; *tame < SI_TILE &&
+                  si_frame_is_tame(&e->weights, j->spread[*tame], j->cost[*tame], j->decay[*tame]);)
     ++*tame;
   if (*tame < SI_TILE || recursion->rehearsal)
     return false;
@@ -110,6 +110,7 @@ SI_INLINE bool has_usual_weights(const si_recursion *recursion) {
    : (recursion)->weights.gains                                                                    \
        ? function(__VA_ARGS__,                                                                     \
                   (si_weights){.base = (recursion)->weights.base,                                  \
+                               .hunger = (recursion)->weights.hunger,                              \
                                .gains = &(double){*(recursion)->weights.gains}},                   \
                   1)                                                                               \
        : function(__VA_ARGS__, (si_weights){.base = 1}, 1))

@@ -15,6 +15,7 @@ typedef struct {
   double eta;
   double base;
   const double *gains; /* [m]; NULL for none */
+  double hunger;       /* a frame is starved if its spread times this is above 1 */
   const double *costs; /* if not NULL, each frame's cost is given: [its place in the journal] */
 } si_weights;
 
@@ -168,11 +169,19 @@ static inline double si_pivot(double spread, double cost) {
   return si_greater(spread + cost, spread * (1 + SI_LEAST_SHRINKAGE));
 }
 
-/* Whether a frame can be learnt in a tile. One that shrinks P by more than nine digits, or finds it
- * broken, is left to the frame-by-frame form, which can mend that. False for NaN too. */
-static inline bool si_spread_is_tame(double spread, double cost) {
+/* Whether the weight would reject a frame in a direction that the data have long left alone. */
+static inline bool si_frame_is_starved(const si_weights *weights, double spread, double cost,
+                                       double decay) {
+  return spread * weights->hunger > 1 && cost > 2 * decay * weights->base;
+}
+
+/* Whether a frame can be learnt in a tile. One that is starved, shrinks P by more than nine digits,
+ * or finds it broken, is left to the frame-by-frame form. False for NaN too. */
+static inline bool si_frame_is_tame(const si_weights *weights, double spread, double cost,
+                                    double decay) {
   const double wildest = 1e9;
-  return spread >= 0 && spread <= wildest * cost;
+  return spread >= 0 && spread <= wildest * cost &&
+         !si_frame_is_starved(weights, spread, cost, decay);
 }
 
 /* x'Px cannot be negative by more than rounding unless P is broken. False for NaN too. */

@@ -24,6 +24,7 @@ enum {
   BRANCHES = 3, /* convolutions of one split: shared, even frames, odd frames */
   PARTS = BRANCHES * BRANCHES,
   STEPS = SI_BLOCK / PHASES, /* outputs of each part */
+  WIDE_PLAIN = 2 * SI_TILE,  /* frames that plain terms take at once, where registers allow */
   SHORTEST_FAST_RUN = 32,    /* below it the additions cost more than the splits save */
   MOST_FAST_SPANS = 4096 / SHORTEST_FAST_RUN,
 };
@@ -125,7 +126,7 @@ SI_INLINE void fetch_third(const double *tile, size_t third) {
  */
 SI_INLINE void add_plain(int times, const product *p, size_t lane, size_t frame, unsigned first,
                          unsigned end, double *u) {
-  si_doubles sum[2 * SI_TILE];
+  si_doubles sum[WIDE_PLAIN];
   SI_UNROLL for (ptrdiff_t t = 0; t < times; t++) {
     sum[t] = load(u + (frame + t) * SI_TILE + lane);
   }
@@ -150,9 +151,8 @@ SI_INLINE void add_plain(int times, const product *p, size_t lane, size_t frame,
 SI_APART void multiply_plain(const product *p, unsigned first, unsigned end, double *u) {
   for (size_t lane = 0; lane < SI_TILE; lane += LANES) {
     size_t frame = 0;
-    for (; SI_REGISTERS > 2 * SI_TILE && frame + 2 * SI_TILE <= p->block.count;
-         frame += 2 * SI_TILE)
-      add_plain(2 * SI_TILE, p, lane, frame, first, end, u);
+    for (; WIDE_PLAIN < SI_REGISTERS && frame + WIDE_PLAIN <= p->block.count; frame += WIDE_PLAIN)
+      add_plain(WIDE_PLAIN, p, lane, frame, first, end, u);
     for (; frame < p->block.count; frame += SI_TILE)
       add_plain(SI_TILE, p, lane, frame, first, end, u);
   }

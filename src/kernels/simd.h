@@ -36,10 +36,13 @@ typedef float si_floats __attribute__((vector_size(SI_VECTOR_BYTES), aligned(4),
 #define SI_INLINE static inline __attribute__((always_inline))
 /* For steps that each need all the registers, and are compiled worse when merged. */
 #define SI_APART static __attribute__((noinline))
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+/* Instrumented and unrolled, a kernel takes minutes to compile. */
+#define SI_UNROLL
+#elif !defined(__clang__)
 #define SI_UNROLL _Pragma("GCC unroll 32")
-#ifdef __clang__
+#else
 /* Clang also looks at those helpers before it inlines them, when their counts are not known yet. */
 #pragma clang diagnostic ignored "-Wpass-failed"
-#undef SI_UNROLL
 #define SI_UNROLL _Pragma("clang loop unroll(full)")
 #endif

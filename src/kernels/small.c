@@ -29,7 +29,8 @@ SI_INLINE ptrdiff_t top_of(ptrdiff_t column) {
 }
 
 SI_INLINE double *vector_at(int size, double *tiles, ptrdiff_t column, ptrdiff_t v) {
-  const si_symmetric sized = {.padded = si_round_up(size, SI_TILE), .tiles = tiles};
+  si_symmetric sized = {.padded = si_round_up(size, SI_TILE)};
+  sized.tiles = tiles;
   return si_symmetric_tile(&sized, v / TILE_VECTORS, column / SI_TILE) +
          column % SI_TILE * SI_TILE + v % TILE_VECTORS * LANES;
 }

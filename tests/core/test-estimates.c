@@ -107,8 +107,8 @@ static void standard_errors_are_the_textbook_ones(void) {
 
 typedef struct {
   bool robust;
-  sysident_tuning tuning;
   unsigned taps;
+  sysident_tuning tuning;
   size_t length;
   double outlier_share;
 } coverage_case;
@@ -144,19 +144,19 @@ static double coverage(const coverage_case *c) {
 
 static void intervals_cover_the_truth_95_times_in_100(void) {
   static const coverage_case cases[] = {
-      {false, {.lambda = 1}, 4, 200, 0},
-      {false, {.lambda = 1}, 40, 2000, 0},
-      {false, {.lambda = 0.98}, 4, 1000, 0},
-      {false, {.lambda = 0}, 16, 4000, 0},
-      {true, {.lambda = 1}, 4, 200, 0},
-      {true, {.lambda = 1}, 40, 2000, 0},
-      {true, {.lambda = 1}, 4, 2000, 0.2},
-      {true, {.lambda = 0.98}, 4, 1000, 0},
-      {true, {.lambda = 0.99}, 4, 1000, 0.1},
-      {true, {.lambda = 0}, 16, 4000, 0},
-      {true, {.lambda = 0}, 4, 2000, 0.2},
-      {false, {.lambda = 0.99, .eta = 0.05}, 4, 2000, 0},
-      {false, {.lambda = 0.98, .gamma_bar = 0.22}, 4, 8000, 0},
+      {false, 4, {.lambda = 1}, 200, 0},
+      {false, 40, {.lambda = 1}, 2000, 0},
+      {false, 4, {.lambda = 0.98}, 1000, 0},
+      {false, 16, {.lambda = 0}, 4000, 0},
+      {true, 4, {.lambda = 1}, 200, 0},
+      {true, 40, {.lambda = 1}, 2000, 0},
+      {true, 4, {.lambda = 1}, 2000, 0.2},
+      {true, 4, {.lambda = 0.98}, 1000, 0},
+      {true, 4, {.lambda = 0.99}, 1000, 0.1},
+      {true, 16, {.lambda = 0}, 4000, 0},
+      {true, 4, {.lambda = 0}, 2000, 0.2},
+      {false, 4, {.lambda = 0.99, .eta = 0.05}, 2000, 0},
+      {false, 4, {.lambda = 0.98, .gamma_bar = 0.22}, 8000, 0},
   };
   for (size_t i = 0; i < COUNT_OF(cases); i++) {
     const coverage_case *c = &cases[i];

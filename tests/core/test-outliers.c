@@ -105,6 +105,7 @@ static void defaults_halve_table_4(void) {
     const outcome result = experiment(DEFAULTS, 30, table4[i].share);
     note("%g%% outliers: %.4f, published %.4f; %.1f%% called outliers", 100 * table4[i].share,
          result.error, table4[i].error, 100 * result.outlier_share);
+    note("with the paper's settings: %.4f", experiment(PAPER, 30, table4[i].share).error);
     EXPECT(result.error < table4[i].error / 2, "%g", table4[i].share);
     EXPECT(fabs(result.outlier_share / table4[i].share - 1) < 0.2, "the count of outliers");
   }
@@ -216,6 +217,107 @@ static void an_outlier_at_the_start_does_not_linger(void) {
   }
 }
 
+static double probe_error(stream s, const double *truth, unsigned taps, bool intercept) {
+  sysident_settings settings = settings_for(2, taps);
+  settings.layout.intercept = intercept;
+  sysident *ident = create(&settings);
+  learn(ident, s);
+  const double error = relative_error(sysident_read_model(ident)->coefficients, truth, taps);
+  sysident_destroy(ident);
+  return error;
+}
+
+/* Only a few frames say anything about the plant, and at first each of them has a large error. */
+static void clicks_and_edges_are_not_outliers(void) {
+  enum {
+    TAPS = 16,
+    LEAD_IN = 1000,
+    JUMP = 8000,
+    END = 24000,
+    PERIOD = 400
+  };
+  for (unsigned run = 0; run < 6; run++) {
+    si_random random = {test_seed(run)};
+    double *before = random_response(TAPS, &random);
+    double *after = random_response(TAPS, &random);
+    const stream s = stream_new(END, 2);
+    for (size_t t = LEAD_IN; t < END; t++)
+      *stream_at(s, t, 0) = run % 2 ? t % PERIOD == 0 : t % PERIOD < PERIOD / 2;
+    add_filtered(s, 0, 1, before, TAPS, 0, JUMP);
+    add_filtered(s, 0, 1, after, TAPS, JUMP, END);
+    add_noise(s, 0, 1e-4, 0, &random);
+    add_noise(s, 1, 1e-4, 0, &random);
+    const double cold = probe_error(stream_part(s, 0, JUMP), before, TAPS, false);
+    const double jumped = probe_error(s, after, TAPS, false);
+    EXPECT(cold < 0.01 && jumped < 0.01, "run %u: %g from cold, %g after a jump", run, cold,
+           jumped);
+    free(s.frames);
+    free(before);
+    free(after);
+  }
+}
+
+static void a_wild_sample_among_the_first_frames_does_not_pin_the_model(void) {
+  enum {
+    TAPS = 16,
+    END = 3000
+  };
+  static const double sizes[] = {100, 1e6, 1e15};
+  for (unsigned run = 0; run < 120; run++) {
+    si_random random = {test_seed(run)};
+    double *response = random_response(TAPS, &random);
+    const stream s = fir_stream(END, response, TAPS, 0.01, &random);
+    const unsigned channel = run / 3 % 2;
+    *stream_at(s, run / 6 * 4, channel) = sizes[run % 3];
+    const double error = probe_error(s, response, TAPS, run % 4 == 0);
+    EXPECT(error < 0.01, "%g in channel %u of frame %u: %g", sizes[run % 3], channel, run / 6 * 4,
+           error);
+    free(s.frames);
+    free(response);
+  }
+}
+
+static void a_single_impulse_is_a_measurement(void) {
+  enum {
+    TAPS = 16,
+    END = 400
+  };
+  si_random random = {test_seed(0)};
+  double *response = random_response(TAPS, &random);
+  const stream s = stream_new(END, 2);
+  add_noise(s, 0, 1e-5, 0, &random);
+  *stream_at(s, TAPS + 4, 0) = 1;
+  add_filtered(s, 0, 1, response, TAPS, 0, END);
+  add_noise(s, 1, 1e-4, 0, &random);
+  EXPECT(probe_error(s, response, TAPS, false) < 0.01, "it was taken for a false start");
+  free(s.frames);
+  free(response);
+}
+
+static void automatic_selection_keeps_the_model_among_outliers(void) {
+  enum {
+    TAPS = 16,
+    END = 30000
+  };
+  for (unsigned run = 0; run < 8; run++) {
+    si_random random = {test_seed(run)};
+    double *response = random_response(TAPS, &random);
+    const stream s = fir_stream(END, response, TAPS, 0.01, &random);
+    for (size_t t = 0; t < END; t++)
+      if (si_random_uniform(&random) < 0.05 * (run + 1))
+        *stream_at(s, t, 1) += 5 + 10 * si_random_normal(&random);
+    sysident_settings settings = settings_for(2, TAPS);
+    settings.tuning.gamma_bar = SYSIDENT_GAMMA_AUTO;
+    sysident *ident = create(&settings);
+    learn(ident, s);
+    const double error = relative_error(sysident_read_model(ident)->coefficients, response, TAPS);
+    EXPECT(error < 0.01, "%d%% outliers: %g", 5 * (run + 1), error);
+    sysident_destroy(ident);
+    free(s.frames);
+    free(response);
+  }
+}
+
 int main(int argc, char **argv) {
   static const test_case cases[] = {
       TEST_CASE(the_papers_settings_reproduce_tables_2_and_3),
@@ -225,6 +327,10 @@ int main(int argc, char **argv) {
       TEST_CASE(the_default_weight_costs_little_without_outliers),
       TEST_CASE(a_jump_is_followed_sooner_than_by_plain_rls),
       TEST_CASE(an_outlier_at_the_start_does_not_linger),
+      TEST_CASE(clicks_and_edges_are_not_outliers),
+      TEST_CASE(a_wild_sample_among_the_first_frames_does_not_pin_the_model),
+      TEST_CASE(a_single_impulse_is_a_measurement),
+      TEST_CASE(automatic_selection_keeps_the_model_among_outliers),
   };
   return run_tests(cases, COUNT_OF(cases), argc, argv);
 }

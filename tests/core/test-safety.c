@@ -53,8 +53,8 @@ typedef struct {
   size_t length;
   double (*input)(size_t t, si_random *random); /* NULL: white throughout */
   bool noiseless;
-  double spike; /* in the ordeal's first frame, unless 0 */
   unsigned spike_channel;
+  double spike; /* in the ordeal's first frame, unless 0 */
 } ordeal;
 
 static double silence(size_t t, si_random *random) {
@@ -240,12 +240,35 @@ static void a_lasting_change_of_level_is_followed(void) {
   }
 }
 
+/* The output keeps its level, so to the guard this looks like a pause of the input. */
+static void a_smaller_input_with_a_larger_gain_is_followed(void) {
+  enum {
+    LENGTH = 60000
+  };
+  for (size_t r = 0; r < 2; r++) {
+    si_random random = {test_seed(r)};
+    double *response = random_response(TAPS, &random);
+    const stream s = fir_stream(LENGTH, response, TAPS, NOISE, &random);
+    for (size_t t = TRAINING; t < LENGTH; t++)
+      *stream_at(s, t, 0) /= 1000;
+    sysident *ident = create_for(&rules[r], 2, TAPS, 1);
+    double *residual = process_in_buffers(ident, s, 480);
+    const double later = attenuation(s, residual, LENGTH - 1000, 1000);
+    EXPECT(later > 25, "%s: %.1f dB", rules[r].name, later);
+    sysident_destroy(ident);
+    free(residual);
+    free(s.frames);
+    free(response);
+  }
+}
+
 int main(int argc, char **argv) {
   static const test_case cases[] = {
       TEST_CASE(a_million_frames_without_excitation),
       TEST_CASE(one_value_that_is_no_number),
       TEST_CASE(one_wild_value),
       TEST_CASE(signals_that_never_have_full_rank),
+      TEST_CASE(a_smaller_input_with_a_larger_gain_is_followed),
       TEST_CASE(a_lasting_change_of_level_is_followed),
   };
   return run_tests(cases, COUNT_OF(cases), argc, argv);

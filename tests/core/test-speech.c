@@ -107,6 +107,8 @@ static void echo_stays_down_through_double_talk_and_a_change(void) {
   tally talking = {0};
   tally plain = {0};
   tally changed = {0};
+  tally plain_steady = {0};
+  tally plain_changed = {0};
   for (unsigned scene = 0; scene < TALKERS * PATHS; scene++) {
     si_random random = {test_seed(scene)};
     const unsigned far = scene / PATHS;
@@ -119,6 +121,8 @@ static void echo_stays_down_through_double_talk_and_a_change(void) {
     add_to(&changed, attenuation(s, left, CHANGE + 3, SECONDS));
     free(left);
     left = predict_echo(s, false);
+    add_to(&plain_steady, attenuation(s, left, 3, TALK));
+    add_to(&plain_changed, attenuation(s, left, CHANGE + 3, SECONDS));
     add_to(&plain, attenuation(s, left, TALK, TALK + 2));
     free(left);
     free(s.frames);
@@ -126,7 +130,9 @@ static void echo_stays_down_through_double_talk_and_a_change(void) {
   report("steady", steady, 55);
   report("double talk", talking, 45);
   report("from 3 s after a change of path", changed, 30);
+  report("steady, plain RLS", plain_steady, 0);
   report("double talk, plain RLS", plain, 0);
+  report("after the change, plain RLS", plain_changed, 0);
   for (size_t i = 0; i < TALKERS; i++)
     free(speech[i].samples);
 }

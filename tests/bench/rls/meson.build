@@ -19,6 +19,7 @@ if eigen_dep.found() and openblas_dep.found() and add_languages('cpp', native: f
   rls_bench_libs += static_library('peers', 'peers.cc',
     cpp_args: native_args + quiet_args + ['-DNDEBUG'],
     dependencies: [eigen_dep, openblas_dep],
+    override_options: ['cpp_std=c++17'],
     build_by_default: false,
   )
 endif

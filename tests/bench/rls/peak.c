@@ -28,5 +28,5 @@ double measure_peak(void) {
       factor = fmin(sums[0][lane], a);
     best = fmin(best, thread_seconds() - began);
   }
-  return 1e-9 * CHAINS * STEPS * SI_DOUBLE_LANES / best;
+  return 1e-9 * CHAINS * STEPS * SI_VECTOR_BYTES / sizeof(double) / best;
 }
