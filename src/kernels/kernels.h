@@ -122,9 +122,10 @@ struct si_kernels {
 
 SI_DECLARE_KERNELS(si_kernels, si_kernels);
 
-/* Doubles that multiply_block needs: nine sequences of a quarter of the terms, with margins. */
+/* Doubles that multiply_block needs: a block of terms, and nine sequences of a quarter of the
+ * terms, with margins. */
 static inline size_t si_product_scratch(unsigned padded) {
-  return 5 * (size_t)padded;
+  return (SI_BLOCK + 5) * (size_t)padded;
 }
 
 /* A frame's cost, decay / weight, is fixed + slope * its first error. */

@@ -40,6 +40,7 @@ typedef struct {
   const si_symmetric *a;
   const si_shape *shape;
   si_block block;
+  double *packed; /* the plain terms: [frame / WIDE_PLAIN][term][WIDE_PLAIN] */
   unsigned span_count;
   fast_span spans[MOST_FAST_SPANS];
   /* The chunk in hand, and the one after it, which is fetched in its shadow. */
@@ -69,7 +70,7 @@ SI_APART void split_signal(const double *w, ptrdiff_t length, double *sequences,
 }
 
 static void find_fast_spans(product *p) {
-  double *room = p->a->scratch;
+  double *room = p->packed + (size_t)p->a->padded * SI_BLOCK;
   p->span_count = 0;
   for (const si_run *run = p->shape->runs; run < p->shape->runs + p->shape->run_count; run++) {
     const unsigned first = si_round_up(run->first, SI_TILE);
@@ -81,6 +82,18 @@ static void find_fast_spans(product *p) {
     split_signal(p->block.base + p->shape->term_at[first], end - first, room + history, stride);
     p->spans[p->span_count++] = (fast_span){first / SI_TILE, end / SI_TILE, room + history, stride};
     room += PARTS * stride;
+  }
+}
+
+/* Each row of tiles reads all the plain terms, so they are first made contiguous. */
+static void pack_plain_terms(const product *p) {
+  const fast_span *span = p->spans;
+  for (size_t j = 0; j < p->shape->terms; j++) {
+    while (span < p->spans + p->span_count && j == (size_t)span->first * SI_TILE)
+      j = (size_t)span++->end * SI_TILE;
+    for (size_t k = 0; k < p->block.count && j < p->shape->terms; k += LANES)
+      store(p->packed + (k / WIDE_PLAIN * p->a->padded + j) * WIDE_PLAIN + k % WIDE_PLAIN,
+            load(p->block.base + p->shape->term_at[j] + k));
   }
 }
 
@@ -132,11 +145,13 @@ SI_INLINE void add_plain(int times, const product *p, size_t lane, size_t frame,
   }
   for (unsigned tile = first; tile < end; tile++) {
     const double *column = p->tiles[tile - p->first] + lane;
-    const ptrdiff_t *term_at = p->shape->term_at + (size_t)tile * SI_TILE;
+    const double *x = p->packed +
+                      (frame / WIDE_PLAIN * p->a->padded + (size_t)tile * SI_TILE) * WIDE_PLAIN +
+                      frame % WIDE_PLAIN;
     const size_t width = si_min(p->shape->terms - tile * SI_TILE, SI_TILE);
-    for (size_t j = 0; j < width; j++) {
-      const double *x = p->block.base + frame + term_at[j];
-      __builtin_prefetch(p->coming[tile - p->first] + j * SI_TILE);
+    for (size_t third = 0; third < 3 && frame == 0; third++)
+      fetch_third(p->coming[tile - p->first], third);
+    for (size_t j = 0; j < width; j++, x += WIDE_PLAIN) {
       __asm__("" : "+r"(x));
       SI_UNROLL for (int t = 0; t < times; t++) {
         sum[t] += x[t] * load(column + j * SI_TILE);
@@ -274,7 +289,9 @@ void SI_KERNEL(si_multiply_block)(si_symmetric *a, const si_shape *shape, si_blo
   p.shape = shape;
   p.block = block;
   list_tiles(a, 0, 0, si_min(CHUNK, a->padded / SI_TILE), p.coming);
+  p.packed = a->scratch;
   find_fast_spans(&p);
+  pack_plain_terms(&p);
   for (unsigned row = 0; row < a->padded; row += SI_TILE)
     multiply_row(&p, row / SI_TILE, si_symmetric_panel(a, row) + (size_t)a->waiting * SI_TILE);
 }
