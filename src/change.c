@@ -1,7 +1,5 @@
 #include "change.h"
 
-/* Steady noise never reaches this excess, so it costs nothing here. */
-#define ALARMING_EXCESS 4.0
 /* Errors this far up owe nothing to the noise, so it tells if they cannot be predicted. */
 #define LOUD_EXCESS 100.0
 /* For a change of plant, a window is long enough for D to be mostly signal, and for two talkers not
@@ -36,7 +34,7 @@ void si_change_reset(si_change *change) {
 
 /* A lenient floor hides that they are, and lasts only while the change of band goes on. */
 static bool errors_are_raised(const si_change *change, const si_noise *noise) {
-  return noise->excess > ALARMING_EXCESS ||
+  return si_noise_is_raised(noise) ||
          (change->kind == SI_CHANGE_OF_BAND && si_noise_is_lenient(noise));
 }
 

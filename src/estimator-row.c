@@ -10,6 +10,7 @@
 #define LEVEL_SLACK 4.0
 /* Low enough for a plant whose sign has flipped, where the error is twice the output. */
 #define ANSWERED_SHARE 0.2
+/* P has grown in a frame's direction if it is this many times its lowest. */
 #define STARVED_GROWTH 10.0
 /* A frame with less than a third of the usual weight. */
 #define OUTLYING_COST 3.0
@@ -162,8 +163,7 @@ void si_estimator_update(si_estimator *estimator, const double *x, const double 
     errors = absorb_offset(estimator, errors);
   const bool sparse = si_estimator_is_sparse(estimator);
   const double *regressor = sparse ? estimator->vectors : x;
-  /* S-RLS is w = S p from p = 0, so a guessed w serves only the first prediction and the first F.
-   */
+  /* S-RLS is w = S p from p = 0, so a guessed w serves only the first error and the first F. */
   if (estimator->fresh && estimator->start_is_guess && estimator->rules->epsilon > 0)
     memset(estimator->coefficients, 0, (size_t)shape->targets * shape->padded * sizeof(double));
   estimator->fresh = false;

@@ -4,7 +4,7 @@
  * band limit. Left alone it overflows, and long before that the noise drives the model astray. So
  * each diagonal entry has a ceiling, the larger of
  *
- *   LOOSEST_INFLATION / (weight of the remembered frames x the term's power when it was loud)
+ *   the inflation allowed / (weight of the remembered frames x the term's power when it was loud)
  *   GROWTH_ALLOWED x the lowest value that the entry has had.
  *
  * An entry above it is brought down by a made-up measurement of that coefficient at its present

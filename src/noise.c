@@ -36,15 +36,12 @@
 #define TOLERANCE 8.0
 /* Frames with z beyond this many floors, about 6 deviations, are outliers. */
 #define OUTLIER_LIMIT 20.0
-/* A frame whose x'Px exceeds this meets a new direction, and its error says nothing of the noise.
- */
+/* A frame whose x'Px exceeds this meets a new direction, and says nothing of the noise. */
 #define OPENING_SPREAD 1e4
 /* The floor follows the level upwards too for the first 2n frames and this many more. */
 #define YOUTH_MARGIN 128.0
-/* Errors are mostly noise once the level has kept within this many floors for a memory, and the
- * model's uncertainty makes up less than this share of it, beyond twice what a short memory must.
- */
-#define STEADY_EXCESS 4.0
+/* Errors are mostly noise once the level has not been raised for a memory, and the model's
+ * uncertainty is under this share of it, beyond twice what a short memory must leave. */
 #define STEADY_SHARE 0.06
 /* An average frame's spread is n over the sum of the weights. This many times that is starved. */
 #define STARVED_RATIO 100.0
@@ -233,7 +230,7 @@ double si_noise_update(si_noise *noise, const si_journal *journal, bool loud) {
   noise->unknown -= sums.opening;
   noise->age += measured;
   derive_weights(noise);
-  if (noise->excess > STEADY_EXCESS)
+  if (si_noise_is_raised(noise))
     noise->unsteady_until = noise->age + rules->memory;
   return lenient ? 1 : m / fall;
 }
@@ -268,12 +265,13 @@ bool si_noise_known(const si_noise *noise) {
 }
 
 /* While the level is raised it already allows for large errors, and no frame counts as starved. */
+static double hunger(const si_noise *noise) {
+  return si_noise_is_raised(noise) ? 0 : noise->weight / (STARVED_RATIO * noise->shape->terms);
+}
+
 si_weights si_noise_weights(const si_noise *noise) {
-  const double hunger = noise->weight / (STARVED_RATIO * noise->shape->terms);
   if (si_rules_weigh_by_noise(noise->rules))
-    return (si_weights){.base = noise->excess,
-                        .gains = noise->gains,
-                        .hunger = noise->excess > STEADY_EXCESS ? 0 : hunger};
+    return (si_weights){.base = noise->excess, .gains = noise->gains, .hunger = hunger(noise)};
   return (si_weights){.eta = noise->rules->eta, .base = 1};
 }
 
@@ -290,6 +288,8 @@ double si_noise_variance(const si_noise *noise, const si_journal *journal, unsig
   return inliers > 0 ? (noise->targets[target].inlier_sum + open.inlier_sum) / inliers : 0;
 }
 
+/* A weight that depends on the error changes how hard the data pull a wrong H back: by the mean
+ * slope of w e, in place of the mean w. For Gaussian noise that slope is mean(w z) / mean(z). */
 static double slackness(const si_rules *rules, const si_target_noise *target) {
   const bool blind = !rules->robust && rules->eta == 0 && rules->gamma_bar == 0;
   return !blind && target->response > 0 ? target->blind_response / target->response : 1;
@@ -300,12 +300,7 @@ double si_noise_slackness(const si_noise *noise, unsigned target) {
 }
 
 /* The estimate's covariance is P (sum of w^2 e^2 x x') P. For steady signals the middle is a
- * multiple of P's inverse. With no weights or forgetting this is exactly the textbook RSS / (N -
- * n).
- *
- * A weight that depends on the error also changes how hard the data pull a wrong H back: by the
- * mean slope of w e, in place of the mean w. For Gaussian noise that slope is mean(w z) / mean(z).
- */
+ * multiple of P's inverse. With no weights or forgetting the factor is exactly RSS / (N - n). */
 double si_noise_variance_factor(const si_noise *noise, const si_journal *journal, unsigned target) {
   const si_rules *rules = noise->rules;
   const si_digest open = journal ? digest(noise, journal, target) : (si_digest){0};

@@ -17,8 +17,7 @@
  * it lately has, and either fits well or has a loud input: a pause or a noise gate lowers the level
  * too, but teaches nothing.
  *
- * None of this is from the papers, whose weight is 1 / (|e| + eta).
- */
+ * None of this is from the papers, whose weight is 1 / (|e| + eta). */
 #pragma once
 
 #include "kernels/kernels.h"
@@ -69,12 +68,17 @@ void si_noise_observe(si_noise *noise, unsigned target, double energy, unsigned 
                       double least_step);
 
 /* Takes in a journal, whose input was loud or not. Returns the factor, 1 at most, by which earlier
- * frames should be discounted.
- */
+ * frames should be discounted. */
 double si_noise_update(si_noise *noise, const si_journal *journal, bool loud);
 
 /* Takes the present level as normal. Returns the discount for the frames before. */
 double si_noise_accept_level(si_noise *noise);
+
+/* Whether the level is further above the floor than steady noise takes it. */
+static inline bool si_noise_is_raised(const si_noise *noise) {
+  const double steady_excess = 4;
+  return noise->excess > steady_excess;
+}
 
 /* Whether the errors are mostly noise, and not the model's. */
 bool si_noise_is_steady(const si_noise *noise);
@@ -95,8 +99,8 @@ si_weights si_noise_weights(const si_noise *noise);
 /* The journal's frames that are too far off to be noise. None for plain least squares. */
 unsigned si_noise_count_outliers(const si_noise *noise, const si_journal *journal);
 
-/* The variance of a target's noise, outliers left out. These two also count the frames of an open
- * journal, if one is given. */
+/* The variance of a target's noise, outliers left out. It also counts the frames of an open
+ * journal, if one is given, as does the factor below. */
 double si_noise_variance(const si_noise *noise, const si_journal *journal, unsigned target);
 
 /* The part of the factor below that is due to weights that follow the errors; 1 for none. */

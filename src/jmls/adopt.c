@@ -69,7 +69,7 @@ static uint32_t assign_indices(si_likelihood *rule, si_mixture *found) {
   return surviving;
 }
 
-/* The review has vetted these frames, so the robust weights, which know nothing yet, stay out. */
+/* The review has vetted these frames, so none is discounted while the noise is being learnt. */
 static void rebuild(si_likelihood *rule, int index) {
   const si_window *window = &rule->window;
   si_estimator *estimator = &rule->modes->estimators[index];

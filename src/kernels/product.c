@@ -16,8 +16,6 @@
 #include "functions.h"
 #include "lanes.h"
 
-#include <string.h>
-
 enum {
   CHUNK = 32,   /* tiles of a row that are in the first-level cache at once */
   PHASES = 4,   /* entries or frames that two splits take together */

@@ -268,10 +268,10 @@ static void a_wild_sample_among_the_first_frames_does_not_pin_the_model(void) {
     double *response = random_response(TAPS, &random);
     const stream s = fir_stream(END, response, TAPS, 0.01, &random);
     const unsigned channel = run / 3 % 2;
-    *stream_at(s, run / 6 * 4, channel) = sizes[run % 3];
+    const unsigned frame = run / 6 * 4;
+    *stream_at(s, frame, channel) = sizes[run % 3];
     const double error = probe_error(s, response, TAPS, run % 4 == 0);
-    EXPECT(error < 0.01, "%g in channel %u of frame %u: %g", sizes[run % 3], channel, run / 6 * 4,
-           error);
+    EXPECT(error < 0.01, "%g in channel %u of frame %u: %g", sizes[run % 3], channel, frame, error);
     free(s.frames);
     free(response);
   }

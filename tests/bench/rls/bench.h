@@ -29,8 +29,8 @@ typedef struct {
   bool sparse_plant;
   sysident_tuning tuning;
   sysident_isa isa;
-  const char *format; /* through the element, in this sample format */
   unsigned report_every;
+  const char *format; /* through the element, in this sample format */
 } job;
 
 enum {
