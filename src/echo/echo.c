@@ -2,6 +2,7 @@
  * from a delayed copy of the microphone. That copy never passes through the filter bank, so where
  * nothing is subtracted the output is the input, bit for bit. */
 #include "canceller.h"
+#include "dc.h"
 #include "fail.h"
 
 #include <math.h>
@@ -19,6 +20,8 @@ struct sysident_echo {
   const si_echo_kernels *kernels;
   si_echo_canceller *canceller;
   si_echo_samples samples;
+  si_echo_dc microphone_dc[SYSIDENT_ECHO_MAX_MICROPHONES];
+  si_echo_dc reference_dc[SYSIDENT_ECHO_MAX_REFERENCES];
   double *delayed; /* [microphone][size + hop]: the latency's worth, then the hop being gathered */
   size_t gathered;
   double microphone_energy, output_energy;
@@ -146,9 +149,17 @@ static void slide(void *rows, size_t values, size_t hop, size_t value_size) {
   memmove(rows, (char *)rows + hop * value_size, (values - hop) * value_size);
 }
 
+/* Only what is analysed loses its offset. The delayed copy, and so the output, keeps it. */
+static void remove_dc(const si_echo_plan *plan, si_echo_dc *dc, float *windows, size_t channels) {
+  for (size_t channel = 0; channel < channels; channel++)
+    si_echo_dc_remove(&dc[channel], windows + (channel + 1) * plan->window - plan->hop, plan->hop);
+}
+
 static void finish_hop(sysident_echo *echo, const sysident_echo_tuning *tuning) {
   const si_echo_plan *plan = &echo->plan;
   const size_t window = plan->window;
+  remove_dc(plan, echo->microphone_dc, echo->samples.microphones, plan->microphones);
+  remove_dc(plan, echo->reference_dc, echo->samples.references, plan->references);
   echo->kernels->cancel(echo->canceller, &echo->samples, tuning);
   slide(echo->samples.microphones, plan->microphones * window, plan->hop, sizeof(float));
   slide(echo->samples.references, plan->references * window, plan->hop, sizeof(float));
@@ -190,6 +201,8 @@ void sysident_echo_interrupt(sysident_echo *echo) {
   memset(echo->samples.references, 0, sizeof(float) * plan->references * plan->window);
   memset(echo->samples.removed, 0, sizeof(float) * plan->microphones * plan->size);
   memset(echo->delayed, 0, sizeof(double) * plan->microphones * delayed_length(plan));
+  memset(echo->microphone_dc, 0, sizeof echo->microphone_dc);
+  memset(echo->reference_dc, 0, sizeof echo->reference_dc);
   echo->gathered = 0;
   echo->kernels->interrupt(echo->canceller);
 }

@@ -3,7 +3,7 @@ if kissfft_dep.found()
   features.set('SYSIDENT_HAVE_ECHO', 1)
   core_deps += kissfft_dep
   core_headers += files('../include/sysident-echo.h')
-  core_sources += files('echo.c', 'plan.c', 'windows.c')
+  core_sources += files('dc.c', 'echo.c', 'plan.c', 'windows.c')
   kernel_sources += files(
     'bank.c',
     'canceller.c',

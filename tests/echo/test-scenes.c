@@ -64,6 +64,11 @@ static void add_talker(scene *s, uint64_t seed) {
   free(near.frames);
 }
 
+static void add_offset(stream signal, size_t from, double offset) {
+  for (size_t i = from; i < signal.length; i++)
+    signal.frames[i] += offset;
+}
+
 static stream heard_in_room(stream far, unsigned rate, uint64_t seed) {
   const stream room = synthetic_room(rate, 0.25, seed);
   const stream echo = convolved(far, room);
@@ -85,6 +90,7 @@ static void passes_the_microphone_when_nothing_plays(void) {
   for (size_t i = 0; i < COUNT_OF(rates); i++) {
     const stream microphone = white_noise(rates[i] / 2, 0.3, i);
     const stream silence = stream_new(microphone.length, 1);
+    add_offset(microphone, 0, i % 2 ? 0.1 : 0);
     const stream output = cancel_and_suppress(rates[i], silence, microphone);
     EXPECT(largest_difference(output.frames, microphone.frames, output.length) == 0,
            "the microphone is changed at %u Hz", rates[i]);
@@ -313,6 +319,33 @@ static void recovers_from_a_tone_a_mute_and_a_spike(void) {
   }
 }
 
+typedef struct {
+  double microphone, reference;
+  size_t from;
+} offsets;
+
+/* The microphone's offset is part of the local signal, so the output must keep it. */
+static trial try_offsets(offsets added) {
+  scene s = synthetic_scene(RATE, 6, 140);
+  add_offset(s.local, added.from, added.microphone);
+  add_offset(s.far, added.from, added.reference);
+  return try_scene(s);
+}
+
+static void a_dc_offset_costs_little(void) {
+  static const offsets cases[] = {{0.003, 0, 0}, {0.02, 0, 0},   {0.1, 0, 0},      {0, 0.02, 0},
+                                  {0, 0.3, 0},   {-0.1, 0.1, 0}, {0.1, -0.1, RATE}};
+  trial plain = try_offsets((offsets){0});
+  for (size_t i = 0; i < COUNT_OF(cases); i++) {
+    trial t = try_offsets(cases[i]);
+    /* A jump is a click, which takes a moment to pass. */
+    for (unsigned from = cases[i].from ? 2 : 0; from < 6; from += 2)
+      expect_attenuation(&t, "offset", from, from + 2, attenuation(&plain, from, from + 2) - 2);
+    trial_free(&t);
+  }
+  trial_free(&plain);
+}
+
 static void longer_and_shorter_tails_fit_their_rooms(void) {
   static const struct {
     unsigned tail;
@@ -384,6 +417,7 @@ int main(int argc, char **argv) {
       TEST_CASE(measures_the_response),
       TEST_CASE(holds_for_ten_minutes),
       TEST_CASE(recovers_from_a_tone_a_mute_and_a_spike),
+      TEST_CASE(a_dc_offset_costs_little),
       TEST_CASE(longer_and_shorter_tails_fit_their_rooms),
       TEST_CASE(suppression_removes_what_a_loudspeaker_distorts),
       TEST_CASE(leaves_a_recorded_voice_alone),

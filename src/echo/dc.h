@@ -1,0 +1,19 @@
+/* Takes the DC offset off one channel, a hop at a time. All zeros is a fresh start. */
+#pragma once
+
+#include <stddef.h>
+
+enum {
+  /* About 20 ms, over which hum and the lowest voices average out. */
+  SI_ECHO_DC_HOPS = 4,
+};
+
+typedef struct {
+  double means[SI_ECHO_DC_HOPS], powers[SI_ECHO_DC_HOPS]; /* of the latest hops */
+  size_t newest, held;
+  double offset;
+  double doubt; /* the variance of `offset` */
+} si_echo_dc;
+
+/* The samples must be finite. */
+void si_echo_dc_remove(si_echo_dc *dc, float *hop, size_t length);
