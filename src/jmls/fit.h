@@ -8,6 +8,7 @@ typedef struct {
   const si_passes *passes;
   si_sample sample;
   bool lone;          /* there is room for one mode only */
+  bool levels;        /* the only regressor is the constant */
   double *weights;    /* [frame], scratch */
   double *floor;      /* [target]: the least variance that a mode may have */
   double *scale;      /* [target]: its variance, whatever the outliers */

@@ -32,6 +32,7 @@ void si_likelihood_place(si_likelihood *rule, const si_modes *modes, const si_jo
   rule->review.count_known = job->switching.modes > 0;
   rule->lookback = job->layout->feedback ? job->layout->feedback : job->layout->states.count > 0;
   rule->review.recursive = rule->lookback > 0;
+  rule->review.fit.levels = modes->shape->constant && n == 1;
   rule->review.fit.passes = SI_PICK_KERNELS(si_passes, job->isa);
   si_mixture_place(&rule->mixture, arena);
   si_stillness_place(&rule->stillness, modes->shape, arena);
@@ -165,7 +166,8 @@ static void remember(si_likelihood *rule, si_verdict verdict) {
 
 si_verdict si_likelihood_learn(si_likelihood *rule, const double *x, const double *y,
                                si_verdict verdict) {
-  const si_motion motion = si_stillness_judge(&rule->stillness, x, y);
+  const si_motion motion =
+      si_stillness_judge(&rule->stillness, x, y, si_modes_squared_error(rule->modes, verdict.mode));
   if (is_spoilt(rule, verdict))
     return verdict;
   if (verdict.label != SI_OUTLIER) {

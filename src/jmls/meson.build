@@ -3,6 +3,7 @@ core_sources += files(
   'filter.c',
   'fit.c',
   'likelihood.c',
+  'lulls.c',
   'mixture.c',
   'pace.c',
   'relative-error.c',

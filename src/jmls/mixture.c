@@ -14,22 +14,25 @@ void si_mixture_place(si_mixture *mixture, si_arena *arena) {
   mixture->spread = si_arena_take(arena, targets, sizeof(double));
 }
 
+void si_mixture_copy_mode(const si_mixture *sizes, si_component *to, const si_component *from) {
+  const size_t target_bytes = sizes->targets * sizeof(double);
+  si_component mode = *from;
+  mode.coefficients =
+      memcpy(to->coefficients, from->coefficients, sizes->regressors * target_bytes);
+  mode.variance = memcpy(to->variance, from->variance, target_bytes);
+  *to = mode;
+}
+
 void si_mixture_copy(si_mixture *to, const si_mixture *from) {
-  const size_t target_bytes = from->targets * sizeof(double);
   to->count = from->count;
   for (unsigned k = 0; k < from->count; k++) {
-    si_component mode = from->modes[k];
-    mode.coefficients =
-        memcpy(to->modes[k].coefficients, mode.coefficients, from->regressors * target_bytes);
-    mode.variance = memcpy(to->modes[k].variance, mode.variance, target_bytes);
-    to->modes[k] = mode;
+    si_mixture_copy_mode(from, &to->modes[k], &from->modes[k]);
     memcpy(to->transition[k], from->transition[k], from->count * sizeof(double));
   }
   to->redundancy = from->redundancy;
   to->outlier_onset = from->outlier_onset;
   to->outlier_persist = from->outlier_persist;
-
-  memcpy(to->spread, from->spread, target_bytes);
+  memcpy(to->spread, from->spread, from->targets * sizeof(double));
 }
 
 void si_mixture_normalise(si_mixture *mixture) {

@@ -55,6 +55,7 @@ typedef struct {
 /* The three sizes must be set. */
 void si_mixture_place(si_mixture *mixture, si_arena *arena);
 void si_mixture_copy(si_mixture *to, const si_mixture *from);
+void si_mixture_copy_mode(const si_mixture *sizes, si_component *to, const si_component *from);
 
 /* Appends an open mode that is entered with probability `enter` and kept with `stay`. */
 si_component *si_mixture_add(si_mixture *mixture, double enter, double stay);

@@ -103,10 +103,19 @@ static void challenge_by_birth(si_review *review) {
     const unsigned victim = pick_victim(review);
     if (!mixture->modes[victim].open && mixture->count > 1)
       review->trial = SI_TRIAL_EVICTION;
+    review->victim = &review->incumbent.modes[victim];
     si_mixture_remove(mixture, victim);
   }
   si_review_sow(review,
                 review->urgent ? SI_SEED_WORST_RUN : (si_seed)(review->seeds++ % SI_SEED_KINDS));
+}
+
+/* No proven mode is given up for a newborn that came to nothing. */
+static void recall_victim(si_review *review) {
+  si_mixture *mixture = &review->challenger;
+  const double rarely = 1.0 / review->fit.sample.frames;
+  si_mixture_copy_mode(mixture, si_mixture_add(mixture, rarely, 0.5), review->victim);
+  review->trial = SI_TRIAL_BIRTH;
 }
 
 /* False if the window cannot tell whether the mode is needed. Absence never ends a mode. */
@@ -161,6 +170,7 @@ static void crown(si_review *review, double colour) {
   mixture->redundancy = redundancy(colour);
   review->incumbent_score = review->challenger_score;
   review->incumbent_whitening = whitening(review, colour);
+  review->incumbent_activity = si_review_activity(review, 0);
   for (unsigned t = 0; t < sample->frames; t++) {
     const unsigned state = si_fit_state(&review->fit, mixture, t);
     const double misfit = sample->distance[state * sample->stride + t] / sample->targets;
@@ -196,14 +206,17 @@ static bool conclude_refit(si_review *review) {
 
 static bool conclude_challenge(si_review *review) {
   const bool birth = review->trial != SI_TRIAL_DROP, eviction = review->trial == SI_TRIAL_EVICTION;
-  if (birth && lead(review, 0) < 0)
+  const int precedence = si_review_precedence(review);
+  if (precedence < 0 || (precedence == 0 && birth && lead(review, 0) < 0))
     return true;
   const double colour = si_fit_colour(&review->fit, &review->challenger);
-  if (!wins(review, colour))
+  if (precedence == 0 && !wins(review, colour))
     return true;
-  /* No proven mode is given up for a newborn that came to nothing. */
-  if (si_review_weed(review))
-    return eviction;
+  if (si_review_weed(review)) {
+    if (eviction)
+      recall_victim(review);
+    return false;
+  }
   if (eviction && review->challenger.count < review->incumbent.count)
     return true;
   if (birth && review->incumbent.count == review->incumbent.capacity && si_review_usurps(review))

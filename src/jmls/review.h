@@ -28,6 +28,12 @@ typedef enum {
   SI_SEED_KINDS,
 } si_seed;
 
+/* How much happens in a mode's frames. */
+typedef struct {
+  bool idle;     /* its targets move little more than its noise does */
+  double events; /* large steps of theirs that it foretells */
+} si_activity;
+
 typedef struct {
   bool count_known; /* the capacity is the true number of modes */
   bool recursive;   /* past targets are among the regressors */
@@ -37,7 +43,8 @@ typedef struct {
   si_mixture challenger; /* being fitted */
   double incumbent_score, challenger_score;
   double incumbent_whitening;
-  double *misfit;   /* [frame]: how badly the incumbent explains it */
+  si_activity incumbent_activity; /* of its first mode */
+  double *misfit;                 /* [frame]: how badly the incumbent explains it */
   unsigned *states; /* [frame]: its mode's place in the incumbent; the count or more for outliers */
   double *unit;     /* [target], scratch */
 
@@ -51,7 +58,8 @@ typedef struct {
   bool changed;    /* a challenger has won */
   uint32_t opened; /* one bit for the index of each mode that was open at the start */
   si_trial trial;
-  unsigned passes; /* of this trial */
+  const si_component *victim; /* of an eviction; in the incumbent */
+  unsigned passes;            /* of this trial */
   unsigned births_left, drops_left;
 } si_review;
 
@@ -84,6 +92,17 @@ static inline unsigned si_seed_length(const si_review *review) {
 
 /* Adds a newborn to the challenger. */
 void si_review_sow(si_review *review, si_seed kind);
+
+/* lulls.c. These need the latest E step to have been the challenger's, and k is a mode of that. */
+
+si_activity si_review_activity(const si_review *review, unsigned k);
+
+/* Against one idle mode, events count for more than scores. Returns 1 if they speak for the
+ * challenger, -1 if for the incumbent, and 0 if the scores are to decide. */
+int si_review_precedence(const si_review *review);
+
+/* Whether the mode holds only the lulls between another mode's events. */
+bool si_review_is_lull(const si_review *review, unsigned k);
 
 /* weeds.c. Both need the latest E step to have been the challenger's. */
 

@@ -10,6 +10,8 @@
 #define HOLD_FRAMES 32
 /* A signal that stays quieter for good becomes the usual one, at 4 dB a million frames. */
 #define LEVEL_DECAY (1 - 1e-6)
+/* A step of the targets is foretold if the error is 40 dB smaller. */
+#define FORETOLD_SHARE 1e-4
 
 static size_t row_width(const si_stillness *stillness) {
   return stillness->shape->terms + stillness->shape->targets;
@@ -24,6 +26,7 @@ void si_stillness_reset(si_stillness *stillness) {
   memset(stillness->row, 0, row_width(stillness) * sizeof(double));
   stillness->level = 0;
   stillness->still = 0;
+  stillness->hold = HOLD_FRAMES;
 }
 
 static double squared_step(const double *from, const double *to, unsigned count) {
@@ -56,12 +59,27 @@ void si_stillness_calibrate(si_stillness *stillness, const si_window *window) {
   stillness->level = si_greater(steps.sorted[steps.count / 2], stillness->level);
 }
 
-si_motion si_stillness_judge(si_stillness *stillness, const double *x, const double *y) {
+/* Between rare clicks or edges the median is only noise. A leap that a mode foretells is no wild
+ * value, and shows the real level. */
+static bool shows_level(const si_stillness *stillness, double step, const double *y,
+                        double squared_error) {
+  const si_shape *shape = stillness->shape;
+  return stillness->level > 0 && STILL_SHARE * step > stillness->level &&
+         squared_error <
+             FORETOLD_SHARE * squared_step(stillness->row + shape->terms, y, shape->targets);
+}
+
+si_motion si_stillness_judge(si_stillness *stillness, const double *x, const double *y,
+                             double squared_error) {
   const si_shape *shape = stillness->shape;
   const unsigned n = shape->terms, m = shape->targets, signals = signal_terms(shape);
   double *row = stillness->row;
   /* With only a constant to regress on, the targets are all that can move. */
   const double step = signals ? squared_step(row, x, signals) : squared_step(row + n, y, m);
+  if (shows_level(stillness, step, y, squared_error)) {
+    stillness->level = step;
+    stillness->hold = 0; /* the lulls would outnumber the events */
+  }
   memcpy(row, x, n * sizeof(double));
   memcpy(row + n, y, m * sizeof(double));
 
@@ -74,7 +92,7 @@ si_motion si_stillness_judge(si_stillness *stillness, const double *x, const dou
   const bool quiet = energy(x, shape->term_origin, signals) <= bound;
   if (quiet && energy(y, shape->target_origin, m) == 0)
     return SI_FRAME_SILENT;
-  if (stillness->still < HOLD_FRAMES) {
+  if (stillness->still < stillness->hold) {
     stillness->still++;
     return SI_FRAME_MOVING;
   }

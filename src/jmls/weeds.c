@@ -20,30 +20,46 @@
 /* A recursive mode must leave less than this share of some target's variance. */
 #define UNEXPLAINED_SHARE 0.8
 
-/* Two modes that differ only in their noise are one mode whose noise varies. The other's
- * variance is out of date unless it is `present` in the sample. */
-static bool are_twins(si_review *review, unsigned k, const si_component *other, bool present) {
+/* Under 1 for twins. Two modes that differ only in their noise are one mode whose noise varies. The
+ * other's variance is out of date unless it is `present` in the sample. */
+static double kinship_gap(si_review *review, unsigned k, const si_component *other, bool present) {
   const si_mixture *mixture = &review->challenger;
   const si_component *mode = &mixture->modes[k];
   for (unsigned a = 0; a < mixture->targets; a++) {
     const double own = mode->variance[a], larger = present ? fmax(own, other->variance[a]) : own;
     review->unit[a] = fmax(NOISE_SHARE * larger, own - other->variance[a]);
   }
-  const bool doubtful = mode->index == SI_NO_INDEX && !review->recursive &&
-                        (review->narrow || review->trial == SI_TRIAL_EVICTION);
+  const bool doubtful =
+      mode->index == SI_NO_INDEX && !review->recursive &&
+      (review->narrow || (review->trial == SI_TRIAL_EVICTION && review->count_known));
   const double by_chance = mode->rank * mixture->targets / fmax(mode->frames, 1);
   return si_fit_separation(&review->fit, mixture, k, other->coefficients, review->unit,
-                           doubtful ? OUTPUT_SHARE : 0) < 1 + 2 * by_chance / NOISE_SHARE;
+                           doubtful ? OUTPUT_SHARE : 0) /
+         (1 + 2 * by_chance / NOISE_SHARE);
 }
 
-/* The place of a mode's twin, or its own. */
+/* The place of a mode's nearest twin, or its own. */
 static unsigned find_twin(si_review *review, unsigned k) {
+  unsigned twin = k;
+  double least = 1;
   for (unsigned j = 0; j < review->challenger.count; j++) {
     const si_component *other = &review->challenger.modes[j];
-    if (j != k && are_twins(review, k, other, si_mode_is_fitted(other)))
-      return j;
+    const double gap = j == k ? 1 : kinship_gap(review, k, other, si_mode_is_fitted(other));
+    twin = gap < least ? j : twin;
+    least = si_lesser(gap, least);
   }
-  return k;
+  return twin;
+}
+
+/* The challenger goes on to try whether the twin has drifted, or its noise has grown for good. */
+static void bequeath(si_review *review, unsigned k, si_component *twin) {
+  const si_mixture *mixture = &review->challenger;
+  double *needed = mixture->modes[k].variance;
+  if (review->trial == SI_TRIAL_EVICTION)
+    si_fit_forecast_variance(&review->fit, mixture, k, twin->coefficients, INFINITY, needed);
+  for (unsigned a = 0; a < mixture->targets; a++)
+    twin->variance[a] = fmax(twin->variance[a], needed[a]);
+  twin->shown = true;
 }
 
 static bool echoes_outliers(const si_review *review, unsigned k) {
@@ -71,6 +87,10 @@ static bool explains_nothing(const si_review *review, unsigned k) {
   return review->recursive;
 }
 
+static bool is_spurious(const si_review *review, unsigned k) {
+  return echoes_outliers(review, k) || explains_nothing(review, k) || si_review_is_lull(review, k);
+}
+
 bool si_review_weed(si_review *review) {
   si_mixture *mixture = &review->challenger;
   for (unsigned k = mixture->count; k-- > 0 && mixture->count > 1;) {
@@ -78,14 +98,10 @@ bool si_review_weed(si_review *review) {
     if (!mode->open)
       continue;
     si_component *twin = &mixture->modes[find_twin(review, k)];
-    if (twin == mode && !echoes_outliers(review, k) && !explains_nothing(review, k))
+    if (twin == mode && !is_spurious(review, k))
       continue;
-    /* A challenger goes on to try whether the noise has grown for good. */
-    if (review->trial != SI_TRIAL_REFIT) {
-      for (unsigned a = 0; a < mixture->targets; a++)
-        twin->variance[a] = fmax(twin->variance[a], mode->variance[a]);
-      twin->shown = true;
-    }
+    if (review->trial != SI_TRIAL_REFIT)
+      bequeath(review, k, twin);
     si_mixture_remove(mixture, k);
     si_fit_bound_variances(&review->fit, mixture);
     return true;
@@ -97,7 +113,7 @@ bool si_review_usurps(si_review *review) {
   const si_mixture *mixture = &review->challenger, *incumbent = &review->incumbent;
   for (unsigned k = 0; k < mixture->count; k++)
     for (unsigned j = 0; j < incumbent->count && mixture->modes[k].index == SI_NO_INDEX; j++)
-      if (!incumbent->modes[j].open && are_twins(review, k, &incumbent->modes[j], false))
+      if (!incumbent->modes[j].open && kinship_gap(review, k, &incumbent->modes[j], false) < 1)
         return true;
   return false;
 }

@@ -4,7 +4,7 @@ jmls_trials_dep = declare_dependency(
   dependencies: support_dep,
 )
 
-foreach name : ['discovery', 'lifetime', 'logs', 'paper', 'settings']
+foreach name : ['discovery', 'lifetime', 'logs', 'paper', 'probes', 'settings']
   test('jmls-' + name,
     executable('test-' + name, 'test-' + name + '.c', dependencies: jmls_trials_dep),
     protocol: 'tap',
