@@ -13,7 +13,8 @@ keep_inputs "$3" "$1" "$2"
 read_properties "${@:4}"
 use_plugin
 
-rate=$(gst-launch-1.0 -v filesrc location="$(quote "$1")" ! wavparse ! fakesink num-buffers=1 2>&1 |
+rate=$(gst-launch-1.0 -v filesrc location="$(quote "$1")" ! wavparse \
+  ! fakesink async=false num-buffers=1 2>&1 |
   sed -n 's/.*fakesink.* rate=(int)\([0-9]*\).*/\1/p' | tail -n 1) || true
 [[ $rate ]] || die "'$1' is not a WAV file"
 ((rate <= 48000)) || rate=48000

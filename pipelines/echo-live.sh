@@ -19,5 +19,5 @@ convert=(audioconvert dithering=none ! audioresample ! 'audio/x-raw,format=F32LE
 launch_wav "$1" ! "${convert[@]}" ! tee name=played \
   played. ! queue ! audioconvert ! audioresample ! "${loudspeaker[@]}" \
   "${microphone[@]}" ! "${convert[@]}" ! rlsecho name=aec "${PROPERTIES[@]}" ! identlog \
-  ! wavenc ! filesink location="$(quote "$2")" async=false \
+  ! wavenc ! filesink location="$(quote "$2")" \
   played. ! queue ! aec.reference

@@ -25,7 +25,7 @@ launch audiotestsrc wave=white-noise volume=0.1 samplesperbuffer=$((RATE / 100))
   played. ! queue ! audioconvert ! audioresample ! "${loudspeaker[@]}" \
   "${microphone[@]}" ! identity eos-after=$BUFFERS ! audioconvert ! audioresample ! "$FORMAT" \
   ! rlsecho name=aec report-response=true report-every=$RATE "${PROPERTIES[@]}" \
-  ! identlog location="$(quote "$SCRATCH/room.jsonl")" ! fakesink async=false \
+  ! identlog location="$(quote "$SCRATCH/room.jsonl")" ! fakesink \
   played. ! queue ! aec.reference
 
 # The last whole second says how well the response predicts.

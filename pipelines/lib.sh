@@ -135,8 +135,14 @@ launch_wav() {
 }
 
 # Runs a pipeline. Ctrl-C ends the stream in order, so files are finished and the last report made.
+# The sinks do not preroll: gst-launch 1.22 can miss an early error, and then waits for that for ever.
 launch() {
-  gst-launch-1.0 --quiet --eos-on-shutdown "$@"
+  local word words=()
+  for word; do
+    words+=("$word")
+    [[ $word != fakesink && $word != filesink ]] || words+=(async=false)
+  done
+  gst-launch-1.0 --quiet --eos-on-shutdown "${words[@]}"
 }
 
 case ${1:-} in -h | --help) usage 0 ;; esac

@@ -41,6 +41,8 @@ def test_files_refuses_what_is_not_sound():
     wavfile.write("played.wav", 8000, noise(8000, 1))
     error = harness.script("echo-files.sh", __file__, "played.wav", "clean.wav", fails=True)
     assert "not a WAV file" in error
+    error = harness.script("echo-files.sh", "played.wav", __file__, "clean.wav", fails=True)
+    assert "wavparse" in error
 
 
 def test_live_removes_the_echo():
