@@ -68,3 +68,21 @@ void(g_once_init_leave)(volatile void *location, gsize result) {
   __tsan_release((void *)location);
   REAL(g_once_init_leave)(location, result);
 }
+
+/* A queue's calls to its own lock stay inside GLib. GstHarness hands events over in one. */
+void g_async_queue_push(GAsyncQueue *queue, gpointer data) {
+  __tsan_release(queue);
+  REAL(g_async_queue_push)(queue, data);
+}
+
+gpointer g_async_queue_try_pop(GAsyncQueue *queue) {
+  gpointer data = REAL(g_async_queue_try_pop)(queue);
+  __tsan_acquire(queue);
+  return data;
+}
+
+gpointer g_async_queue_timeout_pop(GAsyncQueue *queue, guint64 timeout) {
+  gpointer data = REAL(g_async_queue_timeout_pop)(queue, timeout);
+  __tsan_acquire(queue);
+  return data;
+}
