@@ -86,6 +86,9 @@ static void take_segment(GstEchoInput *input, GstEvent *event) {
 static gboolean reference_event(GstRlsEcho *self, GstEvent *event) {
   GstEchoInput *input = &self->reference;
   switch (GST_EVENT_TYPE(event)) {
+  case GST_EVENT_STREAM_START:
+    /* Until it has seen this, a newer base class awaits another stream, and repeats its EOS. */
+    return chain_up(self, input, event);
   case GST_EVENT_CAPS:
     return drop(event, take_caps(input, event));
   case GST_EVENT_SEGMENT:

@@ -61,6 +61,14 @@ def test_live_keeps_every_frame_of_a_clocked_microphone():
     assert len(wavfile.read("clean.wav")[1]) == 150 * 480
 
 
+def test_the_stream_ends_once():
+    wavfile.write("played.wav", 8000, noise(8000, 1))
+    debug = {"GST_DEBUG": "wavenc:5", "GST_DEBUG_FILE": "debug.log"}
+    harness.script("echo-files.sh", "played.wav", "played.wav", "clean.wav", env=os.environ | debug)
+    with open("debug.log", encoding="utf-8") as log:
+        assert log.read().count("got EOS") == 1
+
+
 def test_response_is_the_rooms():
     harness.script("echo-response.sh", "room.wav", env=os.environ | ROOM)
     rate, response = wavfile.read("room.wav")
