@@ -260,7 +260,7 @@ GST_START_TEST(buffers_properties_and_states_at_once) {
     g_object_set(parse, "columns", i % 2 ? "#1" : NULL, "rate", i + 1, NULL);
     g_usleep(200);
   }
-  GstHarnessThread *changer = gst_harness_stress_statechange_start_full(harness, 100);
+  GstHarnessThread *changer = stress_states(harness, 100);
   for (guint i = 0; i < 500; i++) {
     g_object_set(parse, "missing", "x", NULL);
     gst_element_query_position(parse, GST_FORMAT_TIME, NULL);

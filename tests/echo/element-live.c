@@ -179,7 +179,7 @@ GST_START_TEST(buffers_properties_and_states_may_race) {
       stress_property(harness, "suppression", G_TYPE_DOUBLE, "0.5"),
       stress_property(harness, "report-every", G_TYPE_UINT, "300"),
       stress_property(harness, "tail", G_TYPE_UINT, "64"),
-      __i__ ? gst_harness_stress_statechange_start_full(harness, 5000) : NULL,
+      __i__ ? stress_states(harness, 5000) : NULL,
   };
   g_usleep(STRESS_US);
   while (!__i__ && gst_harness_buffers_received(harness) == 0)

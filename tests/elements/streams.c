@@ -203,3 +203,12 @@ gchar *scratch_path(const gchar *name) {
   }
   return g_build_filename(scratch_folder, name, NULL);
 }
+
+/* A whole restart can fall between a pusher's check of the sticky events and its buffer. GStreamer
+ * then warns at the restarted pad, whatever the element. The harness's own pad has no parent, so
+ * output that lacks those events still fails the test. */
+GstHarnessThread *stress_states(GstHarness *harness, gulong sleep_us) {
+  GRegex *overtaken = g_regex_new("<[^':]+:[^>]+> Got data flow before", 0, 0, NULL);
+  gst_check_add_log_filter("GStreamer", G_LOG_LEVEL_WARNING, overtaken, NULL, NULL, NULL);
+  return gst_harness_stress_statechange_start_full(harness, sleep_us);
+}

@@ -51,3 +51,6 @@ GArray *pull_doubles(GstHarness *harness);
 
 /* A path in a folder that is removed when the test's process ends. Free it with g_free(). */
 gchar *scratch_path(const gchar *name);
+
+/* Changes the element's state over and over, while other threads push. */
+GstHarnessThread *stress_states(GstHarness *harness, gulong sleep_us);

@@ -102,7 +102,7 @@ GST_START_TEST(buffers_properties_and_states_together) {
   meddler.thread = g_thread_new("meddler", meddle, &meddler);
   GstHarnessThread *pusher =
       gst_harness_stress_push_buffer_start_full(harness, caps, &segment, buffer, 50);
-  GstHarnessThread *switcher = gst_harness_stress_statechange_start_full(harness, 1000);
+  GstHarnessThread *switcher = stress_states(harness, 1000);
   g_usleep(G_USEC_PER_SEC / 2);
   while (gst_harness_buffers_received(harness) == 0)
     g_usleep(PAUSE_MICROSECONDS);

@@ -186,7 +186,7 @@ GST_START_TEST(buffers_properties_and_states_together) {
       gst_harness_stress_push_buffer_with_cb_start_full(scope, caps, &segment, next_buffer,
                                                         &counter, NULL, 500),
       gst_harness_stress_property_start_full(scope, "final-only", &off, 200),
-      gst_harness_stress_statechange_start_full(scope, 20000),
+      stress_states(scope, 20000),
   };
   while (g_atomic_int_get(&counter) < reports_wanted) {
     g_object_set(scope->element, "final-only", TRUE, NULL);
