@@ -8,8 +8,8 @@
  * own variance, so is no twin of them. */
 #define NOISE_SHARE 0.25
 /* What a filter leaves unmodelled looks different under each spectrum. So when the input is narrow,
- * or a proven mode would be lost, a newborn's gap must also reach this share of its output: -15 dB.
- * Recursive models are exempt, since their output can be huge beside what sets them apart. */
+ * or one of a given number of modes would be lost, a newborn's gap must also reach this share of
+ * its output: -15 dB. Recursive models are exempt: their output can dwarf what sets them apart. */
 #define OUTPUT_SHARE 0.03
 
 /* An outlier spoils the regressors of about this many frames. A mode is its echo if it is this many

@@ -18,21 +18,12 @@ static sysident *switching_filter(unsigned channels, unsigned taps, unsigned mod
   return create(&settings);
 }
 
-/* Fills the second channel from the first. */
-static void respond(stream s, const double *response) {
-  for (size_t t = 0; t < s.length; t++) {
-    *stream_at(s, t, 1) = 0;
-    for (size_t i = 0; i < TAPS && i <= t; i++)
-      *stream_at(s, t, 1) += response[i] * *stream_at(s, t - i, 0);
-  }
-}
-
 /* Clicks, or a square wave. Both recorded channels have noise that the plant does not see. */
 static stream probe(bool square, const double *response, si_random *random) {
   const stream s = stream_new(20000, 2);
   for (size_t t = 0; t < s.length; t++)
     *stream_at(s, t, 0) = t < 2000 ? 0 : square ? (double)(t / 900 % 2) * 2 - 1 : t % 400 == 399;
-  respond(s, response);
+  add_filtered(s, 0, 1, response, TAPS, 0, s.length);
   for (size_t i = 0; i < 2 * s.length; i++)
     s.frames[i] += 3e-4 * si_random_normal(random);
   return s;
@@ -56,7 +47,7 @@ static void lulls_do_not_outvote_clicks_or_edges(void) {
     double *response = random_response(TAPS, &random);
     const stream s = probe(run % 2, response, &random);
     sysident *filter = switching_filter(2, TAPS, run / 2 % 2);
-    free(process_in_buffers(filter, s, s.length));
+    learn(filter, s);
     const sysident_model *model = sysident_read_model(filter);
     EXPECT(least_error(model, response) < 0.01, "run %u: off by %g", run,
            least_error(model, response));
@@ -77,7 +68,7 @@ static void a_full_house_follows_small_steps(void) {
   const stream s = stream_new(dwell * steps, 2);
   for (size_t t = 0; t < s.length; t++)
     *stream_at(s, t, 0) = si_random_normal(&random);
-  respond(s, response);
+  add_filtered(s, 0, 1, response, TAPS, 0, s.length);
   for (size_t t = 0; t < s.length; t++) {
     const size_t step = t / dwell;
     *stream_at(s, t, 1) *= 1 + 0.05 * (double)step;
@@ -103,7 +94,7 @@ static unsigned count_levels(unsigned levels, double gap, double noise) {
     s.frames[t] =
         round(20.4 + gap * (double)(t / 300 % levels) + noise * si_random_normal(&random));
   sysident *filter = switching_filter(1, 0, 0);
-  free(process_in_buffers(filter, s, s.length));
+  learn(filter, s);
   const unsigned modes = sysident_read_model(filter)->modes;
   sysident_destroy(filter);
   free(s.frames);
