@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* rlsident between appsrc and appsink: pushes samples in, and reads each report from the meta of
  * the buffer that it falls in.
  *

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* libsysident alone: finds a three-tap filter from its input and its noisy output.
  *
  *   cc embed-library.c $(pkg-config --cflags --libs sysident) */

@@ -2,48 +2,30 @@ m_dep = cc.find_library('m', required: false)
 core_includes = include_directories('.', 'include')
 core_deps = [m_dep]
 core_headers = files('include/sysident.h', 'include/sysident-base.h', 'include/sysident-ident.h')
-core_sources = files(
-  'arena.c',
-  'change.c',
-  'covariance.c',
-  'estimator.c',
-  'estimator-block.c',
-  'estimator-model.c',
-  'estimator-row.c',
-  'fail.c',
-  'guard.c',
-  'history.c',
-  'ident.c',
-  'isa.c',
-  'layout.c',
-  'noise.c',
-  'opening.c',
-  'power.c',
-  'preview.c',
-  'rules.c',
-  'settings.c',
-  'single.c',
-  'sparsity.c',
-  'symmetric.c',
-)
+core_sources = []
 # Compiled once for each instruction set; see kernels/simd.h.
-kernel_sources = files(
-  'kernels/block.c',
-  'kernels/downdate.c',
-  'kernels/frames.c',
-  'kernels/product.c',
-  'kernels/row.c',
-  'kernels/small.c',
-  'kernels/statistics.c',
-  'kernels/table.c',
-)
+kernel_sources = []
 # Nothing reads errno, and without it a square root is one instruction.
 core_args = ['-fno-math-errno', '-ffp-contract=fast']
 features = configuration_data()
 
-subdir('prune')
-subdir('echo')
-subdir('jmls')
+# The layers, from the bottom up. Each may include only those before it.
+layers = [
+  'util',
+  'kernels',
+  'regressor',
+  'engine',
+  'robust',
+  'sparse',
+  'rls',
+  'prune',
+  'jmls',
+  'echo',
+  'api',
+]
+foreach layer : layers
+  subdir(layer)
+endforeach
 
 core_headers += configure_file(output: 'sysident-features.h', configuration: features)
 

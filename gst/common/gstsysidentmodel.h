@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The model and its layout in a report of rlsident, jmlsident or identtestsrc. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Channel names, such as a table's column names. They travel as a sticky custom event, which every
  * element forwards. */
 #pragma once

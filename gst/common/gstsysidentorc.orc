@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 # Sample conversion to and from doubles.
 #
 # On the way out, cmpeqd and andq turn NaN into 0, and mind and maxd saturate. ORC's conversion to

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "gstsysidentreport.h"
 
 #define LAST_REPORT_EVENT "GstSysidentLastReport"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* How reports leave an identifier and reach the elements after it. docs/reports.md has the fields.
  *
  * A report is posted on the bus and rides, as a custom meta, on the buffer that it falls in. The

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The raw audio that the elements accept, and its conversion to and from doubles. */
 #pragma once
 

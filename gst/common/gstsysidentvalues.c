@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "gstsysidentvalues.h"
 
 gboolean gst_sysident_value_get_number(const GValue *value, gdouble *number) {

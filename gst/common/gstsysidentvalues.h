@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Vectors and matrices of numbers as nested GstValueArrays. */
 #pragma once
 

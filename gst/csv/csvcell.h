@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What one cell holds, judged by itself and whatever the locale. */
 #pragma once
 

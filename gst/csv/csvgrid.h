@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The first lines of a file as one separator splits them, and where the numbers lie in them. */
 #pragma once
 

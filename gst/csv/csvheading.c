@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The samples start at the first row that is shaped like a typical one. Whatever might be a damaged
  * sample just above it is taken in too, so that reading it reports the damage: only rows that are
  * plainly titles, settings, names or units are passed over. */

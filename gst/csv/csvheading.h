@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Finds where the samples start, and the column names above them. */
 #pragma once
 

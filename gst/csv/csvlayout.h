@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Everything that must be known before the first sample can be read, found from the first lines. */
 #pragma once
 

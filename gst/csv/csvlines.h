@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Turns bytes, cut anywhere, into numbered lines of UTF-8. Blank lines are counted, not delivered.
  */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What the user may say about a table, the limits of the reader, and its errors. */
 #pragma once
 

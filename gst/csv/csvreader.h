@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Reads a table of numbers from bytes that arrive in pieces, in constant memory. The result does
  * not depend on where the pieces are cut.
  *

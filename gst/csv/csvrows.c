@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Rows of bare separators and lines of words mean one thing between samples and another after the
  * last one, so they are only counted until a sample or the end shows which. */
 #include "csvrows.h"

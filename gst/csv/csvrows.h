@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Reads the lines of a table whose layout is known, and checks each against it. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The right separator leaves the most digits in cells that are numbers, dates or times. That does
  * not settle blanks against the others, because text and decimal commas also split at blanks, so
  * there the header and the shape of the rows decide. */

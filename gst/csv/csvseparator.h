@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Finds the separator, by splitting the first lines with each that occurs in them. */
 #pragma once
 

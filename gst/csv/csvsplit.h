@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Splits lines into cells with libcsv, and tells comments from rows. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Writes comma-separated rows that csvreader, and any other reader, gets back exactly. */
 #pragma once
 

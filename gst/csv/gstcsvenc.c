@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* csvenc: audio in, one comma-separated row for each frame out.
  *
  *   gst-launch-1.0 filesrc location=probe.wav ! wavparse ! csvenc ! filesink location=probe.csv

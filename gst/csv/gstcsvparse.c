@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* csvparse: a text table in, one F64 channel for each chosen column out.
  *
  *   gst-launch-1.0 filesrc location=log.csv ! csvparse columns=u,y ! rlsident ! identlog ! fakesink

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The properties of csvparse. Construction sets their defaults; the element does the locking. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* One sink pad of rlsecho, read as runs of doubles that are placed by running time. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What rlsecho makes of paired frames: cleaned buffers that line up with the microphone's, and
  * reports. It belongs to the streaming thread. */
 #pragma once

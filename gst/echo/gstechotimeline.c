@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Tells jittery timestamps from lost buffers.
  *
  * An echo path that moves by one sample must be learnt again, so buffers are laid end to end

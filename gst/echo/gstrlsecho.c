@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* rlsecho: identifies the echo path from a loudspeaker to a microphone, and cancels the echo.
  *
  *   gst-launch-1.0 rlsecho name=aec ! wavenc ! filesink location=clean.wav \

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The events of rlsecho. The microphone's describe the output, and the reference's stop here.
  *
  * GstAggregator treats its pads as equals: it waits for data on each, and flushes only when each

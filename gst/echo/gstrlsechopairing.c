@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Pairs the microphone's frames with the reference's by running time.
  *
  * With files, each stream waits for the other. Live, the microphone waits only until its frames are

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The base class of rlsident and jmlsident. gstidentbase.c has its properties, states and
  * negotiation, and gstidentflow.c what it does with buffers and events. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What rlsident and jmlsident do with buffers and events. All of it runs in the streaming thread.
  */
 #include "gstidentbase.h"

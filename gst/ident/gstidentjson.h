@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Reports as JSON objects, with the same names and shapes. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* identlog: passes audio through, and prints the reports that ride on it or writes them to a file.
  *
  *   gst-launch-1.0 -q identtestsrc num-buffers=50 ! rlsident ! identlog location=path.jsonl \

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The properties of rlsident and jmlsident.
  *
  * Those that the user has set are kept by name in a GstStructure. So the others take the library's

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Runs the library's identifier on raw samples, through changes of caps. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* From the properties that the user has set (gstidentproperties.h) to the library's settings. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* model-location: reading a model from an identlog file, and checking it against a stream. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* identlog's readable account of a stream's reports. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* identtestsrc: simulates a plant whose model is known. src/sim/sim.h describes the plants.
  *
  *   gst-launch-1.0 -m identtestsrc plant=sparse num-buffers=2 ! rlsident taps=15 ! fakesink

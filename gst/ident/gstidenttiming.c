@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "gstidenttiming.h"
 
 /* Containers round timestamps to a millisecond, and live sources stamp with a little jitter. A lost

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Where a stream is in time, and whether the work on it keeps up. Both structs start zeroed. */
 #pragma once
 

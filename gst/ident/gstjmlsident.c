@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* jmlsident: identifies a model that jumps between linear modes, and the Markov chain behind it.
  *
  *   gst-launch-1.0 -q identtestsrc plant=jmls num-buffers=5 \

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* rlsident: identifies one linear model, y = H x, and outputs what it cannot explain.
  *
  *   gst-launch-1.0 -q identtestsrc taps=8 num-buffers=50 ! rlsident taps=8 ! identlog ! fakesink

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Text, colours and boxes on a cairo context. Lengths are pixels of a picture of the default size.
  */
 #pragma once

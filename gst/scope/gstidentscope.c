@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* identscope draws the reports of rlsident, jmlsident or rlsecho, one video frame for each.
  *
  *   gst-launch-1.0 identtestsrc num-buffers=50 ! rlsident ! identscope final-only=true \

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The course of many numbers over a run of any length, in a fixed number of rows. When the rows are
  * full, neighbours are averaged, so that each row then stands for twice as many reports. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The named coefficients, and the chain between modes. */
 #include "panels.h"
 

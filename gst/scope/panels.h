@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The parts of a picture. Each draws one view of the scene into a box. */
 #pragma once
 

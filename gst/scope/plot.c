@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "plot.h"
 
 #define TITLE_HEIGHT 20.0

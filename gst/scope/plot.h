@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A titled pair of labelled axes, and marks on them. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Long rows of coefficients as curves, over lag and over frequency. */
 #include "gstsysidentvalues.h"
 #include "panels.h"

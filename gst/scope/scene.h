@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* All that a picture shows: the latest report, and the course of those before it. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The course of levels, coefficients, modes and echo figures over the whole run. */
 #include "panels.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* An oversampled DFT filter bank whose bands lie at half-integer frequencies:
  *
  *   X[k] = sum h[n] x[n] exp(-2 pi j (k + 1/2) n / K),   k = 0 ... K/2 - 1
@@ -5,9 +6,9 @@
  * So K real samples give exactly K/2 complex bands, which fill whole vectors, with no real-valued
  * band at either end. One complex FFT of K/2 points computes them all: its first half is the even
  * bands, and its second half the odd ones, conjugated and in reverse. */
-#include "bank.h"
+#include "echo/bank.h"
 
-#include "windows.h"
+#include "echo/windows.h"
 
 enum {
   PAIRS = SI_FLOAT_LANES / 2,

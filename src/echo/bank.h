@@ -1,6 +1,7 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-#include "lanes.h"
+#include "echo/lanes.h"
 
 #include <kiss_fft.h>
 

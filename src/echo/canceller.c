@@ -1,8 +1,9 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Splits the signals into bands, runs each microphone's path, and joins the bands again. */
-#include "canceller.h"
+#include "echo/canceller.h"
 
-#include "path.h"
-#include "response.h"
+#include "echo/path.h"
+#include "echo/response.h"
 
 /* A reference this quiet leaves no echo above a microphone's noise. */
 #define REFERENCE_FLOOR 1e-7F

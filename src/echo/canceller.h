@@ -1,9 +1,10 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The canceller that works a frame at a time. It is compiled for each instruction set. */
 #pragma once
 
-#include "arena.h"
-#include "isa.h"
-#include "plan.h"
+#include "echo/plan.h"
+#include "util/arena.h"
+#include "util/isa.h"
 
 typedef struct si_echo_canceller si_echo_canceller;
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Tells a change of the echo path from a talker. Both raise the error, and the weights alone would
  * take either for a talker and stop learning. There are two tests.
  *
@@ -6,7 +7,7 @@
  *
  * Slow: while any echo is left, the error follows the reference at some lag. This also finds a
  * small change, and an echo where there was none. */
-#include "change.h"
+#include "echo/change.h"
 
 #define QUICK_SECONDS 0.03F
 /* Deviations. Neighbouring bands and frames are correlated, so chance reaches further than usual.

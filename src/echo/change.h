@@ -1,7 +1,8 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-#include "correlator.h"
-#include "frame.h"
+#include "echo/correlator.h"
+#include "echo/frame.h"
 
 typedef struct {
   /* The quick test: the frames' measures of the same names, summed over a few frames. */

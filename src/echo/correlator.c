@@ -1,9 +1,10 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* How steadily the phase of one signal follows the past of another, lag by lag:
  *
  *   score[l] = sum over bands of | fading sum over t of a(t) conj(b(t - l)) |^2
  *
  * Both have unit modulus, so a loud talker counts for no more than a quiet echo. */
-#include "correlator.h"
+#include "echo/correlator.h"
 
 void si_echo_correlator_place(si_echo_correlator *correlator, const si_echo_plan *plan, size_t lags,
                               size_t channels, float seconds, si_arena *arena) {

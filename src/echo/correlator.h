@@ -1,6 +1,7 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-#include "history.h"
+#include "echo/history.h"
 
 enum {
   /* Neighbouring frames overlap so much that every other one says nearly as much as all. */

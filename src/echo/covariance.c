@@ -1,9 +1,10 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The covariance of a band's taps, and the one pass over it that an update needs.
  *
  * Taps are correlated with their neighbours, because frames overlap and speech is periodic, and
  * hardly with distant ones. So P is kept in blocks, and its cost grows only linearly with the tail.
  * The first block, where most of the echo lies, is the largest. */
-#include "covariance.h"
+#include "echo/covariance.h"
 
 /* Raising each variance by this share at every pass outweighs rounding, so P stays positive. */
 #define ROUNDING_MARGIN 1e-5F

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* An offset is no echo, but it would pass for a loud talker or a loud reference in every band's
  * weight. A scalar Kalman filter follows it, from the mean m and variance v of the latest hops:
  *
@@ -5,7 +6,7 @@
  *
  * On a steady signal that is a running mean which turns into a slow one. Unlike a high-pass filter,
  * it learns most in pauses, and a burst leaves no tail. */
-#include "dc.h"
+#include "echo/dc.h"
 
 #include <math.h>
 #include <stdbool.h>

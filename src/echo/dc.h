@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Takes the DC offset off one channel, a hop at a time. All zeros is a fresh start. */
 #pragma once
 

@@ -1,7 +1,8 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Finds the bulk delay, as the lag at which the microphone's phases follow the reference's best,
  * and keeps that lag near the start of the filter. It also looks the other way, to tell the user of
  * a reference that comes after its own echo. */
-#include "delay.h"
+#include "echo/delay.h"
 
 #define MEMORY_SECONDS 1.0F
 /* Unrelated talkers seldom pass 2.5 times the mean score. */

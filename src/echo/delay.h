@@ -1,6 +1,7 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-#include "correlator.h"
+#include "echo/correlator.h"
 
 /* Watches one correlator for a peak that stays. */
 typedef struct {

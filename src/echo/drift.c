@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Follows the drift between the loudspeaker's clock and the microphone's.
  *
  * Drift turns band k by omega[k] times one common delay. A Kalman filter on that delay and its rate
@@ -5,7 +6,7 @@
  *
  *   gradient    = sum omega Im(e conj(estimate)) / (d + variance)
  *   information = sum omega^2 |estimate|^2 / (d + variance) */
-#include "drift.h"
+#include "echo/drift.h"
 
 #define DELAY_NOISE 1e-8        /* ms^2 a second */
 #define RATE_NOISE 1.6e-5       /* (ms/s)^2 a second */

@@ -1,9 +1,10 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The public calls. They gather samples into hops for the canceller, and subtract what it finds
  * from a delayed copy of the microphone. That copy never passes through the filter bank, so where
  * nothing is subtracted the output is the input, bit for bit. */
-#include "canceller.h"
-#include "dc.h"
-#include "fail.h"
+#include "echo/canceller.h"
+#include "echo/dc.h"
+#include "util/fail.h"
 
 #include <math.h>
 #include <stdlib.h>

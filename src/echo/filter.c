@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Weighted complex RLS in each band. With x the reference's latest frames and y the microphone:
  *
  *   e = y - w.x      g = P conj(x)      s = x.g
@@ -6,7 +7,7 @@
  * Departures from RLS: 1 / variance weights each band of each frame (weights.c); bounded process
  * noise takes the place of a forgetting factor, under which P overflows in silence or on a tone;
  * P is kept in blocks (covariance.c); and not every frame is learnt from (schedule.c). */
-#include "filter.h"
+#include "echo/filter.h"
 
 /* The prior falls as a dry room does, but no further over the whole tail than it can climb back. */
 #define PRIOR_DB_PER_SECOND 180.0F

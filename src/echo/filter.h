@@ -1,8 +1,9 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-#include "covariance.h"
-#include "frame.h"
-#include "history.h"
+#include "echo/covariance.h"
+#include "echo/frame.h"
+#include "echo/history.h"
 
 typedef struct {
   const si_echo_plan *plan;

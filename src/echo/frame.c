@@ -1,4 +1,5 @@
-#include "frame.h"
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "echo/frame.h"
 
 #define USUAL_SECONDS 0.5F
 /* A band has no say on the excess while it is far below its usual level, or mostly doubt. */

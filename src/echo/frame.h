@@ -1,8 +1,9 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* One microphone's present frame, and the measures of it that several parts of the canceller use.
  * Every array has one value a band. */
 #pragma once
 
-#include "lanes.h"
+#include "echo/lanes.h"
 
 typedef struct {
   const si_echo_plan *plan;

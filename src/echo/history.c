@@ -1,4 +1,5 @@
-#include "history.h"
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "echo/history.h"
 
 void si_echo_history_place(si_echo_history *history, size_t vectors, size_t frames, size_t channels,
                            si_arena *arena) {

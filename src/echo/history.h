@@ -1,8 +1,9 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The latest frames of a signal, newest first and with the channels of a frame side by side, so
  * that a filter's regressor is one run of memory for each vector of bands. */
 #pragma once
 
-#include "lanes.h"
+#include "echo/lanes.h"
 
 typedef struct {
   si_complexes *values; /* [vectors][2 * length]; stored twice, so that no run wraps */

@@ -1,10 +1,11 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Arithmetic on neighbouring bands, one to a vector lane. */
 #pragma once
 
-#include "arena.h"
+#include "echo/plan.h"
+#include "echo/symbols.h"
 #include "kernels/simd.h"
-#include "plan.h"
-#include "symbols.h"
+#include "util/arena.h"
 
 #include <math.h>
 #include <string.h>

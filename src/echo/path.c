@@ -1,6 +1,7 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* One frame at one microphone: predict the echo, see what has changed, learn, and choose what to
  * subtract. This file also sets the process noise, which is how fast the taps may move. */
-#include "path.h"
+#include "echo/path.h"
 
 #include <stdlib.h>
 

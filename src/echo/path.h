@@ -1,14 +1,15 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Everything that is known about the echo at one microphone. */
 #pragma once
 
-#include "change.h"
-#include "delay.h"
-#include "drift.h"
-#include "filter.h"
-#include "presence.h"
-#include "schedule.h"
-#include "suppressor.h"
-#include "weights.h"
+#include "echo/change.h"
+#include "echo/delay.h"
+#include "echo/drift.h"
+#include "echo/filter.h"
+#include "echo/presence.h"
+#include "echo/schedule.h"
+#include "echo/suppressor.h"
+#include "echo/weights.h"
 
 /* What all the microphones share. */
 typedef struct {

@@ -1,6 +1,7 @@
-#include "plan.h"
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "echo/plan.h"
 
-#include "fail.h"
+#include "util/fail.h"
 
 #include <kiss_fft.h>
 

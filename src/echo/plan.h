@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The sizes that follow from the settings. A frame is one hop's worth of every band. */
 #pragma once
 

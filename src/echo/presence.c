@@ -1,10 +1,11 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Decides whether there is an echo at all, and how strong it is.
  *
  * A filter that is free enough to learn an echo in a few frames also fits a talker for a moment.
  * But that fit does not predict: it makes as many bands louder as quieter, where a true echo's
  * estimate helps in most. So nothing is subtracted until the estimate is seen to help, and with no
  * echo the microphone passes untouched. */
-#include "presence.h"
+#include "echo/presence.h"
 
 #define SMOOTHING 0.2F
 /* Fitting a talker seldom gives a benefit above this; an echo under a talker gives 0.1 to 0.7. */

@@ -1,5 +1,6 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The echo path at the stream's rate: what the bank and the filter make of one impulse. */
-#include "response.h"
+#include "echo/response.h"
 
 static size_t impulse_frames(const si_echo_plan *plan) {
   return (plan->window + plan->hop - 1) / plan->hop;

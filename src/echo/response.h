@@ -1,7 +1,8 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-#include "bank.h"
-#include "filter.h"
+#include "echo/bank.h"
+#include "echo/filter.h"
 
 /* Scratch space. */
 typedef struct {

@@ -1,10 +1,11 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Chooses which bands learn from which frames. It is data-selective RLS under a budget.
  *
  * An update removes about doubt^2 / (doubt + variance) from a band's error. That is small for most
  * bands in most frames: the reference is quiet there, a talker covers it, or the filter knows the
  * answer already. A vector of bands is updated once such gains add up to a price. The price rises
  * as credit is spent, which bounds the mean cost and saves credit for a start or a change. */
-#include "schedule.h"
+#include "echo/schedule.h"
 
 /* Updates earned in a frame, for each vector. */
 #define BUDGET 0.36F

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The last word on what is taken from the microphone.
  *
  * The guard is always on. It scales down an estimate that would make the output louder than the
@@ -7,7 +8,7 @@
  * leak, and attenuates the band where that would explain the error. The leak is a low quantile of
  * error over estimate, which a talker hardly moves; so where the filter does well, a talker is left
  * alone. */
-#include "suppressor.h"
+#include "echo/suppressor.h"
 
 #define PEAK_SECONDS 0.022F
 /* A talker and an echo may cancel each other for a frame, so a little louder is no fault. */

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The canceller is compiled once for each instruction set, so each copy's functions get the set's
  * name as a suffix. A function that is missing here fails to link. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Weights each band of each frame by the inverse of the power of what is not echo in it. The filter
  * then learns in the gaps between a talker's words and harmonics, and needs no double-talk
  * detector.
@@ -6,7 +7,7 @@
  *   v = mean of u over 15 ms
  *
  * One frame of one band says little, so u and v are mixed, and averaged with the neighbours. */
-#include "weights.h"
+#include "echo/weights.h"
 
 #define SMOOTH_SECONDS 0.015F
 #define DOUBT_WEIGHT 0.5F

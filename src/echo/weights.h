@@ -1,6 +1,7 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-#include "frame.h"
+#include "echo/frame.h"
 
 typedef struct {
   si_floats *smooth;   /* the local signal's power over a few frames */

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The filter bank's two windows.
  *
  * The analysis window h is a Kaiser window of unit energy, longer than the transform size K so
@@ -5,7 +6,7 @@
  * input K - 1 samples late. For each phase r of the hop D, with j = r, r + D, ... below K:
  *
  *   sum g[j] h[K - 1 - j] = 1        sum g[j] h[2K - 1 - j] = 0 */
-#include "windows.h"
+#include "echo/windows.h"
 
 #include <math.h>
 

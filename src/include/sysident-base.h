@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Errors and instruction sets, shared by all of libsysident. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Identifies the echo path from a loudspeaker to a microphone, and cancels the echo.
  *
  *   sysident_echo_settings settings = sysident_echo_default_settings();

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Identifies y = H x from a stream, as one linear model or as several that take turns.
  *
  *   sysident_settings settings = sysident_default_settings();

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* libsysident: real-time system identification. Include this header only.
  *
  * The library keeps no global state, does no I/O and allocates only in its create calls. One

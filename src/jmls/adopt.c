@@ -1,6 +1,7 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Carries the outcome of a review over to the live modes: gives each its index, relabels the
  * window, and rebuilds from it the estimators that have learnt from the wrong frames. */
-#include "likelihood.h"
+#include "jmls/likelihood.h"
 
 /* An estimator that remembers more than the window holds is rebuilt only if its predictions are off
  * by this share of the noise variance. */
@@ -73,12 +74,12 @@ static uint32_t assign_indices(si_likelihood *rule, si_mixture *found) {
 static void rebuild(si_likelihood *rule, int index) {
   const si_window *window = &rule->window;
   si_estimator *estimator = &rule->modes->estimators[index];
-  const si_rules *rules = estimator->rules;
-  si_rules trusting = *rules;
+  const si_params *params = estimator->params;
+  si_params trusting = *params;
   trusting.robust = false;
   double *x = rule->scratch, *errors = rule->review.fit.difference;
   memset(x, 0, rule->modes->shape->padded * sizeof(double));
-  estimator->rules = &trusting;
+  estimator->params = &trusting;
   si_estimator_reset(estimator, NULL);
   for (unsigned t = 0; t < window->count; t++) {
     if (*si_window_label(window, t) != index)
@@ -88,7 +89,7 @@ static void rebuild(si_likelihood *rule, int index) {
     si_estimator_predict(estimator, x, y, errors);
     si_estimator_learn(estimator, x, y, errors, false);
   }
-  estimator->rules = rules;
+  estimator->params = params;
   rule->unproven &= ~bit(index);
 }
 

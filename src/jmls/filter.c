@@ -1,5 +1,6 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Labels a frame: the forward filter of mixture.h, on the errors of the modes' estimators. */
-#include "likelihood.h"
+#include "jmls/likelihood.h"
 
 #include <math.h>
 
@@ -39,14 +40,14 @@ static si_verdict nearest_mode(const si_likelihood *rule) {
  * gets no wider than outliers are, or a mode that knows nothing would claim any frame. */
 static double uncertainty(si_likelihood *rule, const si_component *mode, const double *x) {
   si_estimator *estimator = &rule->modes->estimators[mode->index];
-  if (!estimator->rules->adapt)
+  if (!estimator->params->adapt)
     return 1;
   double variance = 0, most = 1;
   for (unsigned a = 0; a < rule->mixture.targets; a++) {
     variance += mode->variance[a];
     most = si_greater(rule->mixture.spread[a] / mode->variance[a], most);
   }
-  const double eta = estimator->rules->eta, usual_cost = eta > 0 ? sqrt(variance) + eta : 1;
+  const double eta = estimator->params->eta, usual_cost = eta > 0 ? sqrt(variance) + eta : 1;
   return si_lesser(1 + si_greater(si_estimator_leverage(estimator, x), 0) / usual_cost, most);
 }
 

@@ -1,4 +1,5 @@
-#include "fit.h"
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "jmls/fit.h"
 
 #include <math.h>
 

@@ -1,8 +1,9 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Fits a mixture to a snapshot of the window by expectation-maximisation, and scores it. */
 #pragma once
 
-#include "passes.h"
-#include "window.h"
+#include "jmls/passes.h"
+#include "jmls/window.h"
 
 typedef struct {
   const si_passes *passes;

@@ -1,4 +1,5 @@
-#include "likelihood.h"
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "jmls/likelihood.h"
 
 #include <math.h>
 
@@ -77,7 +78,7 @@ void si_likelihood_reset(si_likelihood *rule, si_modes *modes, const sysident_mo
   }
   const bool given = mixture->count > 0;
   const bool has_prior =
-      (start->std_errors && start->noise) || modes->estimators->rules->initial_covariance > 0;
+      (start->std_errors && start->noise) || modes->estimators->params->initial_covariance > 0;
   rule->unproven = has_prior ? 0 : si_mixture_indices(mixture, false);
   if (!given)
     si_mixture_add(mixture, 0.5, 0.5)->index = 0;

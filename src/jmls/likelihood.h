@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The likelihood rule, which goes beyond the paper. It works at two speeds.
  *
  * At each frame, a forward filter (filter.c) gives the label, and that mode's estimator learns.
@@ -8,11 +9,11 @@
  * taken back, and so settle in poor optima; a review can take them back. */
 #pragma once
 
-#include "engine.h"
-#include "modes.h"
-#include "pace.h"
-#include "review.h"
-#include "stillness.h"
+#include "engine/engine.h"
+#include "jmls/modes.h"
+#include "jmls/pace.h"
+#include "jmls/review.h"
+#include "jmls/stillness.h"
 
 typedef struct {
   si_modes *modes;

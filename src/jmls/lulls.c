@@ -1,7 +1,8 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Between clicks or steps, the recorded input is noise that the plant never saw. The true model
  * passes that noise on, so a model that ignores the input fits the lulls better, and lulls are most
  * of the frames. The likelihood would prefer it. These measures tell the two apart. */
-#include "review.h"
+#include "jmls/review.h"
 
 #include <math.h>
 

@@ -1,4 +1,5 @@
-#include "mixture.h"
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "jmls/mixture.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The probability model of the likelihood rule.
  *
  * Two independent Markov chains run side by side: one picks the mode k, the other says whether the
@@ -13,9 +14,9 @@
  * whole, so that a frame needs neither exp() nor log(). */
 #pragma once
 
-#include "arena.h"
 #include "kernels/simd.h"
 #include "sysident-ident.h"
+#include "util/arena.h"
 
 /* nu, or one more. Tails this heavy forgive real noise and cost Gaussian noise 2% in variance. */
 #define SI_FREEDOM 12

@@ -1,8 +1,9 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The estimators of the modes, by index, which both selection rules share. */
 #pragma once
 
-#include "estimator.h"
-#include "tally.h"
+#include "jmls/tally.h"
+#include "rls/estimator.h"
 
 #include <string.h>
 

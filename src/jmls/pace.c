@@ -1,6 +1,7 @@
-#include "pace.h"
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "jmls/pace.h"
 
-#include "shape.h"
+#include "kernels/shape.h"
 
 /* The pace falls as 1 / calm, with this many passes for each factor of e: two or three reviews. */
 #define PASSES_PER_E_FOLD 100.0

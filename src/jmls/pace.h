@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Decides when the review may make its next pass: often while the modes are new or the stream is
  * surprising, seldom otherwise, and never beyond a fixed budget. Only frames are counted, never
  * time, so results depend neither on the machine nor on how the stream is cut. */

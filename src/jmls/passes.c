@@ -1,4 +1,5 @@
-#include "passes.h"
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "jmls/passes.h"
 
 #include "kernels/lanes.h"
 

@@ -1,9 +1,10 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The loops over a sample of frames, in which a review spends its time. */
 #pragma once
 
-#include "isa.h"
-#include "mixture.h"
-#include "shape.h"
+#include "jmls/mixture.h"
+#include "kernels/shape.h"
+#include "util/isa.h"
 
 /* The Gram matrix is made in squares of this many columns. */
 #define SI_GRAM_TILE 4

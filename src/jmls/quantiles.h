@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A few values in order, for statistics that wild ones cannot move. qsort() may allocate. */
 #pragma once
 

@@ -1,6 +1,7 @@
-#include "relative-error.h"
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "jmls/relative-error.h"
 
-#include "random.h"
+#include "util/random.h"
 
 #include <math.h>
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The selection rule of Chen, Bako and Lecoeuche (IFAC 2011), equation 22:
  *
  *   mode = argmin |y - H_k x| / |[I H_k]|,   where |[I H]|^2 = 1 + (largest singular value of H)^2
@@ -6,7 +7,7 @@
  * between F / rank and F, the sum of the squared coefficients, and that nearly always decides. */
 #pragma once
 
-#include "modes.h"
+#include "jmls/modes.h"
 
 typedef struct {
   si_modes *modes;

@@ -1,4 +1,5 @@
-#include "review.h"
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "jmls/review.h"
 
 #include <math.h>
 

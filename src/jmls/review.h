@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Looks for a better account of the window than the present modes give.
  *
  * A review is a series of trials on a snapshot. The first fits the present modes afresh, and the
@@ -6,8 +7,8 @@
  * birth, merging and the recovery from a bad start or a jump are all one mechanism. */
 #pragma once
 
-#include "fit.h"
-#include "random.h"
+#include "jmls/fit.h"
+#include "util/random.h"
 
 /* A frame's misfit is its squared error over the variance, for each target, up to this. */
 #define SI_WORST_MISFIT 9.0

@@ -1,5 +1,6 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Where a newborn starts: least squares on a few frames, picked by giving them a weight of 1. */
-#include "review.h"
+#include "jmls/review.h"
 
 #include <math.h>
 

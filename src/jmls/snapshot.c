@@ -1,7 +1,8 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Lays the window out by column for a fit, and measures what does not depend on any mode. */
-#include "fit.h"
+#include "jmls/fit.h"
 
-#include "quantiles.h"
+#include "jmls/quantiles.h"
 
 #include <math.h>
 

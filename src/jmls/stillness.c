@@ -1,6 +1,7 @@
-#include "stillness.h"
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "jmls/stillness.h"
 
-#include "quantiles.h"
+#include "jmls/quantiles.h"
 
 #include <string.h>
 

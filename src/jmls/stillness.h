@@ -1,8 +1,9 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Recognises silence, DC and pauses: frames that cannot tell one mode from another. */
 #pragma once
 
-#include "shape.h"
-#include "window.h"
+#include "jmls/window.h"
+#include "kernels/shape.h"
 
 typedef enum {
   SI_FRAME_MOVING,

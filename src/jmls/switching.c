@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The engine for a model that jumps between linear modes: y = H_k x, with k a Markov chain (Chen,
  * Bako and Lecoeuche, IFAC 2011, Table 1). Each frame is judged by a selection rule, and only the
  * mode that it picks learns from it.
@@ -6,10 +7,10 @@
  * frame. So the choice of mode has seen the frame's targets, and the coefficients have not.
  *
  * Departure: transitions are counted by source. Equation 25 as printed gives the reversed chain. */
-#include "engine.h"
-#include "likelihood.h"
-#include "relative-error.h"
-#include "settings.h"
+#include "api/settings.h"
+#include "engine/engine.h"
+#include "jmls/likelihood.h"
+#include "jmls/relative-error.h"
 
 #include <math.h>
 
@@ -45,7 +46,7 @@ static void *place(const si_job *job, si_arena *arena) {
   self->modes.errors = si_arena_take(arena, capacity * shape->targets, sizeof(double));
   for (unsigned index = 0; index < capacity; index++)
     si_estimator_place(engine ? &self->modes.estimators[index] : &(si_estimator){0}, shape,
-                       job->rules, job->kernels, arena);
+                       job->params, job->kernels, arena);
   self->x = si_arena_take(arena, shape->padded, sizeof(double));
   self->y = si_arena_take(arena, shape->targets, sizeof(double));
   self->drawn = si_arena_take(arena, (uint64_t)shape->targets * shape->terms, sizeof(double));
@@ -131,10 +132,10 @@ static void process(void *engine, si_block block, bool whole, double *errors, in
     const si_verdict verdict = self->latest = judge(self, whole);
     const double *own = si_modes_errors(&self->modes, verdict.mode);
     for (size_t a = 0; a < job->shape->targets; a++)
-      errors[a * SI_JOURNAL_STRIDE + frame] = own[a];
+      errors[a * SI_ERROR_STRIDE + frame] = own[a];
     labels[frame] = verdict.label;
     self->outliers += verdict.label == SI_OUTLIER;
-    if (!whole || !job->rules->adapt)
+    if (!whole || !job->params->adapt)
       continue;
     if (by_likelihood(self))
       self->latest = si_likelihood_learn(&self->likelihood, self->x, self->y, verdict);

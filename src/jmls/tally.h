@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Counts of labels and of the transitions between them, by source. */
 #pragma once
 

@@ -1,5 +1,6 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Some things raise the likelihood and yet are not what a user calls a mode. */
-#include "review.h"
+#include "jmls/review.h"
 
 #include <math.h>
 

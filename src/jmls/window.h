@@ -1,8 +1,9 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The most recent frames that carried information, with the labels that they now bear. */
 #pragma once
 
-#include "arena.h"
-#include "tally.h"
+#include "jmls/tally.h"
+#include "util/arena.h"
 
 #include <string.h>
 

@@ -1,9 +1,10 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The exact recursion for a block of frames, in register-blocked products.
  *
  * One pass over A gives A X for the whole block. Each group of frames then corrects its columns for
  * the downdates that wait in V, is factored (group.h), and joins V itself. */
-#include "functions.h"
-#include "group.h"
+#include "kernels/functions.h"
+#include "kernels/group.h"
 
 enum {
   /* Vectors of frames in a register tile, and columns to go with them. */
@@ -68,7 +69,7 @@ void SI_KERNEL(si_block_errors)(const si_shape *shape, const double *coefficient
   for (size_t o = 0; o < shape->targets; o++) {
     for (size_t k = 0; k < block.count; k += SI_TILE) {
       target_errors(TILE_VECTORS, shape, coefficients + o * shape->padded, block.base + k,
-                    block.base + k + shape->target_at[o], errors + o * SI_JOURNAL_STRIDE + k);
+                    block.base + k + shape->target_at[o], errors + o * SI_ERROR_STRIDE + k);
     }
   }
 }
@@ -92,7 +93,7 @@ SI_INLINE bool factor(factors *f, si_recursion *recursion, unsigned *tame, si_we
                       unsigned targets) {
   elimination e;
   SI_UNROLL for (ptrdiff_t v = 0; v < TILE_VECTORS; v++) {
-    e.first[v] = load(recursion->journal->errors + recursion->journal->count + v * LANES);
+    e.first[v] = load(recursion->innovations->errors + recursion->innovations->count + v * LANES);
     SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
       e.g[k][v] = load(f->g[k] + v * LANES);
     }
@@ -128,7 +129,7 @@ SI_APART void apply_factors(const factors *f, const si_recursion *recursion, con
       double *h = recursion->coefficients + o * p.padded + row;
       si_doubles sum = load(h);
       SI_UNROLL for (size_t k = 0; k < SI_TILE; k++) {
-        sum += errors[o * SI_JOURNAL_STRIDE + k] * f->inverse[k] * v[k];
+        sum += errors[o * SI_ERROR_STRIDE + k] * f->inverse[k] * v[k];
       }
       store(h, sum);
     }
@@ -140,7 +141,7 @@ SI_APART unsigned learn_tile(si_recursion *recursion, const double *frames) {
   const si_shape *shape = recursion->shape;
   si_symmetric *p = recursion->p;
   double *u = p->panel + (size_t)p->waiting * SI_TILE;
-  double *errors = recursion->journal->errors + recursion->journal->count;
+  double *errors = recursion->innovations->errors + recursion->innovations->count;
   factors f;
   unsigned tame;
   SI_KERNEL(si_block_errors)(shape, recursion->coefficients, (si_block){frames, SI_TILE}, errors);

@@ -1,6 +1,7 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A -= V V', the half of the block recursion that no structure shortens: n^2 / 2 a frame. */
-#include "functions.h"
-#include "lanes.h"
+#include "kernels/functions.h"
+#include "kernels/lanes.h"
 
 SI_INLINE void subtract_rows(int rows, double *const to[ROWS], double *const v[ROWS],
                              const double *c, size_t columns) {

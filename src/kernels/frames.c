@@ -1,6 +1,7 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Moves frames into the delay lines, and out of them as rows. */
-#include "functions.h"
-#include "lanes.h"
+#include "kernels/functions.h"
+#include "kernels/lanes.h"
 
 bool SI_KERNEL(si_copy_channel)(double *to, const double *from, size_t stride, unsigned count,
                                 double origin, double limit) {

@@ -1,8 +1,9 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The kernels of the instruction set being compiled. kernels.h says what each does. */
 #pragma once
 
-#include "kernels.h"
-#include "simd.h"
+#include "kernels/kernels.h"
+#include "kernels/simd.h"
 
 void SI_KERNEL(si_multiply)(const si_symmetric *a, const double *vectors, unsigned count,
                             double *out);
@@ -28,9 +29,9 @@ si_levels SI_KERNEL(si_measure_levels)(const double *errors, const double *value
 void SI_KERNEL(si_add_squares)(const si_shape *shape, si_block block, unsigned phase,
                                double *squares);
 double SI_KERNEL(si_least_step)(const double *values, unsigned count, double least);
-si_digest SI_KERNEL(si_digest_journal)(const si_journal *journal, unsigned target,
+si_digest SI_KERNEL(si_digest_journal)(const si_innovations *innovations, unsigned target,
                                        const si_limits *limits);
-unsigned SI_KERNEL(si_count_beyond)(const si_journal *journal, const double *gains,
+unsigned SI_KERNEL(si_count_beyond)(const si_innovations *innovations, const double *gains,
                                     unsigned targets, double usual, double limit);
 
 /* learn_block for one tile of frames, few terms and no waiting downdates. */

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The serial heart of the block recursion, for a tile of frames.
  *
  * With U = P X, G = X'U and E = Y - H X, frame k's a priori error is E[k] and its x'Px is G[k][k]
@@ -9,7 +10,7 @@
  * gives exactly what the frames would have given one by one. */
 #pragma once
 
-#include "lanes.h"
+#include "kernels/lanes.h"
 
 #define LANE(vectors, i) ((vectors)[(i) / LANES][(i) % LANES])
 
@@ -23,8 +24,8 @@ typedef struct {
   double lambda, decay;
   si_weights weights;
   unsigned targets;
-  size_t at;          /* the tile's place in the journal */
-  si_journal journal; /* from there on */
+  size_t at;                  /* the tile's place in the journal */
+  si_innovations innovations; /* from there on */
 } elimination;
 
 /* `g` and `first` are filled in already. */
@@ -36,12 +37,12 @@ SI_INLINE void begin_elimination(elimination *e, const si_recursion *recursion, 
   e->decay = recursion->decay;
   e->weights = weights;
   e->targets = targets;
-  e->journal = *recursion->journal;
-  e->at = e->journal.count;
-  e->journal.errors += e->at;
-  e->journal.decay += e->at;
-  e->journal.cost += e->at;
-  e->journal.spread += e->at;
+  e->innovations = *recursion->innovations;
+  e->at = e->innovations.count;
+  e->innovations.errors += e->at;
+  e->innovations.decay += e->at;
+  e->innovations.cost += e->at;
+  e->innovations.spread += e->at;
 }
 
 /* G[k][i] in every lane. Over frame k's pivot, it is what frame i must lose of frame k. */
@@ -62,7 +63,7 @@ SI_INLINE void eliminate_from_later(elimination *e, int k, double inverse) {
     }
     const si_doubles later = keep(e->g[k][v] * inverse, ~first_lanes(k + 1 - v * LANES));
     for (size_t o = 1; o < e->targets; o++) {
-      double *errors = e->journal.errors + o * SI_JOURNAL_STRIDE;
+      double *errors = e->innovations.errors + o * SI_ERROR_STRIDE;
       store(errors + v * LANES, load(errors + v * LANES) - later * errors[k]);
     }
   }
@@ -70,15 +71,15 @@ SI_INLINE void eliminate_from_later(elimination *e, int k, double inverse) {
 
 /* Weighs and journals frame k, and takes it out of the later ones. Returns 1 / pivot. */
 SI_INLINE double eliminate(elimination *e, int k) {
-  double *errors = e->journal.errors + k;
+  double *errors = e->innovations.errors + k;
   e->decay *= e->lambda;
   const si_cost cost = si_frame_costs(&e->weights, e->at + k, e->decay, e->error, errors,
-                                      SI_JOURNAL_STRIDE, e->targets);
+                                      SI_ERROR_STRIDE, e->targets);
   const double inverse = 1 / (e->spread + cost.fixed + cost.slope * e->error);
   *errors = e->error;
-  e->journal.decay[k] = e->decay;
-  e->journal.cost[k] = cost.fixed + cost.slope * e->error;
-  e->journal.spread[k] = e->spread;
+  e->innovations.decay[k] = e->decay;
+  e->innovations.cost[k] = cost.fixed + cost.slope * e->error;
+  e->innovations.spread[k] = e->spread;
   if (k + 1 < SI_TILE)
     eliminate_from_later(e, k, inverse);
   return inverse;
@@ -87,14 +88,14 @@ SI_INLINE double eliminate(elimination *e, int k) {
 /* Returns whether the tile is to be learnt, and if so counts it. *tame is its leading tame frames.
  */
 SI_INLINE bool end_elimination(const elimination *e, si_recursion *recursion, unsigned *tame) {
-  const si_journal *j = &e->journal;
+  const si_innovations *j = &e->innovations;
   for (*tame = 0; *tame < SI_TILE &&
                   si_frame_is_tame(&e->weights, j->spread[*tame], j->cost[*tame], j->decay[*tame]);)
     ++*tame;
   if (*tame < SI_TILE || recursion->rehearsal)
     return false;
   recursion->decay = e->decay;
-  recursion->journal->count += SI_TILE;
+  recursion->innovations->count += SI_TILE;
   return true;
 }
 

@@ -1,8 +1,9 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The arithmetic of the estimator, as one table of functions for each instruction set. */
 #pragma once
 
-#include "isa.h"
-#include "symmetric.h"
+#include "kernels/symmetric.h"
+#include "util/isa.h"
 
 #include <math.h>
 
@@ -24,14 +25,14 @@ typedef struct {
  */
 typedef struct {
   unsigned count;
-  double *errors; /* [m][SI_JOURNAL_STRIDE]: a priori */
+  double *errors; /* [m][SI_ERROR_STRIDE]: a priori */
   double *decay;
   double *cost;   /* decay / weight; infinite for a frame that was not learnt from */
   double *spread; /* x'Px */
-} si_journal;
+} si_innovations;
 
 enum {
-  SI_JOURNAL_STRIDE = SI_BLOCK + SI_TILE,
+  SI_ERROR_STRIDE = SI_BLOCK + SI_TILE,
 };
 
 /* The least-squares recursion, as the block kernel sees it. */
@@ -42,7 +43,7 @@ typedef struct {
   double lambda;
   double decay;
   si_weights weights;
-  si_journal *journal;
+  si_innovations *innovations;
   bool rehearsal; /* learn nothing, and only write the errors of one tile */
 } si_recursion;
 
@@ -89,7 +90,7 @@ struct si_kernels {
   /* Learns from whole tiles of frames exactly as one by one, and journals them. Returns the number
    * of leading tame frames. Of the tile in which they end, it writes only the errors. */
   unsigned (*learn_block)(si_recursion *recursion, si_block block);
-  /* errors[o][k] = y[o][k] - coefficients[o] x[k]; rows lie SI_JOURNAL_STRIDE apart */
+  /* errors[o][k] = y[o][k] - coefficients[o] x[k]; rows lie SI_ERROR_STRIDE apart */
   void (*block_errors)(const si_shape *shape, const double *coefficients, si_block block,
                        double *errors);
   /* to[k] = from[k stride] - origin. Returns whether all were smaller than the limit. */
@@ -114,9 +115,9 @@ struct si_kernels {
   /* The least of `least` and the squares of the differences from each value to the one before,
    * zeros left out. */
   double (*least_step)(const double *values, unsigned count, double least);
-  si_digest (*digest)(const si_journal *journal, unsigned target, const si_limits *limits);
+  si_digest (*digest)(const si_innovations *innovations, unsigned target, const si_limits *limits);
   /* The journal's frames whose sum of gains[o] z[o] exceeds the limit. */
-  unsigned (*count_beyond)(const si_journal *journal, const double *gains, unsigned targets,
+  unsigned (*count_beyond)(const si_innovations *innovations, const double *gains, unsigned targets,
                            double usual, double limit);
 };
 

@@ -1,9 +1,10 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Small operations on vectors of doubles, and the register tile that every product is built from.
  */
 #pragma once
 
-#include "kernels.h"
-#include "simd.h"
+#include "kernels/kernels.h"
+#include "kernels/simd.h"
 
 enum {
   LANES = SI_DOUBLE_LANES,

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* U = A X for a block of frames: the larger half of the block recursion.
  *
  * A is taken one row of tiles at a time. Those on the stored side of the diagonal are read in
@@ -13,8 +14,8 @@
  * with three half-size convolutions in place of four. Applied twice it leaves 9/16 of the work.
  * A frame's result involves only samples of its own regressor, so a wild one harms no other frame.
  */
-#include "functions.h"
-#include "lanes.h"
+#include "kernels/functions.h"
+#include "kernels/lanes.h"
 
 enum {
   CHUNK = 32,   /* tiles of a row that are in the first-level cache at once */

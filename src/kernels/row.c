@@ -1,6 +1,7 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* One frame at a time: for the rules that need each frame's result before the next can start. */
-#include "functions.h"
-#include "lanes.h"
+#include "kernels/functions.h"
+#include "kernels/lanes.h"
 
 enum {
   MOST_AT_ONCE = 2

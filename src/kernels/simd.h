@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The vector types of the instruction set that this file is being compiled for.
  *
  * Every kernel source is compiled once for each set, with SI_ISA as its name. It wraps the names of

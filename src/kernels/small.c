@@ -1,9 +1,10 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The block recursion for so few terms that waiting for results sets the pace, not arithmetic.
  *
  * Every size is a constant, U and G stay in registers, and P is updated after each tile of frames.
  */
-#include "functions.h"
-#include "group.h"
+#include "kernels/functions.h"
+#include "kernels/group.h"
 
 enum {
   MOST_VECTORS = SMALL_TERMS / LANES
@@ -127,7 +128,7 @@ SI_INLINE unsigned learn_tile(int size, si_recursion *recursion, const double *f
   const size_t padded = si_round_up(size, SI_TILE);
   double *tiles = recursion->p->tiles;
   double *h = recursion->coefficients;
-  double *errors = recursion->journal->errors + recursion->journal->count;
+  double *errors = recursion->innovations->errors + recursion->innovations->count;
   _Alignas(64) double stored[SI_TILE][SMALL_TERMS];
   small s;
   s.stored = stored;
@@ -140,7 +141,7 @@ SI_INLINE unsigned learn_tile(int size, si_recursion *recursion, const double *f
   SI_UNROLL for (ptrdiff_t k = 0; k < SI_TILE; k += LANES) {
     e.first[k / LANES] = errors_small(size, &s, h, frames + shape->target_at[0], k);
     for (size_t o = 1; o < targets; o++)
-      store(errors + o * SI_JOURNAL_STRIDE + k,
+      store(errors + o * SI_ERROR_STRIDE + k,
             errors_small(size, &s, h + o * padded, frames + shape->target_at[o], k));
   }
   begin_elimination(&e, recursion, weights, targets);
@@ -152,7 +153,7 @@ SI_INLINE unsigned learn_tile(int size, si_recursion *recursion, const double *f
     return tame;
   downdate_small(size, &s, tiles);
   for (size_t o = 0; o < targets; o++)
-    step_small(size, &s, h + o * padded, errors + o * SI_JOURNAL_STRIDE);
+    step_small(size, &s, h + o * padded, errors + o * SI_ERROR_STRIDE);
   return tame;
 }
 

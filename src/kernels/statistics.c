@@ -1,6 +1,7 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Sums over frames, for the noise tracker, the guard and the reported levels. */
-#include "functions.h"
-#include "lanes.h"
+#include "kernels/functions.h"
+#include "kernels/lanes.h"
 
 double SI_KERNEL(si_energy)(const double *values, unsigned count) {
   si_doubles sum = {0};
@@ -66,12 +67,13 @@ double SI_KERNEL(si_least_step)(const double *values, unsigned count, double lea
 }
 
 /* The share of a squared error that is noise, and not the model's uncertainty. */
-SI_INLINE si_doubles noise_share(const si_journal *journal, ptrdiff_t k, double usual) {
-  const si_doubles cost = -greater(-load(journal->cost + k), -usual * load(journal->decay + k));
-  return cost / (cost + load(journal->spread + k));
+SI_INLINE si_doubles noise_share(const si_innovations *innovations, ptrdiff_t k, double usual) {
+  const si_doubles cost =
+      -greater(-load(innovations->cost + k), -usual * load(innovations->decay + k));
+  return cost / (cost + load(innovations->spread + k));
 }
 
-si_digest SI_KERNEL(si_digest_journal)(const si_journal *journal, unsigned target,
+si_digest SI_KERNEL(si_digest_journal)(const si_innovations *innovations, unsigned target,
                                        const si_limits *limits) {
   enum {
     COUNT,
@@ -84,20 +86,20 @@ si_digest SI_KERNEL(si_digest_journal)(const si_journal *journal, unsigned targe
     RESPONSE,
     FIELDS
   };
-  const double *errors = journal->errors + (size_t)target * SI_JOURNAL_STRIDE;
+  const double *errors = innovations->errors + (size_t)target * SI_ERROR_STRIDE;
   const si_doubles one = (si_doubles){0} + 1;
   si_doubles sum[FIELDS] = {0};
   si_doubles opening = {0};
-  for (ptrdiff_t k = 0; k < journal->count; k += LANES) {
+  for (ptrdiff_t k = 0; k < innovations->count; k += LANES) {
     const si_doubles squared = load(errors + k) * load(errors + k);
-    const si_doubles cost = load(journal->cost + k);
-    const si_doubles spread = load(journal->spread + k);
-    const lane_mask present = first_lanes(journal->count - k);
+    const si_doubles cost = load(innovations->cost + k);
+    const si_doubles spread = load(innovations->spread + k);
+    const lane_mask present = first_lanes(innovations->count - k);
     const lane_mask opens = present & (spread > limits->opening * cost);
     const lane_mask counted = present & ~opens;
     /* An error of exactly 0 is digital silence, not a measure of the noise. */
     const lane_mask noisy = counted & (squared > 0);
-    const si_doubles z = squared * noise_share(journal, k, limits->usual);
+    const si_doubles z = squared * noise_share(innovations, k, limits->usual);
     const si_doubles weight = 1 / cost;
     sum[COUNT] += keep(one, noisy);
     sum[NEAR] += keep(one, noisy & (z < limits->near));
@@ -119,17 +121,17 @@ si_digest SI_KERNEL(si_digest_journal)(const si_journal *journal, unsigned targe
                      total[SCATTER], total[RESPONSE],   sum_lanes(opening)};
 }
 
-unsigned SI_KERNEL(si_count_beyond)(const si_journal *journal, const double *gains,
+unsigned SI_KERNEL(si_count_beyond)(const si_innovations *innovations, const double *gains,
                                     unsigned targets, double usual, double limit) {
   si_doubles count = {0};
-  for (ptrdiff_t k = 0; k < journal->count; k += LANES) {
+  for (ptrdiff_t k = 0; k < innovations->count; k += LANES) {
     si_doubles size = {0};
     for (size_t o = 0; o < targets; o++) {
-      const si_doubles errors = load(journal->errors + o * SI_JOURNAL_STRIDE + k);
+      const si_doubles errors = load(innovations->errors + o * SI_ERROR_STRIDE + k);
       size += gains[o] * errors * errors;
     }
-    const lane_mask beyond = size * noise_share(journal, k, usual) > limit;
-    count += keep((si_doubles){0} + 1, beyond & first_lanes(journal->count - k));
+    const lane_mask beyond = size * noise_share(innovations, k, usual) > limit;
+    count += keep((si_doubles){0} + 1, beyond & first_lanes(innovations->count - k));
   }
   return (unsigned)sum_lanes(count);
 }

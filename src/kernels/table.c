@@ -1,4 +1,5 @@
-#include "functions.h"
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "kernels/functions.h"
 
 const si_kernels SI_KERNEL(si_kernels) = {
     .multiply = SI_KERNEL(si_multiply),

@@ -1,8 +1,9 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Page's cumulative sum test. The pruned model fails when the deficit reaches a limit, and passes
  * again when it has worked the deficit off. */
 #include "prune/contest.h"
 
-#include "shape.h"
+#include "kernels/shape.h"
 
 #include <math.h>
 

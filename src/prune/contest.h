@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Decides whether one target's pruned model is good enough to be used, from its a priori errors
  * beside the dense model's. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The dense estimator holds R = P^-1 and r = R h, and between two moments keeps the share f of
  * them. With g = f^(1/8), the older information
  *

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What is known about the coefficients, as normal equations R h = r over two spans of time: the
  * dense estimator's own memory, and a longer one that also holds what it has forgotten. */
 #pragma once

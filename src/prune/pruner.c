@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "prune/pruner.h"
 
 #include "prune/contest.h"
@@ -24,7 +25,7 @@ typedef struct {
 
 struct si_pruner {
   const si_shape *shape;
-  const si_rules *rules;
+  const si_params *params;
   const si_kernels *kernels;
   si_evidence evidence;
   si_selector selector;
@@ -40,10 +41,10 @@ struct si_pruner {
   double frames;        /* over this many */
 };
 
-si_pruner *si_pruner_place(const si_shape *shape, const si_rules *rules, const si_kernels *kernels,
-                           si_arena *arena) {
+si_pruner *si_pruner_place(const si_shape *shape, const si_params *params,
+                           const si_kernels *kernels, si_arena *arena) {
   si_pruner *pruner = si_arena_take(arena, 1, sizeof(si_pruner));
-  si_pruner placed = {.shape = shape, .rules = rules, .kernels = kernels};
+  si_pruner placed = {.shape = shape, .params = params, .kernels = kernels};
   si_evidence_place(&placed.evidence, shape, kernels, arena);
   si_selector_place(&placed.selector, shape, kernels, arena);
   placed.coefficients =
@@ -112,7 +113,7 @@ void si_pruner_departures(const si_pruner *pruner, const double *dense, size_t t
  * keeps x'Px up, they are only 1 + ln(1 + x'Px) / 2 times, so a memory not far above n makes it
  * understate the noise. Its own standard errors bear that, and a small fit's do not. */
 static double noise_correction(const si_pruner *pruner) {
-  const double steady = si_greater(pow(pruner->rules->lambda, pruner->shape->terms), DBL_EPSILON);
+  const double steady = si_greater(pow(pruner->params->lambda, pruner->shape->terms), DBL_EPSILON);
   const double shrinkage = si_greater(pruner->shrinkage, steady);
   return 1 / (shrinkage * (1 - log(shrinkage) / 2));
 }
@@ -129,27 +130,28 @@ const double *si_pruner_variances(si_pruner *pruner, size_t target, const si_cov
 /* Between reviews */
 
 /* Returns the frame's cost in the unit of the true P. */
-static double note_frame(si_pruner *pruner, const si_journal *journal, size_t frame) {
-  pruner->shrinkage_sum += journal->cost[frame] / (journal->cost[frame] + journal->spread[frame]);
-  return journal->cost[frame] / journal->decay[frame];
+static double note_frame(si_pruner *pruner, const si_innovations *innovations, size_t frame) {
+  pruner->shrinkage_sum +=
+      innovations->cost[frame] / (innovations->cost[frame] + innovations->spread[frame]);
+  return innovations->cost[frame] / innovations->decay[frame];
 }
 
-void si_pruner_learn_block(si_pruner *pruner, si_block block, const si_journal *journal,
+void si_pruner_learn_block(si_pruner *pruner, si_block block, const si_innovations *innovations,
                            const double *dense, double *errors) {
   const si_kernels *kernels = pruner->kernels;
-  const size_t first = journal->count - block.count;
+  const size_t first = innovations->count - block.count;
   double costs[SI_BLOCK];
   for (size_t k = 0; k < block.count; k++)
-    costs[k] = note_frame(pruner, journal, first + k);
+    costs[k] = note_frame(pruner, innovations, first + k);
   for (size_t o = 0; o < pruner->shape->targets; o++) {
     target_state *target = &pruner->targets[o];
     if (target->running) {
-      double *reported = errors + o * SI_JOURNAL_STRIDE;
-      double trial[SI_JOURNAL_STRIDE] = {0};
+      double *reported = errors + o * SI_ERROR_STRIDE;
+      double trial[SI_ERROR_STRIDE] = {0};
       double *own = target->contest.passed ? reported : trial;
       target->contest.dense_error += kernels->energy(reported, block.count);
       target->running =
-          si_subset_learn_block(&target->subset, block, costs, pruner->rules->lambda, own);
+          si_subset_learn_block(&target->subset, block, costs, pruner->params->lambda, own);
       target->contest.pruned_error += kernels->energy(own, block.count);
       target->contest.output +=
           kernels->energy(block.base + pruner->shape->target_at[o], block.count);
@@ -160,16 +162,16 @@ void si_pruner_learn_block(si_pruner *pruner, si_block block, const si_journal *
 }
 
 void si_pruner_learn_row(si_pruner *pruner, const double *x, const double *y,
-                         const double *dense_errors, const si_journal *journal,
+                         const double *dense_errors, const si_innovations *innovations,
                          const double *dense) {
-  const size_t frame = journal->count - 1;
-  const double cost = note_frame(pruner, journal, frame);
+  const size_t frame = innovations->count - 1;
+  const double cost = note_frame(pruner, innovations, frame);
   for (size_t o = 0; o < pruner->shape->targets; o++) {
     target_state *target = &pruner->targets[o];
     if (target->running) {
       double own;
       target->running =
-          si_subset_learn_row(&target->subset, x, y[o], cost, pruner->rules->lambda, &own);
+          si_subset_learn_row(&target->subset, x, y[o], cost, pruner->params->lambda, &own);
       target->contest.pruned_error += own * own;
       target->contest.dense_error += dense_errors[o] * dense_errors[o];
       target->contest.output += y[o] * y[o];
@@ -183,7 +185,7 @@ void si_pruner_preview(si_pruner *pruner, bool first, const double *x, const dou
                        double *errors) {
   for (size_t o = 0; o < pruner->shape->targets; o++)
     if (is_pruned(&pruner->targets[o]))
-      si_subset_preview(&pruner->targets[o].subset, first, x, y[o], cost, pruner->rules->lambda,
+      si_subset_preview(&pruner->targets[o].subset, first, x, y[o], cost, pruner->params->lambda,
                         &errors[o]);
 }
 
@@ -195,7 +197,7 @@ static bool review_target(si_pruner *pruner, const si_noise *noise, unsigned o) 
   si_selector *selector = &pruner->selector;
   /* gamma-bar picks frames by the pruned model's errors. That holds the kept terms in check, which
    * the dense variance counts on, and leaves the others free. */
-  const double freedom = pruner->rules->gamma_bar != 0 ? 1 / si_noise_slackness(noise, o) : 1;
+  const double freedom = pruner->params->gamma_bar != 0 ? 1 / si_noise_slackness(noise, o) : 1;
   target->running =
       si_select(selector, &pruner->evidence, o, freedom, &target->support) < pruner->shape->terms;
   const bool steady = si_fit_support(selector, &pruner->evidence, o, &target->support);
@@ -211,7 +213,7 @@ static void review(si_pruner *pruner, si_covariance *p, const si_noise *noise,
   const si_dense_fit fit = {
       .coefficients = dense,
       .variances = pruner->variances,
-      .retention = pow(pruner->rules->lambda, schedule->age - schedule->reviewed_at),
+      .retention = pow(pruner->params->lambda, schedule->age - schedule->reviewed_at),
       .trust = pruner->trust,
   };
   tableau->sweeps = 0;
@@ -240,7 +242,7 @@ static si_concern concern(const si_pruner *pruner) {
 
 void si_pruner_keep_house(si_pruner *pruner, si_covariance *p, const si_noise *noise,
                           const double *dense, double discount) {
-  const si_rules *rules = pruner->rules;
+  const si_params *params = pruner->params;
   pruner->trust *= discount;
   pruner->shrinkage = (SHRINKAGE_FRAMES * pruner->shrinkage + pruner->shrinkage_sum) /
                       (SHRINKAGE_FRAMES + pruner->frames);
@@ -251,13 +253,13 @@ void si_pruner_keep_house(si_pruner *pruner, si_covariance *p, const si_noise *n
     if (!target->running)
       continue;
     si_subset_discount(&target->subset, discount);
-    pruner->alarmed |= si_contest_judge(&target->contest, pruner->frames, rules->gamma_bar != 0);
+    pruner->alarmed |= si_contest_judge(&target->contest, pruner->frames, params->gamma_bar != 0);
   }
   pruner->schedule.age += pruner->frames;
   pruner->shrinkage_sum = pruner->frames = 0;
   /* A shorter memory than that cannot tell a term from noise either. */
-  if (noise->age >= FEWEST_NOISE_FRAMES && rules->memory >= FEWEST_NOISE_FRAMES &&
-      si_schedule_is_due(&pruner->schedule, pruner->shape->terms, rules->lambda, concern(pruner)))
+  if (noise->age >= FEWEST_NOISE_FRAMES && params->memory >= FEWEST_NOISE_FRAMES &&
+      si_schedule_is_due(&pruner->schedule, pruner->shape->terms, params->lambda, concern(pruner)))
     review(pruner, p, noise, dense);
   publish_afresh(pruner, dense);
 }

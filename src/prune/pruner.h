@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* `prune`: least squares on the terms that matter, with the others at exactly zero.
  *
  * The dense estimator runs as it always does. Now and then (schedule.h) a review reads its state
@@ -9,14 +10,14 @@
  * tracking. This is not from the papers. */
 #pragma once
 
-#include "covariance.h"
-#include "noise.h"
+#include "rls/covariance.h"
+#include "robust/noise.h"
 
 typedef struct si_pruner si_pruner;
 
 /* Returns NULL while the arena only counts. Reset it before use. */
-si_pruner *si_pruner_place(const si_shape *shape, const si_rules *rules, const si_kernels *kernels,
-                           si_arena *arena);
+si_pruner *si_pruner_place(const si_shape *shape, const si_params *params,
+                           const si_kernels *kernels, si_arena *arena);
 
 /* Starts again, with every term kept. `dense` is the dense H, [m][padded], here and below. */
 void si_pruner_reset(si_pruner *pruner, const double *dense);
@@ -29,12 +30,12 @@ void si_pruner_departures(const si_pruner *pruner, const double *dense, size_t t
                           double *departures);
 
 /* Learn from the journal's latest frames, which the dense estimator has just learnt from. In
- * errors[m][SI_JOURNAL_STRIDE], the pruned model's errors replace the dense ones. A row's are
+ * errors[m][SI_ERROR_STRIDE], the pruned model's errors replace the dense ones. A row's are
  * dense_errors[m]. */
-void si_pruner_learn_block(si_pruner *pruner, si_block block, const si_journal *journal,
+void si_pruner_learn_block(si_pruner *pruner, si_block block, const si_innovations *innovations,
                            const double *dense, double *errors);
 void si_pruner_learn_row(si_pruner *pruner, const double *x, const double *y,
-                         const double *dense_errors, const si_journal *journal,
+                         const double *dense_errors, const si_innovations *innovations,
                          const double *dense);
 
 /* Follows the dense estimator's preview of a frame, and replaces its errors[m]. */

@@ -1,8 +1,9 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A review costs n^3 and a frame n^2, so reviews are rationed: each is paid for with frames, and a
  * few may be had on credit. Their share of the time is then bounded, whatever the signals do. */
 #include "prune/schedule.h"
 
-#include "shape.h"
+#include "kernels/shape.h"
 
 #define REVIEWS_PER_MEMORY 8.0
 #define WARY_REVIEWS_PER_MEMORY 3.0

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* When `prune` reviews its choice. Time counts the frames that were learnt from. */
 #pragma once
 

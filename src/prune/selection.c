@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A term's score is the fall in squared error that it buys beside the terms in the fit, over the
  * noise variance: a squared t statistic. A choice has four steps.
  *

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "prune/subset.h"
 
 #include <string.h>
@@ -66,8 +67,8 @@ bool si_subset_learn_block(si_subset *subset, si_block block, const double *cost
     memcpy(errors, block.base + subset->shape.target_at[0], block.count * sizeof(double));
     return true;
   }
-  _Alignas(64) double pages[4][SI_JOURNAL_STRIDE];
-  si_journal journal = {
+  _Alignas(64) double pages[4][SI_ERROR_STRIDE];
+  si_innovations innovations = {
       .errors = pages[0], .decay = pages[1], .cost = pages[2], .spread = pages[3]};
   double decayed_costs[SI_BLOCK];
   for (size_t k = 0; k < block.count; k++) {
@@ -80,9 +81,9 @@ bool si_subset_learn_block(si_subset *subset, si_block block, const double *cost
                             .lambda = 1,
                             .decay = 1,
                             .weights = {.costs = decayed_costs},
-                            .journal = &journal};
+                            .innovations = &innovations};
   const unsigned learnt = subset->p.kernels->learn_block(&recursion, block);
-  memcpy(errors, journal.errors, learnt * sizeof(double));
+  memcpy(errors, innovations.errors, learnt * sizeof(double));
   return learnt == block.count;
 }
 

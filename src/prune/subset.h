@@ -1,9 +1,10 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The least-squares recursion for one target on some of the terms. It takes the frames and weights
  * of the dense estimator, so it stays the dense problem's exact solution with the rest at zero. */
 #pragma once
 
-#include "preview.h"
 #include "prune/tableau.h"
+#include "rls/preview.h"
 
 typedef struct {
   const si_shape *whole;

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A sweep on term k, with column c and pivot d = c_k > 0, is
  *
  *   A_ij -= c_i c_j / d,   A_ik = c_i / d,   A_kk = -1 / d.

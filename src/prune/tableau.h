@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A least-squares problem R w = r in which terms can be moved in and out of the fit, each move
  * being one symmetric Gauss-Jordan step (a sweep). With the terms S in and the terms Z out,
  *
@@ -8,7 +9,7 @@
  * term in inverts R. */
 #pragma once
 
-#include "symmetric.h"
+#include "kernels/symmetric.h"
 
 typedef struct {
   si_symmetric stored; /* the matrix times `sign` */

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* No fixed threshold suits every system: three taps among 512 want a score of about 20, and a
  * dense response wants 0. So the thresholds come from a prior that is learnt from the scores.
  *

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* How strong the evidence for each term must be for it to be kept, judged from all the terms. */
 #pragma once
 

@@ -1,6 +1,7 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "sim.h"
 
-#include "random.h"
+#include "util/random.h"
 
 #include <stdlib.h>
 #include <string.h>

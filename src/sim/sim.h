@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Simulated plants with known models, for identtestsrc, the tests and the benchmarks.
  *
  *   SI_PLANT_FIR       frames (u, y): a decaying response drawn from the seed, on white input

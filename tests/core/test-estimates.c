@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The start with no prior, standard errors, and starting from a stored model. */
 #include "expect.h"
 #include "signals.h"

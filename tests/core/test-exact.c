@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* With a given P(0), every kernel gives what the papers' literal recursions give. */
 #include "expect.h"
 #include "literal.h"

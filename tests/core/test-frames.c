@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Which frames are learnt from, and what each of them puts out. */
 #include "expect.h"
 #include "signals.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The experiments of Chen, Bako and Lecoeuche (IFAC 2011), with their settings and with ours. */
 #include "expect.h"
 #include "signals.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Random valid settings on random nasty signals. SYSIDENT_SEED gives other ones. */
 #include "expect.h"
 #include "signals.h"

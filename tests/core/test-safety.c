@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Signals that make other RLS implementations blow up, under every rule of the estimator. */
 #include "expect.h"
 #include "signals.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Default channels, and the errors that bad settings give. */
 #include "expect.h"
 #include "signals.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Real speech through the line echo paths of ITU-T G.168, at default settings. */
 #include "expect.h"
 #include "recordings.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* csvenc on streams that are not plain. */
 #include "gstsysidentnames.h"
 #include "streams.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Small files in the forms that people have, each with all that must come of it. Every one is read
  * whole and a byte at a time. In what is expected, * stands for any text. */
 #include "reading.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A libFuzzer target; fuzz.sh builds and runs it. The first byte picks the settings and the size of
  * the pieces. Besides crashes it finds any result that depends on the cutting, any message that is
  * not UTF-8, and any table that does not read back as it was written. */

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* csvparse as an element: time, events, seeks, states and threads. forms.c has what it reads. */
 #include "gstsysidentnames.h"
 #include "gstsysidentreport.h"

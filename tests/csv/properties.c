@@ -1,8 +1,9 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Seeded property tests, and files that are longer than the look-ahead or past a limit. */
 #include "csvcell.h"
 #include "csvwrite.h"
-#include "random.h"
 #include "reading.h"
+#include "util/random.h"
 
 #include <math.h>
 #include <string.h>

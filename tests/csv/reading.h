@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Runs the reader on bytes in memory and keeps all that it gave. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Whole signals through a canceller. Each output lines up with the microphone. */
 #pragma once
 

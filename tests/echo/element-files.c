@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* rlsecho in whole pipelines, on files. */
 #include "rig.h"
 

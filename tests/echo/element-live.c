@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* rlsecho with a live reference that misbehaves, and with other threads at work on it. */
 #include "rig.h"
 

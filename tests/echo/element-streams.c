@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* rlsecho's output and reports, on streams of every shape. */
 #include "rig.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "rig.h"
 
 Rig rig_new(const gchar *properties, gboolean linked) {

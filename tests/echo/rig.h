@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* rlsecho between two harnesses. Frames are stamped by their place in the scene. */
 #pragma once
 

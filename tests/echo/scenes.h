@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Talkers, rooms and the echo between them. Every signal is the caller's to free. */
 #pragma once
 

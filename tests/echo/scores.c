@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Some cancellers high-pass the microphone. So that a fixed filter is not scored, what a canceller
  * should give is taken to be its own output for the local signal with a silent far end. */
 #include "scores.h"

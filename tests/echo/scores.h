@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The figures by which cancellers are compared, on the public recordings. All are in dB. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The calls of sysident-echo.h, with bad settings and hostile signals. */
 #include "cancellers.h"
 #include "expect.h"

@@ -1,9 +1,10 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The filter bank and the pass over P against their plain definitions. It is built once for each
  * instruction set. */
 #include "bank.h"
 #include "covariance.h"
 #include "expect.h"
-#include "random.h"
+#include "util/random.h"
 
 #include <complex.h>
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The canceller beside SpeexDSP, on the public recordings. */
 #include "expect.h"
 #include "recordings.h"

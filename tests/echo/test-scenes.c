@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What the canceller achieves on synthetic talkers and rooms. */
 #include "cancellers.h"
 #include "expect.h"

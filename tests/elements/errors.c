@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Bad settings and streams give one error that says what was found and how to mend it. */
 #include "plants.h"
 

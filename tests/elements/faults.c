@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Streams that break, change or end, through both identifiers. */
 #include "plants.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What rlsident costs over the bare C call, with 10 ms buffers and default reports. */
 #include "plants.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Simulated streams for the identifiers' tests, and the library's own answer to them. */
 #pragma once
 

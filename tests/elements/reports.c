@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Reports as an interface: when they come, their times, and how they travel. */
 #include "plants.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Every property reaches the library, and the elements give the library's results. */
 #include "plants.h"
 

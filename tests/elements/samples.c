@@ -1,7 +1,8 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The ORC conversions, against plain C. */
 #include "streams.h"
 
-#include "random.h"
+#include "util/random.h"
 
 #include <float.h>
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* model-location. format-1.jsonl is users' stored data: every later release must still read it. */
 #include "plants.h"
 

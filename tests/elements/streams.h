@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What the tests of all the elements share. A failure in any of these fails the running test. */
 #pragma once
 

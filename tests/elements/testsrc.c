@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* identtestsrc: its frames follow the model that it posts. */
 #include "plants.h"
 

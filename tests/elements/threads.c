@@ -1,8 +1,9 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Buffers, properties, signals, queries and states from several threads at once. Besides what is
  * asserted here, ThreadSanitizer must stay silent. */
 #include "plants.h"
 
-#include "random.h"
+#include "util/random.h"
 
 enum {
   FRAMES = 64,

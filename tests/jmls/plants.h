@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Seeded records from plants that switch, with the truth beside them. */
 #pragma once
 

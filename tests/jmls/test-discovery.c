@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The likelihood rule finds the modes with nothing but the layout set. */
 #include "expect.h"
 #include "trials.h"

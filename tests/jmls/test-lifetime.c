@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Modes keep their indices and their models through absence, pauses and faults, and changes of
  * plant or noise are followed. */
 #include "expect.h"

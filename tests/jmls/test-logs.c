@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Real logs in their own units, and real speech. */
 #include "expect.h"
 #include "recordings.h"

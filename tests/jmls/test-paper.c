@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The relative-error rule against Table 1 of Chen, Bako and Lecoeuche, written out literally. */
 #include "expect.h"
 #include "literal.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Signals that are far from white noise: rare clicks, square waves, small steps and exact levels.
  */
 #include "expect.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Starts, outputs and the estimator's settings under switching, and nasty streams under any. */
 #include "expect.h"
 #include "trials.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Runs the identifier on seeded streams and marks its answers against the truth. */
 #pragma once
 

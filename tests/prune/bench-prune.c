@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The time that `prune` takes, over that of plain RLS on the same stream, start included. */
 #include "expect.h"
 #include "stopwatch.h"

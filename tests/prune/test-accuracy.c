@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* How close `prune` comes to least squares that is told the support, and what it costs a dense
  * system. The figures in docs/sparse.md are this program's notes. */
 #include "expect.h"

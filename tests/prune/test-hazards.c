@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What `prune` must come through with its model, and its zeros, intact. */
 #include "expect.h"
 #include "trials.h"

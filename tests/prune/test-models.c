@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* `prune` with each kind of model, weighting and use of the API. */
 #include "expect.h"
 #include "literal.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The experiment of Yazdanpanah and Diniz: 5 active taps of 15, AR(1) input, coefficients starting
  * at 1, 100 runs. The expected errors come from a literal NumPy version of their recursions, on
  * other random numbers. */

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Systems for the tests of `prune`, and the fits that it is held against. */
 #pragma once
 

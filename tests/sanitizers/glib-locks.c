@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* GLib's locks are bare futexes in a library that is not instrumented, so ThreadSanitizer cannot
  * see them and would call all that they guard a race. These wrappers tell it of each. */
 #define _GNU_SOURCE

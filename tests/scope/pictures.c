@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What identscope draws: marks are found by their colour, and must lie where the values say. */
 #include "gstsysidentvalues.h"
 #include "scenes.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Made-up reports for identscope, and ways to look at its frames. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* How identscope negotiates, stamps its frames and copes with awkward streams. */
 #include "gstsysidentreport.h"
 #include "scenes.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Runs hours of stream through each estimator element, as fast as it will go, and checks that the
  * end is as accurate as the beginning and takes no more memory.
  *

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A small TAP runner for the library's tests, which must also build where only libc exists. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The papers' recursions, written out plainly and with no safeguards, as the tests' oracle. */
 #pragma once
 

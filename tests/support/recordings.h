@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Public recordings and logs. They may not be redistributed, so tests find them in the folder that
  * SYSIDENT_DATA names, and skip without it. Names are relative to that folder. A file that is
  * missing from it, or unreadable, ends the program. */

@@ -1,8 +1,9 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Streams for the library's tests, and ways to run and score them. */
 #pragma once
 
-#include "random.h"
 #include "sysident.h"
+#include "util/random.h"
 
 typedef struct {
   double *frames; /* interleaved; the caller frees it */

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* For benchmarks only. Tests never look at a clock. */
 #pragma once
 

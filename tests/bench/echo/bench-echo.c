@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The echo canceller beside SpeexDSP, as Markdown tables: quality first, then CPU.
  *
  *   SYSIDENT_DATA=... bench-echo [quality|cpu]

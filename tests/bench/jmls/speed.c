@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Times the switching estimator through the C API, in 10 ms buffers at 48 kHz, beside the one-model
  * estimator on the same frames. The start, when the modes are being found, is included.
  *

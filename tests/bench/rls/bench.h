@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* One cell of the speed table, and the ways to time it. Times are thread CPU nanoseconds a frame.
  */
 #pragma once

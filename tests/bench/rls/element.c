@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Times rlsident in a real pipeline. */
 #include "bench.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Times the C API and its peers. */
 #include "bench.h"
 #include "expect.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Prints the speed tables of docs/performance.md.
  *
  *   bench-rls                  all of them

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Built for this very processor, unlike the library. */
 #include "bench.h"
 #include "kernels/simd.h"

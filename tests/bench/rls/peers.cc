@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 // Each peer keeps P as a multiple of its matrix, so that forgetting costs no pass over it. Up to 16
 // taps Eigen works on fixed sizes, padded to whole vectors; above that both use one triangle.
 #include "peers.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Textbook RLS on the fastest linear algebra there is, to time beside ours. */
 #pragma once
 

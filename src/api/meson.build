@@ -1,0 +1,4 @@
+core_sources += files(
+  'ident.c',
+  'settings.c',
+)

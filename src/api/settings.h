@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+#include "sysident-ident.h"
+
+/* Checks the settings that are neither layout nor tuning, against the resolved layout. *start is
+ * the model to start from, with 0 modes if there is none; it points into the settings. */
+sysident_status si_settings_check(const sysident_settings *settings, const sysident_layout *layout,
+                                  sysident_model *start, sysident_error *error);
+
+/* The most modes that a model can have, given these settings and this start. */
+unsigned si_most_modes(const sysident_switching *switching, const sysident_model *start);

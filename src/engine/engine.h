@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* What turns blocks into errors and a model: one estimator, or several that take turns. */
+#pragma once
+
+#include "engine/params.h"
+#include "kernels/kernels.h"
+#include "util/archive.h"
+
+/* Everything here outlasts the engine. */
+typedef struct {
+  const sysident_layout *layout;
+  const si_shape *shape;
+  const si_params *params;
+  const si_kernels *kernels;
+  sysident_isa isa; /* that they are for */
+  sysident_switching switching;
+  sysident_model start; /* with 0 modes if there is none */
+} si_job;
+
+/* The writable side of a sysident_model, with room for the most modes that the job can have. */
+typedef struct {
+  unsigned modes;
+  int mode;
+  double *coefficients, *std_errors, *noise, *occupancy, *transition;
+} si_model_buffers;
+
+typedef struct {
+  /* Takes the engine and all its memory from the arena. Returns NULL while that only counts. */
+  void *(*place)(const si_job *job, si_arena *arena);
+  /* Returns to the job's start. The counts run on. */
+  void (*reset)(void *engine);
+  /* Learns from any frames that it has held back, before the rules or the history change. May be
+   * NULL. */
+  void (*settle)(void *engine);
+  /* The next frame does not follow the last one. May be NULL. */
+  void (*interrupt)(void *engine);
+  /* Writes errors[m][SI_ERROR_STRIDE], and if it has modes, modes[block.count]. `learn` is false
+   * for frames whose history is not whole. Being frozen is the engine's own business. */
+  void (*process)(void *engine, si_block block, bool learn, double *errors, int *modes);
+  void (*read)(void *engine, si_model_buffers *model);
+  /* Fills in the updates and the outliers. */
+  void (*count)(const void *engine, sysident_counts *counts);
+  /* Lists all that the engine needs to go on exactly. It has been settled. After a load that
+   * failed, it is reset. */
+  void (*archive)(void *engine, si_archive *archive);
+} si_engine_class;
+
+extern const si_engine_class si_single_engine, si_switching_engine;

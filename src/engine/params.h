@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The settings of an estimator, with the automatic ones worked out. Estimators read them through a
+ * pointer, so a change reaches all the modes of a switching model at once. */
+#pragma once
+
+#include "sysident-ident.h"
+
+typedef struct {
+  double lambda; /* in (0, 1] */
+  double eta;
+  double epsilon;
+  double beta;
+  double penalty;
+  double gamma_bar;
+  double initial_covariance; /* 0: no prior */
+  double default_memory;     /* frames: max(1000, 32 n, rate) */
+  double memory;             /* frames: 1 / (1 - lambda), but no more than the default */
+  unsigned epoch;            /* frames between housekeeping: a power of 2, up to SI_BLOCK */
+  bool robust;
+  bool prune;
+  bool adapt;
+} si_params;
+
+/* Checks the tuning and takes it in. On failure the rules are unchanged. */
+sysident_status si_params_tune(si_params *params, const sysident_tuning *tuning, unsigned terms,
+                               sysident_error *error);
+
+/* Whether two tunings of the same settings come to the same. */
+bool si_params_agree(const si_params *a, const si_params *b);
+
+/* Whether frames get the default weight, which eta replaces. */
+static inline bool si_params_weigh_by_noise(const si_params *params) {
+  return params->robust && params->eta == 0;
+}
+
+/* Whether a frame's weight comes from the pruned model's error and not the dense one's. eta gives a
+ * huge weight to a frame that a model happens to fit, and the pruned one must not be made to fit
+ * the dense one's noise. */
+static inline bool si_params_weigh_pruned_errors(const si_params *params) {
+  return params->prune && params->eta > 0;
+}

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The regression that an estimator solves, and the two forms in which frames reach it.
+ *
+ * A row is one frame's regressor, zero-padded to shape.padded. A block is up to SI_BLOCK
+ * consecutive frames, read in place from the delay lines. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum {
+  SI_TILE = 8,   /* doubles in a cache line, and in the widest vector */
+  SI_BLOCK = 32, /* frames that share one pass over P */
+};
+
+/* Terms that are successive lags of one signal, newest first. */
+typedef struct {
+  unsigned first;
+  unsigned count;
+} si_run;
+
+typedef struct {
+  unsigned terms;     /* n */
+  unsigned padded;    /* n, rounded up to whole tiles */
+  unsigned targets;   /* m */
+  bool constant;      /* the last term is always 1 */
+  const si_run *runs; /* every term is in exactly one */
+  unsigned run_count;
+  unsigned longest_run;       /* unlike the arrays, known while an arena only counts */
+  const ptrdiff_t *term_at;   /* [n]: where a term's values start, from a block's base */
+  const ptrdiff_t *target_at; /* [m] */
+  /* What has been subtracted from each term and target, so that offsets cost no precision. All zero
+   * without a constant term. Fixed before anything is learnt. */
+  const double *term_origin;   /* [padded] */
+  const double *target_origin; /* [m] */
+} si_shape;
+
+/* Term j of frame k is base[term_at[j] + k]. SI_BLOCK values after the last frame may be read; they
+ * are finite and mean nothing. */
+typedef struct {
+  const double *base;
+  unsigned count;
+} si_block;
+
+static inline unsigned si_round_up(unsigned count, unsigned multiple) {
+  return (count + multiple - 1) / multiple * multiple;
+}
+
+static inline unsigned si_min(unsigned a, unsigned b) {
+  return a < b ? a : b;
+}
+
+static inline unsigned si_max(unsigned a, unsigned b) {
+  return a > b ? a : b;
+}
+
+/* Unlike fmin() and fmax(), these are one instruction. A NaN in `a` gives `b`. */
+static inline double si_lesser(double a, double b) {
+  return a < b ? a : b;
+}
+
+static inline double si_greater(double a, double b) {
+  return a > b ? a : b;
+}
+
+static inline si_block si_block_part(si_block block, unsigned first, unsigned count) {
+  return (si_block){block.base + first, count};
+}

@@ -1,0 +1,229 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "regressor/history.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Instruments and broken drivers mark a lost sample with 1e30 or 9.9e37. Such a value is no more a
+ * measurement than NaN is, and least squares would remember it for minutes. */
+#define USUAL_LIMIT 1e20
+/* A channel that is that large from its first value gets room above it, up to the markers. */
+#define ROOM_ABOVE_FIRST 1e6
+#define LARGEST_LIMIT 1e29
+
+enum {
+  /* Frames between two moves of the history to the start of its line; at least its depth. */
+  LEAST_SLACK = 256,
+  /* Kernels read this far past the last frame. */
+  OVERRUN = SI_BLOCK,
+};
+
+/* Frames that lines keep: an estimator may return to the start of a tile, and read a tile back. */
+static unsigned kept_frames(const si_history *history) {
+  return history->depth + 2 * SI_TILE;
+}
+
+static unsigned read_inputs(const sysident_layout *layout) {
+  return layout->taps ? layout->inputs.count : 0;
+}
+
+static ptrdiff_t offset_of(const si_history *history, unsigned line, unsigned lag) {
+  return (ptrdiff_t)(line * history->capacity) - (ptrdiff_t)lag;
+}
+
+/* Calls are made once to count and once to fill in; see arena.h. */
+static void add_run(si_history *history, unsigned line, unsigned count, unsigned *term) {
+  const unsigned first = *term;
+  const unsigned run = history->shape.run_count;
+  if (count == 0)
+    return;
+  const unsigned lag = sysident_layout_regressor(history->layout, first).lag;
+  *term += count;
+  history->shape.run_count++;
+  history->shape.longest_run = si_max(count, history->shape.longest_run);
+  history->depth = si_max(lag + count - 1, history->depth);
+  if (!history->runs)
+    return;
+  history->runs[run] = (si_run){first, count};
+  history->reaches[run] = (si_reach){line, lag, count};
+  for (unsigned j = 0; j < count; j++)
+    history->term_at[first + j] = offset_of(history, line, lag + j);
+}
+
+static void add_runs(si_history *history) {
+  const sysident_layout *layout = history->layout;
+  unsigned line = 0;
+  unsigned term = 0;
+  history->shape.run_count = 0;
+  for (unsigned i = 0; i < layout->states.count; i++)
+    add_run(history, line++, 1, &term);
+  for (unsigned i = 0; i < read_inputs(layout); i++)
+    add_run(history, line++, layout->taps, &term);
+  for (unsigned i = 0; i < layout->outputs.count; i++)
+    add_run(history, line++, layout->feedback, &term);
+  add_run(history, line, layout->intercept, &term);
+}
+
+static void describe_lines(si_history *history) {
+  const sysident_layout *layout = history->layout;
+  si_line *line = history->lines;
+  for (unsigned i = 0; i < layout->states.count; i++)
+    line++->channel = layout->states.index[i];
+  for (unsigned i = 0; i < read_inputs(layout); i++)
+    line++->channel = layout->inputs.index[i];
+  for (unsigned i = 0; i < layout->outputs.count; i++)
+    line++->channel = layout->outputs.index[i];
+  add_runs(history);
+  for (unsigned o = 0; o < history->shape.targets; o++) {
+    const unsigned from = o < layout->states.count ? o : o + read_inputs(layout);
+    const unsigned lag = sysident_layout_target(layout, o).lag;
+    history->target_at[o] = offset_of(history, from, lag);
+    history->reaches[history->shape.run_count + o] = (si_reach){from, lag, 1};
+  }
+  for (size_t i = 0; i < history->capacity; i++)
+    history->values[history->line_count * history->capacity + i] = 1;
+}
+
+void si_history_place(si_history *history, const sysident_layout *layout, bool centred,
+                      const si_kernels *kernels, si_arena *arena) {
+  const unsigned n = sysident_layout_regressors(layout);
+  const unsigned m = sysident_layout_targets(layout);
+  const unsigned padded = si_round_up(n, SI_TILE);
+  *history = (si_history){.layout = layout, .kernels = kernels, .centred = centred};
+  history->line_count = m + read_inputs(layout);
+  add_runs(history);
+  const unsigned runs = history->shape.run_count;
+  const unsigned slack = si_max(history->depth, LEAST_SLACK);
+  /* An odd number of cache lines, so that many lines do not fight over the same cache sets. */
+  history->capacity = si_round_up(kept_frames(history) + slack + OVERRUN, 2 * SI_TILE) + SI_TILE;
+  history->reach_count = runs + m;
+  const uint64_t cells = (history->line_count + 1) * (uint64_t)history->capacity;
+  history->values = si_arena_take(arena, cells, sizeof(double));
+  history->missing = si_arena_take(arena, cells, sizeof(bool));
+  history->lines = si_arena_take(arena, history->line_count, sizeof(si_line));
+  history->reaches = si_arena_take(arena, history->reach_count, sizeof(si_reach));
+  history->runs = si_arena_take(arena, runs, sizeof(si_run));
+  history->term_at = si_arena_take(arena, n, sizeof(ptrdiff_t));
+  history->target_at = si_arena_take(arena, m, sizeof(ptrdiff_t));
+  history->term_origin = si_arena_take(arena, padded, sizeof(double));
+  history->target_origin = si_arena_take(arena, m, sizeof(double));
+  history->shape = (si_shape){.terms = n,
+                              .padded = padded,
+                              .targets = m,
+                              .constant = layout->intercept,
+                              .runs = history->runs,
+                              .run_count = runs,
+                              .longest_run = history->shape.longest_run,
+                              .term_at = history->term_at,
+                              .target_at = history->target_at,
+                              .term_origin = history->term_origin,
+                              .target_origin = history->target_origin};
+  if (history->lines)
+    describe_lines(history);
+}
+
+void si_history_clear(si_history *history) {
+  for (size_t i = 0; i < history->line_count; i++) {
+    for (size_t lag = 0; lag < kept_frames(history); lag++)
+      history->values[i * history->capacity + lag] = -history->lines[i].origin;
+    memset(history->missing + i * history->capacity, 0, history->capacity);
+  }
+  history->position = kept_frames(history);
+  history->wait = history->doubt = history->depth;
+}
+
+/* Channel `channel` of frame 0; later frames follow *stride apart. */
+static const double *locate(const si_history *history, si_source source, unsigned channel,
+                            size_t *stride) {
+  *stride = channel < source.split ? source.split : history->layout->channels - source.split;
+  return channel < source.split ? source.first + channel : source.second + (channel - source.split);
+}
+
+bool si_history_start(si_history *history, si_source source, size_t frame) {
+  for (si_line *line = history->lines; line < history->lines + history->line_count; line++) {
+    size_t stride;
+    const double *values = locate(history, source, line->channel, &stride);
+    const double value = values[frame * stride];
+    if (!(fabs(value) < LARGEST_LIMIT))
+      return false;
+    line->limit = fmin(fmax(USUAL_LIMIT, ROOM_ABOVE_FIRST * fabs(value)), LARGEST_LIMIT);
+    line->origin = history->centred ? value : 0;
+  }
+  const si_shape *shape = &history->shape;
+  for (unsigned r = 0; r < shape->run_count - shape->constant; r++)
+    for (unsigned j = 0; j < shape->runs[r].count; j++)
+      history->term_origin[shape->runs[r].first + j] =
+          history->lines[history->reaches[r].line].origin;
+  for (unsigned o = 0; o < shape->targets; o++)
+    history->target_origin[o] = history->lines[history->reaches[shape->run_count + o].line].origin;
+  history->started = true;
+  si_history_clear(history);
+  return true;
+}
+
+static void move_to_start(si_history *history) {
+  const size_t depth = kept_frames(history);
+  for (size_t i = 0; i < history->line_count; i++) {
+    const size_t start = i * history->capacity;
+    const size_t kept = start + history->position - depth;
+    memmove(history->values + start, history->values + kept, depth * sizeof(double));
+    if (history->marked) {
+      memmove(history->missing + start, history->missing + kept, depth);
+      memset(history->missing + start + depth, 0, history->capacity - depth);
+    }
+  }
+  history->marked &= history->doubt > 0;
+  history->position = depth;
+}
+
+static void mark_unusable(si_history *history, size_t index, const double *from, size_t stride,
+                          unsigned count, si_frame_state *states) {
+  const si_line *line = &history->lines[index];
+  const size_t at = index * history->capacity + history->position;
+  for (size_t k = 0; k < count; k++) {
+    if (fabs(from[k * stride]) < line->limit)
+      continue;
+    history->values[at + k] = -line->origin;
+    history->missing[at + k] = true;
+    states[k] = SI_FRAME_UNUSABLE;
+  }
+  history->marked = true;
+  history->doubt = count + history->depth;
+}
+
+/* A missing value enters each reach at its shortest lag, and stays for its length. */
+static void mark_partial(si_history *history, unsigned count, si_frame_state *states) {
+  for (unsigned k = 0; k < count; k++) {
+    const bool *missing = history->missing + history->position + k;
+    for (unsigned r = 0; r < history->reach_count && history->marked; r++) {
+      const si_reach *reach = &history->reaches[r];
+      if (missing[offset_of(history, reach->line, reach->lag)] && reach->count > history->wait)
+        history->wait = reach->count;
+    }
+    if (history->wait && states[k] == SI_FRAME_WHOLE)
+      states[k] = SI_FRAME_PARTIAL;
+    history->wait -= history->wait > 0;
+  }
+  history->doubt -= si_min(history->doubt, count);
+}
+
+si_block si_history_push(si_history *history, si_source source, size_t first, unsigned count,
+                         si_frame_state *states, bool *mixed) {
+  if (history->position + count + OVERRUN > history->capacity)
+    move_to_start(history);
+  for (size_t i = 0; i < history->line_count; i++) {
+    const si_line line = history->lines[i];
+    size_t stride;
+    const double *from = locate(history, source, line.channel, &stride);
+    from += first * stride;
+    double *to = history->values + i * history->capacity + history->position;
+    if (!history->kernels->copy_channel(to, from, stride, count, line.origin, line.limit))
+      mark_unusable(history, i, from, stride, count, states);
+  }
+  *mixed = history->doubt > 0;
+  if (*mixed)
+    mark_partial(history, count, states);
+  const si_block block = {history->values + history->position, count};
+  history->position += count;
+  return block;
+}

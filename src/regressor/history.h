@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The delay lines that regressors are read from, and which of their frames may be learnt from. */
+#pragma once
+
+#include "kernels/kernels.h"
+#include "sysident-ident.h"
+
+typedef enum {
+  SI_FRAME_WHOLE,    /* all its history has really been seen */
+  SI_FRAME_PARTIAL,  /* some of it is missing, and counts as zero */
+  SI_FRAME_UNUSABLE, /* one of its own values is not a usable number */
+} si_frame_state;
+
+/* Where a call's frames are: channels below `split` in `first`, and the others in `second`. */
+typedef struct {
+  const double *first, *second;
+  unsigned split;
+} si_source;
+
+/* Lags of one line that a frame reads. */
+typedef struct {
+  unsigned line, lag, count;
+} si_reach;
+
+typedef struct {
+  unsigned channel;
+  double origin; /* subtracted from each value */
+  double limit;  /* usable values are smaller than this */
+} si_line;
+
+typedef struct {
+  const sysident_layout *layout;
+  const si_kernels *kernels;
+  si_shape shape;
+  si_line *lines; /* states, inputs that are read, outputs */
+  unsigned line_count;
+  si_reach *reaches;
+  unsigned reach_count;
+  unsigned depth;  /* the longest lag */
+  size_t capacity; /* of each line */
+  size_t position; /* of the next frame in each line */
+  double *values;  /* [line][capacity], then a line of ones */
+  bool *missing;   /* the same shape */
+  unsigned doubt;  /* frames for which something missing may still be within reach */
+  unsigned wait;   /* frames for which it certainly is */
+  bool marked;     /* `missing` may hold a mark */
+  bool centred;    /* origins are taken from the first usable frame */
+  bool started;    /* that frame has come */
+  /* The arrays behind the shape. */
+  si_run *runs;
+  ptrdiff_t *term_at, *target_at;
+  double *term_origin, *target_origin;
+} si_history;
+
+/* The layout must be resolved, and outlast the history. */
+void si_history_place(si_history *history, const sysident_layout *layout, bool centred,
+                      const si_kernels *kernels, si_arena *arena);
+
+/* Makes everything before the next frame missing. */
+void si_history_clear(si_history *history);
+
+/* Before the first push: takes the origins from this frame. False if it is not usable. */
+bool si_history_start(si_history *history, si_source source, size_t frame);
+
+/* Appends up to SI_BLOCK frames from `first`, and returns them. Marks those that are not whole in
+ * `states`, which starts as all whole, and sets *mixed if there may be any. */
+si_block si_history_push(si_history *history, si_source source, size_t first, unsigned count,
+                         si_frame_state *states, bool *mixed);

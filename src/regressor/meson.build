@@ -1,0 +1,4 @@
+core_sources += files(
+  'history.c',
+  'layout.c',
+)

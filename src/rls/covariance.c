@@ -1,0 +1,207 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "rls/covariance.h"
+
+#include "kernels/kernels.h"
+
+#include <string.h>
+
+enum {
+  /* The factored form is several times slower. Long runs of lags do without it: their scale is
+   * known from many samples, so a milder start is close enough. */
+  MOST_FACTORED_LAGS = 32,
+  MOST_FACTORED_TERMS = 256,
+  /* Updates after the first 2n, by which the problem is as well conditioned as it will be. */
+  FACTORED_MARGIN = 64,
+};
+
+/* x'Px of the first frame, for each form. */
+#define FACTORED_VAGUENESS 1e14
+#define PLAIN_VAGUENESS 1e8
+/* Collinear terms leave the factored form with a variance of at most this over their information.
+ */
+#define LARGEST_INFLATION 1e10
+/* Smaller values wake nothing: products of their inverse squares could overflow. */
+#define SMALLEST_VALUE 1e-40
+
+static bool starts_factored(const si_shape *shape) {
+  return shape->longest_run <= MOST_FACTORED_LAGS && shape->terms <= MOST_FACTORED_TERMS;
+}
+
+void si_covariance_place(si_covariance *p, const si_shape *shape, const si_kernels *kernels,
+                         si_arena *arena) {
+  const size_t n = shape->terms;
+  *p = (si_covariance){.shape = shape};
+  si_symmetric_place(&p->matrix, kernels, shape->terms, arena);
+  p->awake = si_arena_take(arena, n, sizeof(bool));
+  if (!starts_factored(shape))
+    return;
+  p->unit = si_arena_take(arena, n * n, sizeof(double));
+  p->diagonal = si_arena_take(arena, n, sizeof(double));
+  p->projected = si_arena_take(arena, n, sizeof(double));
+  p->information = si_arena_take(arena, n, sizeof(double));
+}
+
+void si_covariance_reset(si_covariance *p) {
+  const size_t n = p->shape->terms;
+  si_symmetric_clear(&p->matrix);
+  memset(p->awake, 0, n * sizeof(bool));
+  p->dormant = p->shape->terms;
+  p->decay = 1;
+  p->factored_left = p->unit ? 2 * p->shape->terms + FACTORED_MARGIN : 0;
+  if (!p->unit)
+    return;
+  memset(p->unit, 0, n * n * sizeof(double));
+  memset(p->diagonal, 0, n * sizeof(double));
+  memset(p->information, 0, n * sizeof(double));
+  for (size_t j = 0; j < n; j++)
+    p->unit[j * n + j] = 1;
+}
+
+static void wake_term(si_covariance *p, unsigned term, double variance) {
+  if (p->factored_left)
+    p->diagonal[term] = variance * p->decay;
+  else
+    si_symmetric_set(&p->matrix, term, term, variance * p->decay);
+  p->awake[term] = true;
+  p->dormant--;
+}
+
+void si_covariance_set_prior(si_covariance *p, unsigned term, double variance) {
+  p->factored_left = 0;
+  wake_term(p, term, variance);
+}
+
+void si_covariance_wake(si_covariance *p, const double *x) {
+  const si_shape *shape = p->shape;
+  const double vagueness = p->factored_left ? FACTORED_VAGUENESS : PLAIN_VAGUENESS / shape->terms;
+  for (const si_run *run = shape->runs; p->dormant && run < shape->runs + shape->run_count; run++) {
+    const unsigned end = run->first + run->count;
+    double peak = 0;
+    for (unsigned j = run->first; j < end; j++)
+      peak = si_greater(peak, fabs(x[j]));
+    for (unsigned j = run->first; j < end && peak > SMALLEST_VALUE; j++)
+      if (!p->awake[j])
+        wake_term(p, j, vagueness / (peak * peak));
+  }
+}
+
+bool si_covariance_takes_block(const si_covariance *p, si_block block) {
+  if (p->factored_left && p->dormant < p->shape->terms)
+    return false;
+  const si_shape *shape = p->shape;
+  for (const si_run *run = shape->runs; p->dormant && run < shape->runs + shape->run_count; run++) {
+    const double *oldest = block.base + shape->term_at[run->first + run->count - 1];
+    if (memchr(p->awake + run->first, false, run->count) &&
+        p->matrix.kernels->energy(oldest, block.count + run->count - 1) >
+            SMALLEST_VALUE * SMALLEST_VALUE)
+      return false;
+  }
+  return true;
+}
+
+/* gain = U D U'x. Returns x'Px as a sum of squares, which cannot cancel. */
+static double factored_gain(si_covariance *p, const double *x, double *restrict gain) {
+  const size_t n = p->shape->terms;
+  double spread = 0;
+  memset(gain, 0, p->shape->padded * sizeof(double));
+  for (size_t j = 0; j < n; j++) {
+    const double *column = p->unit + j * n;
+    double projected = 0;
+    for (size_t i = 0; i <= j; i++)
+      projected += column[i] * x[i];
+    const double scaled = p->diagonal[j] * projected;
+    for (size_t i = 0; i <= j; i++)
+      gain[i] += scaled * column[i];
+    p->projected[j] = projected;
+    spread += scaled * projected;
+  }
+  return spread;
+}
+
+double si_covariance_gain(si_covariance *p, const double *vectors, unsigned count, double *gains) {
+  const size_t padded = p->shape->padded;
+  if (!p->factored_left) {
+    si_symmetric_multiply(&p->matrix, vectors, count, gains);
+    return p->matrix.kernels->dot(vectors, gains, p->shape->padded);
+  }
+  for (size_t v = 1; v < count; v++)
+    factored_gain(p, vectors + v * padded, gains + v * padded);
+  return factored_gain(p, vectors, gains);
+}
+
+/* Bierman's measurement update. `projected` becomes the running gain as it is used up. */
+static void factored_update(si_covariance *p, const double *x, double cost) {
+  const size_t n = p->shape->terms;
+  double *restrict gain = p->projected;
+  double pivot = cost;
+  for (size_t j = 0; j < n; j++) {
+    double *restrict column = p->unit + j * n;
+    const double projected = gain[j];
+    const double scaled = p->diagonal[j] * projected;
+    const double shear = projected / pivot;
+    const double grown = pivot + scaled * projected;
+    for (size_t i = 0; i < j; i++) {
+      const double entry = column[i];
+      column[i] -= shear * gain[i];
+      gain[i] += scaled * entry;
+    }
+    gain[j] = scaled;
+    p->diagonal[j] *= pivot / grown;
+    p->information[j] += x[j] * x[j] / cost;
+    pivot = grown;
+  }
+}
+
+double si_covariance_update(si_covariance *p, const double *x, const double *gain, double spread,
+                            double cost) {
+  if (!p->factored_left) {
+    const double inverse = 1 / si_pivot(spread, cost);
+    si_symmetric_downdate(&p->matrix, gain, sqrt(inverse));
+    return inverse;
+  }
+  factored_update(p, x, cost);
+  p->factored_left -= p->factored_left > 1 && p->dormant < p->shape->terms;
+  return 1 / (spread + cost);
+}
+
+static double factored_entry(const si_covariance *p, size_t row, size_t column) {
+  const size_t n = p->shape->terms;
+  double entry = 0;
+  for (size_t j = row; j < n; j++)
+    entry += p->unit[j * n + row] * p->diagonal[j] * p->unit[j * n + column];
+  return entry;
+}
+
+double si_covariance_variance(const si_covariance *p, unsigned term) {
+  return p->factored_left ? factored_entry(p, term, term)
+                          : si_symmetric_get(&p->matrix, term, term);
+}
+
+static void multiply_factors(const si_covariance *p, si_symmetric *product) {
+  for (unsigned row = 0; row < p->shape->terms; row++)
+    for (unsigned column = 0; column <= row; column++)
+      si_symmetric_set(product, row, column, factored_entry(p, row, column));
+}
+
+void si_covariance_copy(si_covariance *p, si_symmetric *copy) {
+  si_symmetric_flush(&p->matrix);
+  si_symmetric_blend(copy, 1 / p->decay, &p->matrix, 0, &p->matrix);
+  if (p->factored_left) {
+    multiply_factors(p, copy);
+    si_symmetric_scale(copy, 1 / p->decay);
+  }
+}
+
+double si_covariance_start_limit(const si_covariance *p, unsigned term) {
+  return LARGEST_INFLATION / p->information[term];
+}
+
+void si_covariance_unfactor(si_covariance *p) {
+  if (!p->factored_left)
+    return;
+  const unsigned n = p->shape->terms;
+  for (unsigned j = 0; j < n; j++)
+    p->diagonal[j] = si_lesser(p->diagonal[j], si_covariance_start_limit(p, j));
+  multiply_factors(p, &p->matrix);
+  p->factored_left = 0;
+}

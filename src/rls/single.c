@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The engine for one linear model. */
+#include "engine/engine.h"
+#include "rls/estimator.h"
+
+typedef struct {
+  const si_job *job;
+  si_estimator estimator;
+} single;
+
+static void *place(const si_job *job, si_arena *arena) {
+  single *engine = si_arena_take(arena, 1, sizeof(single));
+  single placed = {.job = job};
+  si_estimator_place(&placed.estimator, job->shape, job->params, job->kernels, arena);
+  if (engine)
+    *engine = placed;
+  return engine;
+}
+
+static void reset(void *engine) {
+  single *self = engine;
+  const sysident_model *model = &self->job->start;
+  si_estimator_reset(&self->estimator,
+                     &(si_start){model->coefficients, model->std_errors, model->noise});
+}
+
+static void settle(void *engine) {
+  single *self = engine;
+  si_estimator_settle(&self->estimator);
+}
+
+static void process(void *engine, si_block block, bool learn, double *errors, int *modes) {
+  single *self = engine;
+  si_estimator_process(&self->estimator, block, learn, errors);
+  for (unsigned k = 0; k < block.count; k++)
+    modes[k] = 0;
+}
+
+static void read_model(void *engine, si_model_buffers *model) {
+  single *self = engine;
+  model->modes = 1;
+  si_estimator_read(&self->estimator, model->coefficients, model->std_errors, model->noise);
+}
+
+static void count(const void *engine, sysident_counts *counts) {
+  const single *self = engine;
+  counts->updates = self->estimator.updates + self->estimator.held.count;
+  counts->outliers = si_estimator_outliers(&self->estimator);
+}
+
+const si_engine_class si_single_engine = {.place = place,
+                                          .reset = reset,
+                                          .settle = settle,
+                                          .process = process,
+                                          .read = read_model,
+                                          .count = count};

@@ -1,0 +1,6 @@
+core_sources += files(
+  'change.c',
+  'noise.c',
+  'opening.c',
+  'power.c',
+)

@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "robust/power.h"
+
+#include <string.h>
+
+/* The model explains a target if the noise is under this share of its power. */
+#define EXPLAINED_SHARE 0.5
+#define LOUD_SHARE 0.01
+
+static size_t signal_count(const si_shape *shape) {
+  return (size_t)shape->run_count + shape->targets;
+}
+
+void si_powers_place(si_powers *powers, const si_shape *shape, const si_kernels *kernels,
+                     si_arena *arena) {
+  *powers = (si_powers){.shape = shape, .kernels = kernels};
+  powers->runs = si_arena_take(arena, signal_count(shape), sizeof(si_signal_power));
+  powers->targets = powers->runs ? powers->runs + shape->run_count : NULL;
+  powers->squares = si_arena_take(arena, signal_count(shape) * SI_TILE, sizeof(double));
+}
+
+void si_powers_reset(si_powers *powers) {
+  memset(powers->runs, 0, signal_count(powers->shape) * sizeof(si_signal_power));
+  memset(powers->squares, 0, signal_count(powers->shape) * SI_TILE * sizeof(double));
+  for (unsigned o = 0; o < powers->shape->targets; o++)
+    powers->targets[o].least_step = INFINITY;
+  powers->recent = 0;
+  powers->frames = powers->age = powers->noise = 0;
+  powers->trusted = false;
+}
+
+void si_powers_observe_block(si_powers *powers, si_block block, unsigned clock) {
+  powers->kernels->add_squares(powers->shape, block, clock % SI_TILE, powers->squares);
+  for (unsigned o = 0; o < powers->shape->targets; o++)
+    powers->targets[o].least_step = powers->kernels->least_step(
+        block.base + powers->shape->target_at[o], block.count, powers->targets[o].least_step);
+  powers->recent += block.count;
+}
+
+void si_powers_observe_row(si_powers *powers, const double *x, const double *y) {
+  const si_shape *shape = powers->shape;
+  double *squares = powers->squares;
+  for (unsigned r = 0; r < shape->run_count; r++, squares += SI_TILE)
+    *squares += x[shape->runs[r].first] * x[shape->runs[r].first];
+  for (unsigned o = 0; o < shape->targets; o++, squares += SI_TILE) {
+    si_signal_power *target = &powers->targets[o];
+    *squares += y[o] * y[o];
+    target->least_step = si_finer_step(y[o] - target->latest, target->least_step);
+    target->latest = y[o];
+  }
+  powers->recent++;
+}
+
+bool si_power_is_loud(const si_signal_power *signal, double power) {
+  return power > LOUD_SHARE * signal->peak;
+}
+
+static double take_energy(si_powers *powers, size_t signal) {
+  double *s = powers->squares + signal * SI_TILE;
+  const double energy = ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]));
+  memset(s, 0, SI_TILE * sizeof(double));
+  powers->runs[signal].energy += energy;
+  return energy;
+}
+
+bool si_powers_collect(si_powers *powers, si_noise *noise) {
+  const si_shape *shape = powers->shape;
+  const unsigned inputs = shape->run_count - shape->constant;
+  const double per_frame = 1.0 / si_max(powers->recent, 1);
+  bool loud = inputs == 0;
+  for (unsigned r = 0; r < shape->run_count; r++)
+    loud |= si_power_is_loud(&powers->runs[r], take_energy(powers, r) * per_frame) && r < inputs;
+  for (unsigned o = 0; o < shape->targets; o++)
+    si_noise_observe(noise, o, take_energy(powers, shape->run_count + o), powers->recent,
+                     powers->targets[o].least_step);
+  powers->frames += powers->recent;
+  powers->recent = 0;
+  return loud;
+}
+
+/* Takes the geometric mean of the targets' noise. Returns whether the model explains any of them.
+ */
+static bool measure_noise(si_powers *powers, const si_noise *noise) {
+  bool explained = false;
+  double log_noise = 0;
+  unsigned sounding = 0;
+  for (unsigned o = 0; o < powers->shape->targets; o++) {
+    const double power = powers->targets[o].power;
+    const double level = noise->targets[o].level;
+    explained |= level < EXPLAINED_SHARE * power;
+    if (power > 0) {
+      log_noise += log(si_greater(level, power / SI_HIGHEST_SNR));
+      sounding++;
+    }
+  }
+  if (sounding)
+    powers->noise = exp(log_noise / sounding);
+  return explained;
+}
+
+void si_powers_close_window(si_powers *powers, const si_noise *noise) {
+  si_signal_power *const end = powers->runs + signal_count(powers->shape);
+  for (si_signal_power *signal = powers->runs; signal < end; signal++) {
+    const double power = signal->energy / powers->frames;
+    signal->power = si_lesser(power, signal->last_power);
+    signal->last_power = power;
+    signal->energy = 0;
+  }
+  powers->age += powers->frames;
+  powers->frames = 0;
+  /* Input that the output does not answer, such as a burst of interference, sets no peaks. */
+  const bool explained = measure_noise(powers, noise);
+  if (!explained && powers->trusted)
+    return;
+  const bool afresh = explained && !powers->trusted;
+  const double scale = powers->noise > 0 ? powers->noise : INFINITY;
+  for (si_signal_power *signal = powers->runs; signal < end; signal++) {
+    signal->peak = si_greater(signal->power, afresh ? 0 : signal->peak);
+    signal->peak_snr = si_greater(signal->power / scale, afresh ? 0 : signal->peak_snr);
+  }
+  powers->trusted = explained;
+}
+
+double si_powers_when_loud(const si_powers *powers, const si_signal_power *signal) {
+  const double lowered = signal->peak_snr * powers->noise;
+  return si_greater(signal->power, lowered > 0 ? si_lesser(lowered, signal->peak) : signal->peak);
+}

@@ -1,0 +1,6 @@
+core_sources += files(
+  'archive.c',
+  'arena.c',
+  'fail.c',
+  'isa.c',
+)
