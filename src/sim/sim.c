@@ -24,15 +24,15 @@ static const double outlier_mean = 5;
 static const double outlier_deviation = 10;
 static const double fir_decay = 3; /* nepers from the first tap to the last */
 
-static const double equation_28[ENTRIES] = {
+const double si_sim_equation_28[ENTRIES] = {
     1.5847, 0.3944, -0.8044, -0.6355, 0.6342, -0.2397, -0.1957, -0.9011, -0.7516,
 };
-static const double table_5[ORDER * ENTRIES] = {
+const double si_sim_table_5[ORDER * ENTRIES] = {
     -0.7901, -0.0458, -1.0834, -0.0458, -0.7544, 0.4504,  -2.8025, 0.0,     0.0,
     -0.5742, -0.3092, 0.6379,  -0.3092, 0.3868,  -2.3072, -1.5833, -1.0135, -1.0293,
     -0.6389, -0.1516, 0.9488,  -0.1516, -0.5814, 0.7786,  0.0005,  0.0,     0.0,
 };
-static const double table_5_transition[ENTRIES] = {
+const double si_sim_table_5_transition[ENTRIES] = {
     0.2818, 0.2594, 0.4589, 0.2500, 0.2606, 0.4867, 0.2687, 0.2410, 0.4917,
 };
 /* The slides give only the length and the number of active taps; the values are ours. */
@@ -191,7 +191,7 @@ static double start_static(si_sim *sim) {
                                   .outputs = channel_range(ORDER, ORDER),
                                   .taps = 1};
   if (!sim->settings.coefficients)
-    memcpy(sim->coefficients, equation_28, sizeof equation_28);
+    memcpy(sim->coefficients, si_sim_equation_28, sizeof si_sim_equation_28);
   return dot(sim->coefficients, sim->coefficients, ENTRIES) / ORDER;
 }
 
@@ -217,9 +217,10 @@ static double start_switching(si_sim *sim) {
                                   .outputs = channel_range(ORDER, 1),
                                   .taps = 1};
   if (!sim->settings.coefficients)
-    memcpy(sim->coefficients, table_5, sizeof table_5);
+    memcpy(sim->coefficients, si_sim_table_5, sizeof si_sim_table_5);
   /* The printed rows sum to 1 only within 0.003. */
-  const double *given = sim->settings.transition ? sim->settings.transition : table_5_transition;
+  const double *given =
+      sim->settings.transition ? sim->settings.transition : si_sim_table_5_transition;
   for (size_t i = 0; i < ENTRIES; i++) {
     const double *row = given + i / ORDER * ORDER;
     sim->transition[i] = given[i] / (row[0] + row[1] + row[2]);

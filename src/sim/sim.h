@@ -40,6 +40,11 @@ typedef struct {
   const double *transition;   /* jmls: [from][to], 3 by 3; NULL: Table 5's */
 } si_sim_settings;
 
+/* The published values: [target][regressor], [mode][target][regressor] and [from][to]. */
+extern const double si_sim_equation_28[3 * 3];
+extern const double si_sim_table_5[3 * 3 * 3];
+extern const double si_sim_table_5_transition[3 * 3];
+
 typedef struct si_sim si_sim;
 
 /* The published experiment, or 32 taps for the fir plant. */

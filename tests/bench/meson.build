@@ -1,4 +1,6 @@
 subdir('csv')
 subdir('echo')
+subdir('elements')
 subdir('rls')
+subdir('prune')
 subdir('jmls')

@@ -208,9 +208,7 @@ static void default_weight_agrees_between_kernels(void) {
     for (settings.isa = SYSIDENT_ISA_BASELINE; settings.isa <= SYSIDENT_ISA_AVX512;
          settings.isa++) {
       for (size_t b = 0; b < COUNT_OF(buffer_sizes) && sysident_isa_available(settings.isa); b++) {
-        sysident *ident = create(&settings);
-        double *errors = process_in_buffers(ident, s, buffer_sizes[b]);
-        sysident_destroy(ident);
+        double *errors = process_afresh(&settings, s, buffer_sizes[b]);
         if (!expected) {
           expected = errors;
           continue;

@@ -127,7 +127,7 @@ static double mean_misalignment_db(bool robust, unsigned taps, size_t length) {
     free(s.frames);
     free(response);
   }
-  return 10 * log10(sum / RUNS);
+  return ratio_db(sum, RUNS);
 }
 
 static void the_default_weight_costs_little_without_outliers(void) {

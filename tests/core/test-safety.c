@@ -97,18 +97,13 @@ static stream make_stream(const ordeal *o, const double *before, const double *a
   return s;
 }
 
-static double attenuation(stream s, const double *residual, size_t first, size_t count) {
-  return power_db(stream_at(s, first, s.channels - 1), count, s.channels) -
-         power_db(residual + first, count, 1);
-}
-
 static void check_rule(const ordeal *o, const rule *r, stream s, double scale) {
   const size_t back = TRAINING + o->length;
   sysident *ident = create_for(r, 2, TAPS, scale);
   double *residual = process_in_buffers(ident, s, 480);
-  const double at_once = attenuation(s, residual, back + TAPS, RETURN - TAPS);
-  const double soon = attenuation(s, residual, back + RETURN, RETURN);
-  const double later = attenuation(s, residual, s.length - 1000, 1000);
+  const double at_once = attenuation_over(s, residual, back + TAPS, RETURN - TAPS);
+  const double soon = attenuation_over(s, residual, back + RETURN, RETURN);
+  const double later = attenuation_over(s, residual, s.length - 1000, 1000);
   EXPECT(all_finite(residual, s.length) && at_once > 15 && soon > 25 && later > 25,
          "%s, %s, scale %g: %.1f dB on return, %.1f dB soon, %.1f dB after the change", o->name,
          r->name, scale, at_once, soon, later);
@@ -174,8 +169,8 @@ static void check_degenerate(const char *name, stream s, unsigned taps, double n
   for (size_t r = 0; r < COUNT_OF(rules); r++) {
     sysident *ident = create_for(&rules[r], s.channels, taps, 1);
     double *residual = process_in_buffers(ident, s, 480);
-    const double early = attenuation(s, residual, 1000, 1000);
-    const double late = attenuation(s, residual, s.length - 1000, 1000);
+    const double early = attenuation_over(s, residual, 1000, 1000);
+    const double late = attenuation_over(s, residual, s.length - 1000, 1000);
     const sysident_model *model = sysident_read_model(ident);
     const double size = power_db(model->coefficients, model->regressors, 1);
     EXPECT(all_finite(residual, s.length) && early > needed && late > needed && size < 0,
@@ -230,7 +225,7 @@ static void a_lasting_change_of_level_is_followed(void) {
     for (size_t r = 0; r < (i % 2 ? 2 : 1); r++) {
       sysident *ident = create_for(&rules[r], 2, TAPS, 1);
       double *residual = process_in_buffers(ident, s, 480);
-      const double later = attenuation(s, residual, s.length - 1000, 1000);
+      const double later = attenuation_over(s, residual, s.length - 1000, 1000);
       EXPECT(later > 25, "gain %g, %s: %.1f dB", gains[i / 2], rules[r].name, later);
       free(residual);
       sysident_destroy(ident);
@@ -254,7 +249,7 @@ static void a_smaller_input_with_a_larger_gain_is_followed(void) {
       *stream_at(s, t, 0) /= 1000;
     sysident *ident = create_for(&rules[r], 2, TAPS, 1);
     double *residual = process_in_buffers(ident, s, 480);
-    const double later = attenuation(s, residual, LENGTH - 1000, 1000);
+    const double later = attenuation_over(s, residual, LENGTH - 1000, 1000);
     EXPECT(later > 25, "%s: %.1f dB", rules[r].name, later);
     sysident_destroy(ident);
     free(residual);

@@ -53,18 +53,14 @@ static double *predict_echo(stream s, bool robust) {
   settings.tuning.rate = RATE;
   settings.output = SYSIDENT_OUTPUT_PREDICTION;
   settings.robust = robust;
-  sysident *ident = create(&settings);
-  double *left = process_in_buffers(ident, s, RATE / 100);
-  sysident_destroy(ident);
+  double *left = process_afresh(&settings, s, RATE / 100);
   for (size_t t = 0; t < s.length; t++)
     left[t] -= *stream_at(s, t, 2);
   return left;
 }
 
 static double attenuation(stream s, const double *left, size_t from_second, size_t to_second) {
-  const size_t first = from_second * RATE;
-  const size_t count = (to_second - from_second) * RATE;
-  return power_db(stream_at(s, first, 2), count, 3) - power_db(left + first, count, 1);
+  return attenuation_over(s, left, from_second * RATE, (to_second - from_second) * RATE);
 }
 
 /* Adds a near-end talker, as loud as the echo is over the same two seconds. */
@@ -88,8 +84,12 @@ static void add_to(tally *t, double value) {
   t->sum += value;
 }
 
-static void report(const char *name, tally t, double needed) {
+static void report(const char *name, tally t) {
   note("%s: mean %.1f dB, lowest %.1f dB", name, t.sum / t.count, t.lowest);
+}
+
+static void require(const char *name, tally t, double needed) {
+  report(name, t);
   EXPECT(t.lowest >= needed, "%s", name);
 }
 
@@ -128,12 +128,12 @@ static void echo_stays_down_through_double_talk_and_a_change(void) {
     free(left);
     free(s.frames);
   }
-  report("steady", steady, 55);
-  report("double talk", talking, 45);
-  report("from 3 s after a change of path", changed, 30);
-  report("steady, plain RLS", plain_steady, 0);
-  report("double talk, plain RLS", plain, 0);
-  report("after the change, plain RLS", plain_changed, 0);
+  require("steady", steady, 55);
+  require("double talk", talking, 45);
+  require("from 3 s after a change of path", changed, 30);
+  report("steady, plain RLS", plain_steady);
+  report("double talk, plain RLS", plain);
+  report("after the change, plain RLS", plain_changed);
   for (size_t i = 0; i < TALKERS; i++)
     free(speech[i].samples);
 }
@@ -152,8 +152,7 @@ static double whole_clip_attenuation(stream s, unsigned delay, bool robust, doub
   }
   *peak_db = 20 * log10(peaks[0] / peaks[1]);
   const size_t first = s.length / 3;
-  const double result = power_db(stream_at(s, first, 1), s.length - first, 2) -
-                        power_db(residual + first, s.length - first, 1);
+  const double result = attenuation_over(s, residual, first, s.length - first);
   free(residual);
   sysident_destroy(ident);
   return result;

@@ -71,7 +71,7 @@ static void library_residual(guint identifier, const gdouble *frames, gboolean b
                              gdouble *residual) {
   sysident_settings settings = library_settings(2, TEST_TAPS);
   settings.switching.enabled = identifier > 0;
-  g_autoptr(sysident) ident = library_create(&settings);
+  g_autoptr(sysident) ident = create(&settings);
   sysident_process(ident, frames, HALF, residual);
   if (broken)
     sysident_interrupt(ident);

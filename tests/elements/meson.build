@@ -27,9 +27,3 @@ foreach name, extra_deps : element_tests
     timeout: 600,
   )
 endforeach
-
-benchmark('element-overhead', executable('bench-overhead', 'overhead.c', dependencies: streams_dep),
-  env: gst_test_env,
-  depends: plugin,
-  timeout: 300,
-)

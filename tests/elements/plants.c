@@ -36,19 +36,9 @@ GstHarness *identifier_harness(const gchar *element, const gchar *properties) {
 }
 
 sysident_settings library_settings(guint channels, guint taps) {
-  sysident_settings settings = sysident_default_settings();
-  settings.layout.channels = channels;
-  settings.layout.taps = taps;
+  sysident_settings settings = settings_for(channels, taps);
   settings.tuning.rate = TEST_RATE;
   return settings;
-}
-
-sysident *library_create(const sysident_settings *settings) {
-  sysident *ident = NULL;
-  sysident_error error = {0};
-  const sysident_status status = sysident_create(settings, &ident, &error);
-  fail_unless(status == SYSIDENT_OK, "%s", error.message);
-  return ident;
 }
 
 void assert_close(const gdouble *found, const gdouble *wanted, gsize count, gdouble tolerance) {

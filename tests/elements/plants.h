@@ -2,6 +2,7 @@
 /* Simulated streams for the identifiers' tests, and the library's own answer to them. */
 #pragma once
 
+#include "signals.h"
 #include "sim.h"
 #include "streams.h"
 
@@ -28,7 +29,6 @@ GstHarness *identifier_harness(const gchar *element, const gchar *properties);
 
 /* Default settings at TEST_RATE. */
 sysident_settings library_settings(guint channels, guint taps);
-sysident *library_create(const sysident_settings *settings);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sysident, sysident_destroy)
 
 /* Fails unless the two agree within `tolerance`. NaN never does. */

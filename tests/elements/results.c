@@ -129,7 +129,7 @@ GST_START_TEST(element_equals_library) {
   const gsize count = 500; /* fits in one of the element's chunks */
   const sysident_settings settings = settings_of(test);
   const gsize channels = settings.layout.channels;
-  g_autoptr(sysident) ident = library_create(&settings);
+  g_autoptr(sysident) ident = create(&settings);
   const gsize width = sysident_output_width(ident);
   g_autofree gdouble *frames = simulate(test->plant, count);
   g_autofree gdouble *wanted = g_new(gdouble, count * width);
@@ -158,7 +158,7 @@ GST_START_TEST(long_buffers_in_every_format) {
   const gdouble *rounded = gst_sysident_samples_read(format, raw, frames, samples);
 
   sysident_settings settings = library_settings(2, 2);
-  g_autoptr(sysident) ident = library_create(&settings);
+  g_autoptr(sysident) ident = create(&settings);
   g_autofree gdouble *wanted = g_new(gdouble, LONG_FRAMES);
   sysident_process(ident, rounded, LONG_FRAMES, wanted);
 
@@ -223,7 +223,7 @@ GST_START_TEST(tuning_changes_while_playing) {
   settings.tuning.beta = g_str_equal(tunings[index].name, "penalty");
   g_autoptr(GstHarness) harness =
       identifier_harness("rlsident", settings.tuning.beta > 0 ? "beta=1" : "");
-  g_autoptr(sysident) ident = library_create(&settings);
+  g_autoptr(sysident) ident = create(&settings);
   gdouble wanted[FRAMES];
   sysident_process(ident, frames, half, wanted);
   G_STRUCT_MEMBER(gdouble, &settings.tuning, tunings[index].field) = tunings[index].value;

@@ -1,7 +1,8 @@
 jmls_trials_dep = declare_dependency(
-  link_with: static_library('jmls-trials', 'plants.c', 'trials.c', dependencies: support_dep),
+  link_with: static_library('jmls-trials', 'plants.c', 'trials.c',
+    dependencies: [support_dep, sim_dep]),
   include_directories: '.',
-  dependencies: support_dep,
+  dependencies: [support_dep, sim_dep],
 )
 
 foreach name : ['discovery', 'lifetime', 'logs', 'paper', 'probes', 'settings']

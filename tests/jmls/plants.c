@@ -2,19 +2,10 @@
 #include "plants.h"
 
 #include "expect.h"
-#include "signals.h"
+#include "sim.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-const double table5[3 * 3 * 3] = {-0.7901, -0.0458, -1.0834, -0.0458, -0.7544, 0.4504,  -2.8025,
-                                  0,       0,       -0.5742, -0.3092, 0.6379,  -0.3092, 0.3868,
-                                  -2.3072, -1.5833, -1.0135, -1.0293, -0.6389, -0.1516, 0.9488,
-                                  -0.1516, -0.5814, 0.7786,  0.0005,  0,       0};
-static const double table5_chain[3][3] = {
-    {0.2818, 0.2594, 0.4589}, {0.2500, 0.2606, 0.4867}, {0.2687, 0.2410, 0.4917}};
-static const double equation28[3 * 3] = {1.5847,  0.3944,  -0.8044, -0.6355, 0.6342,
-                                         -0.2397, -0.1957, -0.9011, -0.7516};
 
 static bool is_table5(const plant_spec *plant) {
   return plant->kind == PLANT_TABLE5 || plant->kind == PLANT_TABLE5_ROWS;
@@ -56,19 +47,14 @@ static void draw_arx(double *h, si_random *random) {
 static void draw_mode(const plant_spec *plant, unsigned mode, double *h, size_t count,
                       si_random *random) {
   if (is_table5(plant) || plant->kind == PLANT_EQUATION28) {
-    memcpy(h, is_table5(plant) ? table5 + mode * count : equation28, sizeof equation28);
+    memcpy(h, is_table5(plant) ? si_sim_table_5 + mode * count : si_sim_equation_28,
+           sizeof si_sim_equation_28);
   } else if (plant->kind == PLANT_ARX) {
     draw_arx(h, random);
   } else if (plant->kind == PLANT_LEVELS) {
     h[0] = 1 + mode;
   } else {
-    double energy = 0;
-    for (size_t i = 0; i < count; i++) {
-      h[i] = si_random_normal(random);
-      energy += h[i] * h[i];
-    }
-    for (size_t i = 0; i < count; i++)
-      h[i] /= sqrt(energy);
+    draw_response(h, count, random);
   }
 }
 
@@ -78,7 +64,7 @@ static double chance(const plant_spec *plant, unsigned from, unsigned to) {
   if (plant->cyclic)
     return to == (from + 1) % plant->modes ? 0.8 : 0.2 / (plant->modes - 1);
   if (plant->dwell == 0)
-    return table5_chain[from][to];
+    return si_sim_table_5_transition[3 * from + to];
   return from == to ? 1 - 1 / plant->dwell : 1 / plant->dwell / (plant->modes - 1);
 }
 

@@ -2,7 +2,7 @@
 /* Seeded records from plants that switch, with the truth beside them. */
 #pragma once
 
-#include "sysident.h"
+#include "signals.h"
 
 typedef enum {
   PLANT_TABLE5,      /* the paper's three modes as frames (s0, s1, u, y), with state channels */
@@ -46,6 +46,8 @@ typedef struct {
 
 plant_record make_record(const plant_spec *plant, uint64_t seed);
 
-void free_record(plant_record *record);
+static inline stream stream_of(const plant_record *record) {
+  return (stream){record->frames, record->length, record->settings.layout.channels};
+}
 
-extern const double table5[3 * 3 * 3];
+void free_record(plant_record *record);

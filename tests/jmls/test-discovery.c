@@ -136,8 +136,8 @@ static void one_mode_halves_table4(void) {
 static void one_mode_is_not_taken_by_dropouts(void) {
   const plant_spec plant = {.kind = PLANT_FIR, .modes = 1, .taps = 4, .length = 1500, .snr = 30};
   for (unsigned seed = FIRST_SEED; seed < FIRST_SEED + 20; seed++) {
-    plant_record data = make_record(&plant, seed);
-    si_random random = {seed};
+    plant_record data = make_record(&plant, varied_seed(seed));
+    si_random random = {varied_seed(seed)};
     for (size_t t = 0; t < data.length; t++)
       data.frames[2 * t + 1] *= si_random_uniform(&random) > 0.35;
     apply_rule(&data, RULE_COUNT_GIVEN, 0);

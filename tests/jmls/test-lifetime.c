@@ -53,7 +53,7 @@ typedef struct {
 } outcome;
 
 static test_rig rig_new(uint64_t seed, unsigned modes, double scale, bool intercept) {
-  test_rig made = {.random = {seed}, .scale = scale};
+  test_rig made = {.random = {varied_seed(seed)}, .scale = scale};
   for (size_t k = 0; k < COUNT_OF(made.responses); k++)
     made.responses[k] = random_response(TAPS, &made.random);
   sysident_settings settings = settings_for(2, TAPS);

@@ -13,10 +13,7 @@ static stream load_log(const char *name, unsigned header_lines, unsigned channel
 
 static double *run(sysident_settings settings, stream s, sysident_output output) {
   settings.output = output;
-  sysident *ident = create(&settings);
-  double *out = process_in_buffers(ident, s, s.length);
-  sysident_destroy(ident);
-  return out;
+  return process_afresh(&settings, s, s.length);
 }
 
 static unsigned lasting_modes(const sysident_model *model) {
@@ -134,7 +131,7 @@ static void speech_through_paths_that_take_turns(void) {
   };
   const recording speech = load_wav("speech/libri_2414.wav", RATE);
   for (unsigned paths = 1; paths <= 3; paths++) {
-    si_random random = {paths};
+    si_random random = {varied_seed(paths)};
     const stream s = stream_new(speech.length / DWELL * DWELL, 2);
     for (size_t t = 0; t < s.length; t++)
       *stream_at(s, t, 0) = speech.samples[t];

@@ -2,6 +2,7 @@
 /* The relative-error rule against Table 1 of Chen, Bako and Lecoeuche, written out literally. */
 #include "expect.h"
 #include "literal.h"
+#include "sim.h"
 #include "trials.h"
 
 #include <stdlib.h>
@@ -111,7 +112,7 @@ static void the_literal_table_agrees_with_numpy(void) {
 }
 
 static double compare_with_table1(plant_record *data, const table1 *expected, size_t buffer) {
-  const stream frames = {data->frames, LENGTH, 2 * ORDER};
+  const stream frames = stream_of(data);
   data->settings.output = SYSIDENT_OUTPUT_MODE;
   sysident *labeller = create(&data->settings);
   data->settings.output = SYSIDENT_OUTPUT_RESIDUAL;
@@ -147,10 +148,10 @@ static void labels_errors_and_models_are_the_literal_ones(void) {
   const size_t buffers[] = {1, 7, 160, LENGTH};
   double worst = 0;
   for (unsigned seed = 0; seed < RUNS; seed++) {
-    plant_record data = make_record(&as_rows, seed);
+    plant_record data = make_record(&as_rows, varied_seed(seed));
     double start[MODES * EACH];
     table1 expected;
-    draw_start(seed, start);
+    draw_start(varied_seed(seed), start);
     run_table1(&data, start, &expected);
     apply_rule(&data, RULE_PAPER, 0);
     data.settings.initial_coefficients = start;
@@ -180,7 +181,7 @@ static void table6_is_reproduced_from_state_channels(void) {
   double means[MODES * EACH] = {0}, transition[MODES][MODES] = {{0}}, chain = 0;
   unsigned found = 0;
   for (unsigned seed = 0; seed < RUNS; seed++) {
-    plant_record data = make_record(&plant, FIRST_SEED + seed);
+    plant_record data = make_record(&plant, varied_seed(FIRST_SEED + seed));
     apply_rule(&data, RULE_PAPER, seed);
     sysident *ident = create(&data.settings);
     free(feed(ident, &data));
@@ -206,7 +207,7 @@ static void table6_is_reproduced_from_state_channels(void) {
     for (int to = 0; to < MODES; to++)
       chain = fmax(chain, fabs(transition[k][to]));
   }
-  const double bias = largest_difference(means, table5, COUNT_OF(means));
+  const double bias = largest_difference(means, si_sim_table_5, COUNT_OF(means));
   note("all modes in %u of %d runs; means within %.4f, transitions within %.4f", found, RUNS, bias,
        chain);
   EXPECT(found >= 94 && bias < 0.06 && chain < 0.05, "Table 6 is not reproduced");

@@ -44,7 +44,7 @@ static double least_error(const sysident_model *model, const double *response) {
 static void lulls_do_not_outvote_clicks_or_edges(void) {
   unsigned single = 0;
   for (unsigned run = 0; run < 4 * RUNS; run++) {
-    si_random random = {FIRST_SEED + run};
+    si_random random = {varied_seed(FIRST_SEED + run)};
     double *response = random_response(TAPS, &random);
     const stream s = probe(run % 2, response, &random);
     sysident *filter = switching_filter(2, TAPS, run / 2 % 2);
@@ -64,7 +64,7 @@ static void lulls_do_not_outvote_clicks_or_edges(void) {
 /* The gain takes more steps of 5% than the 8 places for modes. */
 static void a_full_house_follows_small_steps(void) {
   const size_t dwell = 5000, steps = 14;
-  si_random random = {FIRST_SEED};
+  si_random random = {varied_seed(FIRST_SEED)};
   double *response = random_response(TAPS, &random);
   const stream s = stream_new(dwell * steps, 2);
   for (size_t t = 0; t < s.length; t++)
@@ -89,7 +89,7 @@ static void a_full_house_follows_small_steps(void) {
 
 /* Of a reading in whole units that goes round `levels` values, `gap` apart. */
 static unsigned count_levels(unsigned levels, double gap, double noise) {
-  si_random random = {FIRST_SEED};
+  si_random random = {varied_seed(FIRST_SEED)};
   const stream s = stream_new(3000, 1);
   for (size_t t = 0; t < s.length; t++)
     s.frames[t] =

@@ -36,7 +36,7 @@ static double early_labels(const plant_record *data, const sysident_model *model
 }
 
 static void check_start(const plant_spec *plant, unsigned seed, bool adapt, bool bare) {
-  plant_record data = make_record(plant, seed);
+  plant_record data = make_record(plant, varied_seed(seed));
   sysident *trained = train(&data);
   const sysident_model *stored = sysident_read_model(trained);
   const size_t count = (size_t)stored->modes * stored->targets * stored->regressors;
@@ -78,7 +78,7 @@ static void the_outputs_agree_with_the_model(void) {
   plant_record data = make_record(
       &(plant_spec){
           .kind = PLANT_TABLE5_ROWS, .modes = 3, .length = 500, .snr = 30, .outliers = 0.05},
-      1);
+      varied_seed(1));
   sysident *idents[3];
   for (sysident_output output = 0; output < 3; output++) {
     data.settings.output = output;
@@ -111,7 +111,7 @@ static void the_outputs_agree_with_the_model(void) {
 }
 
 static void reset_forgets_everything(void) {
-  plant_record data = make_record(&table5_plant, 1);
+  plant_record data = make_record(&table5_plant, varied_seed(1));
   apply_rule(&data, RULE_DEFAULT, 0);
   sysident *ident = create(&data.settings);
   double *first = feed(ident, &data);
@@ -140,7 +140,7 @@ static stream sparse_stream(double responses[3][12], si_random *random) {
 
 static void every_setting_of_the_estimator_applies_to_each_mode(void) {
   double responses[3][12] = {{0}}, plain[36];
-  si_random random = {FIRST_SEED};
+  si_random random = {varied_seed(FIRST_SEED)};
   const stream s = sparse_stream(responses, &random);
   for (unsigned variant = 0; variant < 8; variant++) {
     sysident_settings settings = settings_for(2, 12);
@@ -238,7 +238,7 @@ static void nasty_streams_give_finite_results_however_they_are_cut(void) {
   const char *asked = getenv("SYSIDENT_RUNS");
   const unsigned runs = asked ? (unsigned)strtoul(asked, NULL, 10) : 50;
   for (unsigned seed = 0; seed < runs; seed++) {
-    si_random random = {seed};
+    si_random random = {varied_seed(seed)};
     const sysident_settings settings = draw_settings(&random);
     sysident *whole = create(&settings), *cut = create(&settings);
     for (unsigned stretch = 0; stretch < 8; stretch++) {

@@ -4,7 +4,6 @@
 #include "expect.h"
 
 #include <math.h>
-
 #include <stdlib.h>
 
 void apply_rule(plant_record *record, trial_rule rule, uint32_t seed) {
@@ -22,9 +21,7 @@ void apply_rule(plant_record *record, trial_rule rule, uint32_t seed) {
 }
 
 double *feed(sysident *ident, const plant_record *record) {
-  double *out = allocate((size_t)record->length * sysident_output_width(ident), sizeof(double));
-  sysident_process(ident, record->frames, record->length, out);
-  return out;
+  return process_in_buffers(ident, stream_of(record), record->length);
 }
 
 static double mode_error(const plant_record *record, const sysident_model *model, size_t mode,
@@ -100,7 +97,7 @@ trial_marks run_trials(const plant_spec *plant, trial_rule rule, double toleranc
                        unsigned first_seed, unsigned runs) {
   trial_marks sum = {0};
   for (unsigned seed = first_seed; seed < first_seed + runs; seed++) {
-    plant_record record = make_record(plant, seed);
+    plant_record record = make_record(plant, varied_seed(seed));
     apply_rule(&record, rule, seed);
     sysident *ident = create(&record.settings);
     double *labels = feed(ident, &record);

@@ -11,7 +11,3 @@ foreach name : ['accuracy', 'hazards', 'models', 'slides']
     timeout: 900,
   )
 endforeach
-
-benchmark('prune', executable('bench-prune', 'bench-prune.c', dependencies: prune_dep),
-  timeout: 900,
-)

@@ -18,7 +18,7 @@ typedef struct {
 } scenario;
 
 static misfits run_scenario(const scenario *s, bool sparse, uint64_t seed) {
-  si_random random = {seed};
+  si_random random = {varied_seed(seed)};
   misfits sums = {0};
   for (unsigned run = 0; run < s->runs; run++) {
     double *response = sparse ? sparse_response(s->taps, s->shape, &random)
@@ -84,7 +84,7 @@ static void a_new_tap_is_followed_nearly_as_fast(void) {
       {64, 6, 0, 0.99, 2000, 20},    {128, 8, 0.9, 0, 12000, 3},
   };
   const double size = 0.3;
-  si_random random = {300};
+  si_random random = {varied_seed(300)};
   for (const scenario *s = scenarios; s < scenarios + COUNT_OF(scenarios); s++) {
     double frames[2] = {0};
     for (unsigned run = 0; run < s->runs; run++) {
@@ -128,7 +128,7 @@ static double *delayed_line_echo(int model, size_t taps, si_random *random) {
 static void line_echoes_behind_a_delay_gain_4_db(void) {
   if (!have_recordings())
     return;
-  si_random random = {400};
+  si_random random = {varied_seed(400)};
   for (int model = 2; model <= 9; model++) {
     double *response = delayed_line_echo(model, 512, &random);
     const double noise = model % 2 ? 0.01 : 0.1;
@@ -166,7 +166,7 @@ static void speech_is_input_enough(void) {
     TAPS = 128,
     RUNS = 5
   };
-  si_random random = {500};
+  si_random random = {varied_seed(500)};
   for (size_t i = 0; i < COUNT_OF(names); i++) {
     const recording speech = load_wav(names[i], 8000);
     misfits few = {0};

@@ -63,7 +63,7 @@ static stream hazardous_stream(const hazard *h, const double *first, const doubl
 
 /* Of the 100 frames before `end`. */
 static double attenuation_db(stream s, const double *residual, size_t end) {
-  return power_db(stream_at(s, end - 100, 1), 100, 2) - power_db(residual + end - 100, 100, 1);
+  return attenuation_over(s, residual, end - 100, 100);
 }
 
 static void run_hazard(const hazard *h, double lambda, double scale, si_random *random) {
@@ -95,7 +95,7 @@ static void run_hazard(const hazard *h, double lambda, double scale, si_random *
 }
 
 static void the_model_survives_each_hazard(void) {
-  si_random random = {1};
+  si_random random = {varied_seed(1)};
   for (const hazard *h = hazards; h < hazards + COUNT_OF(hazards); h++) {
     run_hazard(h, 0, 1, &random);
     run_hazard(h, 0.97, 1, &random);
@@ -105,7 +105,7 @@ static void the_model_survives_each_hazard(void) {
 }
 
 static void identical_inputs_share_the_taps(void) {
-  si_random random = {2};
+  si_random random = {varied_seed(2)};
   double *response = sparse_response(TAPS, ACTIVE, &random);
   const stream s = stream_new(50000, 3);
   add_noise(s, 0, 1, 0, &random);
@@ -130,7 +130,7 @@ static void identical_inputs_share_the_taps(void) {
 }
 
 static void an_output_that_is_the_input_is_one_tap(void) {
-  si_random random = {3};
+  si_random random = {varied_seed(3)};
   const stream s = coloured_stream(20000, &(double){1}, 1, 0.9, 0, &random);
   const sysident_settings settings = pruned_settings(TAPS, 0);
   sysident *ident = create(&settings);
@@ -143,7 +143,7 @@ static void an_output_that_is_the_input_is_one_tap(void) {
 }
 
 static void an_input_that_starts_late_is_taken_up(void) {
-  si_random random = {4};
+  si_random random = {varied_seed(4)};
   const stream s = stream_new(3 * (size_t)SETTLED, 3);
   add_noise(s, 0, 1, 0, &random);
   add_noise(stream_part(s, SETTLED, s.length), 1, 1, 0, &random);
@@ -174,7 +174,7 @@ static double residual_db(const sysident_settings *settings, stream s) {
 static void tiny_memories_do_no_worse_than_without_it(void) {
   static const double lambdas[] = {0.01, 0.1, 0.5, 0.9};
   static const unsigned sizes[] = {1, 2, 40};
-  si_random random = {5};
+  si_random random = {varied_seed(5)};
   const stream s = fir_stream(3000, &(double){0.5}, 1, 0.01, &random);
   for (size_t i = 0; i < COUNT_OF(lambdas) * COUNT_OF(sizes); i++) {
     sysident_settings settings =

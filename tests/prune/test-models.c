@@ -29,7 +29,7 @@ static void kept_terms_are_the_exact_least_squares_fit(void) {
     TAPS = 70,
     ACTIVE = 11
   };
-  si_random random = {1};
+  si_random random = {varied_seed(1)};
   double *response = sparse_response(TAPS, ACTIVE, &random);
   const stream s = coloured_stream(5003, response, TAPS, 0.8, 0.05, &random);
   sysident_settings settings = pruned_settings(TAPS, 0.995);
@@ -49,7 +49,7 @@ static void kept_terms_are_the_exact_least_squares_fit(void) {
 static void results_do_not_depend_on_buffers_or_reads(void) {
   static const unsigned sizes[] = {15, 100};
   static const size_t buffers[] = {1, 7, 160};
-  si_random random = {2};
+  si_random random = {varied_seed(2)};
   for (size_t i = 0; i < COUNT_OF(sizes); i++) {
     double *response = sparse_response(sizes[i], 5, &random);
     const stream s = coloured_stream(4000, response, sizes[i], 0.9, 0.1, &random);
@@ -81,7 +81,7 @@ static void the_residual_is_that_of_the_reported_model(void) {
   enum {
     TAPS = 20
   };
-  si_random random = {3};
+  si_random random = {varied_seed(3)};
   double *response = sparse_response(TAPS, 4, &random);
   const stream s = fir_stream(1000, response, TAPS, 0.1, &random);
   const sysident_settings settings = pruned_settings(TAPS, 0.98);
@@ -106,7 +106,7 @@ static void each_output_has_its_own_terms(void) {
     OUTPUTS = 4
   };
   static const unsigned active[OUTPUTS] = {3, TAPS, 0, 7};
-  si_random random = {4};
+  si_random random = {varied_seed(4)};
   const stream s = stream_new(8000, 1 + OUTPUTS);
   double truth[OUTPUTS][TAPS] = {0};
   add_noise(s, 0, 1, 0.5, &random);
@@ -134,7 +134,7 @@ static void arx_terms_are_pruned_and_the_constant_is_not(void) {
   static const double truth[TERMS] = {[3] = 0.8, [7] = -0.4, [TAPS] = 0.6, [TAPS + 3] = -0.3};
   static const double offsets[] = {0, 1e5};
   for (size_t i = 0; i < COUNT_OF(offsets); i++) {
-    si_random random = {5};
+    si_random random = {varied_seed(5)};
     const stream s = fir_stream(6000, truth, TAPS, 0.05, &random);
     for (size_t t = FEEDBACK; t < s.length; t++)
       for (size_t j = 0; j < FEEDBACK; j++)
@@ -163,7 +163,7 @@ static void a_short_table_in_mixed_units_is_pruned(void) {
   };
   static const double units[COLUMNS] = {1e-6, 1, 1e6, 1e3, 1e-3, 1e9};
   static const double truth[COLUMNS] = {2, 0, 0, -1, 0, 3};
-  si_random random = {6};
+  si_random random = {varied_seed(6)};
   const stream s = stream_new(60, COLUMNS + 1);
   add_noise(s, COLUMNS, 0.1, 0, &random);
   for (unsigned c = 0; c < COLUMNS; c++) {
@@ -199,7 +199,7 @@ static void every_weighting_finds_the_taps(void) {
     TAPS = 32
   };
   for (size_t i = 0; i < COUNT_OF(ways); i++) {
-    si_random random = {7 + i};
+    si_random random = {varied_seed(7 + i)};
     double *response = sparse_response(TAPS, 5, &random);
     const stream s = fir_stream(20000, response, TAPS, ways[i].noise, &random);
     for (size_t t = 0; t < s.length; t++)
@@ -221,7 +221,7 @@ static void standard_errors_cover_the_kept_terms(void) {
     ACTIVE = 10,
     RUNS = 100
   };
-  si_random random = {20};
+  si_random random = {varied_seed(20)};
   unsigned covered = 0;
   for (unsigned run = 0; run < RUNS; run++) {
     double *response = sparse_response(TAPS, ACTIVE, &random);
@@ -249,7 +249,7 @@ static void a_new_system_gets_new_zeros(void) {
     TAPS = 32,
     CHANGE = 15000
   };
-  si_random random = {21};
+  si_random random = {varied_seed(21)};
   double *before = sparse_response(TAPS, 5, &random);
   double *after = sparse_response(TAPS, 5, &random);
   const stream s = fir_stream(CHANGE + 10000, before, 0, 0.1, &random);
@@ -268,7 +268,7 @@ static void freezing_restarting_and_resetting_keep_their_meaning(void) {
   enum {
     TAPS = 32
   };
-  si_random random = {22};
+  si_random random = {varied_seed(22)};
   double *response = sparse_response(TAPS, 5, &random);
   const stream s = fir_stream(4000, response, TAPS, 0.1, &random);
   sysident_settings settings = pruned_settings(TAPS, 0);

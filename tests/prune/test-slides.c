@@ -85,7 +85,7 @@ static void add_run(outcome *sums, sysident *ident, si_sim *plant) {
 static outcome experiment_on(const algorithm *a, double drift, double pole) {
   outcome sums = {0};
   for (unsigned run = 0; run < RUNS; run++) {
-    si_sim_settings settings = si_sim_defaults(SI_PLANT_SPARSE, run);
+    si_sim_settings settings = si_sim_defaults(SI_PLANT_SPARSE, varied_seed(run));
     settings.drift = drift;
     settings.pole = pole;
     si_sim *plant = si_sim_create(&settings);

@@ -6,51 +6,11 @@
 
 #include <stdlib.h>
 
-static double *normalised(double *response, size_t taps) {
-  const double size = sqrt((double)taps) * pow(10, power_db(response, taps, 1) / 20);
-  for (size_t j = 0; j < taps; j++)
-    response[j] /= size;
-  return response;
-}
-
-double *sparse_response(size_t taps, size_t active, si_random *random) {
-  double *response = allocate(taps, sizeof(double));
-  while (count_nonzero(response, taps) < active) {
-    const unsigned lag = si_random_below(random, taps);
-    const double size = 0.3 + si_random_uniform(random);
-    response[lag] = si_random_below(random, 2) ? size : -size;
-  }
-  return normalised(response, taps);
-}
-
-double *fading_response(size_t taps, double fall_db, si_random *random) {
-  double *response = random_response(taps, random);
-  for (size_t j = 0; j < taps; j++)
-    response[j] *= pow(10, -fall_db / 20 * (double)j / (double)taps);
-  return normalised(response, taps);
-}
-
-stream coloured_stream(size_t length, const double *response, size_t taps, double pole,
-                       double noise, si_random *random) {
-  const stream s = stream_new(length, 2);
-  add_noise(s, 0, 1, pole, random);
-  add_noise(s, 1, noise, 0, random);
-  add_filtered(s, 0, 1, response, taps, 0, length);
-  return s;
-}
-
 sysident_settings pruned_settings(unsigned taps, double lambda) {
   sysident_settings settings = settings_for(2, taps);
   settings.tuning.lambda = lambda;
   settings.prune = true;
   return settings;
-}
-
-size_t count_nonzero(const double *values, size_t count) {
-  size_t nonzero = 0;
-  for (size_t i = 0; i < count; i++)
-    nonzero += values[i] != 0;
-  return nonzero;
 }
 
 enum {

@@ -6,10 +6,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-uint64_t test_seed(uint64_t run) {
+uint64_t varied_seed(uint64_t usual) {
   const char *chosen = getenv("SYSIDENT_SEED");
-  si_random mixer = {(chosen ? strtoull(chosen, NULL, 0) << 32 : 0) + run};
-  return si_random_bits(&mixer);
+  return usual + (chosen ? strtoull(chosen, NULL, 0) << 32 : 0);
+}
+
+uint64_t test_seed(uint64_t run) {
+  return si_random_bits(&(si_random){varied_seed(run)});
 }
 
 stream stream_new(size_t length, unsigned channels) {
@@ -34,25 +37,57 @@ void add_filtered(stream s, unsigned from, unsigned to, const double *response, 
   }
 }
 
-double *random_response(size_t taps, si_random *random) {
-  double *response = allocate(taps, sizeof(double));
+static void normalise(double *response, size_t taps) {
   double energy = 0;
-  for (size_t i = 0; i < taps; i++) {
-    response[i] = si_random_normal(random);
+  for (size_t i = 0; i < taps; i++)
     energy += response[i] * response[i];
-  }
   for (size_t i = 0; i < taps; i++)
     response[i] /= sqrt(energy);
+}
+
+void draw_response(double *response, size_t taps, si_random *random) {
+  for (size_t i = 0; i < taps; i++)
+    response[i] = si_random_normal(random);
+  normalise(response, taps);
+}
+
+double *random_response(size_t taps, si_random *random) {
+  double *response = allocate(taps, sizeof(double));
+  draw_response(response, taps, random);
   return response;
+}
+
+double *sparse_response(size_t taps, size_t active, si_random *random) {
+  double *response = allocate(taps, sizeof(double));
+  while (count_nonzero(response, taps) < active) {
+    const unsigned lag = si_random_below(random, taps);
+    const double size = 0.3 + si_random_uniform(random);
+    response[lag] = si_random_below(random, 2) ? size : -size;
+  }
+  normalise(response, taps);
+  return response;
+}
+
+double *fading_response(size_t taps, double fall_db, si_random *random) {
+  double *response = random_response(taps, random);
+  for (size_t j = 0; j < taps; j++)
+    response[j] *= pow(10, -fall_db / 20 * (double)j / (double)taps);
+  normalise(response, taps);
+  return response;
+}
+
+stream coloured_stream(size_t length, const double *response, size_t taps, double pole,
+                       double noise, si_random *random) {
+  const stream s = stream_new(length, 2);
+  add_noise(s, 0, 1, pole, random);
+  add_noise(s, 1, noise, 0, random);
+  add_filtered(s, 0, 1, response, taps, 0, length);
+  return s;
 }
 
 stream fir_stream(size_t length, const double *response, size_t taps, double noise,
                   si_random *random) {
-  const stream s = stream_new(length, 2);
-  add_noise(s, 0, 1, 0, random);
-  add_noise(s, 1, noise, 0, random);
-  add_filtered(s, 0, 1, response, taps, 0, length);
-  return s;
+  return coloured_stream(length, response, taps, 0, noise, random);
 }
 
 sysident_settings settings_for(unsigned channels, unsigned taps) {
@@ -85,6 +120,13 @@ void learn(sysident *ident, stream s) {
   free(process_in_buffers(ident, s, s.length));
 }
 
+double *process_afresh(const sysident_settings *settings, stream s, size_t buffer) {
+  sysident *ident = create(settings);
+  double *out = process_in_buffers(ident, s, buffer);
+  sysident_destroy(ident);
+  return out;
+}
+
 double relative_error(const double *a, const double *b, size_t count) {
   double error = 0;
   double size = 0;
@@ -107,6 +149,18 @@ double power_db(const double *values, size_t count, size_t stride) {
   for (size_t i = 0; i < count; i++)
     energy += values[i * stride] * values[i * stride];
   return 10 * log10(energy / (double)count);
+}
+
+double attenuation_over(stream s, const double *residual, size_t first, size_t count) {
+  return power_db(stream_at(s, first, s.channels - 1), count, s.channels) -
+         power_db(residual + first, count, 1);
+}
+
+size_t count_nonzero(const double *values, size_t count) {
+  size_t nonzero = 0;
+  for (size_t i = 0; i < count; i++)
+    nonzero += values[i] != 0;
+  return nonzero;
 }
 
 bool all_finite(const double *values, size_t count) {

@@ -49,10 +49,6 @@ static const speed_case cases[] = {
      RULE_DEFAULT},
 };
 
-static int ascending(const void *a, const void *b) {
-  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 /* The least time that each buffer took, sorted. Returns their sum. */
 static double time_buffers(const plant_record *record, double *seconds, unsigned *modes) {
   double out[3 * BUFFER], total = 0;
@@ -69,7 +65,7 @@ static double time_buffers(const plant_record *record, double *seconds, unsigned
   }
   for (size_t b = 0; b < BUFFERS; b++)
     total += seconds[b];
-  qsort(seconds, BUFFERS, sizeof(double), ascending);
+  sort_times(seconds, BUFFERS);
   return total;
 }
 

@@ -64,15 +64,11 @@ static void run_to_the_end(GstElement *pipeline) {
   gst_element_set_state(pipeline, GST_STATE_NULL);
 }
 
-static int ascending(const void *a, const void *b) {
-  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static double worst_over_median(timeline line) {
   const size_t count = line.count - 1;
   for (size_t i = 0; i < count; i++)
     line.stamps[i] = line.stamps[i + 1] - line.stamps[i];
-  qsort(line.stamps, count, sizeof(double), ascending);
+  sort_times(line.stamps, count);
   return line.stamps[count - 1 - count / 1000] / line.stamps[count / 2];
 }
 

@@ -46,7 +46,7 @@ static void compare(GstAudioFormat format, guint rate) {
   }
   sysident_settings settings = library_settings(2, TAPS);
   settings.tuning.rate = rate;
-  g_autoptr(sysident) ident = library_create(&settings);
+  g_autoptr(sysident) ident = create(&settings);
 
   /* The bus flushes, so each message is posted and then freed. */
   g_autoptr(GstHarness) harness = gst_harness_new("rlsident");

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The time that `prune` takes, over that of plain RLS on the same stream, start included. */
 #include "expect.h"
+#include "signals.h"
 #include "stopwatch.h"
-#include "trials.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,9 +37,8 @@ static stream make_stream(const workload *load, unsigned taps, si_random *random
 static double time_ratio(const workload *load, unsigned taps, si_random *random) {
   static const unsigned outputs[] = {1, 2, 3, 4, 5, 6, 7, 8};
   const stream s = make_stream(load, taps, random);
-  sysident_settings settings =
-      pruned_settings(taps, load->memory > 0 ? 1 - 1 / (load->memory * taps) : 0);
-  settings.layout.channels = s.channels;
+  sysident_settings settings = settings_for(s.channels, taps);
+  settings.tuning.lambda = load->memory > 0 ? 1 - 1 / (load->memory * taps) : 0;
   settings.layout.outputs = (sysident_channels){outputs, load->outputs};
   settings.robust = false;
   double best[2] = {INFINITY, INFINITY};
