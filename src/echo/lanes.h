@@ -21,8 +21,6 @@ typedef struct {
   si_floats re, im;
 } si_complexes;
 
-typedef int32_t si_float_masks __attribute__((vector_size(SI_VECTOR_BYTES)));
-
 SI_INLINE size_t si_echo_vectors(const si_echo_plan *plan) {
   return plan->bands / SI_FLOAT_LANES;
 }
@@ -41,16 +39,12 @@ SI_INLINE si_floats si_all(float value) {
   return value - (si_floats){0};
 }
 
-SI_INLINE si_floats si_where(si_float_masks mask, si_floats yes, si_floats no) {
-  return (si_floats)((mask & (si_float_masks)yes) | (~mask & (si_float_masks)no));
-}
-
 SI_INLINE si_floats si_larger(si_floats a, si_floats b) {
-  return si_where(a > b, a, b);
+  return SI_WHERE(a > b, a, b);
 }
 
 SI_INLINE si_floats si_smaller(si_floats a, si_floats b) {
-  return si_where(a < b, a, b);
+  return SI_WHERE(a < b, a, b);
 }
 
 SI_INLINE si_floats si_root(si_floats a) {

@@ -65,9 +65,9 @@ void si_echo_suppressor_apply(si_echo_suppressor *suppressor, si_echo_frame *fra
     const si_floats error =
         suppressor->error[v] + error_step * (si_power(frame->error[v]) - suppressor->error[v]);
     const si_floats leak = suppressor->leak[v];
-    const si_floats moved = si_where(error > leak * echo, si_smaller(LEAK_RISE * leak, si_all(1)),
+    const si_floats moved = SI_WHERE(error > leak * echo, si_smaller(LEAK_RISE * leak, si_all(1)),
                                      si_larger(LEAK_FALL * leak, si_all(LEAST_LEAK)));
-    suppressor->leak[v] = si_where(echo > ACTIVE_SHARE * frame->usual_microphone[v], moved, leak);
+    suppressor->leak[v] = SI_WHERE(echo > ACTIVE_SHARE * frame->usual_microphone[v], moved, leak);
     suppressor->echo[v] = echo;
     suppressor->error[v] = error;
 

@@ -103,7 +103,7 @@ SI_INLINE double sum_lanes(si_doubles v) {
 
 SI_INLINE si_doubles greater(si_doubles a, si_doubles b) {
   const lane_mask first = a > b;
-  return (si_doubles)(((lane_mask)a & first) | ((lane_mask)b & ~first));
+  return SI_WHERE(first, a, b);
 }
 
 SI_INLINE double greatest_lane(si_doubles v) {

@@ -33,6 +33,10 @@
 typedef double si_doubles __attribute__((vector_size(SI_VECTOR_BYTES), aligned(8), may_alias));
 typedef float si_floats __attribute__((vector_size(SI_VECTOR_BYTES), aligned(4), may_alias));
 
+/* For vectors of either type: `yes` in the lanes where a comparison holds, and `no` in the rest. */
+#define SI_WHERE(mask, yes, no)                                                                    \
+  ((__typeof__(yes))(((mask) & (__typeof__(mask))(yes)) | (~(mask) & (__typeof__(mask))(no))))
+
 /* For helpers whose loop counts are constants at each call, so that arrays become registers. */
 #define SI_INLINE static inline __attribute__((always_inline))
 /* For steps that each need all the registers, and are compiled worse when merged. */
