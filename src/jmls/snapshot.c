@@ -3,6 +3,7 @@
 #include "jmls/fit.h"
 
 #include "jmls/quantiles.h"
+#include "util/quantiser.h"
 
 #include <math.h>
 
@@ -12,13 +13,6 @@
 /* Dropouts or a saturated sensor repeat one value, which a mode fits exactly. Where there is room
  * for one mode only, this floor keeps that from outweighing the real one. */
 #define STUCK_FLOOR 1e-2
-/* In squared steps of a quantiser. A level can sit on one value, and with less than twice that
- * would have a likelihood above 1 there. */
-#define ROUNDING_VARIANCE (1.0 / 12)
-#define LEVEL_ROUNDING_VARIANCE (1.0 / 6)
-/* A signal flickers if this share of its steps come within this many frames of the one before. */
-#define FLICKER_SHARE 0.25
-#define FLICKER_FRAMES 2
 
 void si_fit_place(si_fit *fit, const si_window *window, unsigned modes, si_arena *arena) {
   si_sample *sample = &fit->sample;
@@ -78,20 +72,11 @@ static double find_scale(const si_quantiles *some, const double *values, unsigne
 /* The resolution of a quantised signal. Without it as a floor, each step size would be a mode.
  * Levels that are read without noise also move in steps, but do not flicker between them. */
 static double least_step(const si_fit *fit, const double *values) {
-  double least = INFINITY;
-  unsigned steps = 0, flickers = 0, latest = 0;
-  for (unsigned t = 1; t < fit->sample.frames; t++) {
-    const double step = fabs(values[t] - values[t - 1]);
-    if (step == 0)
-      continue;
-    least = si_lesser(step, least);
-    flickers += t - latest <= FLICKER_FRAMES;
-    latest = t;
-    steps++;
-  }
-  const bool repeats = steps + 1 < fit->sample.frames;
-  const bool exact = fit->levels && flickers < FLICKER_SHARE * steps;
-  return steps > 0 && repeats && !exact ? least : 0;
+  si_quantiser quantiser = si_quantiser_start(values[0]);
+  for (unsigned t = 1; t < fit->sample.frames; t++)
+    si_quantiser_observe(&quantiser, values[t]);
+  const bool exact = fit->levels && !si_quantiser_flickers(&quantiser);
+  return exact ? 0 : si_quantiser_step(&quantiser);
 }
 
 void si_fit_load(si_fit *fit, const si_window *window) {
@@ -108,7 +93,7 @@ void si_fit_load(si_fit *fit, const si_window *window) {
     const double *values = sample->columns + (n + a) * stride, step = least_step(fit, values);
     const si_quantiles some = pick_some(values, frames);
     const double least_share = fit->lone && sticks(&some) ? STUCK_FLOOR : VARIANCE_FLOOR;
-    const double rounding = fit->levels ? LEVEL_ROUNDING_VARIANCE : ROUNDING_VARIANCE;
+    const double rounding = fit->levels ? SI_LEVEL_ROUNDING_VARIANCE : SI_ROUNDING_VARIANCE;
     fit->scale[a] = find_scale(&some, values, frames);
     fit->floor[a] = fmax(least_share * fit->scale[a], rounding * step * step);
   }
