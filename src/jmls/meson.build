@@ -1,17 +1,18 @@
 core_sources += files(
-  'adopt.c',
-  'filter.c',
-  'fit.c',
+  'apply.c',
+  'budget.c',
+  'em.c',
+  'errors-in-variables.c',
+  'excitation.c',
+  'forward-filter.c',
   'likelihood.c',
-  'lulls.c',
   'mixture.c',
-  'pace.c',
+  'proposals.c',
   'relative-error.c',
-  'review.c',
-  'seeds.c',
+  'search.c',
   'snapshot.c',
-  'stillness.c',
+  'spurious.c',
   'switching.c',
-  'weeds.c',
+  'window.c',
 )
-kernel_sources += files('passes.c')
+kernel_sources += files('em-kernels.c')

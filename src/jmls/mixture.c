@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "jmls/mixture.h"
 
+#include "jmls/label-counts.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -12,7 +14,7 @@ void si_mixture_place(si_mixture *mixture, si_arena *arena) {
     mode->variance = si_arena_take(arena, targets, sizeof(double));
   }
 
-  mixture->spread = si_arena_take(arena, targets, sizeof(double));
+  mixture->outlier_variance = si_arena_take(arena, targets, sizeof(double));
 }
 
 void si_mixture_copy_mode(const si_mixture *sizes, si_component *to, const si_component *from) {
@@ -30,10 +32,35 @@ void si_mixture_copy(si_mixture *to, const si_mixture *from) {
     si_mixture_copy_mode(from, &to->modes[k], &from->modes[k]);
     memcpy(to->transition[k], from->transition[k], from->count * sizeof(double));
   }
-  to->redundancy = from->redundancy;
+  to->correlation_time = from->correlation_time;
   to->outlier_onset = from->outlier_onset;
   to->outlier_persist = from->outlier_persist;
-  memcpy(to->spread, from->spread, from->targets * sizeof(double));
+  memcpy(to->outlier_variance, from->outlier_variance, from->targets * sizeof(double));
+}
+
+static void archive_mode(const si_mixture *sizes, si_component *mode, si_archive *archive) {
+  si_label_archive(&mode->index, sizes->capacity, archive);
+  si_archive_flag(archive, &mode->free_coefficients);
+  si_archive_flag(archive, &mode->free_variance);
+  si_archive_count(archive, &mode->rank, sizes->regressors);
+  si_archive_real(archive, &mode->frames);
+  si_archive_real(archive, &mode->total_frames);
+  si_archive_reals(archive, mode->coefficients, (size_t)sizes->targets * sizes->regressors);
+  si_archive_reals(archive, mode->variance, sizes->targets);
+}
+
+void si_mixture_archive(si_mixture *mixture, bool indexed, si_archive *archive) {
+  si_archive_count(archive, &mixture->count, mixture->capacity);
+  archive->failed |= mixture->count == 0;
+  for (unsigned k = 0; k < mixture->count; k++) {
+    archive_mode(mixture, &mixture->modes[k], archive);
+    archive->failed |= indexed && mixture->modes[k].index == SI_NO_INDEX;
+    si_archive_reals(archive, mixture->transition[k], mixture->count);
+  }
+  si_archive_real(archive, &mixture->correlation_time);
+  si_archive_real(archive, &mixture->outlier_onset);
+  si_archive_real(archive, &mixture->outlier_persist);
+  si_archive_reals(archive, mixture->outlier_variance, mixture->targets);
 }
 
 void si_mixture_normalise(si_mixture *mixture) {
@@ -57,8 +84,8 @@ si_component *si_mixture_add(si_mixture *mixture, double enter, double stay) {
 
   si_component *mode = &mixture->modes[added];
   *mode = (si_component){.index = SI_NO_INDEX,
-                         .open = true,
-                         .shown = true,
+                         .free_coefficients = true,
+                         .free_variance = true,
                          .coefficients = mode->coefficients,
                          .variance = mode->variance};
   memset(mode->coefficients, 0, sizeof(double) * mixture->targets * mixture->regressors);
@@ -70,7 +97,7 @@ void si_mixture_remove(si_mixture *mixture, unsigned mode) {
   const unsigned last = --mixture->count;
   const si_component removed = mixture->modes[mode];
   mixture->modes[mode] = mixture->modes[last];
-  mixture->modes[last] = removed; /* keeps its arrays for the next newborn */
+  mixture->modes[last] = removed; /* keeps its arrays for the next new mode */
   for (unsigned k = 0; k <= last; k++)
     mixture->transition[mode][k] = mixture->transition[last][k];
   for (unsigned k = 0; k < last; k++)
@@ -78,15 +105,16 @@ void si_mixture_remove(si_mixture *mixture, unsigned mode) {
   si_mixture_normalise(mixture);
 }
 
-uint32_t si_mixture_indices(const si_mixture *mixture, bool only_open) {
+uint32_t si_mixture_indices(const si_mixture *mixture, bool only_free) {
   uint32_t indices = 0;
   for (unsigned k = 0; k < mixture->count; k++)
-    if (mixture->modes[k].index != SI_NO_INDEX && (mixture->modes[k].open || !only_open))
+    if (mixture->modes[k].index != SI_NO_INDEX &&
+        (mixture->modes[k].free_coefficients || !only_free))
       indices |= (uint32_t)1 << mixture->modes[k].index;
   return indices;
 }
 
-double si_mixture_gauge(const si_mixture *mixture, const double *variance) {
+double si_mixture_normaliser(const si_mixture *mixture, const double *variance) {
   double logs = 0;
   for (unsigned a = 0; a < mixture->targets; a++)
     logs += log(variance[a]);

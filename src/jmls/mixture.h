@@ -1,21 +1,25 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The probability model of the likelihood rule.
+/* The probability model of the likelihood rule: a Markov mixture of linear regressions.
  *
  * Two independent Markov chains run side by side: one picks the mode k, the other says whether the
  * frame is an outlier. So the mode is remembered across an outlier, and outliers may come in
  * bursts. The error e = y - H_k x then has a Student density with nu degrees of freedom:
  *
- *   inlier:   e ~ t(0, diag variance_k)          outlier:  e ~ t(0, diag spread)
+ *   inlier:   e ~ t(0, diag variance_k)          outlier:  e ~ t(0, diag outlier_variance)
  *
  * A state is a mode as an inlier, 0 ... count - 1, or as an outlier, count ... 2 count - 1.
  *
- * With r = sum e^2 / variance, each density is cost^-p for cost = (1 + r / nu) gauge,
- * gauge = (product of the variances)^(1 / 2p) and p = (nu + targets) / 2. nu is chosen to make p
- * whole, so that a frame needs neither exp() nor log(). */
+ * Each density is proportional to cost^-p, where
+ *
+ *   cost = (1 + r / nu) normaliser        r = sum e^2 / variance, the squared Mahalanobis distance
+ *   p = (nu + targets) / 2                normaliser = (product of the variances)^(1 / 2p)
+ *
+ * nu is chosen to make p whole, so that a frame needs neither exp() nor log(). */
 #pragma once
 
 #include "kernels/simd.h"
 #include "sysident-ident.h"
+#include "util/archive.h"
 #include "util/arena.h"
 
 /* nu, or one more. Tails this heavy forgive real noise and cost Gaussian noise 2% in variance. */
@@ -25,17 +29,19 @@
 #define SI_SPARE_FRAMES 2
 /* Leaves room to multiply a variance by a distance. */
 #define SI_LARGEST_VARIANCE 1e150
+/* A frame's misfit is r over the number of targets, up to this, which is also an outlier's. */
+#define SI_WORST_MISFIT 9.0
 
 /* One mode. "The sample" is the frames that it is being fitted to. */
 typedef struct {
-  int index;            /* as users know it; SI_NO_INDEX for a newborn */
-  bool open;            /* a fit may change its coefficients; otherwise they are taken as known */
-  bool shown;           /* a fit may change its variances */
-  unsigned rank;        /* directions of x that its frames excite */
-  double frames;        /* that it explains in the sample */
-  double life;          /* frames that it has been given in all */
-  double *coefficients; /* [target][regressor] */
-  double *variance;     /* [target] */
+  int index;              /* as users know it; SI_NO_INDEX for a new mode */
+  bool free_coefficients; /* EM may change them; otherwise the mode is fixed */
+  bool free_variance;     /* the sample shows enough of it to estimate that */
+  unsigned rank;          /* directions of x that its frames excite */
+  double frames;          /* that it explains in the sample */
+  double total_frames;    /* frames that it has been given in all */
+  double *coefficients;   /* [target][regressor] */
+  double *variance;       /* [target] */
 } si_component;
 
 static inline bool si_mode_is_fitted(const si_component *mode) {
@@ -47,10 +53,10 @@ typedef struct {
   unsigned capacity, count; /* of modes */
   si_component modes[SYSIDENT_MAX_MODES];
   double transition[SYSIDENT_MAX_MODES][SYSIDENT_MAX_MODES]; /* [from][to] */
-  double redundancy; /* frames that are worth one independent frame, as the errors are coloured */
-  double outlier_onset;   /* chance of an outlier after an inlier */
-  double outlier_persist; /* and after an outlier */
-  double *spread;         /* [target]: the variance of outliers */
+  double correlation_time;  /* frames that are worth one independent frame */
+  double outlier_onset;     /* chance of an outlier after an inlier */
+  double outlier_persist;   /* and after an outlier */
+  double *outlier_variance; /* [target] */
 } si_mixture;
 
 /* The three sizes must be set. */
@@ -58,7 +64,10 @@ void si_mixture_place(si_mixture *mixture, si_arena *arena);
 void si_mixture_copy(si_mixture *to, const si_mixture *from);
 void si_mixture_copy_mode(const si_mixture *sizes, si_component *to, const si_component *from);
 
-/* Appends an open mode that is entered with probability `enter` and kept with `stay`. */
+/* A load fails without a mode, or with one that has no index if they must be `indexed`. */
+void si_mixture_archive(si_mixture *mixture, bool indexed, si_archive *archive);
+
+/* Appends a free mode that is entered with probability `enter` and kept with `stay`. */
 si_component *si_mixture_add(si_mixture *mixture, double enter, double stay);
 void si_mixture_remove(si_mixture *mixture, unsigned mode);
 
@@ -66,15 +75,15 @@ void si_mixture_remove(si_mixture *mixture, unsigned mode);
 void si_mixture_normalise(si_mixture *mixture);
 
 /* One bit for each index that a mode holds. */
-uint32_t si_mixture_indices(const si_mixture *mixture, bool only_open);
+uint32_t si_mixture_indices(const si_mixture *mixture, bool only_free);
 
-double si_mixture_gauge(const si_mixture *mixture, const double *variance);
+double si_mixture_normaliser(const si_mixture *mixture, const double *variance);
 
 /* belief[state], before any frame. */
 void si_mixture_start(const si_mixture *mixture, double *belief);
 
 static inline const double *si_mixture_variance(const si_mixture *mixture, size_t state) {
-  return state < mixture->count ? mixture->modes[state].variance : mixture->spread;
+  return state < mixture->count ? mixture->modes[state].variance : mixture->outlier_variance;
 }
 
 static inline unsigned si_mixture_power(const si_mixture *mixture) {

@@ -2,7 +2,7 @@
 /* The estimators of the modes, by index, which both selection rules share. */
 #pragma once
 
-#include "jmls/tally.h"
+#include "jmls/label-counts.h"
 #include "rls/estimator.h"
 
 #include <string.h>
@@ -12,7 +12,7 @@ typedef struct {
   unsigned capacity;
   si_estimator *estimators; /* [index] */
   double *errors;           /* [index][target]: a priori, of the present frame */
-  si_tally tally;
+  si_label_counts counts;
   uint64_t updates;
 } si_modes;
 
@@ -20,8 +20,8 @@ typedef struct {
 typedef struct {
   int label;     /* the mode's index, or SI_OUTLIER */
   unsigned mode; /* the index; for an outlier, that of the mode that the chain is likeliest in */
-  double misfit; /* likelihood rule: see review.h */
-} si_verdict;
+  double misfit; /* likelihood rule: see SI_WORST_MISFIT */
+} si_decision;
 
 static inline double *si_modes_errors(const si_modes *modes, unsigned index) {
   return modes->errors + (size_t)index * modes->shape->targets;

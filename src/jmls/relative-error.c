@@ -67,7 +67,7 @@ static bool beats(si_relative_error *rule, const double *squares, unsigned rival
   return squares[rival] * rule->most[best] < squares[best] * rule->most[rival];
 }
 
-si_verdict si_relative_error_judge(si_relative_error *rule, const double *x, const double *y) {
+si_decision si_relative_error_classify(si_relative_error *rule, const double *x, const double *y) {
   double squares[SYSIDENT_MAX_MODES], least = INFINITY;
   unsigned best = 0;
   const unsigned count = rule->modes->capacity;
@@ -82,13 +82,20 @@ si_verdict si_relative_error_judge(si_relative_error *rule, const double *x, con
   for (unsigned index = 0; index < count; index++)
     if (index != best && beats(rule, squares, index, best))
       best = index;
-  return (si_verdict){.label = (int)best, .mode = best};
+  return (si_decision){.label = (int)best, .mode = best};
 }
 
 void si_relative_error_learn(si_relative_error *rule, const double *x, const double *y,
-                             si_verdict verdict) {
-  si_modes_learn(rule->modes, verdict.mode, x, y);
-  bound_norm(rule, verdict.mode);
-  si_tally_add(&rule->modes->tally, rule->previous, verdict.label, 1);
-  rule->previous = verdict.label;
+                             si_decision decision) {
+  si_modes_learn(rule->modes, decision.mode, x, y);
+  bound_norm(rule, decision.mode);
+  si_label_counts_add(&rule->modes->counts, rule->previous, decision.label, 1);
+  rule->previous = decision.label;
+}
+
+void si_relative_error_archive(si_relative_error *rule, si_archive *archive) {
+  const unsigned count = rule->modes->capacity;
+  si_archive_reals(archive, rule->least, count);
+  si_archive_reals(archive, rule->most, count);
+  si_label_archive(&rule->previous, count, archive);
 }

@@ -22,8 +22,10 @@ void si_relative_error_place(si_relative_error *rule, const si_shape *shape, si_
 /* The estimators must have been reset. */
 void si_relative_error_reset(si_relative_error *rule, si_modes *modes);
 
-si_verdict si_relative_error_judge(si_relative_error *rule, const double *x, const double *y);
+si_decision si_relative_error_classify(si_relative_error *rule, const double *x, const double *y);
 
-/* Learns from the frame that was just judged. */
+/* Learns from the frame that was just classified. */
 void si_relative_error_learn(si_relative_error *rule, const double *x, const double *y,
-                             si_verdict verdict);
+                             si_decision decision);
+
+void si_relative_error_archive(si_relative_error *rule, si_archive *archive);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Lays the window out by column for a fit, and measures what does not depend on any mode. */
-#include "jmls/fit.h"
+#include "jmls/snapshot.h"
 
 #include "jmls/quantiles.h"
 #include "util/quantiser.h"
@@ -14,8 +13,9 @@
  * for one mode only, this floor keeps that from outweighing the real one. */
 #define STUCK_FLOOR 1e-2
 
-void si_fit_place(si_fit *fit, const si_window *window, unsigned modes, si_arena *arena) {
-  si_sample *sample = &fit->sample;
+void si_snapshot_place(si_snapshot *snapshot, const si_window *window, unsigned modes,
+                       si_arena *arena) {
+  si_sample *sample = &snapshot->sample;
   const uint64_t n = sample->regressors = window->regressors;
   const uint64_t m = sample->targets = window->targets;
   /* An odd number of cache lines, so that columns do not share cache sets. */
@@ -28,14 +28,14 @@ void si_fit_place(si_fit *fit, const si_window *window, unsigned modes, si_arena
   sample->likelihood = si_arena_take(arena, stride * 2 * modes, sizeof(double));
   sample->membership = si_arena_take(arena, stride * 2 * modes, sizeof(double));
   sample->beliefs = si_arena_take(arena, stride * 2 * modes, sizeof(double));
-  sample->evidence = si_arena_take(arena, stride, sizeof(double));
+  sample->scaling = si_arena_take(arena, stride, sizeof(double));
   sample->packed = si_arena_take(arena, tiled * stride, sizeof(double));
   sample->gram = si_arena_take(arena, tiled * tiled, sizeof(double));
-  fit->lone = modes == 1;
-  fit->weights = si_arena_take(arena, stride, sizeof(double));
-  fit->floor = si_arena_take(arena, m, sizeof(double));
-  fit->scale = si_arena_take(arena, m, sizeof(double));
-  fit->difference = si_arena_take(arena, m * n, sizeof(double));
+  snapshot->single_mode = modes == 1;
+  snapshot->weights = si_arena_take(arena, stride, sizeof(double));
+  snapshot->floor = si_arena_take(arena, m, sizeof(double));
+  snapshot->scale = si_arena_take(arena, m, sizeof(double));
+  snapshot->difference = si_arena_take(arena, m * n, sizeof(double));
 }
 
 static si_quantiles pick_some(const double *values, unsigned frames) {
@@ -71,43 +71,66 @@ static double find_scale(const si_quantiles *some, const double *values, unsigne
 
 /* The resolution of a quantised signal. Without it as a floor, each step size would be a mode.
  * Levels that are read without noise also move in steps, but do not flicker between them. */
-static double least_step(const si_fit *fit, const double *values) {
+static double least_step(const si_snapshot *snapshot, const double *values) {
   si_quantiser quantiser = si_quantiser_start(values[0]);
-  for (unsigned t = 1; t < fit->sample.frames; t++)
+  for (unsigned t = 1; t < snapshot->sample.frames; t++)
     si_quantiser_observe(&quantiser, values[t]);
-  const bool exact = fit->levels && !si_quantiser_flickers(&quantiser);
+  const bool exact = snapshot->intercept_only && !si_quantiser_flickers(&quantiser);
   return exact ? 0 : si_quantiser_step(&quantiser);
 }
 
-void si_fit_load(si_fit *fit, const si_window *window) {
-  si_sample *sample = &fit->sample;
+/* Fills the last tile with frames of zeros, and clears the weights. */
+static void pad(si_snapshot *snapshot) {
+  si_sample *sample = &snapshot->sample;
+  const size_t padded = si_round_up(sample->frames, SI_TILE);
+  for (size_t c = 0; c < sample->regressors + sample->targets; c++)
+    for (size_t t = sample->frames; t < padded; t++)
+      sample->columns[c * sample->stride + t] = 0;
+  memset(snapshot->weights, 0, padded * sizeof(double));
+}
+
+void si_snapshot_take(si_snapshot *snapshot, const si_window *window) {
+  si_sample *sample = &snapshot->sample;
   const size_t n = sample->regressors, stride = sample->stride;
   const unsigned frames = sample->frames = window->count;
-  for (unsigned t = 0; t < si_round_up(frames, SI_TILE); t++) {
-    const double *row = t < frames ? si_window_row(window, t) : NULL;
+  for (unsigned t = 0; t < frames; t++) {
+    const double *row = si_window_row(window, t);
     for (size_t c = 0; c < n + sample->targets; c++)
-      sample->columns[c * stride + t] = row ? row[c] : 0;
-    fit->weights[t] = 0;
+      sample->columns[c * stride + t] = row[c];
   }
+  pad(snapshot);
   for (size_t a = 0; a < sample->targets; a++) {
-    const double *values = sample->columns + (n + a) * stride, step = least_step(fit, values);
+    const double *values = sample->columns + (n + a) * stride, step = least_step(snapshot, values);
     const si_quantiles some = pick_some(values, frames);
-    const double least_share = fit->lone && sticks(&some) ? STUCK_FLOOR : VARIANCE_FLOOR;
-    const double rounding = fit->levels ? SI_LEVEL_ROUNDING_VARIANCE : SI_ROUNDING_VARIANCE;
-    fit->scale[a] = find_scale(&some, values, frames);
-    fit->floor[a] = fmax(least_share * fit->scale[a], rounding * step * step);
+    const double least_share =
+        snapshot->single_mode && sticks(&some) ? STUCK_FLOOR : VARIANCE_FLOOR;
+    const double rounding =
+        snapshot->intercept_only ? SI_LEVEL_ROUNDING_VARIANCE : SI_ROUNDING_VARIANCE;
+    snapshot->scale[a] = find_scale(&some, values, frames);
+    snapshot->floor[a] = fmax(least_share * snapshot->scale[a], rounding * step * step);
   }
 }
 
-double si_fit_excitation(si_fit *fit) {
-  for (unsigned t = 0; t < fit->sample.frames; t++)
-    fit->weights[t] = 1;
-  si_sample *sample = &fit->sample;
-  fit->passes->factor(sample, fit->weights);
+double si_snapshot_excitation(si_snapshot *snapshot) {
+  for (unsigned t = 0; t < snapshot->sample.frames; t++)
+    snapshot->weights[t] = 1;
+  si_sample *sample = &snapshot->sample;
+  snapshot->kernels->factor(sample, snapshot->weights);
   double logs = 0;
   for (size_t i = 0; i < sample->regressors; i++) {
     const double reciprocal = sample->gram[i * si_gram_stride(sample) + i];
     logs -= 2 * log(reciprocal > 0 ? reciprocal : 1e100); /* 0: no power at all */
   }
   return logs / sample->regressors - log(sample->frames);
+}
+
+void si_snapshot_archive(si_snapshot *snapshot, unsigned capacity, si_archive *archive) {
+  si_sample *sample = &snapshot->sample;
+  si_archive_count(archive, &sample->frames, capacity);
+  for (size_t c = 0; c < sample->regressors + sample->targets; c++)
+    si_archive_reals(archive, sample->columns + c * sample->stride, sample->frames);
+  if (si_archive_loads(archive))
+    pad(snapshot);
+  si_archive_reals(archive, snapshot->floor, sample->targets);
+  si_archive_reals(archive, snapshot->scale, sample->targets);
 }

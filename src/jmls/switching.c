@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The engine for a model that jumps between linear modes: y = H_k x, with k a Markov chain (Chen,
- * Bako and Lecoeuche, IFAC 2011, Table 1). Each frame is judged by a selection rule, and only the
- * mode that it picks learns from it.
+ * Bako and Lecoeuche, IFAC 2011, Table 1). Each frame is classified by a selection rule, and only
+ * the mode that it picks learns from it.
  *
  * A frame's error is that of the mode that it is given to, with the coefficients from before the
  * frame. So the choice of mode has seen the frame's targets, and the coefficients have not.
@@ -26,7 +26,7 @@ typedef struct {
   };
   double *x, *y; /* the present frame */
   double *drawn; /* [target][regressor]: a random start */
-  si_verdict latest;
+  si_decision latest;
   uint64_t outliers;
 } switching;
 
@@ -84,25 +84,25 @@ static double as_share(double value) {
   return fmin(fmax(value, 0), 1);
 }
 
-static void reset_tally(si_tally *tally, const sysident_model *start) {
-  *tally = (si_tally){0};
+static void reset_counts(si_label_counts *counts, const sysident_model *start) {
+  *counts = (si_label_counts){0};
   for (size_t from = 0; from < start->modes && (start->occupancy || start->transition); from++) {
-    tally->frames[from] =
+    counts->frames[from] =
         STORED_FRAMES * (start->occupancy ? as_share(start->occupancy[from]) : 1.0 / start->modes);
     for (size_t to = 0; to < start->modes && start->transition; to++)
-      tally->jumps[from][to] =
-          tally->frames[from] * as_share(start->transition[from * start->modes + to]);
+      counts->jumps[from][to] =
+          counts->frames[from] * as_share(start->transition[from * start->modes + to]);
   }
 }
 
 static void reset(void *engine) {
   switching *self = engine;
   reset_estimators(self);
-  reset_tally(&self->modes.tally, &self->job->start);
-  self->latest = (si_verdict){.label = SI_OUTLIER};
+  reset_counts(&self->modes.counts, &self->job->start);
+  self->latest = (si_decision){.label = SI_OUTLIER};
   if (by_likelihood(self)) {
     si_likelihood_reset(&self->likelihood, &self->modes, &self->job->start);
-    self->latest.mode = self->likelihood.mixture.modes[0].index;
+    self->latest.mode = self->likelihood.filter.mixture.modes[0].index;
   } else {
     si_relative_error_reset(&self->relative_error, &self->modes);
   }
@@ -114,14 +114,15 @@ static void interrupt(void *engine) {
     self->relative_error.previous = SI_OUTLIER;
 }
 
-/* A frame that is not whole cannot be judged, and stays with the last mode. */
-static si_verdict judge(switching *self, bool whole) {
+/* A frame that is not whole cannot be classified, and stays with the last mode. */
+static si_decision classify(switching *self, bool whole) {
   if (whole)
-    return by_likelihood(self) ? si_likelihood_judge(&self->likelihood, self->x, self->y)
-                               : si_relative_error_judge(&self->relative_error, self->x, self->y);
+    return by_likelihood(self)
+               ? si_forward_filter_step(&self->likelihood.filter, self->x, self->y)
+               : si_relative_error_classify(&self->relative_error, self->x, self->y);
   interrupt(self);
   si_modes_predict(&self->modes, self->latest.mode, self->x, self->y);
-  return (si_verdict){.label = (int)self->latest.mode, .mode = self->latest.mode};
+  return (si_decision){.label = (int)self->latest.mode, .mode = self->latest.mode};
 }
 
 static void process(void *engine, si_block block, bool whole, double *errors, int *labels) {
@@ -129,18 +130,18 @@ static void process(void *engine, si_block block, bool whole, double *errors, in
   const si_job *job = self->job;
   for (size_t frame = 0; frame < block.count; frame++) {
     job->kernels->gather(job->shape, block.base + frame, self->x, self->y);
-    const si_verdict verdict = self->latest = judge(self, whole);
-    const double *own = si_modes_errors(&self->modes, verdict.mode);
+    const si_decision decision = self->latest = classify(self, whole);
+    const double *own = si_modes_errors(&self->modes, decision.mode);
     for (size_t a = 0; a < job->shape->targets; a++)
       errors[a * SI_ERROR_STRIDE + frame] = own[a];
-    labels[frame] = verdict.label;
-    self->outliers += verdict.label == SI_OUTLIER;
+    labels[frame] = decision.label;
+    self->outliers += decision.label == SI_OUTLIER;
     if (!whole || !job->params->adapt)
       continue;
     if (by_likelihood(self))
-      self->latest = si_likelihood_learn(&self->likelihood, self->x, self->y, verdict);
+      self->latest = si_likelihood_learn(&self->likelihood, self->x, self->y, decision);
     else
-      si_relative_error_learn(&self->relative_error, self->x, self->y, verdict);
+      si_relative_error_learn(&self->relative_error, self->x, self->y, decision);
   }
 }
 
@@ -156,16 +157,17 @@ static void to_shares(const double *counts, unsigned length, unsigned fallback, 
 static void read_model(void *engine, si_model_buffers *model) {
   switching *self = engine;
   const size_t m = self->job->shape->targets, each = m * self->job->shape->terms;
-  const uint32_t live =
-      by_likelihood(self) ? si_mixture_indices(&self->likelihood.mixture, false) : UINT32_MAX;
+  const uint32_t live = by_likelihood(self)
+                            ? si_mixture_indices(&self->likelihood.filter.mixture, false)
+                            : UINT32_MAX;
   const size_t count = model->modes =
       self->job->switching.modes ? self->modes.capacity : 32 - (unsigned)__builtin_clz(live);
   model->mode = self->latest.label;
-  to_shares(self->modes.tally.frames, count, self->latest.mode, model->occupancy);
+  to_shares(self->modes.counts.frames, count, self->latest.mode, model->occupancy);
   for (size_t index = 0; index < count; index++) {
     double *coefficients = model->coefficients + index * each, *noise = model->noise + index * m;
     double *std_errors = model->std_errors + index * each;
-    to_shares(self->modes.tally.jumps[index], count, index, model->transition + index * count);
+    to_shares(self->modes.counts.jumps[index], count, index, model->transition + index * count);
     if (live >> index & 1) {
       si_estimator_read(&self->modes.estimators[index], coefficients, std_errors, noise);
       if (by_likelihood(self))

@@ -2,7 +2,7 @@
 /* The most recent frames that carried information, with the labels that they now bear. */
 #pragma once
 
-#include "jmls/tally.h"
+#include "jmls/label-counts.h"
 #include "util/arena.h"
 
 #include <string.h>
@@ -14,11 +14,8 @@ typedef struct {
   int *labels;  /* ring of [capacity] */
 } si_window;
 
-static inline void si_window_place(si_window *window, si_arena *arena) {
-  const uint64_t width = window->regressors + window->targets;
-  window->rows = si_arena_take(arena, window->capacity * width, sizeof(double));
-  window->labels = si_arena_take(arena, window->capacity, sizeof(int));
-}
+/* The three sizes must be set. */
+void si_window_place(si_window *window, si_arena *arena);
 
 /* Frame 0 is the oldest. */
 static inline size_t si_window_slot(const si_window *window, unsigned frame) {
@@ -44,11 +41,7 @@ static inline void si_window_push(si_window *window, const double *row, int labe
 }
 
 /* Counts all the labels, or with `count` at -1 takes them back. */
-static inline void si_window_tally(const si_window *window, si_tally *tally, double count) {
-  int previous = SI_OUTLIER;
-  for (unsigned t = 0; t < window->count; t++) {
-    const int label = *si_window_label(window, t);
-    si_tally_add(tally, previous, label, count);
-    previous = label;
-  }
-}
+void si_window_count_labels(const si_window *window, si_label_counts *counts, double count);
+
+/* Labels are those of `modes` indices. */
+void si_window_archive(si_window *window, unsigned modes, si_archive *archive);

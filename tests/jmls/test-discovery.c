@@ -107,7 +107,7 @@ static void gross_outliers_are_no_mode(void) {
 }
 
 /* With feedback, each outlier also spoils the regressors of the next two frames. */
-static void echoes_of_outliers_are_no_mode(void) {
+static void frames_after_outliers_are_no_mode(void) {
   const plant_spec plant = {
       .kind = PLANT_ARX, .modes = 1, .length = 1500, .snr = 20, .outliers = 0.05};
   const trial_marks marks = measure("one ARX system, 5% outliers", plant, RULE_DEFAULT, 0.3);
@@ -159,7 +159,7 @@ int main(int argc, char **argv) {
       TEST_CASE(scalar_systems_with_long_dwell),
       TEST_CASE(hard_scalar_systems_beat_the_papers_rule),
       TEST_CASE(gross_outliers_are_no_mode),
-      TEST_CASE(echoes_of_outliers_are_no_mode),
+      TEST_CASE(frames_after_outliers_are_no_mode),
       TEST_CASE(one_mode_halves_table4),
       TEST_CASE(one_mode_is_not_taken_by_dropouts),
   };

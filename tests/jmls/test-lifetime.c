@@ -223,7 +223,7 @@ static void a_change_of_noise_is_no_new_mode_and_locks_nothing_out(void) {
   }
 }
 
-static void a_full_house_gives_up_the_mode_that_is_away(void) {
+static void the_absent_mode_is_replaced_at_capacity(void) {
   test_rig rig = rig_new(FIRST_SEED, 2, 1, false);
   teach(&rig, 2);
   for (unsigned turn = 0; turn < 10; turn++)
@@ -242,7 +242,7 @@ int main(int argc, char **argv) {
       TEST_CASE(a_stream_may_begin_with_a_pause),
       TEST_CASE(one_wild_value_harms_nothing),
       TEST_CASE(a_change_of_noise_is_no_new_mode_and_locks_nothing_out),
-      TEST_CASE(a_full_house_gives_up_the_mode_that_is_away),
+      TEST_CASE(the_absent_mode_is_replaced_at_capacity),
   };
   return run_tests(cases, COUNT_OF(cases), argc, argv);
 }

@@ -41,7 +41,7 @@ static double least_error(const sysident_model *model, const double *response) {
   return least;
 }
 
-static void lulls_do_not_outvote_clicks_or_edges(void) {
+static void input_noise_does_not_outvote_clicks_or_edges(void) {
   unsigned single = 0;
   for (unsigned run = 0; run < 4 * RUNS; run++) {
     si_random random = {varied_seed(FIRST_SEED + run)};
@@ -62,7 +62,7 @@ static void lulls_do_not_outvote_clicks_or_edges(void) {
 }
 
 /* The gain takes more steps of 5% than the 8 places for modes. */
-static void a_full_house_follows_small_steps(void) {
+static void small_steps_are_followed_at_capacity(void) {
   const size_t dwell = 5000, steps = 14;
   si_random random = {varied_seed(FIRST_SEED)};
   double *response = random_response(TAPS, &random);
@@ -110,8 +110,8 @@ static void levels_are_told_from_rounding(void) {
 
 int main(int argc, char **argv) {
   const test_case cases[] = {
-      TEST_CASE(lulls_do_not_outvote_clicks_or_edges),
-      TEST_CASE(a_full_house_follows_small_steps),
+      TEST_CASE(input_noise_does_not_outvote_clicks_or_edges),
+      TEST_CASE(small_steps_are_followed_at_capacity),
       TEST_CASE(levels_are_told_from_rounding),
   };
   return run_tests(cases, COUNT_OF(cases), argc, argv);

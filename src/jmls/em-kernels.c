@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "jmls/passes.h"
+#include "jmls/em-kernels.h"
 
 #include "kernels/lanes.h"
 
@@ -78,10 +78,10 @@ static void measure(si_sample *sample, const si_mixture *mixture, size_t state) 
     for (size_t t = 0; t < frames; t += LANES)
       store(distance + t, load(distance + t) + load(errors + t) * precision * load(errors + t));
   }
-  const double gauge = si_mixture_gauge(mixture, variance);
-  const double slope = gauge / si_mixture_freedom(mixture);
+  const double normaliser = si_mixture_normaliser(mixture, variance);
+  const double slope = normaliser / si_mixture_freedom(mixture);
   for (size_t t = 0; t < frames; t += LANES)
-    store(cost + t, gauge + slope * load(distance + t));
+    store(cost + t, normaliser + slope * load(distance + t));
 }
 
 /* Takes a logarithm only when the running product is about to leave the range of doubles. */
@@ -102,7 +102,7 @@ static double relate(si_sample *sample, const si_mixture *mixture) {
   const size_t stride = sample->stride, frames = sample->frames;
   const size_t padded = si_round_up(frames, SI_TILE);
   const unsigned power = si_mixture_power(mixture);
-  double *restrict least = sample->evidence;
+  double *restrict least = sample->scaling;
   memcpy(least, sample->likelihood, padded * sizeof(double));
   for (size_t state = 1; state < (size_t)2 * mixture->count; state++) {
     const double *cost = sample->likelihood + state * stride;
@@ -121,12 +121,12 @@ static double relate(si_sample *sample, const si_mixture *mixture) {
 }
 
 SI_INLINE void run_forward(si_sample *sample, const si_mixture *mixture, size_t count) {
-  double *restrict beliefs = sample->beliefs, *restrict evidence = sample->evidence;
+  double *restrict beliefs = sample->beliefs, *restrict scaling = sample->scaling;
   double belief[2 * SYSIDENT_MAX_MODES];
   si_mixture_start(mixture, beliefs);
   memcpy(belief, beliefs, 2 * count * sizeof(double));
   for (size_t t = 0; t < sample->frames; t++) {
-    evidence[t] =
+    scaling[t] =
         si_mixture_filter(mixture, count, sample->likelihood + t, sample->stride, belief, belief);
     for (size_t state = 0; state < 2 * count; state++)
       beliefs[(t + 1) * 2 * count + state] = belief[state];
@@ -145,7 +145,7 @@ SI_INLINE void run_backward(si_sample *sample, const si_mixture *mixture, size_t
     jumps[k] = 0;
   for (size_t t = sample->frames; t-- > 0;) {
     const double *before = sample->beliefs + t * 2 * count, *now = before + 2 * count;
-    const double *likelihood = sample->likelihood + t, scale = sample->evidence[t];
+    const double *likelihood = sample->likelihood + t, scale = sample->scaling[t];
     double after_clean[SYSIDENT_MAX_MODES], after_gross[SYSIDENT_MAX_MODES];
     double gross[SYSIDENT_MAX_MODES];
     for (size_t k = 0; k < count; k++) {
@@ -206,7 +206,7 @@ static double expect(si_sample *sample, const si_mixture *mixture) {
   default:
     smooth(sample, mixture, mixture->count);
   }
-  return factored - sum_of_logs(sample->evidence, sample->frames);
+  return factored - sum_of_logs(sample->scaling, sample->frames);
 }
 
 /* Copies the groups of frames that have weight, times its root. Returns their length. */
@@ -286,4 +286,4 @@ static double solve(si_sample *sample, unsigned target, double *coefficients) {
   return right[n + target];
 }
 
-const si_passes SI_KERNEL(si_passes) = {subtract, squares, expect, factor, solve};
+const si_em_kernels SI_KERNEL(si_em_kernels) = {subtract, squares, expect, factor, solve};

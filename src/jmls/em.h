@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Fits a mixture to a snapshot by expectation-maximisation (Baum-Welch), and scores it. With the
+ * memberships g of the E step (em-kernels.h), and r and nu as in mixture.h, the M step is
+ *
+ *   w = g (nu + targets) / (nu + r)                  H_k = argmin sum w |y - H x|^2
+ *   variance_k = sum w e^2 / (sum g - rank)          transitions: expected counts, plus a prior
+ *
+ * The score is the log likelihood less a complexity penalty, for each free mode and target, of
+ *
+ *   rank / 2 log(1 + frames / rank * the target's variance / variance_k)
+ *
+ * Departures: variances have a floor, and are pooled unless the data object. */
+#pragma once
+
+#include "jmls/snapshot.h"
+
+/* The E step. Returns the log likelihood less the penalty of the free modes' coefficients. */
+double si_em_expect(si_snapshot *snapshot, si_mixture *mixture);
+
+/* The M step, after an E step. Drops free modes that are left with too few frames, but never the
+ * last mode. */
+void si_em_maximise(si_snapshot *snapshot, si_mixture *mixture);
+
+/* Least squares for one mode on the frames that snapshot->weights picks; mode->frames counts them.
+ */
+void si_em_regress(si_snapshot *snapshot, si_component *mode);
+
+/* Keeps the modes' variances above their floor, and the outliers' well above those. */
+void si_em_bound_variances(const si_snapshot *snapshot, si_mixture *mixture);
+
+/* Modes share one noise level, as in most plants, unless their frames clearly say otherwise. */
+void si_em_pool_variances(si_mixture *mixture);
+
+/* These read the latest E step, which must have been of the same mixture. */
+
+/* The likeliest state of a frame. */
+unsigned si_em_state(const si_snapshot *snapshot, const si_mixture *mixture, unsigned frame);
+
+/* The mean square, over a mode's frames and summed over the targets, of the gap between its
+ * predictions and those of `coefficients`. The unit is variance[target], or `least_share` of the
+ * target's own power if that is more. */
+double si_em_separation(si_snapshot *snapshot, const si_mixture *mixture, unsigned mode,
+                        const double *coefficients, const double *variance, double least_share);
+
+/* The variance of the errors that `coefficients` will make on further frames of a mode, when they
+ * have been learnt from `total_frames` frames. */
+void si_em_forecast_variance(si_snapshot *snapshot, const si_mixture *mixture, unsigned mode,
+                             const double *coefficients, double total_frames, double *variance);
+
+/* The correlation of successive errors, or 0 if it is negative. */
+double si_em_autocorrelation(si_snapshot *snapshot, const si_mixture *mixture);
+
+static inline const double *si_em_membership(const si_snapshot *snapshot, unsigned state) {
+  return snapshot->sample.membership + state * snapshot->sample.stride;
+}

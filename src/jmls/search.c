@@ -1,0 +1,339 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "jmls/search.h"
+
+#include "jmls/em.h"
+#include "jmls/spurious.h"
+
+#include <limits.h>
+#include <math.h>
+
+/* A mode is free while the window holds this share of all its frames. An older one knows more than
+ * the window does, so its coefficients are left to its estimator. */
+#define FREE_SHARE 0.33
+/* A window is under-excited when its excitation is this many nats under the best, which each search
+ * lowers a little so that one wild frame does not set it for ever. */
+#define UNDER_EXCITED_NATS 1
+#define EXCITATION_DECAY 0.002
+/* 13 dB in every direction. */
+#define RICHER_NATS 3
+/* The least share of the window that a lone mode can live on. */
+#define FEWEST_INLIERS 0.01
+/* The stream has just changed when the latest frames' misfit is this many times the window's. */
+#define CHANGE_MISFIT 2.5
+
+/* A fit ends after this many iterations, when one gains fewer nats than this, or when this many
+ * more like the last would not get its move accepted. */
+#define MOST_ITERATIONS 40
+#define SETTLED_NATS 0.3
+#define PATIENCE 10
+
+/* Beyond its complexity penalty, a new mode must gain this many nats, and these more for each
+ * frame that it takes to make an independent one. */
+#define BIRTH_NATS 7
+#define CHANCE_NATS 2.5
+/* In place of the first, when the user has said that more modes are to come. */
+#define KNOWN_NATS 5
+
+void si_search_place(si_search *search, const si_window *window, const si_mixture *sizes,
+                     si_arena *arena) {
+  search->best = search->candidate = *sizes;
+  si_mixture_place(&search->best, arena);
+  si_mixture_place(&search->candidate, arena);
+  si_snapshot_place(&search->snapshot, window, sizes->capacity, arena);
+  search->unit = si_arena_take(arena, window->targets, sizeof(double));
+  search->proposer.misfit = si_arena_take(arena, window->capacity, sizeof(double));
+  search->proposer.states = si_arena_take(arena, window->capacity, sizeof(unsigned));
+}
+
+void si_search_reset(si_search *search) {
+  search->proposer.random = (si_random){0};
+  search->excitation = search->peak_excitation = -INFINITY;
+  search->proposer.turns = 0;
+}
+
+bool si_search_load(si_search *search, const si_window *window) {
+  si_snapshot_take(&search->snapshot, window);
+  const double excitation = si_snapshot_excitation(&search->snapshot);
+  search->under_excited = excitation < search->excitation - UNDER_EXCITED_NATS;
+  search->excitation = fmax(excitation, search->excitation - EXCITATION_DECAY);
+  const bool richer = excitation > search->peak_excitation + RICHER_NATS;
+  search->peak_excitation = fmax(excitation, search->peak_excitation);
+  return richer;
+}
+
+void si_search_begin(si_search *search, const si_mixture *present) {
+  const unsigned frames = search->snapshot.sample.frames;
+  si_mixture_copy(&search->candidate, present);
+  const unsigned plenty = 64 + 3 * present->regressors;
+  for (unsigned k = 0; k < present->count; k++) {
+    si_component *mode = &search->candidate.modes[k];
+    mode->free_coefficients = mode->frames > FREE_SHARE * mode->total_frames;
+    mode->free_variance =
+        mode->free_coefficients || mode->frames >= plenty || present->capacity == 1;
+  }
+  /* A stream that is all outliers has only grown noisier. */
+  if (present->capacity == 1 && present->modes[0].frames < FEWEST_INLIERS * frames)
+    memcpy(search->candidate.modes[0].variance, present->outlier_variance,
+           present->targets * sizeof(double));
+  si_em_bound_variances(&search->snapshot, &search->candidate);
+  search->free_indices = si_mixture_indices(&search->candidate, true);
+  search->changed = search->change_at_end = false;
+  search->move = SI_MOVE_REFIT;
+  search->iterations = 0;
+  search->births_left = frames >= 2 * si_proposal_length(&search->snapshot) ? SI_PROPOSAL_KINDS : 0;
+  search->deaths_left = present->capacity;
+}
+
+/* Making candidates */
+
+/* First by what the window shows of it, and among the absent by all the frames that they have had.
+ */
+static double support(const si_component *mode) {
+  return mode->frames + log1p(mode->total_frames);
+}
+
+/* The mode that is given up for a new one at capacity: the least supported, or at times any free
+ * one. */
+static unsigned pick_replaced(si_search *search) {
+  const si_mixture *mixture = &search->candidate;
+  unsigned replaced = 0;
+  for (unsigned k = 1; k < mixture->count; k++)
+    replaced = support(&mixture->modes[k]) < support(&mixture->modes[replaced]) ? k : replaced;
+  const unsigned drawn = si_random_below(&search->proposer.random, 2 * mixture->count);
+  return drawn < mixture->count && mixture->modes[drawn].free_coefficients ? drawn : replaced;
+}
+
+static void propose_birth(si_search *search) {
+  si_mixture *mixture = &search->candidate;
+  si_mixture_copy(mixture, &search->best);
+  search->move = SI_MOVE_BIRTH;
+  if (mixture->count == mixture->capacity) {
+    const unsigned replaced = pick_replaced(search);
+    if (!mixture->modes[replaced].free_coefficients && mixture->count > 1)
+      search->move = SI_MOVE_REPLACEMENT;
+    search->replaced = replaced;
+    si_mixture_remove(mixture, replaced);
+  }
+  si_propose(&search->proposer, &search->snapshot, mixture,
+             search->change_at_end ? SI_PROPOSAL_WORST_RUN
+                                   : si_proposer_next_kind(&search->proposer));
+}
+
+/* No established mode is given up for a new one that came to nothing. */
+static void restore_replaced(si_search *search) {
+  si_mixture *mixture = &search->candidate;
+  const double rarely = 1.0 / search->snapshot.sample.frames;
+  si_mixture_copy_mode(mixture, si_mixture_add(mixture, rarely, 0.5),
+                       &search->best.modes[search->replaced]);
+  search->move = SI_MOVE_BIRTH;
+}
+
+/* False if the window cannot tell whether the mode is needed. Absence never ends a mode. */
+static bool propose_death(si_search *search, unsigned k) {
+  const si_mixture *best = &search->best;
+  if (best->count == 1 || k >= best->count)
+    return false;
+  if (!best->modes[k].free_coefficients && (search->under_excited || !best->modes[k].free_variance))
+    return false;
+  si_mixture_copy(&search->candidate, best);
+  si_mixture_remove(&search->candidate, k);
+  search->move = SI_MOVE_DEATH;
+  return true;
+}
+
+/* Testing them. `autocorrelation` is that of the errors, at lag 1. */
+
+static double correlation_time(double autocorrelation) {
+  return (1 + autocorrelation) / (1 - autocorrelation);
+}
+
+/* What a model of coloured noise would add to the candidate's score. */
+static double whitening(const si_search *search, double autocorrelation) {
+  double values = 0;
+  for (unsigned k = 0; k < search->candidate.count; k++)
+    values += search->candidate.modes[k].frames * search->candidate.targets;
+  return -0.5 * values * log1p(-autocorrelation * autocorrelation);
+}
+
+/* Nats by which the candidate is ahead of what it needs. A death gives back less than a birth took,
+ * so that a doubtful mode does not come and go. */
+static double margin(const si_search *search, double autocorrelation) {
+  const double needed = search->move == SI_MOVE_DEATH
+                            ? -0.5 * BIRTH_NATS
+                            : (search->count_known ? KNOWN_NATS : BIRTH_NATS) +
+                                  CHANCE_NATS * correlation_time(autocorrelation);
+  return search->candidate_score - search->best_score - needed;
+}
+
+/* Slowly wandering noise can be cut into as many modes as one likes. So modes get no credit for
+ * what coloured noise explains as well, unless the user has said how many there are. */
+static bool is_acceptable(const si_search *search, double autocorrelation) {
+  const bool asked_for = search->count_known && search->candidate.count != search->best.count;
+  const double correction =
+      asked_for ? 0 : whitening(search, autocorrelation) - search->best_whitening;
+  return margin(search, autocorrelation) + correction > 0;
+}
+
+static void accept_candidate(si_search *search, double autocorrelation) {
+  const si_sample *sample = &search->snapshot.sample;
+  si_mixture *mixture = &search->best;
+  si_mixture_copy(mixture, &search->candidate);
+  mixture->correlation_time = correlation_time(autocorrelation);
+  search->best_score = search->candidate_score;
+  search->best_whitening = whitening(search, autocorrelation);
+  search->best_activity = si_activity_of(&search->snapshot, &search->candidate, 0);
+  for (unsigned t = 0; t < sample->frames; t++) {
+    const unsigned state = si_em_state(&search->snapshot, mixture, t);
+    const double misfit = sample->distance[state * sample->stride + t] / sample->targets;
+    search->proposer.misfit[t] =
+        state < mixture->count ? si_lesser(misfit, SI_WORST_MISFIT) : SI_WORST_MISFIT;
+    search->proposer.states[t] = si_min(state, mixture->count);
+  }
+}
+
+static bool ends_badly(const si_search *search) {
+  const unsigned frames = search->snapshot.sample.frames,
+                 length = si_proposal_length(&search->snapshot) / 2;
+  double all = 0, latest = 0;
+  for (unsigned t = 0; t < frames; t++) {
+    all += search->proposer.misfit[t];
+    latest += t + length >= frames ? search->proposer.misfit[t] : 0;
+  }
+  return latest / length > CHANGE_MISFIT * all / frames;
+}
+
+static si_spurious_test spurious_test(si_search *search) {
+  const bool replacement = search->move == SI_MOVE_REPLACEMENT;
+  return (si_spurious_test){.snapshot = &search->snapshot,
+                            .mixture = &search->candidate,
+                            .unit = search->unit,
+                            .recursive = search->recursive,
+                            .strict = search->under_excited || (replacement && search->count_known),
+                            .merges = search->move != SI_MOVE_REFIT,
+                            .refits = replacement};
+}
+
+/* These two return whether the move is over. It goes on if a spurious mode was removed. */
+
+static bool conclude_refit(si_search *search) {
+  const si_spurious_test test = spurious_test(search);
+  if (si_remove_spurious(&test))
+    return false;
+  accept_candidate(search, si_em_autocorrelation(&search->snapshot, &search->candidate));
+  search->change_at_end = ends_badly(search);
+  if (search->change_at_end) {
+    search->births_left = si_min(search->births_left, 1);
+    search->deaths_left = 0;
+  }
+  return true;
+}
+
+static bool conclude_move(si_search *search) {
+  const bool birth = search->move != SI_MOVE_DEATH,
+             replacement = search->move == SI_MOVE_REPLACEMENT;
+  const int precedence = search->best.count > 1
+                             ? 0
+                             : si_activity_precedence(&search->snapshot, &search->candidate,
+                                                      search->best_activity, search->under_excited);
+  if (precedence < 0 || (precedence == 0 && birth && margin(search, 0) < 0))
+    return true;
+  const double autocorrelation = si_em_autocorrelation(&search->snapshot, &search->candidate);
+  if (precedence == 0 && !is_acceptable(search, autocorrelation))
+    return true;
+  const si_spurious_test test = spurious_test(search);
+  if (si_remove_spurious(&test)) {
+    if (replacement)
+      restore_replaced(search);
+    return false;
+  }
+  if (replacement && search->candidate.count < search->best.count)
+    return true;
+  if (birth && search->best.count == search->best.capacity &&
+      si_duplicates_fixed_mode(&test, &search->best))
+    return true;
+  accept_candidate(search, autocorrelation);
+  search->changed = true;
+  search->births_left = 0; /* so that the winner is put to use soon */
+  return true;
+}
+
+/* One E step and, unless the fit has ended, one M step. Returns whether it has. */
+static bool iterate(si_search *search) {
+  const double score = si_em_expect(&search->snapshot, &search->candidate);
+  const double gain = search->iterations++ < 2 ? INFINITY : score - search->candidate_score;
+  search->candidate_score = score;
+  const bool hopeless = search->move != SI_MOVE_REFIT && margin(search, 0) + PATIENCE * gain < 0;
+  if (!(gain > SETTLED_NATS) || search->iterations == MOST_ITERATIONS || hopeless)
+    return true;
+  si_em_maximise(&search->snapshot, &search->candidate);
+  return false;
+}
+
+void si_search_cut_short(si_search *search) {
+  if (!search->change_at_end && !search->changed)
+    search->births_left = search->deaths_left = 0;
+}
+
+bool si_search_step(si_search *search) {
+  if (!iterate(search))
+    return false;
+  search->iterations = 0;
+  if (!(search->move == SI_MOVE_REFIT ? conclude_refit(search) : conclude_move(search)))
+    return false;
+  if (search->births_left > 0) {
+    search->births_left--;
+    propose_birth(search);
+    return false;
+  }
+  while (search->deaths_left > 0)
+    if (propose_death(search, --search->deaths_left))
+      return false;
+  return true;
+}
+
+/* What the first move leaves to the later ones. */
+static void archive_best(si_search *search, si_archive *archive) {
+  const unsigned frames = search->snapshot.sample.frames, capacity = search->best.capacity;
+  si_mixture_archive(&search->best, false, archive);
+  si_archive_real(archive, &search->best_score);
+  si_archive_real(archive, &search->best_whitening);
+  si_archive_flag(archive, &search->best_activity.idle);
+  si_archive_real(archive, &search->best_activity.events);
+  si_archive_reals(archive, search->proposer.misfit, frames);
+  for (unsigned t = 0; t < frames; t++)
+    si_archive_count(archive, &search->proposer.states[t], capacity);
+  if (search->move == SI_MOVE_REPLACEMENT) {
+    si_archive_count(archive, &search->replaced, capacity);
+    archive->failed |= search->replaced >= search->best.count;
+  }
+}
+
+static void archive_move(si_search *search, si_archive *archive) {
+  unsigned move = search->move;
+  si_archive_count(archive, &move, SI_MOVE_DEATH);
+  search->move = (si_move)move;
+  si_mixture_archive(&search->candidate, false, archive);
+  si_archive_count(archive, &search->iterations, MOST_ITERATIONS - 1);
+  if (search->iterations > 0)
+    si_archive_real(archive, &search->candidate_score);
+  si_archive_count(archive, &search->births_left, SI_PROPOSAL_KINDS);
+  si_archive_count(archive, &search->deaths_left, search->best.capacity);
+}
+
+void si_search_archive(si_search *search, bool running, unsigned frames, si_archive *archive) {
+  si_archive_bits(archive, &search->proposer.random.state);
+  si_archive_count(archive, &search->proposer.turns, UINT_MAX);
+  si_archive_real(archive, &search->excitation);
+  si_archive_real(archive, &search->peak_excitation);
+  if (!running)
+    return;
+  si_snapshot_archive(&search->snapshot, frames, archive);
+  archive->failed |= search->snapshot.sample.frames < si_proposal_length(&search->snapshot);
+  si_archive_flag(archive, &search->under_excited);
+  si_archive_flag(archive, &search->change_at_end);
+  si_archive_flag(archive, &search->changed);
+  si_archive_count(archive, &search->free_indices, UINT_MAX);
+  archive_move(search, archive);
+  if (search->move != SI_MOVE_REFIT)
+    archive_best(search, archive);
+}

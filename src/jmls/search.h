@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Birth and death search by EM: looks for a mixture that explains the window better.
+ *
+ * A search is a series of moves on a snapshot. The first refits the present modes, which gives the
+ * best mixture so far. Each later one makes a candidate, the best with one mode more, one less, or
+ * one replaced, and fits that. With scores as in em.h, a candidate is accepted if
+ *
+ *   score - the best's score + whitening gain - the best's whitening gain > threshold
+ *   whitening gain = -N / 2 log(1 - rho^2)
+ *
+ * for N errors with a lag-1 autocorrelation of rho. A birth's threshold grows with the correlation
+ * time (1 + rho) / (1 - rho), and a death's is negative. So birth, merging and the recovery from a
+ * bad start or a jump are all one mechanism. */
+#pragma once
+
+#include "jmls/errors-in-variables.h"
+#include "jmls/proposals.h"
+
+typedef enum {
+  SI_MOVE_REFIT,
+  SI_MOVE_BIRTH,       /* at capacity, in place of a free mode or the only one */
+  SI_MOVE_REPLACEMENT, /* a birth in place of a fixed mode */
+  SI_MOVE_DEATH,
+} si_move;
+
+typedef struct {
+  bool count_known; /* the capacity is the true number of modes */
+  bool recursive;   /* past targets are among the regressors */
+
+  si_snapshot snapshot;
+  si_mixture best;      /* the best so far; the result, at the end */
+  si_mixture candidate; /* being fitted */
+  double best_score, candidate_score;
+  double best_whitening;
+  si_activity best_activity; /* of its first mode */
+  double *unit;              /* [target], scratch */
+
+  si_proposer proposer;
+  double excitation;      /* the most that windows have shown lately */
+  double peak_excitation; /* and ever */
+
+  bool under_excited;    /* this window excites the modes much less than that */
+  bool change_at_end;    /* its latest frames fit far worse than the rest, and are tried alone */
+  bool changed;          /* a candidate has been accepted */
+  uint32_t free_indices; /* one bit for the index of each mode that was free at the start */
+  si_move move;
+  unsigned replaced;   /* the place in `best` of the mode that a birth at capacity removed */
+  unsigned iterations; /* of this move */
+  unsigned births_left, deaths_left;
+} si_search;
+
+/* Both mixtures take their sizes from `sizes`. */
+void si_search_place(si_search *search, const si_window *window, const si_mixture *sizes,
+                     si_arena *arena);
+
+/* Forgets all earlier searches. */
+void si_search_reset(si_search *search);
+
+/* Takes the snapshot. Returns whether it is far richer than any before, as when a stream has begun
+ * with a pause or a tone. */
+bool si_search_load(si_search *search, const si_window *window);
+
+/* After that. The present modes must have `frames` and `total_frames` filled in. */
+void si_search_begin(si_search *search, const si_mixture *present);
+
+/* Ends a routine search after its present move, as the snapshot is out of date. */
+void si_search_cut_short(si_search *search);
+
+/* Makes one iteration of EM. Returns true when the search is complete. */
+bool si_search_step(si_search *search);
+
+/* Between steps. Unless a search is `running`, only what the next one needs. `frames` is the
+ * window's capacity. */
+void si_search_archive(si_search *search, bool running, unsigned frames, si_archive *archive);
