@@ -11,6 +11,15 @@ GstEvent *gst_sysident_names_event_new(const gchar *const *names) {
   return gst_event_new_custom(GST_EVENT_CUSTOM_DOWNSTREAM_STICKY, fields);
 }
 
+void gst_sysident_names_event_set_time(GstEvent *event, const gchar *column, gboolean is_seconds,
+                                       gdouble period) {
+  GstStructure *fields = gst_event_writable_structure(event);
+  gst_structure_set(fields, "time-column", G_TYPE_STRING, column, "time-is-seconds", G_TYPE_BOOLEAN,
+                    is_seconds, NULL);
+  if (period > 0)
+    gst_structure_set(fields, "sample-period", G_TYPE_DOUBLE, period, NULL);
+}
+
 gboolean gst_sysident_event_is_names(GstEvent *event) {
   return gst_event_has_name(event, EVENT_NAME);
 }

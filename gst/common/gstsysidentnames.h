@@ -9,6 +9,14 @@
  */
 GstEvent *gst_sysident_names_event_new(const gchar *const *names);
 
+/* Adds the optional fields that tell of a log's time column:
+ *   time-column (string)       its name, or its position such as "#0"
+ *   time-is-seconds (boolean)  FALSE if its unit is unknown; times are then as the log has them
+ *   sample-period (double)     the usual step between rows; absent if `period` is 0
+ * The event comes again when more rows have shown the period better. */
+void gst_sysident_names_event_set_time(GstEvent *event, const gchar *column, gboolean is_seconds,
+                                       gdouble period);
+
 gboolean gst_sysident_event_is_names(GstEvent *event);
 
 /* The latest names that reached `pad`; free them with g_strfreev(). NULL if there are none, or if

@@ -151,6 +151,20 @@ gboolean csv_is_summary_label(const char *text) {
   return g_ascii_isalpha(text[0]) && csv_is_one_of(text, labels);
 }
 
+double csv_time_unit(const char *text) {
+  static const double seconds[] = {1e-9, 1e-6, 1e-3, 1, 60, 3600, 86400};
+  static GRegex *units;
+  if (g_once_init_enter(&units))
+    g_once_init_leave(
+        &units, g_regex_new("(?<!\\pL)(?:(ns|nano(?:sec(?:ond)?)?s?)|([uµμ]s(?:ec)?|micro(?:"
+                            "sec(?:ond)?)?s?)|(ms(?:ec)?|milli(?:sec(?:ond)?)?s?)|(s|sec(?:"
+                            "ond)?s?|sekunden)|(min(?:ute)?[sn]?)|(h|hrs?|hours?)|(d|days))\\W*$",
+                            G_REGEX_CASELESS, 0, NULL));
+  g_autoptr(GMatchInfo) match = NULL;
+  return g_regex_match(units, text, 0, &match) ? seconds[g_match_info_get_match_count(match) - 2]
+                                               : 0;
+}
+
 static gboolean read_grouped(const char *text, CsvCell *cell) {
   char mark = 0;
   if (matches(GROUPED_BY_COMMAS, text))

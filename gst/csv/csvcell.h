@@ -37,5 +37,8 @@ gboolean csv_is_spreadsheet_error(const char *text);
 /* "Total", "Mean" and their like, which head a row that is no sample. */
 gboolean csv_is_summary_label(const char *text);
 
+/* The seconds in the unit of time that ends `text`, as in "ms" or "age (days)", or 0. */
+double csv_time_unit(const char *text);
+
 /* Whether `text` is in `words`, ASCII case ignored. */
 gboolean csv_is_one_of(const char *text, const char *const *words);

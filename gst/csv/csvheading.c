@@ -21,6 +21,12 @@ gboolean csv_is_position(const char *item, guint *position) {
   return is_position;
 }
 
+const char *csv_item(char *const *list, guint index) {
+  for (; list && *list && index > 0; index--)
+    list++;
+  return list && *list ? *list : "";
+}
+
 static char *comparable(const char *name) {
   g_autofree char *folded = g_utf8_casefold(name, -1);
   return g_strstrip(g_utf8_normalize(folded, -1, G_NORMALIZE_ALL));
@@ -351,6 +357,14 @@ static gboolean read_given_header(const CsvGrid *grid, guint64 line, CsvHeading 
     heading->names = names_in(grid, &grid->rows[index]);
   return heading->names ||
          csv_fail(error, line, "header-line points here, but there is no name for each column.");
+}
+
+GStrv csv_find_units(const CsvGrid *grid, const CsvHeading *heading) {
+  const CsvGridRow *row = row_above(grid, heading->first_row);
+  g_auto(GStrv) units = row && row->words && heading->names ? names_in(grid, row) : NULL;
+  return units && !g_strv_equal((const char *const *)units, (const char *const *)heading->names)
+             ? g_steal_pointer(&units)
+             : NULL;
 }
 
 gboolean csv_find_heading(const CsvGrid *grid, const CsvOptions *options, char *const *wanted,

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "csvlayout.h"
 
-#include "csvheading.h"
 #include "csvseparator.h"
 
 #include <string.h>
@@ -97,24 +96,26 @@ static gboolean fail_unknown_column(const CsvLayout *layout, const Table *table,
                   known->str, table->names ? "" : " If a line has their names, set header-line.");
 }
 
+static gboolean find_column(const CsvLayout *layout, const Table *table, const char *item,
+                            guint *column, GError **error) {
+  if (!csv_is_position(item, column)) {
+    const int found = csv_find_name(table->names, item, 0);
+    *column = found < 0 ? layout->width : (guint)found;
+    const int again = found < 0 ? -1 : csv_find_name(table->names, item, *column + 1);
+    if (again >= 0)
+      return csv_fail(error, layout->first_line,
+                      "two columns of the table that starts here are named \"%s\". Pick one as "
+                      "#%d or #%d.",
+                      item, found, again);
+  }
+  return *column < layout->width || fail_unknown_column(layout, table, item, error);
+}
+
 static gboolean pick_wanted(CsvLayout *layout, const Table *table, GStrv wanted, GError **error) {
   layout->picks = g_new(guint, g_strv_length(wanted));
-  for (; *wanted; wanted++) {
-    guint column;
-    if (!csv_is_position(*wanted, &column)) {
-      const int found = csv_find_name(table->names, *wanted, 0);
-      column = found < 0 ? layout->width : (guint)found;
-      const int again = found < 0 ? -1 : csv_find_name(table->names, *wanted, column + 1);
-      if (again >= 0)
-        return csv_fail(error, layout->first_line,
-                        "two columns of the table that starts here are named \"%s\". Pick one as "
-                        "#%d or #%d.",
-                        *wanted, found, again);
-    }
-    if (column >= layout->width)
-      return fail_unknown_column(layout, table, *wanted, error);
-    layout->picks[layout->channels++] = column;
-  }
+  for (; *wanted; wanted++)
+    if (!find_column(layout, table, *wanted, &layout->picks[layout->channels++], error))
+      return FALSE;
   return TRUE;
 }
 
@@ -133,14 +134,36 @@ static gboolean pick_numeric(CsvLayout *layout, const Table *table, GError **err
                   "separator if it was mistaken.");
 }
 
-static void name_channels(CsvLayout *layout, const Table *table) {
-  if (!table->names)
+static char *name_or_position(const Table *table, guint column) {
+  const char *name = name_of(table, column);
+  return *name ? g_strdup(name) : g_strdup_printf("#%u", column);
+}
+
+static void name_channels(CsvLayout *layout, const Table *table, gboolean with_time) {
+  if (!table->names && !with_time)
     return;
-  layout->names = g_new0(char *, layout->channels + 1);
-  for (guint i = 0; i < layout->channels; i++) {
-    const char *name = name_of(table, layout->picks[i]);
-    layout->names[i] = *name ? g_strdup(name) : g_strdup_printf("#%u", layout->picks[i]);
-  }
+  layout->names = g_new0(char *, layout->channels + 2);
+  for (guint i = 0; i < layout->channels; i++)
+    layout->names[i] = table->names ? name_or_position(table, layout->picks[i]) : g_strdup("");
+  layout->names[layout->channels] = with_time ? g_strdup("time") : NULL;
+}
+
+static gboolean find_time(CsvLayout *layout, const Table *table, const CsvHeading *heading,
+                          const char *given, GError **error) {
+  guint column = 0;
+  const gboolean named = given && *given;
+  if (named && g_ascii_strcasecmp(given, "none") == 0)
+    return TRUE;
+  if (named && !find_column(layout, table, given, &column, error))
+    return FALSE;
+  layout->time = csv_time_find(table->grid, heading, named ? (int)column : -1);
+  if (layout->time.found)
+    layout->time_name = name_or_position(table, layout->time.column);
+  return !named || layout->columns[column].kind != CSV_TEXT ||
+         csv_fail(error, layout->first_line,
+                  "column %s holds no numbers, dates or times of day. "
+                  "Set time-column to another, or to none.",
+                  layout->columns[column].label);
 }
 
 /* What the numbers of a column say about its decimal mark. */
@@ -243,6 +266,7 @@ static CsvLayout *lay_out(const CsvGrid *grid, const CsvOptions *options, GError
   if (!csv_find_heading(grid, options, wanted, &heading, error))
     return NULL;
   g_auto(GStrv) names = heading.names;
+  g_auto(GStrv) units = heading.units = csv_find_units(grid, &heading);
   const Table table = {grid, heading.first_row, grid->body_end, names,
                        names ? g_strv_length(names) : 0};
   g_autoptr(CsvLayout) layout = g_new0(CsvLayout, 1);
@@ -252,7 +276,9 @@ static CsvLayout *lay_out(const CsvGrid *grid, const CsvOptions *options, GError
   if (!(wanted && *wanted ? pick_wanted(layout, &table, wanted, error)
                           : pick_numeric(layout, &table, error)))
     return NULL;
-  name_channels(layout, &table);
+  if (!find_time(layout, &table, &heading, options->time_column, error))
+    return NULL;
+  name_channels(layout, &table, options->emit_time);
   find_marks(layout, &table, options->decimal);
   return g_steal_pointer(&layout);
 }
@@ -293,6 +319,8 @@ CsvLayout *csv_layout_find(const GArray *lines, const CsvOptions *options, char 
     return NULL;
   }
   g_autoptr(CsvLayout) layout = lay_out(grid, options, error);
+  if (layout && !final && layout->time.unclear && grid->body_rows < MIXED_ROWS)
+    return NULL;
   return layout && (final || !has_open_questions(layout)) ? g_steal_pointer(&layout) : NULL;
 }
 
@@ -302,5 +330,6 @@ void csv_layout_free(CsvLayout *layout) {
   g_free(layout->columns);
   g_free(layout->picks);
   g_strfreev(layout->names);
+  g_free(layout->time_name);
   g_free(layout);
 }

@@ -2,8 +2,7 @@
 /* Everything that must be known before the first sample can be read, found from the first lines. */
 #pragma once
 
-#include "csvcell.h"
-#include "csvoptions.h"
+#include "csvtime.h"
 
 typedef struct {
   CsvKind kind; /* CSV_NUMBER, CSV_STAMP, CSV_TEXT or CSV_EMPTY */
@@ -26,6 +25,8 @@ typedef struct {
   GStrv names;     /* [channels], or NULL without a header */
   char usual_mark; /* for 1,234 in a column that has shown no mark yet, or 0 */
   gboolean groups; /* the mark that is not a column's decimal mark groups thousands */
+  CsvTime time;
+  char *time_name; /* NULL without a time column */
 } CsvLayout;
 
 /* `lines` holds CsvLine. Unless `final`, this returns NULL without an error when more lines could

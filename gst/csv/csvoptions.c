@@ -7,13 +7,6 @@ enum {
   EXCERPT_CHARACTERS = 60,
 };
 
-void csv_options_clear(CsvOptions *options) {
-  g_clear_pointer(&options->columns, g_free);
-  g_clear_pointer(&options->separator, g_free);
-  g_clear_pointer(&options->encoding, g_free);
-  g_clear_pointer(&options->missing, g_free);
-}
-
 GQuark csv_error_quark(void) {
   return g_quark_from_static_string("gst-sysident-csv-error");
 }

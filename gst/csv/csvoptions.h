@@ -17,19 +17,18 @@ enum {
 
 /* The properties of csvparse. Zero and NULL mean that the file decides. */
 typedef struct {
-  char *columns;
-  char *separator;
-  char *encoding;
-  char *missing;
+  const char *columns;
+  const char *time_column;
+  const char *separator;
+  const char *encoding;
+  const char *missing;
   char decimal;
   gint64 header_line; /* or CSV_AUTO_HEADER, or CSV_NO_HEADER */
   guint64 first_line;
   guint64 last_line;
   gboolean strict;
+  gboolean emit_time;
 } CsvOptions;
-
-/* Frees the strings. */
-void csv_options_clear(CsvOptions *options);
 
 #define CSV_ERROR (csv_error_quark())
 GQuark csv_error_quark(void);

@@ -37,7 +37,6 @@ static gboolean try_layout(CsvReader *reader, gboolean final, GError **error) {
   }
   if (!layout)
     return TRUE;
-  reader->sink.begin(layout->channels, (const char *const *)layout->names, reader->sink.user_data);
   reader->rows = csv_rows_new(layout, reader->options, reader->missing, &reader->sink);
   for (guint i = 0; i < reader->ahead->len; i++) {
     const CsvLine *line = &g_array_index(reader->ahead, CsvLine, i);

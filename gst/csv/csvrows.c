@@ -13,6 +13,9 @@ enum {
   MAX_FOOTER_ROWS = 100,
 };
 
+/* The sink hears of a period that has moved by more than this part, whenever the rows double. */
+#define PERIOD_TOLERANCE 1e-6
+
 #define LENIENT_CURE "strict=false to read what is unreadable as NaN"
 
 /* Each is given once. */
@@ -21,6 +24,8 @@ typedef enum {
   WARNED_BLANK = 1 << 1,
   WARNED_LEFT_OUT = 1 << 2,
   WARNED_FOOTER = 1 << 3,
+  WARNED_TIME = 1 << 4,
+  WARNED_SIGNALS = 1 << 5,
 } Warning;
 
 struct CsvRows {
@@ -38,27 +43,51 @@ struct CsvRows {
   guint footer_rows; /* those of them that have words */
   guint64 footer_line;
   char *footer_text;
-  double *frame; /* [channels] */
-  double *block; /* [capacity][channels] */
+  guint64 timed_rows;
+  double time;      /* of the last sample */
+  double period;    /* as the sink knows it */
+  int label_column; /* the first of text, or -1 */
+  GString *label;   /* its cell in the last sample */
+  guint stride;     /* the channels, and the time if that is one */
+  double *frame;    /* [channels + 1] */
+  double *block;    /* [capacity][stride] */
+  gboolean discont; /* at the start of the block */
   gsize capacity;
   gsize filled;
 };
 
+static void describe(CsvRows *rows) {
+  const CsvLayout *layout = rows->layout;
+  rows->period = layout->time.period.mean;
+  const CsvFormat format = {rows->stride, (const char *const *)layout->names, layout->time_name,
+                            layout->time.unit > 0, rows->period};
+  rows->sink->describe(&format, rows->sink->user_data);
+}
+
 CsvRows *csv_rows_new(CsvLayout *layout, const CsvOptions *options, char *const *missing,
                       const CsvSink *sink) {
   CsvRows *rows = g_new(CsvRows, 1);
-  const gsize capacity = MAX(1, BLOCK_VALUES / layout->channels);
+  const guint stride = layout->channels + (options->emit_time ? 1 : 0);
+  const gsize capacity = MAX(1, BLOCK_VALUES / stride);
   *rows = (CsvRows){.layout = layout,
                     .options = options,
                     .missing = missing,
                     .sink = sink,
                     .splitter = csv_splitter_new(layout->separator),
                     .previous_line = layout->first_line - 1,
-                    .frame = g_new(double, layout->channels),
-                    .block = g_new(double, capacity * layout->channels),
+                    .label_column = -1,
+                    .label = g_string_new(NULL),
+                    .stride = stride,
+                    .frame = g_new(double, layout->channels + 1),
+                    .block = g_new(double, capacity *stride),
                     .capacity = capacity};
-  for (guint i = 0; i < layout->width; i++)
+  for (guint i = layout->width; i-- > 0;) {
     rows->watching |= layout->columns[i].watched;
+    if (layout->columns[i].kind == CSV_TEXT)
+      rows->label_column = (int)i;
+  }
+  rows->frame[layout->channels] = NAN;
+  describe(rows);
   return rows;
 }
 
@@ -66,6 +95,7 @@ void csv_rows_free(CsvRows *rows) {
   csv_layout_free(rows->layout);
   csv_splitter_free(rows->splitter);
   g_free(rows->footer_text);
+  g_string_free(rows->label, TRUE);
   g_free(rows->frame);
   g_free(rows->block);
   g_free(rows);
@@ -73,24 +103,18 @@ void csv_rows_free(CsvRows *rows) {
 
 gboolean csv_rows_flush(CsvRows *rows) {
   const gsize count = rows->filled;
+  const gboolean discont = rows->discont;
   rows->filled = 0;
-  return count == 0 || rows->sink->frames(rows->block, count, rows->sink->user_data);
-}
-
-static double *next_frame(const CsvRows *rows) {
-  return rows->block + rows->filled * rows->layout->channels;
-}
-
-static gboolean keep_next_frame(CsvRows *rows) {
-  return ++rows->filled < rows->capacity || csv_rows_flush(rows);
+  rows->discont = FALSE;
+  return count == 0 || rows->sink->frames(rows->block, count, discont, rows->sink->user_data);
 }
 
 /* NULL adds a frame of NaN. */
 static gboolean add_frame(CsvRows *rows, const double *frame) {
-  double *next = next_frame(rows);
-  for (guint i = 0; i < rows->layout->channels; i++)
+  double *next = rows->block + rows->filled * rows->stride;
+  for (guint i = 0; i < rows->stride; i++)
     next[i] = frame ? frame[i] : NAN;
-  return keep_next_frame(rows);
+  return ++rows->filled < rows->capacity || csv_rows_flush(rows);
 }
 
 /* Takes over `notice`. */
@@ -293,20 +317,83 @@ static void note_blank_line(CsvRows *rows, guint64 line) {
   warn_once(rows, WARNED_BLANK, notice);
 }
 
-/* Nearly every row has nothing to judge. Reads such a one straight into the block. */
+static double read_time(CsvRows *rows, const CsvRow *row) {
+  CsvLayout *layout = rows->layout;
+  CsvTime *time = &layout->time;
+  CsvCell cell = {.value = rows->frame[0]};
+  if (!time->stamps && time->column != layout->picks[0]) {
+    cell = csv_cell_read(time->column < row->count ? row->cells[time->column] : "", rows->missing);
+    if (!apply_mark(layout, &layout->columns[time->column], &cell))
+      return NAN;
+  }
+  return csv_time_read(time, row->cells, row->count, cell.value);
+}
+
+static void explain_step(CsvRows *rows, const CsvRow *row, double step, const char *label) {
+  const CsvLayout *layout = rows->layout;
+  GError *notice = NULL;
+  if (step <= 0 && *label && rows->label->len > 0 && !g_str_equal(label, rows->label->str) &&
+      !(rows->warned & WARNED_SIGNALS)) {
+    g_autofree char *before = csv_excerpt(rows->label->str);
+    g_autofree char *after = csv_excerpt(label);
+    csv_fail(&notice, row->line,
+             "the time starts again as column %s goes from \"%s\" to \"%s\", so the file holds "
+             "two signals or runs, or more, in the same columns. Give each signal its own column.",
+             layout->columns[rows->label_column].label, before, after);
+    warn_once(rows, WARNED_SIGNALS, notice);
+    rows->warned |= WARNED_TIME;
+  } else if (!rows->options->emit_time && !(rows->warned & WARNED_TIME)) {
+    const char *fault = step > 0 ? "has a gap or an uneven step" : "is missing";
+    if (step <= 0)
+      fault = step < 0 ? "goes backwards" : "repeats";
+    csv_fail(&notice, row->line,
+             "the time in column %s %s. A model with lags learns nothing across this or any later "
+             "such row. `sysident fit` sorts and resamples a log; time-column=none takes the rows "
+             "as evenly spaced.",
+             layout->columns[layout->time.column].label, fault);
+    warn_once(rows, WARNED_TIME, notice);
+  }
+}
+
+/* Adds `frame`, which is that of `row`. It starts a block if it does not follow the one before. */
+static gboolean add_sample(CsvRows *rows, const CsvRow *row) {
+  CsvTime *time = &rows->layout->time;
+  if (!time->found)
+    return add_frame(rows, rows->frame);
+  const double now = rows->frame[rows->layout->channels] = read_time(rows, row);
+  const double step = now - rows->time;
+  const char *label = (guint)rows->label_column < row->count ? row->cells[rows->label_column] : "";
+  const gboolean follows = ++rows->timed_rows == 1 || csv_time_follow(time, step) ||
+                           (rows->timed_rows == 2 && time->starts_with_step);
+  rows->time = now;
+  if (!follows)
+    explain_step(rows, row, step, label);
+  if (rows->label_column >= 0)
+    g_string_assign(rows->label, label);
+  const gboolean discont = !follows && !rows->options->emit_time;
+  const gboolean refined = (rows->timed_rows & (rows->timed_rows - 1)) == 0 &&
+                           fabs(time->period.mean - rows->period) > PERIOD_TOLERANCE * rows->period;
+  if ((discont || refined) && !csv_rows_flush(rows))
+    return FALSE;
+  if (refined)
+    describe(rows);
+  rows->discont |= discont;
+  return add_frame(rows, rows->frame);
+}
+
+/* Nearly every row has nothing to judge. */
 static gboolean read_ordinary_row(const CsvRows *rows, const CsvRow *row) {
   const CsvLayout *layout = rows->layout;
   if (rows->held_rows > 0 || rows->missing || !has_right_length(layout, row) ||
       (layout->picks[0] > 0 && is_summary(rows, row)))
     return FALSE;
-  double *next = next_frame(rows);
   for (guint i = 0; i < layout->channels; i++) {
     const guint index = layout->picks[i];
     CsvCell cell;
     if (index >= row->count || !csv_cell_read_plain(row->cells[index], &cell) ||
         (cell.mark != layout->columns[index].mark && cell.mark))
       return FALSE;
-    next[i] = cell.value;
+    rows->frame[i] = cell.value;
   }
   return TRUE;
 }
@@ -314,7 +401,7 @@ static gboolean read_ordinary_row(const CsvRows *rows, const CsvRow *row) {
 static gboolean read_row(CsvRows *rows, const CsvRow *row, const CsvLine *line, GError **error) {
   const CsvLayout *layout = rows->layout;
   if (read_ordinary_row(rows, row))
-    return (!rows->watching || check_left_out(rows, row, error)) && keep_next_frame(rows);
+    return (!rows->watching || check_left_out(rows, row, error)) && add_sample(rows, row);
   if (is_empty(row) && (layout->width > 1 || row->count != 1)) {
     rows->held_rows += row->count >= layout->least_cells;
     return TRUE;
@@ -333,7 +420,7 @@ static gboolean read_row(CsvRows *rows, const CsvRow *row, const CsvLine *line, 
     return FALSE;
   }
   return (!fault || tolerate(rows, fault, error)) &&
-         (!rows->watching || check_left_out(rows, row, error)) && add_frame(rows, rows->frame);
+         (!rows->watching || check_left_out(rows, row, error)) && add_sample(rows, row);
 }
 
 gboolean csv_rows_read(CsvRows *rows, const CsvLine *line, GError **error) {

@@ -5,10 +5,18 @@
 #include <glib.h>
 
 typedef struct {
-  /* Once, before any frame. `names` is NULL for a table without a header. */
-  void (*begin)(guint channels, const char *const *names, gpointer user_data);
+  guint channels;
+  const char *const *names; /* NULL for a table without a header */
+  const char *time_column;  /* its name or position, or NULL */
+  gboolean time_is_seconds;
+  double period; /* 0 if it is unknown */
+} CsvFormat;
+
+typedef struct {
+  /* Before any frame, and again when the period is known better. */
+  void (*describe)(const CsvFormat *format, gpointer user_data);
   /* Interleaved. FALSE stops the reading, without an error. */
-  gboolean (*frames)(const double *values, gsize count, gpointer user_data);
+  gboolean (*frames)(const double *values, gsize count, gboolean discont, gpointer user_data);
   void (*warn)(const char *message, gpointer user_data);
   gpointer user_data;
 } CsvSink;

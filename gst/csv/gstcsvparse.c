@@ -21,15 +21,17 @@ struct _GstCsvParse {
   GstPad *srcpad;
 
   /* Under the object lock. */
-  GstCsvSettings settings;
+  GstStructure *settings;
   GstEvent *seek;        /* sent upstream, and waiting for its segment */
   GstClockTime position; /* stream time of the end of the last buffer */
 
   /* Under the stream lock. */
-  GstCsvSettings active; /* `settings` as they were at the first byte; rate 0 before */
-  CsvReader *reader;     /* NULL between files */
-  GstFlowReturn flow;    /* why the reader stopped */
-  gboolean flushed;      /* and no segment has come since */
+  GstStructure *active; /* `settings` as they were at the first byte; NULL before */
+  CsvOptions options;
+  guint rate;
+  CsvReader *reader;  /* NULL between files */
+  GstFlowReturn flow; /* why the reader stopped */
+  gboolean flushed;   /* and no segment has come since */
   GstSegment segment;
   guint32 seqnum;
   gboolean segment_due;
@@ -50,13 +52,13 @@ static GstStaticPadTemplate src_template =
                                      "channels = (int) [ 1, MAX ]"));
 
 static GstClockTime time_of(const GstCsvParse *self, guint64 frame) {
-  return gst_util_uint64_scale_round(frame, GST_SECOND, self->active.rate);
+  return gst_util_uint64_scale_round(frame, GST_SECOND, self->rate);
 }
 
 static guint64 frame_at(const GstCsvParse *self, GstClockTime time) {
   if (!GST_CLOCK_TIME_IS_VALID(time))
     return G_MAXUINT64;
-  const guint64 frame = gst_util_uint64_scale(time, self->active.rate, GST_SECOND);
+  const guint64 frame = gst_util_uint64_scale(time, self->rate, GST_SECOND);
   return frame + (time_of(self, frame) < time);
 }
 
@@ -70,19 +72,21 @@ static void push_due_segment(GstCsvParse *self) {
   gst_pad_push_event(self->srcpad, event);
 }
 
-static void on_begin(guint channels, const char *const *names, gpointer user_data) {
+static void on_format(const CsvFormat *format, gpointer user_data) {
   GstCsvParse *self = user_data;
-  self->channels = channels;
-  g_autoptr(GstCaps) caps =
-      gst_sysident_caps_new(GST_AUDIO_FORMAT_F64, self->active.rate, channels);
-  gst_pad_push_event(self->srcpad, gst_event_new_caps(caps));
+  self->channels = format->channels;
+  g_autoptr(GstCaps) caps = gst_sysident_caps_new(GST_AUDIO_FORMAT_F64, self->rate, self->channels);
+  g_autoptr(GstCaps) current = gst_pad_get_current_caps(self->srcpad);
+  if (!current || !gst_caps_is_equal(caps, current))
+    gst_pad_push_event(self->srcpad, gst_event_new_caps(caps));
   push_due_segment(self);
   /* An empty list replaces the names of an earlier file. */
   static const char *const none[] = {NULL};
-  g_autoptr(GstEvent) earlier =
-      gst_pad_get_sticky_event(self->srcpad, GST_EVENT_CUSTOM_DOWNSTREAM_STICKY, 0);
-  if (names || earlier)
-    gst_pad_push_event(self->srcpad, gst_sysident_names_event_new(names ? names : none));
+  GstEvent *names = gst_sysident_names_event_new(format->names ? format->names : none);
+  if (format->time_column)
+    gst_sysident_names_event_set_time(names, format->time_column, format->time_is_seconds,
+                                      format->period);
+  gst_pad_push_event(self->srcpad, names);
 }
 
 static GstFlowReturn push_frames(GstCsvParse *self, const double *values, guint64 first,
@@ -107,13 +111,14 @@ static GstFlowReturn push_frames(GstCsvParse *self, const double *values, guint6
   GST_ELEMENT_ERROR(self, CORE, NEGOTIATION,
                     ("The next element does not take %u channels of F64 at %u Hz. Pick other "
                      "columns, set rate, or add audioconvert.",
-                     self->channels, self->active.rate),
+                     self->channels, self->rate),
                     (NULL));
   return GST_SYSIDENT_FLOW_AFTER_ERROR;
 }
 
-static gboolean on_frames(const double *values, gsize count, gpointer user_data) {
+static gboolean on_frames(const double *values, gsize count, gboolean discont, gpointer user_data) {
   GstCsvParse *self = user_data;
+  self->discont |= discont;
   const guint64 stop = frame_at(self, self->segment.stop);
   const guint64 first = MAX(self->frames, frame_at(self, self->segment.start));
   const guint64 end = MIN(self->frames + count, stop);
@@ -149,14 +154,16 @@ static void stop_reading(GstCsvParse *self, GError *error) {
 static gboolean start_reading(GstCsvParse *self) {
   if (self->reader || self->flow != GST_FLOW_OK)
     return self->reader != NULL;
-  if (self->active.rate == 0) {
+  if (!self->active) {
     GST_OBJECT_LOCK(self);
-    gst_csv_settings_copy(&self->active, &self->settings);
+    self->active = gst_structure_copy(self->settings);
+    gst_structure_get_uint(self->active, "rate", &self->rate);
     GST_OBJECT_UNLOCK(self);
+    self->options = gst_csv_settings_options(self->active);
   }
   GError *error = NULL;
-  const CsvSink sink = {on_begin, on_frames, on_warning, self};
-  self->reader = csv_reader_new(&self->active.options, &sink, &error);
+  const CsvSink sink = {on_format, on_frames, on_warning, self};
+  self->reader = csv_reader_new(&self->options, &sink, &error);
   if (!self->reader)
     stop_reading(self, error);
   return self->reader != NULL;
@@ -252,7 +259,7 @@ static gboolean gst_csv_parse_sink_event(GstPad *pad, GstObject *parent, GstEven
     break;
   case GST_EVENT_EOS:
     /* An input without a byte is an error, unless a flush took them. */
-    if (self->active.rate == 0)
+    if (!self->active)
       start_reading(self);
     finish_reading(self);
     if (gst_pad_has_current_caps(self->srcpad))
@@ -334,7 +341,7 @@ static gboolean gst_csv_parse_src_query(GstPad *pad, GstObject *parent, GstQuery
 
 static void reset(GstCsvParse *self) {
   rewind_reading(self);
-  gst_csv_settings_clear(&self->active);
+  gst_clear_structure(&self->active);
   gst_segment_init(&self->segment, GST_FORMAT_TIME);
   self->seqnum = GST_SEQNUM_INVALID;
   self->flushed = FALSE;
@@ -357,24 +364,24 @@ static GstStateChangeReturn gst_csv_parse_change_state(GstElement *element,
   return result;
 }
 
-static void gst_csv_parse_set_property(GObject *object, guint id, const GValue *value,
-                                       GParamSpec *spec G_GNUC_UNUSED) {
+static void gst_csv_parse_set_property(GObject *object, guint id G_GNUC_UNUSED, const GValue *value,
+                                       GParamSpec *spec) {
   GST_OBJECT_LOCK(object);
-  gst_csv_settings_set(&GST_CSV_PARSE(object)->settings, id, value);
+  gst_structure_set_value(GST_CSV_PARSE(object)->settings, spec->name, value);
   GST_OBJECT_UNLOCK(object);
 }
 
-static void gst_csv_parse_get_property(GObject *object, guint id, GValue *value,
-                                       GParamSpec *spec G_GNUC_UNUSED) {
+static void gst_csv_parse_get_property(GObject *object, guint id G_GNUC_UNUSED, GValue *value,
+                                       GParamSpec *spec) {
   GST_OBJECT_LOCK(object);
-  gst_csv_settings_get(&GST_CSV_PARSE(object)->settings, id, value);
+  g_value_copy(gst_structure_get_value(GST_CSV_PARSE(object)->settings, spec->name), value);
   GST_OBJECT_UNLOCK(object);
 }
 
 static void gst_csv_parse_finalize(GObject *object) {
   GstCsvParse *self = GST_CSV_PARSE(object);
   reset(self);
-  gst_csv_settings_clear(&self->settings);
+  gst_structure_free(self->settings);
   G_OBJECT_CLASS(gst_csv_parse_parent_class)->finalize(object);
 }
 
@@ -406,5 +413,6 @@ static void gst_csv_parse_init(GstCsvParse *self) {
   gst_pad_set_query_function(self->srcpad, gst_csv_parse_src_query);
   gst_pad_use_fixed_caps(self->srcpad);
   gst_element_add_pad(GST_ELEMENT(self), self->srcpad);
+  self->settings = gst_structure_new_empty("settings");
   reset(self);
 }

@@ -1,22 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "gstcsvparseproperties.h"
 
-#include <gst/gst.h>
-
-enum {
-  PROP_COLUMNS = 1,
-  PROP_RATE,
-  PROP_SEPARATOR,
-  PROP_ENCODING,
-  PROP_DECIMAL,
-  PROP_MISSING,
-  PROP_HEADER_LINE,
-  PROP_FIRST_LINE,
-  PROP_LAST_LINE,
-  PROP_STRICT,
-  PROP_COUNT,
-};
-
 static GType register_decimal_type(void) {
   static const GEnumValue values[] = {
       {0, "What the numbers show", "auto"},
@@ -30,137 +14,67 @@ static GType register_decimal_type(void) {
 void gst_csv_settings_install(GObjectClass *object_class) {
   const GParamFlags flags =
       G_PARAM_READWRITE | G_PARAM_CONSTRUCT | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_READY;
-  GParamSpec *specs[PROP_COUNT] = {
-      [PROP_COLUMNS] = g_param_spec_string(
+  GParamSpec *specs[] = {
+      NULL,
+      g_param_spec_string(
           "columns", "Columns",
           "The columns to read, in order, by name (case and outer spaces ignored) or by position "
           "from 0: \"u,y\" or \"#0,#3\". Unset: every numeric column",
           NULL, flags),
-      [PROP_RATE] =
-          g_param_spec_uint("rate", "Rate", "Rows per second (Hz)", 1, G_MAXINT, 1, flags),
-      [PROP_SEPARATOR] = g_param_spec_string(
+      g_param_spec_string("time-column", "Time column",
+                          "The column with each row's time, by name or position, or \"none\". "
+                          "Unset: the one that is plainly the time",
+                          NULL, flags),
+      g_param_spec_boolean(
+          "emit-time", "Emit time",
+          "Add a last channel with each row's time in seconds, and mark no discontinuities", FALSE,
+          flags),
+      g_param_spec_uint("rate", "Rate", "Rows per second (Hz)", 1, G_MAXINT, 1, flags),
+      g_param_spec_string(
           "separator", "Separator",
           "What stands between cells: comma, semicolon, tab, space (any run of blanks) or one "
           "character. Unset: what the first lines show",
           NULL, flags),
-      [PROP_ENCODING] = g_param_spec_string(
-          "encoding", "Encoding", "The text's encoding, as iconv names it: WINDOWS-1252, UTF-16",
-          "UTF-8", flags),
-      [PROP_DECIMAL] = g_param_spec_enum("decimal", "Decimal mark",
-                                         "The decimal mark; the other one then groups thousands",
-                                         register_decimal_type(), 0, flags),
-      [PROP_MISSING] = g_param_spec_string(
+      g_param_spec_string("encoding", "Encoding",
+                          "The text's encoding, as iconv names it: WINDOWS-1252, UTF-16", "UTF-8",
+                          flags),
+      g_param_spec_enum("decimal", "Decimal mark",
+                        "The decimal mark; the other one then groups thousands",
+                        register_decimal_type(), 0, flags),
+      g_param_spec_string(
           "missing", "Missing values",
           "Cells to read as NaN besides empty ones, NA, N/A, null and None: \"-9999,OVER\"", NULL,
           flags),
-      [PROP_HEADER_LINE] = g_param_spec_int64(
-          "header-line", "Header line",
-          "The line with the column names, from 1. 0: there is none. -1: find it", CSV_AUTO_HEADER,
-          G_MAXINT64, CSV_AUTO_HEADER, flags),
-      [PROP_FIRST_LINE] = g_param_spec_uint64("first-line", "First line",
-                                              "The line of the first sample, from 1. 0: find it", 0,
-                                              G_MAXINT64, 0, flags),
-      [PROP_LAST_LINE] = g_param_spec_uint64("last-line", "Last line",
-                                             "The last line to read, from 1. 0: read to the end", 0,
-                                             G_MAXINT64, 0, flags),
-      [PROP_STRICT] = g_param_spec_boolean(
+      g_param_spec_int64("header-line", "Header line",
+                         "The line with the column names, from 1. 0: there is none. -1: find it",
+                         CSV_AUTO_HEADER, G_MAXINT64, CSV_AUTO_HEADER, flags),
+      g_param_spec_uint64("first-line", "First line",
+                          "The line of the first sample, from 1. 0: find it", 0, G_MAXINT64, 0,
+                          flags),
+      g_param_spec_uint64("last-line", "Last line",
+                          "The last line to read, from 1. 0: read to the end", 0, G_MAXINT64, 0,
+                          flags),
+      g_param_spec_boolean(
           "strict", "Strict",
           "Stop at a cell or row that cannot be read. false: warn once and read it as NaN", TRUE,
           flags),
   };
-  g_object_class_install_properties(object_class, PROP_COUNT, specs);
+  g_object_class_install_properties(object_class, G_N_ELEMENTS(specs), specs);
 }
 
-static void replace_string(char **field, const GValue *value) {
-  g_free(*field);
-  *field = g_value_dup_string(value);
-}
-
-void gst_csv_settings_set(GstCsvSettings *settings, guint id, const GValue *value) {
-  CsvOptions *options = &settings->options;
-  switch (id) {
-  case PROP_COLUMNS:
-    replace_string(&options->columns, value);
-    break;
-  case PROP_RATE:
-    settings->rate = g_value_get_uint(value);
-    break;
-  case PROP_SEPARATOR:
-    replace_string(&options->separator, value);
-    break;
-  case PROP_ENCODING:
-    replace_string(&options->encoding, value);
-    break;
-  case PROP_DECIMAL:
-    options->decimal = (char)g_value_get_enum(value);
-    break;
-  case PROP_MISSING:
-    replace_string(&options->missing, value);
-    break;
-  case PROP_HEADER_LINE:
-    options->header_line = g_value_get_int64(value);
-    break;
-  case PROP_FIRST_LINE:
-    options->first_line = g_value_get_uint64(value);
-    break;
-  case PROP_LAST_LINE:
-    options->last_line = g_value_get_uint64(value);
-    break;
-  case PROP_STRICT:
-    options->strict = g_value_get_boolean(value);
-    break;
-  default:
-    g_return_if_reached();
-  }
-}
-
-void gst_csv_settings_get(const GstCsvSettings *settings, guint id, GValue *value) {
-  const CsvOptions *options = &settings->options;
-  switch (id) {
-  case PROP_COLUMNS:
-    g_value_set_string(value, options->columns);
-    break;
-  case PROP_RATE:
-    g_value_set_uint(value, settings->rate);
-    break;
-  case PROP_SEPARATOR:
-    g_value_set_string(value, options->separator);
-    break;
-  case PROP_ENCODING:
-    g_value_set_string(value, options->encoding);
-    break;
-  case PROP_DECIMAL:
-    g_value_set_enum(value, options->decimal);
-    break;
-  case PROP_MISSING:
-    g_value_set_string(value, options->missing);
-    break;
-  case PROP_HEADER_LINE:
-    g_value_set_int64(value, options->header_line);
-    break;
-  case PROP_FIRST_LINE:
-    g_value_set_uint64(value, options->first_line);
-    break;
-  case PROP_LAST_LINE:
-    g_value_set_uint64(value, options->last_line);
-    break;
-  case PROP_STRICT:
-    g_value_set_boolean(value, options->strict);
-    break;
-  default:
-    g_return_if_reached();
-  }
-}
-
-void gst_csv_settings_copy(GstCsvSettings *copy, const GstCsvSettings *settings) {
-  *copy = *settings;
-  copy->options.columns = g_strdup(settings->options.columns);
-  copy->options.separator = g_strdup(settings->options.separator);
-  copy->options.encoding = g_strdup(settings->options.encoding);
-  copy->options.missing = g_strdup(settings->options.missing);
-}
-
-void gst_csv_settings_clear(GstCsvSettings *settings) {
-  csv_options_clear(&settings->options);
-  *settings = (GstCsvSettings){0};
+CsvOptions gst_csv_settings_options(const GstStructure *settings) {
+  CsvOptions options = {
+      .columns = gst_structure_get_string(settings, "columns"),
+      .time_column = gst_structure_get_string(settings, "time-column"),
+      .separator = gst_structure_get_string(settings, "separator"),
+      .encoding = gst_structure_get_string(settings, "encoding"),
+      .missing = gst_structure_get_string(settings, "missing"),
+      .decimal = (char)g_value_get_enum(gst_structure_get_value(settings, "decimal")),
+  };
+  gst_structure_get_int64(settings, "header-line", &options.header_line);
+  gst_structure_get_uint64(settings, "first-line", &options.first_line);
+  gst_structure_get_uint64(settings, "last-line", &options.last_line);
+  gst_structure_get_boolean(settings, "strict", &options.strict);
+  gst_structure_get_boolean(settings, "emit-time", &options.emit_time);
+  return options;
 }

@@ -16,6 +16,8 @@ csv_text_sources = files(
   'csvrows.c',
   'csvseparator.c',
   'csvsplit.c',
+  'csvstamp.c',
+  'csvtime.c',
   'csvwrite.c',
 )
 csv_text_deps = [dependency('glib-2.0', version: '>= 2.68'), libcsv_dep, m_dep]

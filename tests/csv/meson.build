@@ -7,7 +7,7 @@ reading_dep = declare_dependency(
   dependencies: [csv_text_dep, support_dep],
 )
 
-foreach name : ['forms', 'properties']
+foreach name : ['forms', 'properties', 'times']
   test('csv-' + name, executable('test-csv-' + name, name + '.c', dependencies: reading_dep),
     protocol: 'tap',
     suite: 'csv',

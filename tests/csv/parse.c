@@ -71,6 +71,32 @@ GST_START_TEST(rows_get_caps_names_and_times) {
 }
 GST_END_TEST
 
+GST_START_TEST(the_time_column_cuts_buffers_or_is_a_channel) {
+  g_autoptr(GstHarness) harness = text_harness(__i__ ? "csvparse emit-time=true" : "csvparse");
+  push_text(harness, "Time (ms),n\n0,0\n500,1\n1000,2\n2500,3\n");
+  end_text(harness);
+  g_autoptr(GstEvent) names =
+      gst_pad_get_sticky_event(harness->sinkpad, GST_EVENT_CUSTOM_DOWNSTREAM_STICKY, 0);
+  g_autoptr(GstStructure) time = gst_structure_from_string(
+      "GstSysidentChannelNames, time-column=\"Time (ms)\", time-is-seconds=true, sample-period=0.5",
+      NULL);
+  fail_unless(gst_structure_is_subset(gst_event_get_structure(names), time));
+  g_autoptr(Posted) posted = harness_posted(harness);
+  ck_assert_uint_eq(posted->warnings->len, !__i__);
+  ck_assert_uint_eq(gst_harness_buffers_in_queue(harness), __i__ ? 1 : 2);
+  if (__i__) {
+    g_autoptr(GArray) values = pull_doubles(harness);
+    ck_assert_uint_eq(values->len, 12);
+    fail_unless(g_array_index(values, gdouble, 11) == 2.5);
+    return;
+  }
+  gst_buffer_unref(gst_harness_pull(harness));
+  g_autoptr(GstBuffer) after_gap = gst_harness_pull(harness);
+  fail_unless(GST_BUFFER_IS_DISCONT(after_gap));
+  ck_assert_uint_eq(GST_BUFFER_OFFSET(after_gap), 3);
+}
+GST_END_TEST
+
 GST_START_TEST(a_slow_pipe_gets_each_row_at_once) {
   g_autoptr(GstHarness) harness = text_harness("csvparse");
   push_text(harness, "when,n\n");
@@ -279,6 +305,7 @@ static Suite *csvparse_suite(void) {
   TCase *cases = tcase_create("general");
   suite_add_tcase(suite, cases);
   tcase_add_test(cases, rows_get_caps_names_and_times);
+  tcase_add_loop_test(cases, the_time_column_cuts_buffers_or_is_a_channel, 0, 2);
   tcase_add_test(cases, a_slow_pipe_gets_each_row_at_once);
   tcase_add_test(cases, a_huge_buffer_leaves_in_small_ones);
   tcase_add_test(cases, a_fault_is_one_error_after_the_good_rows);

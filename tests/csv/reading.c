@@ -5,15 +5,24 @@
 
 #include <string.h>
 
+static const char *keep(const char *value) {
+  g_autofree char *spaced = g_strdelimit(g_strdup(value), "~", ' ');
+  return g_intern_string(spaced);
+}
+
 static void set_option(CsvOptions *options, const char *name, const char *value) {
   if (g_str_equal(name, "columns"))
-    options->columns = g_strdelimit(g_strdup(value), "~", ' ');
+    options->columns = keep(value);
+  else if (g_str_equal(name, "time-column"))
+    options->time_column = keep(value);
+  else if (g_str_equal(name, "emit-time"))
+    options->emit_time = g_str_equal(value, "true");
   else if (g_str_equal(name, "separator"))
-    options->separator = g_strdup(value);
+    options->separator = keep(value);
   else if (g_str_equal(name, "encoding"))
-    options->encoding = g_strdup(value);
+    options->encoding = keep(value);
   else if (g_str_equal(name, "missing"))
-    options->missing = g_strdup(value);
+    options->missing = keep(value);
   else if (g_str_equal(name, "decimal"))
     options->decimal = g_str_equal(value, "comma") ? ',' : '.';
   else if (g_str_equal(name, "header-line"))
@@ -37,21 +46,25 @@ CsvOptions *options_new(const char *settings) {
   return options;
 }
 
-void options_free(CsvOptions *options) {
-  csv_options_clear(options);
-  g_free(options);
+static void keep_format(const CsvFormat *format, gpointer user_data) {
+  Reading *reading = user_data;
+  g_assert_cmpuint(format->channels, >, 0);
+  reading->period = format->period;
+  if (reading->channels) {
+    g_assert_cmpuint(reading->channels, ==, format->channels);
+    return;
+  }
+  reading->channels = format->channels;
+  reading->names = g_strdupv((GStrv)format->names);
+  reading->time_column = g_strdup(format->time_column);
+  reading->time_is_seconds = format->time_is_seconds;
 }
 
-static void keep_layout(guint channels, const char *const *names, gpointer user_data) {
+static gboolean keep_frames(const double *values, gsize count, gboolean discont,
+                            gpointer user_data) {
   Reading *reading = user_data;
-  g_assert_cmpuint(reading->channels, ==, 0);
-  g_assert_cmpuint(channels, >, 0);
-  reading->channels = channels;
-  reading->names = g_strdupv((GStrv)names);
-}
-
-static gboolean keep_frames(const double *values, gsize count, gpointer user_data) {
-  Reading *reading = user_data;
+  if (discont)
+    g_string_append_printf(reading->breaks, " %u", reading->values->len / reading->channels);
   g_array_append_vals(reading->values, values, (guint)count * reading->channels);
   return TRUE;
 }
@@ -63,8 +76,9 @@ static void keep_warning(const char *message, gpointer user_data) {
 Reading *read_text(const CsvOptions *options, const char *text, gsize size, gsize piece) {
   Reading *reading = g_new0(Reading, 1);
   reading->values = g_array_new(FALSE, FALSE, sizeof(double));
+  reading->breaks = g_string_new(NULL);
   reading->warnings = g_string_new(NULL);
-  const CsvSink sink = {keep_layout, keep_frames, keep_warning, reading};
+  const CsvSink sink = {keep_format, keep_frames, keep_warning, reading};
   g_autoptr(GError) error = NULL;
   g_autoptr(CsvReader) reader = csv_reader_new(options, &sink, &error);
   gboolean going = reader != NULL;
@@ -80,6 +94,8 @@ void reading_free(Reading *reading) {
   g_strfreev(reading->names);
   g_array_unref(reading->values);
   g_string_free(reading->warnings, TRUE);
+  g_string_free(reading->breaks, TRUE);
+  g_free(reading->time_column);
   g_free(reading->error);
   g_free(reading);
 }

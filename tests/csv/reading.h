@@ -8,6 +8,10 @@ typedef struct {
   guint channels;
   GStrv names;
   GArray *values; /* of double */
+  char *time_column;
+  gboolean time_is_seconds;
+  double period;
+  GString *breaks; /* the rows that start a discontinuity, from 0, each after a space */
   GString *warnings;
   char *error; /* NULL if there was none */
 } Reading;
@@ -15,8 +19,7 @@ typedef struct {
 /* csvparse's defaults, then `settings` such as "columns=u,y strict=false". In a column name, ~ is a
  * space. */
 CsvOptions *options_new(const char *settings);
-void options_free(CsvOptions *options);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(CsvOptions, options_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CsvOptions, g_free)
 
 /* Feeds `piece` bytes at a time. */
 Reading *read_text(const CsvOptions *options, const char *text, gsize size, gsize piece);
