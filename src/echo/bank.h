@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-#include "echo/lanes.h"
+#include "echo/bands.h"
 
 #include <kiss_fft.h>
 
@@ -15,11 +15,13 @@ typedef struct {
   kiss_fft_cfg transform;
 } si_echo_bank;
 
-void si_echo_bank_place(si_echo_bank *bank, const si_echo_plan *plan, si_arena *arena);
+SI_ECHO_LOCAL void si_echo_bank_place(si_echo_bank *bank, const si_echo_plan *plan,
+                                      si_arena *arena);
 
 /* The spectrum of samples[window], which has the newest last. */
-void si_echo_bank_analyse(const si_echo_bank *bank, const float *samples, si_complexes *spectrum);
+SI_ECHO_LOCAL void si_echo_bank_analyse(const si_echo_bank *bank, const float *samples,
+                                        si_complexes *spectrum);
 
 /* Moves overlap[size] on by one hop and adds a frame. Its first hop is then complete. */
-void si_echo_bank_synthesise(const si_echo_bank *bank, const si_complexes *spectrum,
-                             float *overlap);
+SI_ECHO_LOCAL void si_echo_bank_synthesise(const si_echo_bank *bank, const si_complexes *spectrum,
+                                           float *overlap);

@@ -21,10 +21,10 @@ static void place_parts(si_echo_canceller *canceller, const si_echo_plan *plan, 
   const size_t frames = plan->lags + si_echo_at_least(plan->taps, SI_ECHO_FEWEST_LAGS);
   canceller->plan = plan;
   si_echo_bank_place(&canceller->bank, plan, arena);
-  si_echo_history_place(&canceller->reference.spectra, si_echo_vectors(plan), frames,
-                        plan->references, arena);
-  si_echo_history_place(&canceller->reference.phases, SI_ECHO_DETECTOR_VECTORS, frames,
-                        plan->references, arena);
+  si_echo_ring_place(&canceller->reference.spectra, si_echo_vectors(plan), frames, plan->references,
+                     arena);
+  si_echo_ring_place(&canceller->reference.phases, SI_ECHO_DETECTOR_VECTORS, frames,
+                     plan->references, arena);
   canceller->spectrum = si_echo_take_spectra(plan, 1, arena);
   si_echo_response_place(&canceller->response, plan, arena);
   for (unsigned i = 0; i < plan->microphones; i++)
@@ -45,9 +45,9 @@ static void cancel(si_echo_canceller *canceller, const si_echo_samples *samples,
   si_complexes *spectrum = canceller->spectrum;
   for (size_t i = plan->references; i-- > 0;) {
     si_echo_bank_analyse(bank, samples->references + i * plan->window, spectrum);
-    si_echo_history_push(&canceller->reference.spectra, spectrum);
+    si_echo_ring_push(&canceller->reference.spectra, spectrum);
     si_echo_keep_phases(spectrum, REFERENCE_FLOOR, spectrum);
-    si_echo_history_push(&canceller->reference.phases, spectrum);
+    si_echo_ring_push(&canceller->reference.phases, spectrum);
   }
   for (size_t i = 0; i < plan->microphones; i++) {
     si_echo_path *path = &canceller->paths[i];
@@ -55,14 +55,14 @@ static void cancel(si_echo_canceller *canceller, const si_echo_samples *samples,
     if (tuning)
       si_echo_path_cancel(path, &canceller->reference, tuning);
     else
-      si_echo_path_coast(path, &canceller->reference);
+      si_echo_path_extrapolate(path, &canceller->reference);
     si_echo_bank_synthesise(bank, path->frame.estimate, samples->removed + i * plan->size);
   }
 }
 
 static void interrupt(si_echo_canceller *canceller) {
-  si_echo_history_clear(&canceller->reference.spectra);
-  si_echo_history_clear(&canceller->reference.phases);
+  si_echo_ring_clear(&canceller->reference.spectra);
+  si_echo_ring_clear(&canceller->reference.phases);
 }
 
 static void reset(si_echo_canceller *canceller) {
@@ -71,13 +71,13 @@ static void reset(si_echo_canceller *canceller) {
 }
 
 static sysident_echo_timing read_timing(const si_echo_canceller *canceller) {
-  const si_echo_path *clearest = canceller->paths;
+  const si_echo_path *strongest = canceller->paths;
   for (unsigned i = 1; i < canceller->plan->microphones; i++)
-    if (canceller->paths[i].delay.clarity > clearest->delay.clarity)
-      clearest = &canceller->paths[i];
+    if (canceller->paths[i].delay.peak_height > strongest->delay.peak_height)
+      strongest = &canceller->paths[i];
   return (sysident_echo_timing){
-      .delay = clearest->delay.milliseconds,
-      .drift = clearest->presence.proven ? si_echo_drift_ppm(&clearest->drift) : 0,
+      .delay = strongest->delay.milliseconds,
+      .drift = strongest->detector.detected ? si_echo_drift_ppm(&strongest->drift) : 0,
   };
 }
 

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* How steadily the phase of one signal follows the past of another, lag by lag:
  *
- *   score[l] = sum over bands of | fading sum over t of a(t) conj(b(t - l)) |^2
+ *   score[l] = sum over bands of | sum over t of forgetting^age a(t) conj(b(t - l)) |^2
  *
- * Both have unit modulus, so a loud talker counts for no more than a quiet echo. */
+ * Both have unit modulus (the phase transform), so a loud talker counts for no more than a quiet
+ * echo. */
 #include "echo/correlator.h"
 
 void si_echo_correlator_place(si_echo_correlator *correlator, const si_echo_plan *plan, size_t lags,
@@ -11,7 +12,7 @@ void si_echo_correlator_place(si_echo_correlator *correlator, const si_echo_plan
   *correlator = (si_echo_correlator){
       .lags = lags,
       .channels = channels,
-      .fade = si_echo_fade(plan, seconds / SI_ECHO_CORRELATOR_STRIDE),
+      .forgetting = si_echo_forgetting(plan, seconds / SI_ECHO_CORRELATOR_STRIDE),
   };
   correlator->sums =
       si_arena_take(arena, SI_ECHO_DETECTOR_VECTORS * lags * channels, sizeof(si_complexes));
@@ -24,15 +25,15 @@ void si_echo_keep_phases(const si_complexes *spectrum, float floor, si_complexes
 }
 
 void si_echo_correlator_add(si_echo_correlator *correlator, const si_complexes *present,
-                            const si_echo_history *past, size_t offset) {
+                            const si_echo_ring *past, size_t offset) {
   const size_t count = correlator->lags * correlator->channels;
-  const si_floats fade = si_all(correlator->fade);
+  const si_floats forgetting = si_all(correlator->forgetting);
   for (size_t v = 0; v < SI_ECHO_DETECTOR_VECTORS; v++) {
     const si_complexes now = si_conjugate(present[v]);
-    const si_complexes *before = si_echo_history_at(past, v, offset);
+    const si_complexes *before = si_echo_ring_at(past, v, offset);
     si_complexes *sums = correlator->sums + v * count;
     for (size_t i = 0; i < count; i++)
-      sums[i] = si_add_product(si_scaled(sums[i], fade), now, before[i]);
+      sums[i] = si_add_product(si_scaled(sums[i], forgetting), now, before[i]);
   }
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-#include "echo/history.h"
+#include "echo/frame-ring.h"
 
 enum {
   /* Neighbouring frames overlap so much that every other one says nearly as much as all. */
@@ -13,18 +13,21 @@ typedef struct {
   float *scores;      /* [lags], as of the latest si_echo_correlator_score() */
   size_t lags;
   size_t channels;
-  float fade; /* at each addition */
+  float forgetting; /* at each addition */
 } si_echo_correlator;
 
-void si_echo_correlator_place(si_echo_correlator *correlator, const si_echo_plan *plan, size_t lags,
-                              size_t channels, float seconds, si_arena *arena);
+SI_ECHO_LOCAL void si_echo_correlator_place(si_echo_correlator *correlator,
+                                            const si_echo_plan *plan, size_t lags, size_t channels,
+                                            float seconds, si_arena *arena);
 
 /* The detector bands of a spectrum at unit modulus, or less where they are below `floor`. */
-void si_echo_keep_phases(const si_complexes *spectrum, float floor, si_complexes *phases);
+SI_ECHO_LOCAL void si_echo_keep_phases(const si_complexes *spectrum, float floor,
+                                       si_complexes *phases);
 
 /* Call it once in SI_ECHO_CORRELATOR_STRIDE frames. Lag 0 is `offset` frames into `past`. */
-void si_echo_correlator_add(si_echo_correlator *correlator, const si_complexes *present,
-                            const si_echo_history *past, size_t offset);
+SI_ECHO_LOCAL void si_echo_correlator_add(si_echo_correlator *correlator,
+                                          const si_complexes *present, const si_echo_ring *past,
+                                          size_t offset);
 
-void si_echo_correlator_score(si_echo_correlator *correlator);
-void si_echo_correlator_scale(si_echo_correlator *correlator, float factor);
+SI_ECHO_LOCAL void si_echo_correlator_score(si_echo_correlator *correlator);
+SI_ECHO_LOCAL void si_echo_correlator_scale(si_echo_correlator *correlator, float factor);

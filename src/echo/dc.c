@@ -2,7 +2,7 @@
 /* An offset is no echo, but it would pass for a loud talker or a loud reference in every band's
  * weight. A scalar Kalman filter follows it, from the mean m and variance v of the latest hops:
  *
- *   offset += (m - offset) doubt / (doubt + v)
+ *   offset += (m - offset) p / (p + v)          p is the variance of the offset
  *
  * On a steady signal that is a running mean which turns into a slow one. Unlike a high-pass filter,
  * it learns most in pauses, and a burst leaves no tail. */
@@ -50,12 +50,12 @@ static double average(const si_echo_dc *dc, const double *values) {
 static void track(si_echo_dc *dc, bool starting) {
   const double mean = average(dc, dc->means);
   const double variance = fmax(average(dc, dc->powers) - mean * mean, LEAST_VARIANCE);
-  const double miss = mean - dc->offset;
-  const bool afresh = starting || fabs(miss) > JUMP_DEVIATIONS * sqrt(variance);
-  const double doubt = dc->doubt + SLOW_STEP * SLOW_STEP * variance;
-  const double step = afresh ? 1 : doubt / (doubt + variance);
-  dc->offset += step * miss;
-  dc->doubt = step * variance;
+  const double innovation = mean - dc->offset;
+  const bool afresh = starting || fabs(innovation) > JUMP_DEVIATIONS * sqrt(variance);
+  const double offset_variance = dc->offset_variance + SLOW_STEP * SLOW_STEP * variance;
+  const double step = afresh ? 1 : offset_variance / (offset_variance + variance);
+  dc->offset += step * innovation;
+  dc->offset_variance = step * variance;
 }
 
 void si_echo_dc_remove(si_echo_dc *dc, float *hop, size_t length) {

@@ -13,7 +13,7 @@ typedef struct {
   double means[SI_ECHO_DC_HOPS], powers[SI_ECHO_DC_HOPS]; /* of the latest hops */
   size_t newest, held;
   double offset;
-  double doubt; /* the variance of `offset` */
+  double offset_variance; /* the variance of `offset` */
 } si_echo_dc;
 
 /* The samples must be finite. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Finds the bulk delay, as the lag at which the microphone's phases follow the reference's best,
- * and keeps that lag near the start of the filter. It also looks the other way, to tell the user of
- * a reference that comes after its own echo. */
+ * and keeps that lag near the start of the filter. It also searches negative lags, to tell the user
+ * of a reference that comes after its own echo. */
 #include "echo/delay.h"
 
 #define MEMORY_SECONDS 1.0F
@@ -12,23 +12,23 @@
 #define MICROPHONE_FLOOR 1e-9F
 
 enum {
-  LOOK_EVERY = 8, /* frames */
-  FIRST_LOOK = 24,
+  SEARCH_EVERY = 8, /* frames */
+  FIRST_SEARCH = 24,
   PEAK_WIDTH = 4,        /* lags from its top to its foot */
   EARLIEST_ARRIVAL = 12, /* lags before the peak */
-  LOOKS_TO_LOCK = 3,
-  /* Nothing is lost by being slow to complain, and a false complaint misleads. */
-  LOOKS_TO_COMPLAIN = 12,
+  SEARCHES_TO_LOCK = 3,
+  /* Nothing is lost by a late warning, and a false one misleads. */
+  SEARCHES_TO_WARN = 12,
   /* Taps before the peak. A band's response starts before the sound that it stands for. */
   LEAD = 3,
 };
 
 void si_echo_delay_place(si_echo_delay *delay, const si_echo_plan *plan, si_arena *arena) {
   *delay = (si_echo_delay){.plan = plan};
-  si_echo_correlator_place(&delay->behind.correlator, plan, plan->lags, plan->references,
+  si_echo_correlator_place(&delay->causal.correlator, plan, plan->lags, plan->references,
                            MEMORY_SECONDS, arena);
-  si_echo_correlator_place(&delay->ahead.correlator, plan, plan->lags, 1, MEMORY_SECONDS, arena);
-  si_echo_history_place(&delay->microphone, SI_ECHO_DETECTOR_VECTORS, plan->lags, 1, arena);
+  si_echo_correlator_place(&delay->acausal.correlator, plan, plan->lags, 1, MEMORY_SECONDS, arena);
+  si_echo_ring_place(&delay->microphone, SI_ECHO_DETECTOR_VECTORS, plan->lags, 1, arena);
 }
 
 /* An echo starts abruptly. Two voices that pass through the same pitch agree at many lags. */
@@ -38,7 +38,7 @@ static bool is_sharp(const float *scores, size_t lags, size_t peak) {
              PEAK_OVER_FOOT * fminf(scores[peak - PEAK_WIDTH], scores[peak + PEAK_WIDTH]);
 }
 
-static void look(si_echo_peak *peak, uint64_t frames) {
+static void find_peak(si_echo_peak *peak, uint64_t frames) {
   si_echo_correlator_score(&peak->correlator);
   const float *scores = peak->correlator.scores;
   const size_t lags = frames < peak->correlator.lags ? frames : peak->correlator.lags;
@@ -55,7 +55,7 @@ static void look(si_echo_peak *peak, uint64_t frames) {
   const bool stayed = best <= peak->lag + 1 && peak->lag <= best + 1;
   const bool stands_out =
       highest * (float)lags > PEAK_OVER_MEAN * total && is_sharp(scores, lags, best);
-  peak->held = stayed && stands_out ? si_echo_at_most(peak->held + 1, LOOKS_TO_COMPLAIN) : 0;
+  peak->held = stayed && stands_out ? si_echo_at_most(peak->held + 1, SEARCHES_TO_WARN) : 0;
   peak->lag = best;
   peak->mean = total / (float)lags;
   peak->height = highest / (float)peak->correlator.channels;
@@ -72,12 +72,12 @@ static float peak_milliseconds(const si_echo_peak *peak, const si_echo_plan *pla
 }
 
 bool si_echo_delay_is_locked(const si_echo_delay *delay) {
-  return delay->behind.held >= LOOKS_TO_LOCK;
+  return delay->causal.held >= SEARCHES_TO_LOCK;
 }
 
-/* A peak at lag 0 may be the flank of one just ahead. */
-static bool may_be_ahead(const si_echo_delay *delay) {
-  return !si_echo_delay_is_locked(delay) || delay->behind.lag == 0;
+/* A peak at lag 0 may be the flank of one at a negative lag. */
+static bool may_be_acausal(const si_echo_delay *delay) {
+  return !si_echo_delay_is_locked(delay) || delay->causal.lag == 0;
 }
 
 /* The direct sound may be weaker than a reflection, or than a second loudspeaker, that follows. */
@@ -90,10 +90,10 @@ static int first_arrival(const si_echo_peak *peak) {
   return (int)lag;
 }
 
-/* Leaves the peak some play, since each move costs the filter part of what it knows. */
+/* It has hysteresis, since each move costs the filter part of what it knows. */
 static int follow_peak(si_echo_delay *delay) {
   const int lead = (int)si_echo_at_most(LEAD, delay->plan->taps / 4);
-  const int arrival = first_arrival(&delay->behind);
+  const int arrival = first_arrival(&delay->causal);
   const int tap = arrival - (int)delay->offset;
   if (tap >= lead - 1 && tap <= 2 * lead)
     return 0;
@@ -104,39 +104,39 @@ static int follow_peak(si_echo_delay *delay) {
 }
 
 static int decide(si_echo_delay *delay) {
-  look(&delay->behind, delay->frames);
-  if (may_be_ahead(delay))
-    look(&delay->ahead, delay->frames);
+  find_peak(&delay->causal, delay->frames);
+  if (may_be_acausal(delay))
+    find_peak(&delay->acausal, delay->frames);
   else
-    delay->ahead.held = 0;
+    delay->acausal.held = 0;
 
-  const bool ahead =
-      may_be_ahead(delay) && delay->ahead.lag > 0 && delay->ahead.height > delay->behind.height;
-  if (ahead && delay->ahead.held == LOOKS_TO_COMPLAIN) {
-    delay->milliseconds = -peak_milliseconds(&delay->ahead, delay->plan);
-    delay->clarity = delay->ahead.height;
+  const bool acausal = may_be_acausal(delay) && delay->acausal.lag > 0 &&
+                       delay->acausal.height > delay->causal.height;
+  if (acausal && delay->acausal.held == SEARCHES_TO_WARN) {
+    delay->milliseconds = -peak_milliseconds(&delay->acausal, delay->plan);
+    delay->peak_height = delay->acausal.height;
   }
-  if (ahead || !si_echo_delay_is_locked(delay))
+  if (acausal || !si_echo_delay_is_locked(delay))
     return 0;
-  delay->milliseconds = peak_milliseconds(&delay->behind, delay->plan);
-  delay->clarity = delay->behind.height;
+  delay->milliseconds = peak_milliseconds(&delay->causal, delay->plan);
+  delay->peak_height = delay->causal.height;
   return follow_peak(delay);
 }
 
 int si_echo_delay_track(si_echo_delay *delay, const si_complexes *microphone,
-                        const si_echo_history *reference_phases) {
+                        const si_echo_ring *reference_phases) {
   si_complexes phases[SI_ECHO_DETECTOR_VECTORS];
   si_echo_keep_phases(microphone, MICROPHONE_FLOOR, phases);
-  si_echo_history_push(&delay->microphone, phases);
+  si_echo_ring_push(&delay->microphone, phases);
   delay->frames++;
   if (delay->frames % SI_ECHO_CORRELATOR_STRIDE != 0)
     return 0;
 
-  si_echo_correlator_add(&delay->behind.correlator, phases, reference_phases, 0);
-  if (may_be_ahead(delay)) {
+  si_echo_correlator_add(&delay->causal.correlator, phases, reference_phases, 0);
+  if (may_be_acausal(delay)) {
     for (size_t v = 0; v < SI_ECHO_DETECTOR_VECTORS; v++)
-      phases[v] = *si_echo_history_at(reference_phases, v, 0);
-    si_echo_correlator_add(&delay->ahead.correlator, phases, &delay->microphone, 0);
+      phases[v] = *si_echo_ring_at(reference_phases, v, 0);
+    si_echo_correlator_add(&delay->acausal.correlator, phases, &delay->microphone, 0);
   }
-  return delay->frames >= FIRST_LOOK && delay->frames % LOOK_EVERY == 0 ? decide(delay) : 0;
+  return delay->frames >= FIRST_SEARCH && delay->frames % SEARCH_EVERY == 0 ? decide(delay) : 0;
 }

@@ -7,26 +7,27 @@
 typedef struct {
   si_echo_correlator correlator;
   size_t lag;         /* of the highest score */
-  unsigned held;      /* looks in a row at which it stood out */
+  unsigned held;      /* searches in a row at which it stood out */
   float height, mean; /* of the scores */
 } si_echo_peak;
 
 typedef struct {
   const si_echo_plan *plan;
-  si_echo_peak behind;        /* the microphone follows the reference, as it should */
-  si_echo_peak ahead;         /* the reference follows the microphone */
-  si_echo_history microphone; /* phases */
+  si_echo_peak causal;     /* the microphone follows the reference, as it should */
+  si_echo_peak acausal;    /* the reference follows the microphone */
+  si_echo_ring microphone; /* phases */
   uint64_t frames;
   unsigned offset;    /* frames of reference before the filter's first tap */
   float milliseconds; /* the latest delay found */
-  float clarity;      /* its peak's height */
+  float peak_height;  /* its peak's height */
 } si_echo_delay;
 
-void si_echo_delay_place(si_echo_delay *delay, const si_echo_plan *plan, si_arena *arena);
+SI_ECHO_LOCAL void si_echo_delay_place(si_echo_delay *delay, const si_echo_plan *plan,
+                                       si_arena *arena);
 
 /* Takes a frame. Returns the frames by which it has just moved the offset, which is mostly 0. */
-int si_echo_delay_track(si_echo_delay *delay, const si_complexes *microphone,
-                        const si_echo_history *reference_phases);
+SI_ECHO_LOCAL int si_echo_delay_track(si_echo_delay *delay, const si_complexes *microphone,
+                                      const si_echo_ring *reference_phases);
 
 /* True while the microphone clearly follows the reference. */
-bool si_echo_delay_is_locked(const si_echo_delay *delay);
+SI_ECHO_LOCAL bool si_echo_delay_is_locked(const si_echo_delay *delay);

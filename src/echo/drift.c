@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Follows the drift between the loudspeaker's clock and the microphone's.
  *
- * Drift turns band k by omega[k] times one common delay. A Kalman filter on that delay and its rate
- * pools all the bands, so it follows a turn that no band could follow alone. With d = doubt:
+ * Drift rotates band k by omega[k] times one common delay. A Kalman filter on that delay and its
+ * rate pools all the bands, so it follows a rotation that no band could follow alone. With d the
+ * predicted residual echo:
  *
  *   gradient    = sum omega Im(e conj(estimate)) / (d + variance)
  *   information = sum omega^2 |estimate|^2 / (d + variance) */
@@ -30,9 +31,10 @@ void si_echo_drift_place(si_echo_drift *drift, const si_echo_plan *plan, si_aren
 /* Returns the step in delay, in ms. */
 static float advance(si_echo_drift *drift, double gradient, double information, double period) {
   const double kept = 1 / (1 + drift->delay_variance * information);
-  const double pull = gradient * kept;
-  drift->rate = si_clamp((float)(drift->rate + drift->covariance * pull), -MOST_RATE, MOST_RATE);
-  const double step = drift->delay_variance * pull + drift->rate * period;
+  const double innovation = gradient * kept;
+  drift->rate =
+      si_clamp((float)(drift->rate + drift->covariance * innovation), -MOST_RATE, MOST_RATE);
+  const double step = drift->delay_variance * innovation + drift->rate * period;
 
   drift->rate_variance -= drift->covariance * drift->covariance * information * kept;
   drift->covariance *= kept;
@@ -45,20 +47,20 @@ static float advance(si_echo_drift *drift, double gradient, double information, 
 }
 
 void si_echo_drift_track(si_echo_drift *drift, const si_echo_frame *frame,
-                         const si_floats *variance, si_complexes *turn) {
+                         const si_floats *variance, si_complexes *phasor) {
   const size_t vectors = si_echo_vectors(frame->plan);
   si_floats gradient = {0};
   si_floats information = {0};
   for (size_t v = 0; v < vectors; v++) {
-    const si_floats weight = drift->frequency[v] / (frame->doubt[v] + variance[v]);
+    const si_floats weight = drift->frequency[v] / (frame->residual_echo[v] + variance[v]);
     gradient += weight * si_times(frame->error[v], si_conjugate(frame->estimate[v])).im;
     information += weight * drift->frequency[v] * si_power(frame->estimate[v]);
   }
   const float step = advance(drift, si_total(gradient), si_total(information), frame->plan->period);
 
   for (size_t v = 0; v < vectors; v++) {
-    /* (1 + j a)^2 turns by 2 atan(a), which is near enough for so small a step. */
+    /* (1 + j a)^2 rotates by 2 atan(a), which is near enough for so small a step. */
     const si_floats half = drift->frequency[v] * (step / 2);
-    turn[v] = si_unit(si_times(turn[v], (si_complexes){1 - half * half, 2 * half}), 0);
+    phasor[v] = si_unit(si_times(phasor[v], (si_complexes){1 - half * half, 2 * half}), 0);
   }
 }

@@ -9,11 +9,12 @@ typedef struct {
   double delay_variance, covariance, rate_variance;
 } si_echo_drift;
 
-void si_echo_drift_place(si_echo_drift *drift, const si_echo_plan *plan, si_arena *arena);
+SI_ECHO_LOCAL void si_echo_drift_place(si_echo_drift *drift, const si_echo_plan *plan,
+                                       si_arena *arena);
 
-/* Learns from a frame, and moves each band's `turn` on to the next one. */
-void si_echo_drift_track(si_echo_drift *drift, const si_echo_frame *frame,
-                         const si_floats *variance, si_complexes *turn);
+/* Learns from a frame, and moves each band's `phasor` on to the next one. */
+SI_ECHO_LOCAL void si_echo_drift_track(si_echo_drift *drift, const si_echo_frame *frame,
+                                       const si_floats *variance, si_complexes *phasor);
 
 SI_INLINE double si_echo_drift_ppm(const si_echo_drift *drift) {
   return 0 - 1000 * drift->rate;

@@ -3,7 +3,7 @@
  * Every array has one value a band. */
 #pragma once
 
-#include "echo/lanes.h"
+#include "echo/bands.h"
 
 typedef struct {
   const si_echo_plan *plan;
@@ -11,29 +11,30 @@ typedef struct {
   si_complexes *estimate; /* of the echo, before learning from this frame */
   si_complexes *error;    /* microphone - estimate */
   si_floats *error_power;
-  si_floats *drive;            /* the reference's power over the taps, weighted by their prior */
-  si_floats *doubt;            /* the power of the estimate's own error, as the filter expects it */
-  si_floats *usual_microphone; /* mean power over half a second */
-  si_floats *usual_error;
+  si_floats *reference_power; /* over the taps, weighted by their prior */
+  si_floats *residual_echo;   /* its power, as the filter predicts it: x P conj(x) */
+  si_floats *mean_microphone; /* mean power over half a second */
+  si_floats *mean_error;
 
   /* Sums over all bands. */
   float microphone_energy;
   float estimate_energy;
   float error_energy;
-  float drive_energy;
+  float reference_energy;
 
   /* Over the detector bands. Each band's part is bounded, so that a few loud ones decide nothing.
    */
-  float benefit;      /* -1 to 1: how much quieter the error is than the microphone */
-  float excess;       /* the part of the estimate that comes back, inverted, in the error ... */
-  float excess_scale; /* ... out of this much */
-  float excess_noise; /* the variance that chance gives `excess` */
+  float improvement;              /* the mean of (|y|^2 - |e|^2) / (|y|^2 + |e|^2) */
+  float anticorrelation;          /* the weighted sum of -Re(e conj(estimate)) */
+  float anticorrelation_scale;    /* the same sum of |estimate|^2 */
+  float anticorrelation_variance; /* under the hypothesis of no change */
 } si_echo_frame;
 
-void si_echo_frame_place(si_echo_frame *frame, const si_echo_plan *plan, si_arena *arena);
+SI_ECHO_LOCAL void si_echo_frame_place(si_echo_frame *frame, const si_echo_plan *plan,
+                                       si_arena *arena);
 
-/* Fills in the rest from microphone, estimate, drive and doubt. */
-void si_echo_frame_measure(si_echo_frame *frame);
+/* Fills in the rest from microphone, estimate, reference_power and residual_echo. */
+SI_ECHO_LOCAL void si_echo_frame_measure(si_echo_frame *frame);
 
 /* Scales the estimate, and the error follows. The measures stay as they were. */
-void si_echo_frame_scale_estimate(si_echo_frame *frame, float factor);
+SI_ECHO_LOCAL void si_echo_frame_scale_estimate(si_echo_frame *frame, float factor);

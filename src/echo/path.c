@@ -1,45 +1,46 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* One frame at one microphone: predict the echo, see what has changed, learn, and choose what to
- * subtract. This file also sets the process noise, which is how fast the taps may move. */
+/* One frame at one microphone: predict the echo, test for a change, update the filter, and choose
+ * what to subtract. This file also sets the process noise, which is how fast the taps may move. */
 #include "echo/path.h"
 
 #include <stdlib.h>
 
 /* Process noise a second. Where nothing says that the room changes there is next to none, since
  * only a long memory averages a talker away. */
-#define RESTING_NOISE 1.2e-6F /* times the taps' energy */
-#define UNREST_NOISE 3.0F     /* likewise, times the unrest squared */
+#define STEADY_NOISE 1.2e-6F  /* times the taps' energy */
+#define MEAN_ALARM_NOISE 3.0F /* likewise, times the mean alarm squared */
 #define DRIFT_NOISE 0.05F     /* likewise, times (ms/s)^2, as the echo slides along the taps */
 #define NEW_ECHO_NOISE 1e-6F  /* times the coupling */
-#define ALARM_NOISE 8.0F      /* times the miss and the alarm */
-/* A talker now and then sets off a brief alarm, and makes the miss look large. So the noise starts
- * at a multiple of the filter's uncertainty, and only an alarm that lasts grows it to the miss. */
-#define ALARM_REACH 20.0F
-#define LEAST_REACH 3e-4F /* of the miss */
-/* Nor is the miss taken to be many times the echo itself, until the unrest (squared) says so. */
-#define MISS_REACH 2.0F
-#define UNREST_REACH 5000.0F
+#define ALARM_NOISE 8.0F      /* times the misalignment and the alarm */
+/* A talker now and then sets off a brief alarm, and makes the misalignment look large. So the noise
+ * starts at a multiple of the filter's uncertainty, and only an alarm that lasts grows it to the
+ * misalignment. */
+#define ALARM_GROWTH 20.0F
+#define LEAST_ALARM_SHARE 3e-4F /* of the misalignment */
+/* Nor is the misalignment taken to be many times the echo itself, until the mean alarm is high. */
+#define MISALIGNMENT_LIMIT 2.0F
+#define MEAN_ALARM_LIMIT 5000.0F
 /* The share of the noise that may fall on taps which hold no echo now. */
-#define ALARM_SPREAD 0.04F
-#define COLLAPSE_SPREAD 0.3F
+#define ALARM_PRIOR_SHARE 0.04F
+#define CHANGE_PRIOR_SHARE 0.3F
 
 /* A band's power below which the microphone is muted, and says nothing about the room. */
 #define MUTED 6e-11F
-/* Under this benefit a lasting alarm means a device that gates or compresses the microphone. Its
- * quiet frames then look the cleanest and are the most wrong. */
-#define POOR_BENEFIT 0.3F
+/* Under this improvement a lasting alarm means a device that gates or compresses the microphone.
+ * Its quiet frames then look the cleanest and are the most wrong. */
+#define POOR_IMPROVEMENT 0.3F
 
-/* An alarm that rings this long while nothing is cancelled means that the state is ruined, as by a
- * burst far above full scale. */
-#define STUCK_SECONDS 1.5F
+/* An alarm that lasts this long while nothing is cancelled means that the filter has diverged, as
+ * after a burst far above full scale. */
+#define DIVERGED_SECONDS 1.5F
 /* With nothing to lose, this is also the quickest way to learn an echo that has just appeared. */
-#define UNPROVEN_STUCK_SECONDS 0.5F
-#define STUCK_ALARM 0.3F
+#define UNDETECTED_DIVERGED_SECONDS 0.5F
+#define DIVERGED_ALARM 0.3F
 #define HELPFUL_SHARE 0.3F
 
 enum {
-  LONGEST_SLIDE = 4, /* the most taps by which drift moves the offset at once */
-  SHAPE_EVERY = 8,   /* frames */
+  LONGEST_SHIFT = 4, /* the most taps by which drift moves the offset at once */
+  PROFILE_EVERY = 8, /* frames */
 };
 
 void si_echo_path_place(si_echo_path *path, const si_echo_plan *plan, si_arena *arena) {
@@ -49,7 +50,7 @@ void si_echo_path_place(si_echo_path *path, const si_echo_plan *plan, si_arena *
   si_echo_frame_place(&path->frame, plan, arena);
   si_echo_filter_place(&path->filter, plan, arena);
   si_echo_change_place(&path->change, plan, arena);
-  si_echo_weights_place(&path->weights, plan, arena);
+  si_echo_near_end_place(&path->near_end, plan, arena);
   si_echo_schedule_place(&path->schedule, plan, arena);
   si_echo_drift_place(&path->drift, plan, arena);
   si_echo_suppressor_place(&path->suppressor, plan, arena);
@@ -66,7 +67,7 @@ void si_echo_path_forget(si_echo_path *path) {
   forget_from(path, path->memory.used);
 }
 
-/* The delay finder sees only phases, so nothing ruins it. */
+/* The delay finder sees only phases, so it cannot diverge. */
 static void restart(si_echo_path *path) {
   const si_echo_delay delay = path->delay;
   forget_from(path, path->delay_end);
@@ -74,95 +75,100 @@ static void restart(si_echo_path *path) {
 }
 
 /* Taps that were far from the echo were learnt under the wrong prior, and are best dropped. */
-static void jump(si_echo_path *path) {
-  const si_echo_presence presence = path->presence;
+static void restart_at_new_offset(si_echo_path *path) {
+  const si_echo_detector detector = path->detector;
   const float coupling = path->filter.coupling;
   restart(path);
-  path->presence = presence;
-  if (presence.proven)
+  path->detector = detector;
+  if (detector.detected)
     si_echo_filter_set_coupling(&path->filter, coupling);
 }
 
-static void slide(si_echo_path *path, int frames) {
+static void shift_taps(si_echo_path *path, int frames) {
   si_echo_filter_shift(&path->filter, frames);
   si_echo_change_restart(&path->change);
   for (size_t v = 0; v < si_echo_vectors(path->plan); v++) {
-    const si_floats miss = si_echo_change_miss(&path->change, v, path->filter.energy[v]);
-    si_echo_filter_loosen(&path->filter, v, path->change.activity * miss, 1);
+    const si_floats misalignment =
+        si_echo_change_misalignment(&path->change, v, path->filter.energy[v]);
+    si_echo_filter_add_noise(&path->filter, v, path->change.activity * misalignment, 1);
   }
 }
 
 static void follow_delay(si_echo_path *path, const si_echo_reference *reference) {
   const int moved = si_echo_delay_track(&path->delay, path->frame.microphone, &reference->phases);
-  if (abs(moved) > LONGEST_SLIDE)
-    jump(path);
+  if (abs(moved) > LONGEST_SHIFT)
+    restart_at_new_offset(path);
   else if (moved != 0)
-    slide(path, moved);
+    shift_taps(path, moved);
 }
 
-/* The energy that the taps lose becomes uncertainty. If no echo is proven, they held a talker. */
-static void collapse(si_echo_path *path, float survival) {
+/* The energy that the taps lose becomes uncertainty. If no echo is detected, they held a talker. */
+static void shrink_taps(si_echo_path *path, float retained) {
   si_echo_filter *filter = &path->filter;
-  const float lost = path->presence.proven ? 1 - survival * survival : 0;
+  const float lost = path->detector.detected ? 1 - retained * retained : 0;
   for (size_t v = 0; v < si_echo_vectors(path->plan); v++) {
-    si_echo_filter_loosen(filter, v, lost * filter->energy[v], COLLAPSE_SPREAD);
-    path->frame.doubt[v] = filter->uncertainty[v] * path->frame.drive[v];
+    si_echo_filter_add_noise(filter, v, lost * filter->energy[v], CHANGE_PRIOR_SHARE);
+    path->frame.residual_echo[v] = filter->uncertainty[v] * path->frame.reference_power[v];
   }
-  si_echo_filter_scale_taps(filter, survival);
-  si_echo_frame_scale_estimate(&path->frame, survival);
-  si_echo_correlator_scale(&path->delay.behind.correlator, survival);
+  si_echo_filter_scale_taps(filter, retained);
+  si_echo_frame_scale_estimate(&path->frame, retained);
+  si_echo_correlator_scale(&path->delay.causal.correlator, retained);
 }
 
-static void update_taps(si_echo_path *path, const si_echo_history *reference) {
+static void update_taps(si_echo_path *path, const si_echo_ring *reference) {
   si_echo_filter *filter = &path->filter;
   const si_echo_change *change = &path->change;
   const float period = path->plan->period;
   const float drift = (float)path->drift.rate;
-  const float wander = period * (RESTING_NOISE + UNREST_NOISE * change->unrest * change->unrest +
-                                 DRIFT_NOISE * drift * drift);
-  const float reach = MISS_REACH + UNREST_REACH * change->unrest * change->unrest;
+  const float random_walk =
+      period * (STEADY_NOISE + MEAN_ALARM_NOISE * change->mean_alarm * change->mean_alarm +
+                DRIFT_NOISE * drift * drift);
+  const float limit =
+      MISALIGNMENT_LIMIT + MEAN_ALARM_LIMIT * change->mean_alarm * change->mean_alarm;
   const float alarm = period * ALARM_NOISE * change->alarm * change->activity;
 
   si_echo_schedule_begin(&path->schedule, &path->frame);
   for (size_t v = 0; v < si_echo_vectors(path->plan); v++) {
-    const si_floats variance = path->weights.variance[v];
-    const si_floats miss = si_smaller(si_echo_change_miss(change, v, filter->energy[v]),
-                                      reach * (filter->energy[v] + filter->coupling));
-    const si_floats wrong =
-        si_smaller(miss, ALARM_REACH * filter->uncertainty[v] + LEAST_REACH * miss);
-    si_echo_filter_loosen(filter, v, alarm * wrong, ALARM_SPREAD);
-    filter->by_shape[v] += wander * filter->energy[v];
+    const si_floats variance = path->near_end.variance[v];
+    const si_floats misalignment =
+        si_smaller(si_echo_change_misalignment(change, v, filter->energy[v]),
+                   limit * (filter->energy[v] + filter->coupling));
+    const si_floats growth = si_smaller(misalignment, ALARM_GROWTH * filter->uncertainty[v] +
+                                                          LEAST_ALARM_SHARE * misalignment);
+    si_echo_filter_add_noise(filter, v, alarm * growth, ALARM_PRIOR_SHARE);
+    filter->by_profile[v] += random_walk * filter->energy[v];
     filter->by_prior[v] += period * NEW_ECHO_NOISE * filter->coupling;
-    if (si_echo_schedule_grants(&path->schedule, v, path->frame.doubt[v], variance))
-      si_echo_filter_update(filter, v, si_echo_history_at(reference, v, path->delay.offset),
-                            &path->frame, variance, miss);
+    if (si_echo_schedule_selects(&path->schedule, v, path->frame.residual_echo[v], variance))
+      si_echo_filter_update(filter, v, si_echo_ring_at(reference, v, path->delay.offset),
+                            &path->frame, variance, misalignment);
   }
-  if (change->frames % SHAPE_EVERY == 0)
-    si_echo_filter_measure_shape(filter);
+  if (change->frames % PROFILE_EVERY == 0)
+    si_echo_filter_measure_profile(filter);
 }
 
-static void weigh(si_echo_path *path, float eta, bool collapsed) {
+static void estimate_near_end(si_echo_path *path, float eta, bool path_changed) {
   if (eta > 0) {
-    si_echo_weights_from_eta(&path->weights, &path->frame, eta);
+    si_echo_near_end_from_eta(&path->near_end, &path->frame, eta);
     return;
   }
-  const float poor = si_clamp(1 - path->presence.benefit / POOR_BENEFIT, 0, 2);
-  si_echo_weights_estimate(&path->weights, &path->frame, poor * path->change.unrest, collapsed);
+  const float poor = si_clamp(1 - path->detector.improvement / POOR_IMPROVEMENT, 0, 2);
+  si_echo_near_end_estimate(&path->near_end, &path->frame, poor * path->change.mean_alarm,
+                            path_changed);
 }
 
 static void learn(si_echo_path *path, const si_echo_reference *reference, float eta) {
   si_echo_frame *frame = &path->frame;
-  const float coupling = si_echo_presence_coupling(&path->presence, frame, path->filter.coupling);
+  const float coupling = si_echo_detector_coupling(&path->detector, frame, path->filter.coupling);
   if (coupling != path->filter.coupling)
     si_echo_filter_set_coupling(&path->filter, coupling);
 
-  const float survival = si_echo_change_survival(&path->change, frame);
-  weigh(path, eta, survival < 1 && path->presence.proven);
-  if (survival < 1)
-    collapse(path, survival);
+  const float retained = si_echo_change_retained(&path->change, frame);
+  estimate_near_end(path, eta, retained < 1 && path->detector.detected);
+  if (retained < 1)
+    shrink_taps(path, retained);
   update_taps(path, &reference->spectra);
-  si_echo_drift_track(&path->drift, frame, path->weights.variance, path->filter.turn);
-  if (survival < 1)
+  si_echo_drift_track(&path->drift, frame, path->near_end.variance, path->filter.phasor);
+  if (retained < 1)
     si_echo_frame_measure(frame);
 }
 
@@ -176,18 +182,19 @@ static bool measure(si_echo_path *path, const si_echo_reference *reference) {
   return false;
 }
 
-void si_echo_path_coast(si_echo_path *path, const si_echo_reference *reference) {
+void si_echo_path_extrapolate(si_echo_path *path, const si_echo_reference *reference) {
   si_echo_frame *frame = &path->frame;
   if (measure(path, reference))
     si_echo_frame_scale_estimate(frame, path->factor);
 }
 
-static bool is_stuck(si_echo_path *path) {
+static bool has_diverged(si_echo_path *path) {
   if (path->frame.error_energy < HELPFUL_SHARE * path->frame.microphone_energy)
-    path->stuck = 0;
-  else if (path->change.alarm > STUCK_ALARM)
-    path->stuck += path->plan->period;
-  return path->stuck > (path->presence.proven ? STUCK_SECONDS : UNPROVEN_STUCK_SECONDS);
+    path->diverged = 0;
+  else if (path->change.alarm > DIVERGED_ALARM)
+    path->diverged += path->plan->period;
+  return path->diverged >
+         (path->detector.detected ? DIVERGED_SECONDS : UNDETECTED_DIVERGED_SECONDS);
 }
 
 void si_echo_path_cancel(si_echo_path *path, const si_echo_reference *reference,
@@ -197,19 +204,19 @@ void si_echo_path_cancel(si_echo_path *path, const si_echo_reference *reference,
     follow_delay(path, reference);
   if (!measure(path, reference))
     return;
-  if (tuning->adapt && is_stuck(path)) {
+  if (tuning->adapt && has_diverged(path)) {
     restart(path);
     return;
   }
 
-  si_echo_presence_observe(&path->presence, frame, si_echo_delay_is_locked(&path->delay));
+  si_echo_detector_observe(&path->detector, frame, si_echo_delay_is_locked(&path->delay));
   if (tuning->adapt) {
     si_echo_change_observe(&path->change, frame, &reference->phases, path->delay.offset);
     if (frame->microphone_energy > MUTED * (float)path->plan->bands)
       learn(path, reference, (float)tuning->eta);
   }
 
-  path->factor = si_echo_suppressor_guard(&path->suppressor, frame, path->presence.trust);
+  path->factor = si_echo_suppressor_limit(&path->suppressor, frame, path->detector.confidence);
   if (path->factor != 1)
     si_echo_frame_scale_estimate(frame, path->factor);
   if (tuning->suppression > 0)

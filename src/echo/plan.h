@@ -32,8 +32,8 @@ typedef struct {
 sysident_status si_echo_plan_make(si_echo_plan *plan, const sysident_echo_settings *settings,
                                   sysident_error *error);
 
-/* What is left after one frame of a sum that fades with this time constant. */
-static inline float si_echo_fade(const si_echo_plan *plan, float seconds) {
+/* The forgetting factor, for one frame, of this time constant. */
+static inline float si_echo_forgetting(const si_echo_plan *plan, float seconds) {
   const float half_step = plan->period / (2 * seconds);
   return (1 - half_step) / (1 + half_step);
 }

@@ -34,7 +34,7 @@ static void filter_impulse(si_echo_response *response, const si_echo_filter *fil
       if (frame - age < plan->taps)
         sum = si_add_product(sum, taps[(frame - age) * plan->references],
                              response->impulse[age * vectors + v]);
-    response->echo[v] = si_times(sum, filter->turn[v]);
+    response->echo[v] = si_times(sum, filter->phasor[v]);
   }
 }
 

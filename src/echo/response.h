@@ -2,7 +2,7 @@
 #pragma once
 
 #include "echo/bank.h"
-#include "echo/filter.h"
+#include "echo/subband-kalman.h"
 
 /* Scratch space. */
 typedef struct {
@@ -11,8 +11,10 @@ typedef struct {
   si_complexes *echo;    /* [vectors] */
 } si_echo_response;
 
-void si_echo_response_place(si_echo_response *response, const si_echo_plan *plan, si_arena *arena);
+SI_ECHO_LOCAL void si_echo_response_place(si_echo_response *response, const si_echo_plan *plan,
+                                          si_arena *arena);
 
 /* Writes out[reference][length] for a filter whose first tap is `offset` frames late. */
-void si_echo_response_read(si_echo_response *response, const si_echo_bank *bank,
-                           const si_echo_filter *filter, size_t offset, size_t length, double *out);
+SI_ECHO_LOCAL void si_echo_response_read(si_echo_response *response, const si_echo_bank *bank,
+                                         const si_echo_filter *filter, size_t offset, size_t length,
+                                         double *out);

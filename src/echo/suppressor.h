@@ -10,12 +10,14 @@ typedef struct {
   si_floats *leak;   /* the power of the echo that is left, over `echo` */
 } si_echo_suppressor;
 
-void si_echo_suppressor_place(si_echo_suppressor *suppressor, const si_echo_plan *plan,
-                              si_arena *arena);
+SI_ECHO_LOCAL void si_echo_suppressor_place(si_echo_suppressor *suppressor,
+                                            const si_echo_plan *plan, si_arena *arena);
 
-/* The factor by which this frame's estimate is best scaled: `trust`, unless it is plainly wrong. */
-float si_echo_suppressor_guard(si_echo_suppressor *suppressor, const si_echo_frame *frame,
-                               float trust);
+/* The factor by which this frame's estimate is best scaled: `confidence`, unless it is plainly
+ * wrong. */
+SI_ECHO_LOCAL float si_echo_suppressor_limit(si_echo_suppressor *suppressor,
+                                             const si_echo_frame *frame, float confidence);
 
 /* Adds to the frame's estimate the part of its error that is probably echo. */
-void si_echo_suppressor_apply(si_echo_suppressor *suppressor, si_echo_frame *frame, float strength);
+SI_ECHO_LOCAL void si_echo_suppressor_apply(si_echo_suppressor *suppressor, si_echo_frame *frame,
+                                            float strength);

@@ -26,8 +26,9 @@ endforeach
 foreach isa, flags : isa_flags
   test('echo-kernels-' + isa,
     executable('test-kernels-' + isa, 'test-kernels.c',
+      '../../src/echo/bank.c',
+      '../../src/echo/block-covariance.c',
       c_args: flags + ['-DSI_ISA=' + isa, '-DTESTED_ISA=SYSIDENT_ISA_' + isa.to_upper()],
-      include_directories: '../../src/echo',
       dependencies: support_dep,
     ),
     protocol: 'tap',

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The filter bank and the pass over P against their plain definitions. It is built once for each
  * instruction set. */
-#include "bank.h"
-#include "covariance.h"
+#include "echo/bank.h"
+#include "echo/block-covariance.h"
 #include "expect.h"
 #include "util/random.h"
 
@@ -108,7 +108,7 @@ static double update_both(si_echo_covariance *covariance, matrix plain, si_rando
     plain[i][i] += 0.01 * shares[i] + 1e-5 * plain[i][i];
   }
   const si_echo_process_noise noise = {shares, shares, si_all(0.01F), si_all(0), si_all(1e6F), 0};
-  si_echo_covariance_sweep(covariance, 0, x, &noise, gain);
+  si_echo_covariance_update(covariance, 0, x, &noise, gain);
 
   double complex u[MOST_TERMS] = {0};
   double divisor = 1;
@@ -127,7 +127,7 @@ static double update_both(si_echo_covariance *covariance, matrix plain, si_rando
   return worst;
 }
 
-static void the_sweep_is_the_plain_recursion_in_blocks(void) {
+static void the_update_is_the_plain_recursion_in_blocks(void) {
   static matrix plain;
   for (unsigned references = 1; references <= 2; references++) {
     parts p;
@@ -151,7 +151,7 @@ static void the_sweep_is_the_plain_recursion_in_blocks(void) {
 int main(int argc, char **argv) {
   static const test_case cases[] = {
       TEST_CASE(the_bank_is_a_dft_that_gives_its_input_back),
-      TEST_CASE(the_sweep_is_the_plain_recursion_in_blocks),
+      TEST_CASE(the_update_is_the_plain_recursion_in_blocks),
   };
   /* No cases at all is how TAP says that a program is skipped. */
   return run_tests(cases, sysident_isa_available(TESTED_ISA) ? COUNT_OF(cases) : 0, argc, argv);

@@ -1,13 +1,17 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Weighted complex RLS in each band. With x the reference's latest frames and y the microphone:
+/* A Kalman filter in each band. Its state is the taps w, which follow a random walk. With x the
+ * reference's latest frames and y the microphone:
  *
- *   e = y - w.x      g = P conj(x)      s = x.g
- *   w += g e / (s + variance)           P += noise - g g^H / (s + variance)
+ *   w(t) = w(t - 1) + process noise of covariance Q (path.c)
+ *   y    = w.x + near-end signal of variance v (near-end.c)
  *
- * Departures from RLS: 1 / variance weights each band of each frame (weights.c); bounded process
- * noise takes the place of a forgetting factor, under which P overflows in silence or on a tone;
- * P is kept in blocks (covariance.c); and not every frame is learnt from (schedule.c). */
-#include "echo/filter.h"
+ *   P += Q            g = P conj(x)         r = x.g        e = y - w.x
+ *   w += g e / (r + v)                      P -= g g^H / (r + v)
+ *
+ * With Q = 0 that is RLS with the weight 1 / v. Departures: Q is diagonal, and stops at a cap on P;
+ * P is block diagonal (block-covariance.c); only a share of g g^H is taken from it; and not every
+ * frame is learnt from (selective-update.c). */
+#include "echo/subband-kalman.h"
 
 /* The prior falls as a dry room does, but no further over the whole tail than it can climb back. */
 #define PRIOR_DB_PER_SECOND 180.0F
@@ -21,18 +25,18 @@
 #define MOST_UNCERTAINTY 1e4F
 #define TINY 1e-20F
 
-static void start(si_echo_filter *filter) {
+static void set_prior(si_echo_filter *filter) {
   const si_echo_plan *plan = filter->plan;
   const float step = fminf(PRIOR_DB_PER_SECOND * plan->period, PRIOR_RANGE_DB / (float)plan->taps);
   filter->decay = powf(10, -step / 10);
   const float first = (1 - filter->decay) / (1 - powf(filter->decay, (float)plan->taps));
   for (unsigned i = 0; i < plan->terms; i++) {
     const unsigned tap = i / plan->references;
-    filter->prior[i] = filter->shape[i] = first * powf(filter->decay, (float)tap);
+    filter->prior[i] = filter->profile[i] = first * powf(filter->decay, (float)tap);
   }
   for (size_t v = 0; v < si_echo_vectors(plan); v++) {
-    filter->turn[v].re = si_all(1);
-    si_echo_filter_loosen(filter, v, si_all(filter->coupling), 1);
+    filter->phasor[v].re = si_all(1);
+    si_echo_filter_add_noise(filter, v, si_all(filter->coupling), 1);
   }
 }
 
@@ -40,16 +44,16 @@ void si_echo_filter_place(si_echo_filter *filter, const si_echo_plan *plan, si_a
   *filter = (si_echo_filter){.plan = plan, .coupling = FIRST_COUPLING};
   si_echo_covariance_place(&filter->covariance, plan, arena);
   filter->taps = si_echo_take_spectra(plan, plan->terms, arena);
-  filter->turn = si_echo_take_spectra(plan, 1, arena);
+  filter->phasor = si_echo_take_spectra(plan, 1, arena);
   filter->gain = si_arena_take(arena, plan->terms, sizeof(si_complexes));
   filter->prior = si_arena_take(arena, plan->terms, sizeof(float));
-  filter->shape = si_arena_take(arena, plan->terms, sizeof(float));
+  filter->profile = si_arena_take(arena, plan->terms, sizeof(float));
   filter->energy = si_echo_take_reals(plan, arena);
   filter->uncertainty = si_echo_take_reals(plan, arena);
   filter->by_prior = si_echo_take_reals(plan, arena);
-  filter->by_shape = si_echo_take_reals(plan, arena);
+  filter->by_profile = si_echo_take_reals(plan, arena);
   if (arena->base)
-    start(filter);
+    set_prior(filter);
 }
 
 SI_INLINE si_complexes dot(const si_complexes *a, const si_complexes *b, size_t count) {
@@ -59,41 +63,41 @@ SI_INLINE si_complexes dot(const si_complexes *a, const si_complexes *b, size_t 
   return si_plain_sum(sum);
 }
 
-void si_echo_filter_predict(const si_echo_filter *filter, const si_echo_history *reference,
+void si_echo_filter_predict(const si_echo_filter *filter, const si_echo_ring *reference,
                             size_t offset, si_echo_frame *frame) {
   const si_echo_plan *plan = filter->plan;
   for (size_t v = 0; v < si_echo_vectors(plan); v++) {
-    const si_complexes *x = si_echo_history_at(reference, v, offset);
+    const si_complexes *x = si_echo_ring_at(reference, v, offset);
     frame->estimate[v] =
-        si_times(dot(filter->taps + v * plan->terms, x, plan->terms), filter->turn[v]);
+        si_times(dot(filter->taps + v * plan->terms, x, plan->terms), filter->phasor[v]);
     /* The prior is exponential, so the weighted sum is a recursion. */
-    si_floats drive = filter->decay * frame->drive[v];
+    si_floats reference_power = filter->decay * frame->reference_power[v];
     for (unsigned channel = 0; channel < plan->references; channel++)
-      drive += filter->prior[0] * si_power(x[channel]);
-    frame->drive[v] = drive;
-    frame->doubt[v] = filter->uncertainty[v] * drive;
+      reference_power += filter->prior[0] * si_power(x[channel]);
+    frame->reference_power[v] = reference_power;
+    frame->residual_echo[v] = filter->uncertainty[v] * reference_power;
   }
 }
 
 void si_echo_filter_update(si_echo_filter *filter, size_t vector, const si_complexes *x,
-                           const si_echo_frame *frame, si_floats variance, si_floats miss) {
+                           const si_echo_frame *frame, si_floats variance, si_floats misalignment) {
   const size_t terms = filter->plan->terms;
   const si_echo_process_noise noise = {
       .prior = filter->prior,
-      .shape = filter->shape,
+      .profile = filter->profile,
       .by_prior = filter->by_prior[vector],
-      .by_shape = filter->by_shape[vector],
-      .cap = filter->energy[vector] + miss,
+      .by_profile = filter->by_profile[vector],
+      .cap = filter->energy[vector] + misalignment,
       .least_cap = filter->coupling,
   };
   si_complexes *gain = filter->gain;
-  si_echo_covariance_sweep(&filter->covariance, vector, x, &noise, gain);
+  si_echo_covariance_update(&filter->covariance, vector, x, &noise, gain);
 
-  const si_floats doubt = si_larger(dot(x, gain, terms).re, si_all(0));
-  const si_floats weight = 1 / (doubt + variance);
+  const si_floats residual_echo = si_larger(dot(x, gain, terms).re, si_all(0));
+  const si_floats weight = 1 / (residual_echo + variance);
   const si_floats root = si_root(DOWNDATE_SHARE * weight);
   const si_complexes step =
-      si_times(si_scaled(frame->error[vector], weight), si_conjugate(filter->turn[vector]));
+      si_times(si_scaled(frame->error[vector], weight), si_conjugate(filter->phasor[vector]));
   si_complexes *taps = filter->taps + vector * terms;
   si_complexes *pending = filter->covariance.pending + vector * terms;
   si_floats energy = {0};
@@ -105,11 +109,11 @@ void si_echo_filter_update(si_echo_filter *filter, size_t vector, const si_compl
   }
   filter->energy[vector] = energy;
   filter->uncertainty[vector] =
-      si_smaller(doubt / (frame->drive[vector] + TINY), si_all(MOST_UNCERTAINTY));
-  filter->by_prior[vector] = filter->by_shape[vector] = si_all(0);
+      si_smaller(residual_echo / (frame->reference_power[vector] + TINY), si_all(MOST_UNCERTAINTY));
+  filter->by_prior[vector] = filter->by_profile[vector] = si_all(0);
 }
 
-void si_echo_filter_measure_shape(si_echo_filter *filter) {
+void si_echo_filter_measure_profile(si_echo_filter *filter) {
   const size_t terms = filter->plan->terms;
   const size_t vectors = filter->plan->speech_bands / SI_FLOAT_LANES;
   float total = TINY;
@@ -117,11 +121,11 @@ void si_echo_filter_measure_shape(si_echo_filter *filter) {
     si_floats energy = {0};
     for (size_t v = 0; v < vectors; v++)
       energy += si_power(filter->taps[v * terms + i]);
-    filter->shape[i] = si_total(energy);
-    total += filter->shape[i];
+    filter->profile[i] = si_total(energy);
+    total += filter->profile[i];
   }
   for (size_t i = 0; i < terms; i++)
-    filter->shape[i] /= total;
+    filter->profile[i] /= total;
 }
 
 void si_echo_filter_scale_taps(si_echo_filter *filter, float factor) {
@@ -141,9 +145,9 @@ void si_echo_filter_set_coupling(si_echo_filter *filter, float coupling) {
     if (factor < 1) {
       filter->uncertainty[v] *= factor;
       filter->by_prior[v] *= factor;
-      filter->by_shape[v] *= factor;
+      filter->by_profile[v] *= factor;
     } else {
-      si_echo_filter_loosen(filter, v, si_all(coupling - filter->coupling), 1);
+      si_echo_filter_add_noise(filter, v, si_all(coupling - filter->coupling), 1);
     }
   }
   filter->coupling = coupling;
@@ -155,5 +159,5 @@ void si_echo_filter_shift(si_echo_filter *filter, int frames) {
   for (size_t v = 0; v < si_echo_vectors(plan); v++)
     si_shift_all(filter->taps + v * plan->terms, plan->terms, by);
   si_echo_covariance_shift(&filter->covariance, by);
-  si_echo_filter_measure_shape(filter);
+  si_echo_filter_measure_profile(filter);
 }

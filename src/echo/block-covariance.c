@@ -4,7 +4,7 @@
  * Taps are correlated with their neighbours, because frames overlap and speech is periodic, and
  * hardly with distant ones. So P is kept in blocks, and its cost grows only linearly with the tail.
  * The first block, where most of the echo lies, is the largest. */
-#include "echo/covariance.h"
+#include "echo/block-covariance.h"
 
 /* Raising each variance by this share at every pass outweighs rounding, so P stays positive. */
 #define ROUNDING_MARGIN 1e-5F
@@ -39,15 +39,15 @@ void si_echo_covariance_place(si_echo_covariance *covariance, const si_echo_plan
 
 SI_INLINE si_floats add_noise(si_floats variance, const si_echo_process_noise *noise, size_t term) {
   const float prior = noise->prior[term];
-  const float shape = noise->shape[term];
-  const si_floats cap = si_larger(si_all(noise->least_cap * prior), noise->cap * (prior + shape));
+  const float profile = noise->profile[term];
+  const si_floats cap = si_larger(si_all(noise->least_cap * prior), noise->cap * (prior + profile));
   const si_floats wanted =
-      noise->by_prior * prior + noise->by_shape * shape + ROUNDING_MARGIN * variance;
+      noise->by_prior * prior + noise->by_profile * profile + ROUNDING_MARGIN * variance;
   return si_larger(variance, si_smaller(variance + wanted, cap));
 }
 
-void si_echo_covariance_sweep(si_echo_covariance *covariance, size_t vector, const si_complexes *x,
-                              const si_echo_process_noise *noise, si_complexes *gain) {
+void si_echo_covariance_update(si_echo_covariance *covariance, size_t vector, const si_complexes *x,
+                               const si_echo_process_noise *noise, si_complexes *gain) {
   const size_t terms = covariance->terms;
   const unsigned *first = covariance->first;
   const si_complexes *u = covariance->pending + vector * terms;

@@ -1,14 +1,18 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Arithmetic on neighbouring bands, one to a vector lane. */
+/* Complex arithmetic on neighbouring bands, one to a vector lane. */
 #pragma once
 
 #include "echo/plan.h"
-#include "echo/symbols.h"
 #include "kernels/simd.h"
 #include "util/arena.h"
 
 #include <math.h>
 #include <string.h>
+
+/* Marks what one part of the canceller offers to the others; see parts.c. */
+#ifndef SI_ECHO_LOCAL
+#define SI_ECHO_LOCAL
+#endif
 
 enum {
   SI_ECHO_DETECTOR_VECTORS = SI_ECHO_DETECTOR_BANDS / SI_FLOAT_LANES,

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+#include "echo/bands.h"
+
+/* P for every band: Hermitian blocks along the diagonal, each stored as its lower triangle. */
+typedef struct {
+  size_t terms;
+  size_t vectors;
+  size_t entries;        /* of one vector's P */
+  unsigned *first;       /* [terms]: the column at which each row starts */
+  size_t *row;           /* [terms]: where it is stored */
+  si_complexes *values;  /* [vectors][entries] */
+  si_complexes *pending; /* [vectors][terms]: u, where u u^H is yet to be taken from the values */
+} si_echo_covariance;
+
+/* What an update adds to the variance of term i: by_prior prior[i] + by_profile profile[i], but not
+ * beyond max(least_cap prior[i], cap (prior[i] + profile[i])). */
+typedef struct {
+  const float *prior, *profile;
+  si_floats by_prior, by_profile;
+  si_floats cap;
+  float least_cap;
+} si_echo_process_noise;
+
+/* P starts as 0. */
+SI_ECHO_LOCAL void si_echo_covariance_place(si_echo_covariance *covariance,
+                                            const si_echo_plan *plan, si_arena *arena);
+
+/* P = P - u u^H + noise, and gain = P conj(x). The caller then sets the next u. */
+SI_ECHO_LOCAL void si_echo_covariance_update(si_echo_covariance *covariance, size_t vector,
+                                             const si_complexes *x,
+                                             const si_echo_process_noise *noise,
+                                             si_complexes *gain);
+
+SI_ECHO_LOCAL void si_echo_covariance_scale(si_echo_covariance *covariance, float factor);
+
+/* Term i takes the place of term i + by. */
+SI_ECHO_LOCAL void si_echo_covariance_shift(si_echo_covariance *covariance, int by);
