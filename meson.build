@@ -1,5 +1,5 @@
 project('gst-sysident', 'c',
-  version: '0.1.0',
+  version: '0.2.0',
   license: 'LGPL-2.1-or-later',
   meson_version: '>= 0.61',
   default_options: ['buildtype=release', 'c_std=gnu11', 'cpp_std=c++17', 'warning_level=2'],

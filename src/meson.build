@@ -1,7 +1,12 @@
 m_dep = cc.find_library('m', required: false)
 core_includes = include_directories('.', 'include')
 core_deps = [m_dep]
-core_headers = files('include/sysident.h', 'include/sysident-base.h', 'include/sysident-ident.h')
+core_headers = files(
+  'include/sysident.h',
+  'include/sysident-base.h',
+  'include/sysident-fields.h',
+  'include/sysident-ident.h',
+)
 core_sources = []
 # Compiled once for each instruction set; see kernels/simd.h.
 kernel_sources = []
@@ -66,8 +71,8 @@ core_dep = declare_dependency(
 sysident_lib = library('sysident',
   link_whole: core_lib,
   dependencies: core_deps,
-  version: meson.project_version(),
-  soversion: 0,
+  version: '1.0.0',
+  soversion: 1,
   install: true,
 )
 sysident_dep = declare_dependency(link_with: sysident_lib, include_directories: core_includes)

@@ -25,10 +25,12 @@ static gboolean same_roles(const sysident_layout *a, const sysident_layout *b) {
 }
 
 static sysident_counts total_counts(const GstIdentRunner *runner) {
-  const sysident_counts now = sysident_read_counts(runner->core);
-  const sysident_counts *retired = &runner->retired;
-  return (sysident_counts){retired->frames + now.frames, retired->updates + now.updates,
-                           retired->outliers + now.outliers, retired->skipped + now.skipped};
+  sysident_counts counts = sysident_read_counts(runner->core);
+  counts.frames += runner->retired.frames;
+  counts.updates += runner->retired.updates;
+  counts.outliers += runner->retired.outliers;
+  counts.skipped += runner->retired.skipped;
+  return counts;
 }
 
 static gboolean choose_core(GstIdentRunner *runner, const sysident_settings *settings,
@@ -38,7 +40,10 @@ static gboolean choose_core(GstIdentRunner *runner, const sysident_settings *set
   sysident *fresh = NULL;
   sysident_error refusal;
   if (sysident_create(settings, &fresh, &refusal) != SYSIDENT_OK) {
-    g_set_error_literal(error, GST_LIBRARY_ERROR, GST_LIBRARY_ERROR_SETTINGS, refusal.message);
+    const gboolean too_long =
+        refusal.status == SYSIDENT_ERROR_LIMIT && settings->layout.taps > SYSIDENT_MAX_REGRESSORS;
+    g_set_error(error, GST_LIBRARY_ERROR, GST_LIBRARY_ERROR_SETTINGS, "%s%s", refusal.message,
+                too_long ? " For a long echo path, use rlsecho." : "");
     return FALSE;
   }
   if (runner->core && same_roles(sysident_get_layout(runner->core), sysident_get_layout(fresh))) {

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "api/settings.h"
 
+#include "api/fields.h"
 #include "util/fail.h"
 
 #include <math.h>
@@ -41,7 +42,8 @@ static sysident_status check_switching(const sysident_settings *settings, syside
     return settings->output != SYSIDENT_OUTPUT_MODE
                ? SYSIDENT_OK
                : si_fail(error, SYSIDENT_ERROR_SETTINGS,
-                         "output=mode needs a switching model. Use jmlsident, or another output.");
+                         "output=mode needs a switching model. Enable switching, or use another "
+                         "output.");
   const unsigned most = switching->modes ? switching->modes : switching->max_modes;
   if (most == 0 || most > SYSIDENT_MAX_MODES)
     return si_fail(error, most ? SYSIDENT_ERROR_LIMIT : SYSIDENT_ERROR_SETTINGS,
@@ -54,17 +56,34 @@ static sysident_status check_switching(const sysident_settings *settings, syside
   return SYSIDENT_OK;
 }
 
-static sysident_status check_values(const char *name, const double *values, size_t count,
-                                    sysident_error *error) {
-  for (size_t i = 0; values && i < count; i++)
-    if (!(fabs(values[i]) <= LARGEST_START))
+/* An array that only serves to resume is dropped if it is damaged, as the others can stand in. */
+static sysident_status check_array(const sysident_field *field, sysident_model *start,
+                                   sysident_error *error) {
+  const double **values = si_field_reals(field, start);
+  const size_t count = si_field_count(field, start);
+  for (size_t i = 0; *values && i < count; i++) {
+    const double value = (*values)[i];
+    if (field->flags & SYSIDENT_FIELD_RESUME && !isfinite(value))
+      *values = NULL;
+    else if (field->flags & SYSIDENT_FIELD_START && !(fabs(value) <= LARGEST_START))
       return si_fail(error, SYSIDENT_ERROR_SETTINGS,
                      "Value %zu of the initial %s is %g. Give finite values, up to %g in size.", i,
-                     name, values[i], LARGEST_START);
+                     field->name, value, LARGEST_START);
+  }
   return SYSIDENT_OK;
 }
 
-static sysident_status check_start(const sysident_model *start, const sysident_switching *switching,
+static sysident_status check_arrays(sysident_model *start, sysident_error *error) {
+  sysident_status status = SYSIDENT_OK;
+  const sysident_field *field;
+  for (unsigned i = 0; status == SYSIDENT_OK && (field = sysident_model_field(i)); i++)
+    if (field->type == SYSIDENT_FIELD_REALS &&
+        field->flags & (SYSIDENT_FIELD_START | SYSIDENT_FIELD_RESUME))
+      status = check_array(field, start, error);
+  return status;
+}
+
+static sysident_status check_start(sysident_model *start, const sysident_switching *switching,
                                    const sysident_layout *layout, sysident_error *error) {
   const unsigned n = sysident_layout_regressors(layout);
   const unsigned m = sysident_layout_targets(layout);
@@ -78,18 +97,8 @@ static sysident_status check_start(const sysident_model *start, const sysident_s
     return si_fail(error, SYSIDENT_ERROR_SETTINGS,
                    "The initial model has %u modes, but from 1 to %u fit here. %s", start->modes,
                    wanted ? wanted : SYSIDENT_MAX_MODES,
-                   switching->enabled ? "Set modes to match it." : "Use jmlsident for it.");
-  const size_t modes = start->modes;
-  sysident_status status = check_values("coefficients", start->coefficients, modes * m * n, error);
-  if (status == SYSIDENT_OK)
-    status = check_values("standard errors", start->std_errors, modes * m * n, error);
-  if (status == SYSIDENT_OK)
-    status = check_values("noise", start->noise, modes * m, error);
-  if (status == SYSIDENT_OK)
-    status = check_values("occupancy", start->occupancy, modes, error);
-  if (status == SYSIDENT_OK)
-    status = check_values("transitions", start->transition, modes * modes, error);
-  return status;
+                   switching->enabled ? "Set modes to match it." : "Enable switching for it.");
+  return check_arrays(start, error);
 }
 
 static sysident_status start_from_coefficients(const sysident_settings *settings,

@@ -22,6 +22,7 @@ typedef struct {
   unsigned modes;
   int mode;
   double *coefficients, *std_errors, *noise, *occupancy, *transition;
+  double *covariance; /* filled only if it is not NULL */
 } si_model_buffers;
 
 typedef struct {

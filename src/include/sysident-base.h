@@ -20,6 +20,7 @@ typedef enum {
   SYSIDENT_ERROR_SETTINGS, /* a setting is out of range or contradicts another */
   SYSIDENT_ERROR_LIMIT,    /* the job is larger than a stated limit */
   SYSIDENT_ERROR_MEMORY,   /* an allocation failed */
+  SYSIDENT_ERROR_DATA,     /* stored bytes are damaged, or a stream is of no use */
 } sysident_status;
 
 /* Filled by a call that fails. Every call accepts NULL in its place. */

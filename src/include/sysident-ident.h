@@ -12,7 +12,10 @@
  *   const double *response = sysident_read_model(ident)->coefficients;
  *   sysident_destroy(ident);
  *
- * Each setting means what the element property of the same name does. */
+ * Each setting means what the element property of the same name does.
+ *
+ * Later releases put new fields in the `reserved` room of these structs, so it must be zero. Start
+ * from sysident_default_settings(), or from an initialiser. */
 #pragma once
 
 #include "sysident-base.h"
@@ -21,6 +24,8 @@
 #define SYSIDENT_MAX_CHANNELS 8192
 #define SYSIDENT_MAX_DELAY (1 << 24)
 #define SYSIDENT_MAX_MODES 32
+/* A model with more regressors is read without its covariance. */
+#define SYSIDENT_MAX_COVARIANCE_REGRESSORS 256
 
 /* gamma_bar: sqrt(5) times the estimated noise deviation. */
 #define SYSIDENT_GAMMA_AUTO (-1.0)
@@ -45,6 +50,7 @@ typedef struct {
   unsigned delay;
   unsigned feedback;
   bool intercept;
+  uint64_t reserved[8];
 } sysident_layout;
 
 /* The settings that may change in mid-stream. */
@@ -57,6 +63,7 @@ typedef struct {
   double gamma_bar; /* above 0: update only when |e| exceeds it; or SYSIDENT_GAMMA_AUTO */
   unsigned rate;    /* frames a second, for the automatic lambda; 0 if unknown */
   bool adapt;       /* false freezes the model */
+  uint64_t reserved[8];
 } sysident_tuning;
 
 typedef enum {
@@ -70,6 +77,7 @@ typedef struct {
   unsigned max_modes; /* most that are found */
   sysident_selection selection;
   uint32_t seed; /* for the random start of the relative-error rule */
+  uint64_t reserved[4];
 } sysident_switching;
 
 typedef enum {
@@ -78,18 +86,32 @@ typedef enum {
   SYSIDENT_OUTPUT_MODE,       /* switching only: one value, the mode's index or -1 */
 } sysident_output;
 
-/* A model, as read from an identifier or given to one as its start. In a start, every array but
- * the coefficients may be NULL; std_errors with noise say how firmly the start is held. */
+typedef struct {
+  const void *data;
+  size_t size;
+} sysident_bytes;
+
+/* A model, as read from an identifier or given to one as its start. sysident-fields.h lists its
+ * fields for programs that store or show them all.
+ *
+ * In a start, all but the sizes and the coefficients may be zero. Learning goes on from the best
+ * that can be used: `state`, else `covariance`, else `std_errors` with `noise`. A state cannot be
+ * used if it is damaged, of another release or other structural settings, or if the arrays from
+ * `coefficients` to `transition` have been changed since it was read. */
 typedef struct {
   unsigned modes; /* 1 without switching */
   unsigned targets;
   unsigned regressors;
-  const double *coefficients; /* [mode][target][regressor] */
-  const double *std_errors;   /* [mode][target][regressor]; 0 while nothing is known */
-  const double *noise;        /* [mode][target]: deviation of the residual, outliers left out */
-  const double *occupancy;    /* switching only, [mode]: share of frames */
-  const double *transition;   /* switching only, [from][to]: rows sum to 1 */
-  int mode;                   /* switching only: the latest frame's mode, or -1 */
+  const double *coefficients;    /* [mode][target][regressor] */
+  const double *std_errors;      /* [mode][target][regressor]; 0 while nothing is known */
+  const double *noise;           /* [mode][target]: deviation of the residual, outliers left out */
+  const double *occupancy;       /* switching only, [mode]: share of frames */
+  const double *transition;      /* switching only, [from][to]: rows sum to 1 */
+  int mode;                      /* switching only: the latest frame's mode, or -1 */
+  const sysident_layout *layout; /* gives the terms; not read in a start */
+  const double *covariance;      /* [mode][regressor][regressor]: P; see sysident_read_state() */
+  sysident_bytes state;          /* opaque: all that is needed to go on exactly */
+  uint64_t reserved[32];
 } sysident_model;
 
 typedef struct {
@@ -104,6 +126,7 @@ typedef struct {
   const sysident_model *initial_model; /* in place of initial_coefficients; may be NULL */
   sysident_output output;
   sysident_isa isa;
+  uint64_t reserved[16];
 } sysident_settings;
 
 /* Running counts of frames. */
@@ -112,6 +135,7 @@ typedef struct {
   uint64_t updates;  /* learnt from */
   uint64_t outliers; /* judged to be outliers */
   uint64_t skipped;  /* holding a value that is not a usable number */
+  uint64_t reserved[8];
 } sysident_counts;
 
 typedef enum {
@@ -165,6 +189,28 @@ SYSIDENT_API void sysident_reset(sysident *ident);
 /* The model as it stands, with finite values only. It belongs to `ident` and lasts until the next
  * read. Reading changes what is learnt by rounding at most. */
 SYSIDENT_API const sysident_model *sysident_read_model(sysident *ident);
+
+/* The same with `covariance` and `state`. The state is written to `room`, and is left out if that
+ * is smaller than sysident_state_size(), or if no usable frame has come yet. */
+SYSIDENT_API const sysident_model *sysident_read_state(sysident *ident, void *room, size_t size);
+SYSIDENT_API size_t sysident_state_size(sysident *ident);
+
+/* Writes the model and its state to `bytes`, for any machine and any later release. Returns the
+ * size that they take. If that is above `size`, as for (NULL, 0), nothing is written. */
+SYSIDENT_API size_t sysident_save(sysident *ident, void *bytes, size_t size);
+
+/* sysident_create(), with what sysident_save() wrote as the initial model. Bytes that are damaged,
+ * or of another layout, are refused. The counts start at zero.
+ *
+ * An identifier that starts from a state finds out from its first frames whether they follow the
+ * stored ones, repeat the last of them, or are another recording, and learns accordingly. What it
+ * writes to `out` for those frames is as after sysident_interrupt(). */
+SYSIDENT_API sysident_status sysident_load(const sysident_settings *settings, const void *bytes,
+                                           size_t size, sysident **ident, sysident_error *error);
+
+/* Before the first frame after such a start: says that it does follow the stored ones, so `out`
+ * goes on without a break too. sysident_interrupt() says that it does not. */
+SYSIDENT_API void sysident_continue(sysident *ident);
 
 SYSIDENT_API sysident_counts sysident_read_counts(const sysident *ident);
 

@@ -7,6 +7,7 @@
 
 #include "sysident-base.h"
 #include "sysident-features.h"
+#include "sysident-fields.h"
 #include "sysident-ident.h"
 
 #ifdef SYSIDENT_HAVE_ECHO

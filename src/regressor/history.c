@@ -18,8 +18,8 @@ enum {
   OVERRUN = SI_BLOCK,
 };
 
-/* Frames that lines keep: an estimator may return to the start of a tile, and read a tile back. */
-static unsigned kept_frames(const si_history *history) {
+/* An estimator may return to the start of a tile, and read a tile back. */
+unsigned si_history_kept(const si_history *history) {
   return history->depth + 2 * SI_TILE;
 }
 
@@ -95,7 +95,8 @@ void si_history_place(si_history *history, const sysident_layout *layout, bool c
   const unsigned runs = history->shape.run_count;
   const unsigned slack = si_max(history->depth, LEAST_SLACK);
   /* An odd number of cache lines, so that many lines do not fight over the same cache sets. */
-  history->capacity = si_round_up(kept_frames(history) + slack + OVERRUN, 2 * SI_TILE) + SI_TILE;
+  history->capacity =
+      si_round_up(si_history_kept(history) + slack + OVERRUN, 2 * SI_TILE) + SI_TILE;
   history->reach_count = runs + m;
   const uint64_t cells = (history->line_count + 1) * (uint64_t)history->capacity;
   history->values = si_arena_take(arena, cells, sizeof(double));
@@ -124,11 +125,11 @@ void si_history_place(si_history *history, const sysident_layout *layout, bool c
 
 void si_history_clear(si_history *history) {
   for (size_t i = 0; i < history->line_count; i++) {
-    for (size_t lag = 0; lag < kept_frames(history); lag++)
+    for (size_t lag = 0; lag < si_history_kept(history); lag++)
       history->values[i * history->capacity + lag] = -history->lines[i].origin;
     memset(history->missing + i * history->capacity, 0, history->capacity);
   }
-  history->position = kept_frames(history);
+  history->position = si_history_kept(history);
   history->wait = history->doubt = history->depth;
 }
 
@@ -137,6 +138,16 @@ static const double *locate(const si_history *history, si_source source, unsigne
                             size_t *stride) {
   *stride = channel < source.split ? source.split : history->layout->channels - source.split;
   return channel < source.split ? source.first + channel : source.second + (channel - source.split);
+}
+
+static void share_origins(si_history *history) {
+  const si_shape *shape = &history->shape;
+  for (unsigned r = 0; r < shape->run_count - shape->constant; r++)
+    for (unsigned j = 0; j < shape->runs[r].count; j++)
+      history->term_origin[shape->runs[r].first + j] =
+          history->lines[history->reaches[r].line].origin;
+  for (unsigned o = 0; o < shape->targets; o++)
+    history->target_origin[o] = history->lines[history->reaches[shape->run_count + o].line].origin;
 }
 
 bool si_history_start(si_history *history, si_source source, size_t frame) {
@@ -149,20 +160,14 @@ bool si_history_start(si_history *history, si_source source, size_t frame) {
     line->limit = fmin(fmax(USUAL_LIMIT, ROOM_ABOVE_FIRST * fabs(value)), LARGEST_LIMIT);
     line->origin = history->centred ? value : 0;
   }
-  const si_shape *shape = &history->shape;
-  for (unsigned r = 0; r < shape->run_count - shape->constant; r++)
-    for (unsigned j = 0; j < shape->runs[r].count; j++)
-      history->term_origin[shape->runs[r].first + j] =
-          history->lines[history->reaches[r].line].origin;
-  for (unsigned o = 0; o < shape->targets; o++)
-    history->target_origin[o] = history->lines[history->reaches[shape->run_count + o].line].origin;
+  share_origins(history);
   history->started = true;
   si_history_clear(history);
   return true;
 }
 
 static void move_to_start(si_history *history) {
-  const size_t depth = kept_frames(history);
+  const size_t depth = si_history_kept(history);
   for (size_t i = 0; i < history->line_count; i++) {
     const size_t start = i * history->capacity;
     const size_t kept = start + history->position - depth;
@@ -226,4 +231,43 @@ si_block si_history_push(si_history *history, si_source source, size_t first, un
   const si_block block = {history->values + history->position, count};
   history->position += count;
   return block;
+}
+
+void si_history_archive(si_history *history, si_archive *archive) {
+  const size_t kept = si_history_kept(history);
+  if (si_archive_loads(archive)) {
+    si_history_clear(history);
+    history->started = history->marked = true;
+  }
+  for (size_t i = 0; i < history->line_count; i++) {
+    const size_t oldest = i * history->capacity + history->position - kept;
+    si_archive_real(archive, &history->lines[i].origin);
+    si_archive_real(archive, &history->lines[i].limit);
+    si_archive_reals(archive, history->values + oldest, kept);
+    si_archive_flags(archive, history->missing + oldest, kept);
+  }
+  si_archive_count(archive, &history->wait, history->depth);
+  share_origins(history);
+}
+
+void si_history_forget(si_history *history) {
+  for (size_t i = 0; i < history->line_count; i++)
+    history->lines[i].origin = 0;
+  share_origins(history);
+  history->started = false;
+}
+
+bool si_history_ends_with(const si_history *history, si_source source, unsigned count) {
+  for (size_t i = 0; i < history->line_count; i++) {
+    const si_line *line = &history->lines[i];
+    const double *kept = history->values + i * history->capacity + history->position - count;
+    size_t stride;
+    const double *values = locate(history, source, line->channel, &stride);
+    for (size_t k = 0; k < count; k++) {
+      const double value = fabs(values[k * stride]) < line->limit ? values[k * stride] : 0;
+      if (value - line->origin != kept[k])
+        return false;
+    }
+  }
+  return true;
 }

@@ -4,6 +4,7 @@
 
 #include "kernels/kernels.h"
 #include "sysident-ident.h"
+#include "util/archive.h"
 
 typedef enum {
   SI_FRAME_WHOLE,    /* all its history has really been seen */
@@ -16,6 +17,14 @@ typedef struct {
   const double *first, *second;
   unsigned split;
 } si_source;
+
+/* The same frames, without the first `skipped`. */
+static inline si_source si_source_from(si_source source, unsigned channels, size_t skipped) {
+  if (skipped == 0)
+    return source;
+  return (si_source){source.split ? source.first + skipped * source.split : source.first,
+                     source.second + skipped * (channels - source.split), source.split};
+}
 
 /* Lags of one line that a frame reads. */
 typedef struct {
@@ -66,3 +75,15 @@ bool si_history_start(si_history *history, si_source source, size_t frame);
  * `states`, which starts as all whole, and sets *mixed if there may be any. */
 si_block si_history_push(si_history *history, si_source source, size_t first, unsigned count,
                          si_frame_state *states, bool *mixed);
+
+/* How many of the latest frames the lines hold: the depth, and a few more. */
+unsigned si_history_kept(const si_history *history);
+
+/* Whether the first `count` frames of `source`, at most that many, are also the latest ones. */
+bool si_history_ends_with(const si_history *history, si_source source, unsigned count);
+
+/* Lists a history that has started. After a load that failed, call si_history_forget(). */
+void si_history_archive(si_history *history, si_archive *archive);
+
+/* Returns to before the start. */
+void si_history_forget(si_history *history);

@@ -90,8 +90,8 @@ static sysident_status check_size(const sysident_layout *layout, sysident_error 
   if (regressors > SYSIDENT_MAX_REGRESSORS)
     return si_fail(error, SYSIDENT_ERROR_LIMIT,
                    "%u input%s with taps=%u and %u output%s with feedback=%u make %llu regressors, "
-                   "and the limit is %d. Lower taps, choose fewer input-channels, skip a dead time "
-                   "with delay, or use rlsecho for a long echo path.",
+                   "and the limit is %d. Lower taps, choose fewer input-channels, or skip a dead "
+                   "time with delay.",
                    layout->inputs.count, plural(layout->inputs.count), layout->taps,
                    layout->outputs.count, plural(layout->outputs.count), layout->feedback,
                    (unsigned long long)regressors, SYSIDENT_MAX_REGRESSORS);

@@ -1,6 +1,7 @@
 core_sources += files(
   'archive.c',
   'arena.c',
+  'checksum.c',
   'fail.c',
   'isa.c',
 )

@@ -47,7 +47,7 @@ def check_library(lib):
     check_example("./example")
 
     dynamic = run("readelf", "--dynamic", lib / "libsysident.so")
-    assert "soname: [libsysident.so.0]" in dynamic, dynamic
+    assert "soname: [libsysident.so.1]" in dynamic, dynamic
     for needed in re.findall(r"Shared library: \[(.*)\]", dynamic):
         assert needed.startswith(NEEDED_BY_THE_LIBRARY), needed
 

@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The one list of a layout's fields and a model's. Settings checks, saved bytes, properties,
+ * reports and their readers all follow it. */
+#include "api/fields.h"
+
+#include <string.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+#define MODE SYSIDENT_AXIS_MODE
+#define TARGET SYSIDENT_AXIS_TARGET
+#define REGRESSOR SYSIDENT_AXIS_REGRESSOR
+#define REQUIRED SYSIDENT_FIELD_REQUIRED
+#define START SYSIDENT_FIELD_START
+#define RESUME SYSIDENT_FIELD_RESUME
+#define SWITCHING SYSIDENT_FIELD_SWITCHING
+
+#define LAYOUT(name, member, type, flags, description)                                             \
+  { name, SYSIDENT_FIELD_##type, offsetof(sysident_layout, member), flags, {0}, description }
+
+/* A field that is added later is not REQUIRED, and is zero in the models stored before it. */
+static const sysident_field layout_fields[] = {
+    LAYOUT("input-channels", inputs, CHANNELS, REQUIRED,
+           "Channels that drive the plant, from 0, as in \"<0,2>\" "
+           "(empty: every channel that is not an output or a state)"),
+    LAYOUT("output-channels", outputs, CHANNELS, REQUIRED,
+           "Channels to model, from 0, as in \"<1>\" "
+           "(empty: the last channel that is not an input or a state)"),
+    LAYOUT("state-channels", states, CHANNELS, REQUIRED,
+           "Channels that hold a measured state, from 0; with taps=1 the model is then [A B; C D]"),
+    LAYOUT("taps", taps, COUNT, REQUIRED,
+           "Samples of each input in the regressor (1: a static regression, 0: no input); "
+           "at most 4096 regressors in all"),
+    LAYOUT("delay", delay, COUNT, REQUIRED, "Lag of the first tap, in frames"),
+    LAYOUT("feedback", feedback, COUNT, REQUIRED,
+           "Past samples of each output in the regressor (ARX)"),
+    LAYOUT("intercept", intercept, BOOL, REQUIRED, "Add a constant term"),
+};
+
+typedef struct {
+  sysident_field field;
+  size_t buffer_offset, size; /* of the member of the same name in si_model_buffers */
+} model_field;
+
+#define MODEL(name, member, type, flags, ...)                                                      \
+  {                                                                                                \
+    {name, SYSIDENT_FIELD_##type, offsetof(sysident_model, member), flags, {__VA_ARGS__}, NULL},   \
+        offsetof(si_model_buffers, member), sizeof(((si_model_buffers *)NULL)->member)             \
+  }
+
+static const model_field model_fields[] = {
+    MODEL("coefficients", coefficients, REALS, START | REQUIRED, MODE, TARGET, REGRESSOR),
+    MODEL("std-errors", std_errors, REALS, START, MODE, TARGET, REGRESSOR),
+    MODEL("noise-rms", noise, REALS, START, MODE, TARGET),
+    MODEL("occupancy", occupancy, REALS, START | SWITCHING, MODE),
+    MODEL("transition", transition, REALS, START | SWITCHING, MODE, MODE),
+    MODEL("mode", mode, INDEX, SWITCHING, 0),
+    MODEL("covariance", covariance, REALS, RESUME, MODE, REGRESSOR, REGRESSOR),
+    {.field = {"state", SYSIDENT_FIELD_BYTES, offsetof(sysident_model, state), RESUME, {0}, NULL}},
+};
+
+const sysident_field *sysident_layout_field(unsigned index) {
+  return index < COUNT_OF(layout_fields) ? &layout_fields[index] : NULL;
+}
+
+const sysident_field *sysident_model_field(unsigned index) {
+  return index < COUNT_OF(model_fields) ? &model_fields[index].field : NULL;
+}
+
+void *sysident_field_at(const sysident_field *field, const void *object) {
+  return (char *)object + field->offset;
+}
+
+double sysident_field_number(const sysident_field *field, const void *object) {
+  const void *at = sysident_field_at(field, object);
+  switch (field->type) {
+  case SYSIDENT_FIELD_COUNT:
+    return *(const unsigned *)at;
+  case SYSIDENT_FIELD_INDEX:
+    return *(const int *)at;
+  case SYSIDENT_FIELD_TOTAL:
+    return (double)*(const uint64_t *)at;
+  case SYSIDENT_FIELD_BOOL:
+    return *(const bool *)at;
+  case SYSIDENT_FIELD_REAL:
+    return *(const double *)at;
+  case SYSIDENT_FIELD_CHANNELS:
+    return ((const sysident_channels *)at)->count;
+  default:
+    return 0;
+  }
+}
+
+sysident_shape sysident_field_shape(const sysident_field *field, const sysident_model *model,
+                                    bool switching) {
+  const unsigned lengths[] = {
+      [MODE] = model->modes, [TARGET] = model->targets, [REGRESSOR] = model->regressors};
+  sysident_shape shape = {.count = 1};
+  for (unsigned i = 0; i < SYSIDENT_MAX_RANK && field->axes[i]; i++) {
+    if (field->axes[i] == MODE && !switching)
+      continue;
+    shape.lengths[shape.rank++] = lengths[field->axes[i]];
+    shape.count *= lengths[field->axes[i]];
+  }
+  return shape;
+}
+
+static const void *keep_copy(const void *items, size_t count, size_t size, si_arena *arena) {
+  void *copy = items ? si_arena_take(arena, count, size) : NULL;
+  return copy ? memcpy(copy, items, count * size) : items;
+}
+
+void si_model_keep(sysident_model *start, si_arena *arena) {
+  for (size_t i = 0; i < COUNT_OF(model_fields); i++) {
+    const sysident_field *field = &model_fields[i].field;
+    if (field->type != SYSIDENT_FIELD_REALS || !(field->flags & (START | RESUME)))
+      continue;
+    const double **values = si_field_reals(field, start);
+    *values = keep_copy(*values, si_field_count(field, start), sizeof(double), arena);
+  }
+  start->state.data = keep_copy(start->state.data, start->state.size, 1, arena);
+}
+
+void si_model_place(si_model_buffers *buffers, const sysident_model *largest, bool switching,
+                    si_arena *arena) {
+  const unsigned absent = (switching ? 0 : SWITCHING) |
+                          (largest->regressors > SYSIDENT_MAX_COVARIANCE_REGRESSORS ? RESUME : 0);
+  for (size_t i = 0; i < COUNT_OF(model_fields); i++) {
+    const sysident_field *field = &model_fields[i].field;
+    if (!field->axes[0] || field->flags & absent)
+      continue;
+    const size_t size = field->type == SYSIDENT_FIELD_BOOLS ? sizeof(bool) : sizeof(double);
+    void *room = si_arena_take(arena, si_field_count(field, largest), size);
+    memcpy((char *)buffers + model_fields[i].buffer_offset, &room, sizeof room);
+  }
+}
+
+void si_model_view(sysident_model *model, const si_model_buffers *buffers) {
+  model->modes = buffers->modes;
+  for (const model_field *entry = model_fields; entry < model_fields + COUNT_OF(model_fields);
+       entry++)
+    memcpy(sysident_field_at(&entry->field, model), (const char *)buffers + entry->buffer_offset,
+           entry->size);
+}

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The parts of an identifier, for the files of this folder. */
+#pragma once
+
+#include "engine/engine.h"
+#include "regressor/history.h"
+#include "robust/opening.h"
+
+typedef struct {
+  double residual_energy, energy; /* since the levels were last taken */
+  double peak;                    /* the largest square ever, measured from the origin */
+} si_target_levels;
+
+/* The first frames after a stored state; see join.h. */
+typedef struct {
+  unsigned length; /* frames that are held; 0 once the matter is settled */
+  unsigned count;  /* so far */
+  bool joined;     /* for now, the engine has taken them as going on from the stored ones */
+  double *frames;  /* [length][channels] */
+  double *errors;  /* [length][m] */
+} si_join;
+
+struct sysident {
+  void *memory;
+  sysident_layout layout;
+  sysident_output output;
+  si_params params;
+  si_job job;
+  si_history history;
+  si_opening opening;
+  const si_engine_class *class;
+  void *engine;
+  si_model_buffers buffers;
+  sysident_model model;
+  double *errors;           /* [m][SI_ERROR_STRIDE] */
+  si_target_levels *levels; /* [m] */
+  uint64_t level_frames;
+  uint64_t frames, skipped;
+  unsigned phase; /* frames that the engine has seen, modulo SI_BLOCK */
+
+  bool resumed;              /* the start's state is in use */
+  size_t engine_state_at;    /* where the engine's part of it begins */
+  sysident_counts inherited; /* what the engine has counted that is not of this stream */
+  si_join join;
+  bool replays; /* the frames in hand have had their output already */
+
+  unsigned indices[]; /* behind the layout */
+};

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Frames go through the history to an engine, and its errors come out. */
+#pragma once
+
+#include "api/identifier.h"
+
+unsigned si_output_width(const sysident *ident);
+
+void si_process(sysident *ident, si_source source, size_t count, double *out);
+
+/* Learns from frames that have been scored before, and writes errors[count][m], with NaN for a
+ * frame that is not whole. The history must have started. */
+void si_replay(sysident *ident, si_source source, size_t count, double *errors);
+
+/* Makes the engine learn from the frames that it has held back. */
+void si_settle(sysident *ident);
+
+void si_interrupt(sysident *ident);
