@@ -24,6 +24,7 @@ layers = [
   'sparse',
   'rls',
   'prune',
+  'estimator',
   'jmls',
   'echo',
   'api',

@@ -22,7 +22,7 @@ static void write_skipped(sysident *ident, size_t count, double *out) {
 static void drop_absurd_predictions(const sysident *ident, double *errors, const double *y,
                                     unsigned count, double peak) {
   const bool literal = !si_params_weigh_by_noise(&ident->params) ||
-                       ident->params.initial_covariance > 0 ||
+                       ident->params.policy == SI_POLICY_LITERAL ||
                        (ident->job.start.modes > 0 && !(ident->resumed && ident->params.adapt));
   for (unsigned k = 0; k < count; k++) {
     const double prediction = y[k] - errors[k];
@@ -90,7 +90,7 @@ static void replay_frames(sysident *ident, si_block block, bool whole, double *e
  */
 static void undo_false_start(sysident *ident) {
   const si_params *params = &ident->params;
-  if (!si_params_weigh_by_noise(params) || params->initial_covariance > 0 || !params->adapt ||
+  if (!si_params_weigh_by_noise(params) || params->policy == SI_POLICY_LITERAL || !params->adapt ||
       ident->job.switching.enabled || ident->resumed)
     return;
   ident->class->reset(ident->engine);

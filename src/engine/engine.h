@@ -5,6 +5,7 @@
 #include "engine/params.h"
 #include "kernels/kernels.h"
 #include "util/archive.h"
+#include "util/arena.h"
 
 /* Everything here outlasts the engine. */
 typedef struct {

@@ -2,7 +2,7 @@
 #include "engine/params.h"
 
 #include "kernels/shape.h"
-#include "prune/schedule.h"
+
 #include "util/fail.h"
 
 #include <math.h>
@@ -10,7 +10,7 @@
 #define LEAST_DEFAULT_MEMORY 1000.0
 /* A memory of 32 n frames adds 1/64, or 0.07 dB, to the residual's power. */
 #define DEFAULT_MEMORY_PER_TERM 32.0
-/* Forgetting between two housekeepings. A block loses as many digits as this has. */
+/* Forgetting between two epoch updates. A block loses as many digits as this has. */
 #define STRONGEST_EPOCH_DECAY 0.01
 /* Smaller values act the same, and would underflow. */
 #define SMALLEST_LAMBDA 1e-6
@@ -66,14 +66,14 @@ sysident_status si_params_tune(si_params *params, const sysident_tuning *tuning,
       tuning->lambda > 0 ? fmax(tuning->lambda, SMALLEST_LAMBDA) : 1 - 1 / params->default_memory;
   params->memory = 1 / fmax(1 - params->lambda, 1 / params->default_memory);
   params->epoch = longest_epoch(params->lambda);
-  if (params->prune)
-    params->epoch = si_min(params->epoch, si_schedule_longest_epoch(terms, params->memory));
+
   params->eta = tuning->eta > 0 ? fmax(tuning->eta, SMALLEST_ETA) : 0;
   params->epsilon = tuning->epsilon;
   params->beta = tuning->beta;
   params->penalty = tuning->penalty;
   params->gamma_bar = tuning->gamma_bar;
   params->adapt = tuning->adapt;
+  params->policy = params->initial_covariance > 0 ? SI_POLICY_LITERAL : SI_POLICY_SAFE;
   return SYSIDENT_OK;
 }
 

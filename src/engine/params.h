@@ -5,7 +5,13 @@
 
 #include "sysident-ident.h"
 
+typedef enum {
+  SI_POLICY_SAFE,    /* with every safeguard */
+  SI_POLICY_LITERAL, /* a paper's recursion to the digit, kept only from overflowing */
+} si_policy;
+
 typedef struct {
+  si_policy policy;
   double lambda; /* in (0, 1] */
   double eta;
   double epsilon;
@@ -15,7 +21,7 @@ typedef struct {
   double initial_covariance; /* 0: no prior */
   double default_memory;     /* frames: max(1000, 32 n, rate) */
   double memory;             /* frames: 1 / (1 - lambda), but no more than the default */
-  unsigned epoch;            /* frames between housekeeping: a power of 2, up to SI_BLOCK */
+  unsigned epoch;            /* frames between epoch update: a power of 2, up to SI_BLOCK */
   bool robust;
   bool prune;
   bool adapt;
@@ -31,11 +37,4 @@ bool si_params_agree(const si_params *a, const si_params *b);
 /* Whether frames get the default weight, which eta replaces. */
 static inline bool si_params_weigh_by_noise(const si_params *params) {
   return params->robust && params->eta == 0;
-}
-
-/* Whether a frame's weight comes from the pruned model's error and not the dense one's. eta gives a
- * huge weight to a frame that a model happens to fit, and the pruned one must not be made to fit
- * the dense one's noise. */
-static inline bool si_params_weigh_pruned_errors(const si_params *params) {
-  return params->prune && params->eta > 0;
 }

@@ -75,12 +75,12 @@ static uint32_t assign_indices(const si_live_parts *parts, si_mixture *found) {
 static void rebuild(const si_live_parts *parts, int index) {
   const si_window *window = parts->window;
   si_estimator *estimator = &parts->filter->modes->estimators[index];
-  const si_params *params = estimator->params;
+  const si_params *params = estimator->rls.params;
   si_params trusting = *params;
   trusting.robust = false;
   double *x = parts->scratch, *errors = parts->search->snapshot.difference;
   memset(x, 0, parts->filter->modes->shape->padded * sizeof(double));
-  estimator->params = &trusting;
+  estimator->rls.params = &trusting;
   si_estimator_reset(estimator, NULL);
   for (unsigned t = 0; t < window->count; t++) {
     if (*si_window_label(window, t) != index)
@@ -88,9 +88,9 @@ static void rebuild(const si_live_parts *parts, int index) {
     const double *row = si_window_row(window, t), *y = row + window->regressors;
     memcpy(x, row, window->regressors * sizeof(double));
     si_estimator_predict(estimator, x, y, errors);
-    si_estimator_learn(estimator, x, y, errors, false);
+    si_estimator_learn(estimator, x, y, errors);
   }
-  estimator->params = params;
+  estimator->rls.params = params;
   *parts->deferred &= ~bit(index);
 }
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "jmls/forward-filter.h"
 
+#include "rls/update.h"
+
 #include <math.h>
 
 /* Distances stop here, so that a wild frame leaves the belief finite. */
@@ -46,16 +48,16 @@ static si_decision nearest_mode(const si_forward_filter *filter) {
  * gets no wider than outliers are, or a mode that knows nothing would claim any frame. */
 static double uncertainty(si_forward_filter *filter, const si_component *mode, const double *x) {
   si_estimator *estimator = &filter->modes->estimators[mode->index];
-  if (!estimator->params->adapt)
+  if (!estimator->rls.params->adapt)
     return 1;
   double variance = 0, most = 1;
   for (unsigned a = 0; a < filter->mixture.targets; a++) {
     variance += mode->variance[a];
     most = si_greater(filter->mixture.outlier_variance[a] / mode->variance[a], most);
   }
-  const double eta = estimator->params->eta,
+  const double eta = estimator->rls.params->eta,
                measurement_variance = eta > 0 ? sqrt(variance) + eta : 1;
-  return si_lesser(1 + si_greater(si_estimator_leverage(estimator, x), 0) / measurement_variance,
+  return si_lesser(1 + si_greater(si_rls_leverage(&estimator->rls, x), 0) / measurement_variance,
                    most);
 }
 

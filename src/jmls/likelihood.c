@@ -81,7 +81,7 @@ void si_likelihood_reset(si_likelihood *rule, si_modes *modes, const sysident_mo
   }
   const bool given = mixture->count > 0;
   const bool has_prior =
-      (start->std_errors && start->noise) || modes->estimators->params->initial_covariance > 0;
+      (start->std_errors && start->noise) || modes->estimators->rls.params->initial_covariance > 0;
   rule->deferred = has_prior ? 0 : si_mixture_indices(mixture, false);
   if (!given)
     si_mixture_add(mixture, 0.5, 0.5)->index = 0;

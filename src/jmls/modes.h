@@ -2,8 +2,8 @@
 /* The estimators of the modes, by index, which both selection rules share. */
 #pragma once
 
+#include "estimator/estimator.h"
 #include "jmls/label-counts.h"
-#include "rls/estimator.h"
 
 #include <string.h>
 
@@ -44,9 +44,9 @@ static inline double si_modes_squared_error(const si_modes *modes, unsigned inde
 static inline void si_modes_learn(si_modes *modes, unsigned index, const double *x,
                                   const double *y) {
   si_estimator *estimator = &modes->estimators[index];
-  const uint64_t before = estimator->updates;
-  si_estimator_learn(estimator, x, y, si_modes_errors(modes, index), false);
-  modes->updates += estimator->updates - before;
+  const uint64_t before = estimator->rls.updates;
+  si_estimator_learn(estimator, x, y, si_modes_errors(modes, index));
+  modes->updates += estimator->rls.updates - before;
 }
 
 /* to[target][regressor], without the padding. */

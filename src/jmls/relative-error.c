@@ -18,7 +18,7 @@ static void bound_norm(si_relative_error *rule, unsigned index) {
   const si_shape *shape = rule->modes->shape;
   const si_estimator *estimator = &rule->modes->estimators[index];
   const double *h = si_estimator_coefficients(estimator);
-  const double squares = estimator->kernels->dot(h, h, shape->targets * shape->padded);
+  const double squares = estimator->rls.kernels->dot(h, h, shape->targets * shape->padded);
   rule->most[index] = 1 + squares;
   rule->least[index] = 1 + squares / si_min(shape->targets, shape->terms);
 }
@@ -26,7 +26,7 @@ static void bound_norm(si_relative_error *rule, unsigned index) {
 static void find_norm(si_relative_error *rule, unsigned index) {
   const si_shape *shape = rule->modes->shape;
   const si_estimator *estimator = &rule->modes->estimators[index];
-  const si_kernels *kernels = estimator->kernels;
+  const si_kernels *kernels = estimator->rls.kernels;
   const double *h = si_estimator_coefficients(estimator);
   si_random random = {0};
   for (unsigned a = 0; a < shape->targets; a++)

@@ -63,13 +63,14 @@ static const double *part(const double *values, size_t index, size_t length) {
 
 static void reset_estimators(switching *self) {
   const sysident_model *model = &self->job->start;
-  const size_t m = self->job->shape->targets, each = m * self->job->shape->terms;
+  const size_t m = self->job->shape->targets, n = self->job->shape->terms, each = m * n;
   si_random random = {self->job->switching.seed};
   for (unsigned index = 0; index < self->modes.capacity; index++) {
     si_start start = {0};
     if (index < model->modes) {
-      start = (si_start){part(model->coefficients, index, each),
-                         part(model->std_errors, index, each), part(model->noise, index, m)};
+      start =
+          (si_start){part(model->coefficients, index, each), part(model->std_errors, index, each),
+                     part(model->noise, index, m), part(model->covariance, index, n * n)};
     } else if (!by_likelihood(self)) {
       for (size_t i = 0; i < each; i++)
         self->drawn[i] = si_random_normal(&random);
@@ -156,7 +157,7 @@ static void to_shares(const double *counts, unsigned length, unsigned fallback, 
 
 static void read_model(void *engine, si_model_buffers *model) {
   switching *self = engine;
-  const size_t m = self->job->shape->targets, each = m * self->job->shape->terms;
+  const size_t m = self->job->shape->targets, n = self->job->shape->terms, each = m * n;
   const uint32_t live = by_likelihood(self)
                             ? si_mixture_indices(&self->likelihood.filter.mixture, false)
                             : UINT32_MAX;
@@ -167,15 +168,19 @@ static void read_model(void *engine, si_model_buffers *model) {
   for (size_t index = 0; index < count; index++) {
     double *coefficients = model->coefficients + index * each, *noise = model->noise + index * m;
     double *std_errors = model->std_errors + index * each;
+    double *covariance = model->covariance ? model->covariance + index * n * n : NULL;
     to_shares(self->modes.counts.jumps[index], count, index, model->transition + index * count);
     if (live >> index & 1) {
-      si_estimator_read(&self->modes.estimators[index], coefficients, std_errors, noise);
+      si_estimator_read(&self->modes.estimators[index],
+                        &(si_estimate){coefficients, std_errors, noise, covariance});
       if (by_likelihood(self))
         si_likelihood_complete_noise(&self->likelihood, (int)index, noise);
     } else {
       memset(coefficients, 0, each * sizeof(double));
       memset(std_errors, 0, each * sizeof(double));
       memset(noise, 0, m * sizeof(double));
+      if (covariance)
+        memset(covariance, 0, n * n * sizeof(double));
     }
   }
 }

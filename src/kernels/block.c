@@ -89,7 +89,7 @@ typedef struct {
   _Alignas(64) double root_inverse[SI_TILE];
 } factors;
 
-SI_INLINE bool factor(factors *f, si_recursion *recursion, unsigned *tame, si_weights weights,
+SI_INLINE bool factor(factors *f, si_recursion *recursion, unsigned *safe, si_weights weights,
                       unsigned targets) {
   elimination e;
   SI_UNROLL for (ptrdiff_t v = 0; v < TILE_VECTORS; v++) {
@@ -106,7 +106,7 @@ SI_INLINE bool factor(factors *f, si_recursion *recursion, unsigned *tame, si_we
       store(f->g[k] + v * LANES, e.g[k][v] * f->inverse[k]);
     }
   }
-  return end_elimination(&e, recursion, tame);
+  return end_elimination(&e, recursion, safe);
 }
 
 /* Turns U into V, and moves H. */
@@ -136,23 +136,23 @@ SI_APART void apply_factors(const factors *f, const si_recursion *recursion, con
   }
 }
 
-/* Returns the tile's leading tame frames. */
+/* Returns the tile's leading block-safe frames. */
 SI_APART unsigned learn_tile(si_recursion *recursion, const double *frames) {
   const si_shape *shape = recursion->shape;
   si_symmetric *p = recursion->p;
   double *u = p->panel + (size_t)p->waiting * SI_TILE;
   double *errors = recursion->innovations->errors + recursion->innovations->count;
   factors f;
-  unsigned tame;
+  unsigned safe;
   SI_KERNEL(si_block_errors)(shape, recursion->coefficients, (si_block){frames, SI_TILE}, errors);
   if (p->waiting)
     correct_for_waiting(p, shape, frames, u);
   project_group(shape, u, frames, f.g[0]);
-  if (WITH_WEIGHTS(recursion, factor, &f, recursion, &tame)) {
+  if (WITH_WEIGHTS(recursion, factor, &f, recursion, &safe)) {
     apply_factors(&f, recursion, errors);
     p->waiting += SI_TILE;
   }
-  return tame;
+  return safe;
 }
 
 /* Frames that share a pass over A. Waiting costs a frame about n multiply-adds for each of them,
@@ -167,7 +167,7 @@ static unsigned begin_pass(const si_recursion *recursion, si_block frames) {
   si_symmetric *p = recursion->p;
   const unsigned most = frames_per_pass(p);
   if (p->waiting + SI_TILE > most)
-    si_symmetric_flush(p);
+    SI_KERNEL(si_flush)(p);
   if (p->size <= SMALL_TERMS)
     return frames.count;
   frames.count = si_min(frames.count, (most - p->waiting) / SI_TILE * SI_TILE);
@@ -180,10 +180,10 @@ unsigned SI_KERNEL(si_learn_block)(si_recursion *recursion, si_block block) {
   for (unsigned done = 0, ready = 0; done < block.count; done += SI_TILE) {
     if (done == ready)
       ready += begin_pass(recursion, si_block_part(block, done, block.count - done));
-    const unsigned tame = small ? SI_KERNEL(si_learn_small)(recursion, block.base + done)
+    const unsigned safe = small ? SI_KERNEL(si_learn_small)(recursion, block.base + done)
                                 : learn_tile(recursion, block.base + done);
-    if (tame < SI_TILE)
-      return done + tame;
+    if (safe < SI_TILE)
+      return done + safe;
   }
   return block.count;
 }

@@ -3,7 +3,8 @@
  *
  * With U = P X, G = X'U and E = Y - H X, frame k's a priori error is E[k] and its x'Px is G[k][k]
  * once the earlier frames have been eliminated from both. That is an LDL' factorisation of G plus a
- * diagonal of costs which is chosen on the way, so weights may depend on the errors. Then
+ * diagonal of measurement variances which is chosen on the way, so weights may depend on the
+ * errors. Then
  *
  *   V = U L^-T D^-1/2      H += E D^-1/2 V'      P -= V V'
  *
@@ -15,23 +16,23 @@
 #define LANE(vectors, i) ((vectors)[(i) / LANES][(i) % LANES])
 
 /* An elimination under way; a local variable, so that it lives in registers. The next frame's
- * spread and first error are also kept as scalars. That takes the moves between lanes out of the
+ * leverage and first error are also kept as scalars. That takes the moves between lanes out of the
  * chain from one division to the next, which sets the pace. */
 typedef struct {
   si_doubles g[SI_TILE][TILE_VECTORS]; /* G, of which the upper triangle is used */
-  si_doubles first[TILE_VECTORS];      /* the first target's row of E; the journal has the others */
-  double spread, error;
+  si_doubles first[TILE_VECTORS]; /* the first target's row of E; others are in the innovations */
+  double leverage, error;
   double lambda, decay;
   si_weights weights;
   unsigned targets;
-  size_t at;                  /* the tile's place in the journal */
+  size_t at;                  /* the tile's place in the innovations */
   si_innovations innovations; /* from there on */
 } elimination;
 
 /* `g` and `first` are filled in already. */
 SI_INLINE void begin_elimination(elimination *e, const si_recursion *recursion, si_weights weights,
                                  unsigned targets) {
-  e->spread = e->g[0][0][0];
+  e->leverage = e->g[0][0][0];
   e->error = e->first[0][0];
   e->lambda = recursion->lambda;
   e->decay = recursion->decay;
@@ -41,8 +42,8 @@ SI_INLINE void begin_elimination(elimination *e, const si_recursion *recursion, 
   e->at = e->innovations.count;
   e->innovations.errors += e->at;
   e->innovations.decay += e->at;
-  e->innovations.cost += e->at;
-  e->innovations.spread += e->at;
+  e->innovations.variance += e->at;
+  e->innovations.leverage += e->at;
 }
 
 /* G[k][i] in every lane. Over frame k's pivot, it is what frame i must lose of frame k. */
@@ -55,7 +56,7 @@ SI_INLINE void eliminate_from_later(elimination *e, int k, double inverse) {
   const double link = LANE(e->g[k], k + 1);
   const double error = e->error;
   e->error = LANE(e->first, k + 1) - link * error * inverse;
-  e->spread = LANE(e->g[k + 1], k + 1) - link * link * inverse;
+  e->leverage = LANE(e->g[k + 1], k + 1) - link * link * inverse;
   SI_UNROLL for (ptrdiff_t v = (k + 1) / LANES; v < TILE_VECTORS; v++) {
     e->first[v] -= e->g[k][v] * error * inverse;
     SI_UNROLL for (int i = k + 1; i < (v + 1) * LANES; i++) {
@@ -69,30 +70,31 @@ SI_INLINE void eliminate_from_later(elimination *e, int k, double inverse) {
   }
 }
 
-/* Weighs and journals frame k, and takes it out of the later ones. Returns 1 / pivot. */
+/* Weighs and records frame k, and takes it out of the later ones. Returns 1 / pivot. */
 SI_INLINE double eliminate(elimination *e, int k) {
   double *errors = e->innovations.errors + k;
   e->decay *= e->lambda;
-  const si_cost cost = si_frame_costs(&e->weights, e->at + k, e->decay, e->error, errors,
-                                      SI_ERROR_STRIDE, e->targets);
-  const double inverse = 1 / (e->spread + cost.fixed + cost.slope * e->error);
+  const si_variance_terms variance = si_frame_variance_terms(
+      &e->weights, e->at + k, e->decay, e->error, errors, SI_ERROR_STRIDE, e->targets);
+  const double inverse = 1 / (e->leverage + variance.fixed + variance.slope * e->error);
   *errors = e->error;
   e->innovations.decay[k] = e->decay;
-  e->innovations.cost[k] = cost.fixed + cost.slope * e->error;
-  e->innovations.spread[k] = e->spread;
+  e->innovations.variance[k] = variance.fixed + variance.slope * e->error;
+  e->innovations.leverage[k] = e->leverage;
   if (k + 1 < SI_TILE)
     eliminate_from_later(e, k, inverse);
   return inverse;
 }
 
-/* Returns whether the tile is to be learnt, and if so counts it. *tame is its leading tame frames.
+/* Returns whether the tile is to be learnt, and if so counts it. *safe is its leading block-safe
+ * frames.
  */
-SI_INLINE bool end_elimination(const elimination *e, si_recursion *recursion, unsigned *tame) {
+SI_INLINE bool end_elimination(const elimination *e, si_recursion *recursion, unsigned *safe) {
   const si_innovations *j = &e->innovations;
-  for (*tame = 0; *tame < SI_TILE &&
-                  si_frame_is_tame(&e->weights, j->spread[*tame], j->cost[*tame], j->decay[*tame]);)
-    ++*tame;
-  if (*tame < SI_TILE || recursion->rehearsal)
+  for (*safe = 0; *safe < SI_TILE && si_frame_is_block_safe(&e->weights, j->leverage[*safe],
+                                                            j->variance[*safe], j->decay[*safe]);)
+    ++*safe;
+  if (*safe < SI_TILE || recursion->dry_run)
     return false;
   recursion->decay = e->decay;
   recursion->innovations->count += SI_TILE;
@@ -100,7 +102,8 @@ SI_INLINE bool end_elimination(const elimination *e, si_recursion *recursion, un
 }
 
 SI_INLINE bool has_usual_weights(const si_recursion *recursion) {
-  return recursion->shape->targets == 1 && !recursion->weights.costs && recursion->weights.eta == 0;
+  return recursion->shape->targets == 1 && !recursion->weights.variances &&
+         recursion->weights.eta == 0;
 }
 
 /* Calls function(..., weights, targets). For one target with the default weight or none, all that

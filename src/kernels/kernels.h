@@ -2,7 +2,7 @@
 /* The arithmetic of the estimator, as one table of functions for each instruction set. */
 #pragma once
 
-#include "kernels/symmetric.h"
+#include "kernels/tiles.h"
 #include "util/isa.h"
 
 #include <math.h>
@@ -15,20 +15,21 @@
 typedef struct {
   double eta;
   double base;
-  const double *gains; /* [m]; NULL for none */
-  double hunger;       /* a frame is starved if its spread times this is above 1 */
-  const double *costs; /* if not NULL, each frame's cost is given: [its place in the journal] */
+  const double *gains;     /* [m]; NULL for none */
+  double hunger;           /* a frame is starved if its leverage times this is above 1 */
+  const double *variances; /* if not NULL, each frame's is given: [its place in the epoch] */
 } si_weights;
 
-/* What the frames since the last housekeeping left behind, one entry for each. P is stored
- * multiplied by `decay`, the product of all forgetting so far; `cost` and `spread` share its unit.
+/* The innovations of an epoch, one entry for each frame. P is stored
+ * multiplied by `decay`, the product of all forgetting so far; `variance` and `leverage` share its
+ * unit.
  */
 typedef struct {
   unsigned count;
   double *errors; /* [m][SI_ERROR_STRIDE]: a priori */
   double *decay;
-  double *cost;   /* decay / weight; infinite for a frame that was not learnt from */
-  double *spread; /* x'Px */
+  double *variance; /* of the measurement: decay / weight; infinite if it was not learnt from */
+  double *leverage; /* x'Px */
 } si_innovations;
 
 enum {
@@ -44,7 +45,7 @@ typedef struct {
   double decay;
   si_weights weights;
   si_innovations *innovations;
-  bool rehearsal; /* learn nothing, and only write the errors of one tile */
+  bool dry_run; /* learn nothing, and only write the errors of one tile */
 } si_recursion;
 
 /* How a digest sorts frames by z, the squared error over 1 + x'Px / usual. */
@@ -54,17 +55,17 @@ typedef struct {
   double variance; /* of the noise; stands in for the error in digital silence */
   double near;     /* z below this is near */
   double inlier;   /* z below this is an inlier */
-  double opening;  /* a frame whose spread is above this many costs only counts as opening */
+  double opening;  /* a frame whose leverage is above this many costs only counts as opening */
 } si_limits;
 
-/* Sums over a journal, for one target. */
+/* Sums over an epoch's innovations, for one target. */
 typedef struct {
   double count; /* frames that say something about the noise */
   double near;
   double below; /* sum of pivot / (z + pivot) */
   double inliers;
   double inlier_sum; /* of z */
-  double weight;     /* sum of 1 / cost */
+  double weight;     /* sum of 1 / variance */
   double scatter;    /* sum of squared weighted errors, for the standard errors */
   double response;   /* sum of z / cost over the inliers */
   double opening;    /* frames that met a direction in which nothing was known */
@@ -87,8 +88,8 @@ struct si_kernels {
   void (*flush)(si_symmetric *a);
   /* Writes A X, without V's share, to the free columns of the panel. They must be enough. */
   void (*multiply_block)(si_symmetric *a, const si_shape *shape, si_block block);
-  /* Learns from whole tiles of frames exactly as one by one, and journals them. Returns the number
-   * of leading tame frames. Of the tile in which they end, it writes only the errors. */
+  /* Learns from whole tiles of frames exactly as one by one, and records them. Returns the number
+   * of leading block-safe frames. Of the tile in which they end, it writes only the errors. */
   unsigned (*learn_block)(si_recursion *recursion, si_block block);
   /* errors[o][k] = y[o][k] - coefficients[o] x[k]; rows lie SI_ERROR_STRIDE apart */
   void (*block_errors)(const si_shape *shape, const double *coefficients, si_block block,
@@ -116,7 +117,7 @@ struct si_kernels {
    * zeros left out. */
   double (*least_step)(const double *values, unsigned count, double least);
   si_digest (*digest)(const si_innovations *innovations, unsigned target, const si_limits *limits);
-  /* The journal's frames whose sum of gains[o] z[o] exceeds the limit. */
+  /* The epoch's frames whose sum of gains[o] z[o] exceeds the limit. */
   unsigned (*count_beyond)(const si_innovations *innovations, const double *gains, unsigned targets,
                            double usual, double limit);
 };
@@ -129,37 +130,39 @@ static inline size_t si_product_scratch(unsigned padded) {
   return (SI_BLOCK + 5) * (size_t)padded;
 }
 
-/* A frame's cost, decay / weight, is fixed + slope * its first error. */
+/* A frame's variance, decay / weight, is fixed + slope * its first error. */
 typedef struct {
   double fixed, slope;
-} si_cost;
+} si_variance_terms;
 
-/* For the journal's frame `index`. Its errors lie `stride` apart, and `first` is the first. */
-static inline __attribute__((always_inline)) si_cost
-si_frame_costs(const si_weights *weights, size_t index, double decay, double first,
-               const double *errors, size_t stride, unsigned targets) {
-  if (weights->costs)
-    return (si_cost){weights->costs[index], 0};
+/* For the epoch's frame `index`. Its errors lie `stride` apart, and `first` is the first. */
+static inline __attribute__((always_inline)) si_variance_terms
+si_frame_variance_terms(const si_weights *weights, size_t index, double decay, double first,
+                        const double *errors, size_t stride, unsigned targets) {
+  if (weights->variances)
+    return (si_variance_terms){weights->variances[index], 0};
   if (weights->eta > 0) {
     double squared = first * first;
     for (size_t o = 1; o < targets; o++)
       squared += errors[o * stride] * errors[o * stride];
-    return (si_cost){decay * ((targets == 1 ? fabs(first) : sqrt(squared)) + weights->eta), 0};
+    return (si_variance_terms){
+        decay * ((targets == 1 ? fabs(first) : sqrt(squared)) + weights->eta), 0};
   }
-  si_cost cost = {decay * weights->base, 0};
+  si_variance_terms variance = {decay * weights->base, 0};
   if (weights->gains) {
-    cost.slope = decay * weights->gains[0] * first;
+    variance.slope = decay * weights->gains[0] * first;
     for (size_t o = 1; o < targets; o++)
-      cost.fixed += decay * weights->gains[o] * (errors[o * stride] * errors[o * stride]);
+      variance.fixed += decay * weights->gains[o] * (errors[o * stride] * errors[o * stride]);
   }
-  return cost;
+  return variance;
 }
 
-/* The whole cost of a frame that is learnt on its own. */
-static inline double si_frame_cost(const si_weights *weights, double decay, const double *errors,
-                                   unsigned targets) {
-  const si_cost cost = si_frame_costs(weights, 0, decay, errors[0], errors, 1, targets);
-  return cost.fixed + cost.slope * errors[0];
+/* The whole measurement variance of a frame that is learnt on its own. */
+static inline double si_frame_variance(const si_weights *weights, double decay,
+                                       const double *errors, unsigned targets) {
+  const si_variance_terms variance =
+      si_frame_variance_terms(weights, 0, decay, errors[0], errors, 1, targets);
+  return variance.fixed + variance.slope * errors[0];
 }
 
 static inline double si_finer_step(double step, double least) {
@@ -167,27 +170,27 @@ static inline double si_finer_step(double step, double least) {
 }
 
 /* The denominator of the gain. */
-static inline double si_pivot(double spread, double cost) {
-  return si_greater(spread + cost, spread * (1 + SI_LEAST_SHRINKAGE));
+static inline double si_pivot(double leverage, double variance) {
+  return si_greater(leverage + variance, leverage * (1 + SI_LEAST_SHRINKAGE));
 }
 
 /* Whether the weight would reject a frame in a direction that the data have long left alone. */
-static inline bool si_frame_is_starved(const si_weights *weights, double spread, double cost,
+static inline bool si_frame_is_starved(const si_weights *weights, double leverage, double variance,
                                        double decay) {
-  return spread * weights->hunger > 1 && cost > 2 * decay * weights->base;
+  return leverage * weights->hunger > 1 && variance > 2 * decay * weights->base;
 }
 
 /* Whether a frame can be learnt in a tile. One that is starved, shrinks P by more than nine digits,
  * or finds it broken, is left to the frame-by-frame form. False for NaN too. */
-static inline bool si_frame_is_tame(const si_weights *weights, double spread, double cost,
-                                    double decay) {
+static inline bool si_frame_is_block_safe(const si_weights *weights, double leverage,
+                                          double variance, double decay) {
   const double wildest = 1e9;
-  return spread >= 0 && spread <= wildest * cost &&
-         !si_frame_is_starved(weights, spread, cost, decay);
+  return leverage >= 0 && leverage <= wildest * variance &&
+         !si_frame_is_starved(weights, leverage, variance, decay);
 }
 
 /* x'Px cannot be negative by more than rounding unless P is broken. False for NaN too. */
-static inline bool si_spread_is_sound(double spread, double cost) {
+static inline bool si_leverage_is_sound(double leverage, double variance) {
   const double rounding = 0.01;
-  return spread >= -rounding * cost && spread < INFINITY;
+  return leverage >= -rounding * variance && leverage < INFINITY;
 }

@@ -5,6 +5,7 @@
  * consecutive frames, read in place from the delay lines. */
 #pragma once
 
+#include <math.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -61,6 +62,10 @@ static inline double si_lesser(double a, double b) {
 
 static inline double si_greater(double a, double b) {
   return a > b ? a : b;
+}
+
+static inline double si_finite_or_zero(double value) {
+  return isfinite(value) ? value : 0;
 }
 
 static inline si_block si_block_part(si_block block, unsigned first, unsigned count) {

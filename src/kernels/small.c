@@ -148,13 +148,13 @@ SI_INLINE unsigned learn_tile(int size, si_recursion *recursion, const double *f
   SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
     solve_small(size, &s, &e, k, eliminate(&e, k));
   }
-  unsigned tame;
-  if (!end_elimination(&e, recursion, &tame))
-    return tame;
+  unsigned safe;
+  if (!end_elimination(&e, recursion, &safe))
+    return safe;
   downdate_small(size, &s, tiles);
   for (size_t o = 0; o < targets; o++)
     step_small(size, &s, h + o * padded, errors + o * SI_ERROR_STRIDE);
-  return tame;
+  return safe;
 }
 
 #define DEFINE_SIZE(name, size)                                                                    \

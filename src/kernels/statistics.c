@@ -68,13 +68,13 @@ double SI_KERNEL(si_least_step)(const double *values, unsigned count, double lea
 
 /* The share of a squared error that is noise, and not the model's uncertainty. */
 SI_INLINE si_doubles noise_share(const si_innovations *innovations, ptrdiff_t k, double usual) {
-  const si_doubles cost =
-      -greater(-load(innovations->cost + k), -usual * load(innovations->decay + k));
-  return cost / (cost + load(innovations->spread + k));
+  const si_doubles variance =
+      -greater(-load(innovations->variance + k), -usual * load(innovations->decay + k));
+  return variance / (variance + load(innovations->leverage + k));
 }
 
-si_digest SI_KERNEL(si_digest_journal)(const si_innovations *innovations, unsigned target,
-                                       const si_limits *limits) {
+si_digest SI_KERNEL(si_sum_innovations)(const si_innovations *innovations, unsigned target,
+                                        const si_limits *limits) {
   enum {
     COUNT,
     NEAR,
@@ -92,23 +92,23 @@ si_digest SI_KERNEL(si_digest_journal)(const si_innovations *innovations, unsign
   si_doubles opening = {0};
   for (ptrdiff_t k = 0; k < innovations->count; k += LANES) {
     const si_doubles squared = load(errors + k) * load(errors + k);
-    const si_doubles cost = load(innovations->cost + k);
-    const si_doubles spread = load(innovations->spread + k);
+    const si_doubles variance = load(innovations->variance + k);
+    const si_doubles leverage = load(innovations->leverage + k);
     const lane_mask present = first_lanes(innovations->count - k);
-    const lane_mask opens = present & (spread > limits->opening * cost);
+    const lane_mask opens = present & (leverage > limits->opening * variance);
     const lane_mask counted = present & ~opens;
     /* An error of exactly 0 is digital silence, not a measure of the noise. */
     const lane_mask noisy = counted & (squared > 0);
     const si_doubles z = squared * noise_share(innovations, k, limits->usual);
-    const si_doubles weight = 1 / cost;
+    const si_doubles weight = 1 / variance;
     sum[COUNT] += keep(one, noisy);
     sum[NEAR] += keep(one, noisy & (z < limits->near));
     sum[BELOW] += keep(limits->pivot / (z + limits->pivot), noisy);
     sum[INLIERS] += keep(one, noisy & (z < limits->inlier));
     sum[INLIER_SUM] += keep(z, noisy & (z < limits->inlier));
     sum[WEIGHT] += keep(weight, counted);
-    const si_doubles silent = keep(one * limits->variance, squared + spread == 0);
-    sum[SCATTER] += keep((squared + silent) * weight / (cost + spread), counted);
+    const si_doubles silent = keep(one * limits->variance, squared + leverage == 0);
+    sum[SCATTER] += keep((squared + silent) * weight / (variance + leverage), counted);
     sum[RESPONSE] += keep(weight * z, noisy & (z < limits->inlier));
     opening += keep(one, opens);
   }

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "kernels/symmetric.h"
 
-#include "kernels/kernels.h"
-
 #include <string.h>
 
 enum {
@@ -39,6 +37,13 @@ void si_symmetric_clear(si_symmetric *a) {
   a->waiting = 0;
 }
 
+void si_symmetric_archive(si_symmetric *a, si_archive *archive) {
+  si_archive_reals(archive, a->tiles, entry_count(a));
+  si_archive_count(archive, &a->waiting, SI_BLOCK);
+  for (size_t row = 0; row < a->padded; row += SI_TILE)
+    si_archive_reals(archive, si_symmetric_panel(a, row), (size_t)a->waiting * SI_TILE);
+}
+
 double si_symmetric_get(const si_symmetric *a, unsigned row, unsigned column) {
   const double *v_row = si_symmetric_panel(a, row);
   const double *v_column = si_symmetric_panel(a, column);
@@ -67,10 +72,10 @@ void si_symmetric_multiply(const si_symmetric *a, const double *vectors, unsigne
 }
 
 void si_symmetric_downdate(si_symmetric *a, const double *v, double scale) {
-  if (a->waiting == SI_BLOCK)
+  if (a->waiting == SI_BLOCK && !a->borrowed)
     si_symmetric_flush(a);
   a->kernels->append(a, v, scale);
-  if (a->size <= LARGEST_DOWNDATED_AT_ONCE || a->waiting >= MOST_WAITING_ROWS)
+  if (!a->borrowed && (a->size <= LARGEST_DOWNDATED_AT_ONCE || a->waiting >= MOST_WAITING_ROWS))
     si_symmetric_flush(a);
 }
 

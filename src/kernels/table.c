@@ -18,6 +18,6 @@ const si_kernels SI_KERNEL(si_kernels) = {
     .levels = SI_KERNEL(si_measure_levels),
     .add_squares = SI_KERNEL(si_add_squares),
     .least_step = SI_KERNEL(si_least_step),
-    .digest = SI_KERNEL(si_digest_journal),
+    .digest = SI_KERNEL(si_sum_innovations),
     .count_beyond = SI_KERNEL(si_count_beyond),
 };

@@ -1,10 +1,10 @@
 core_sources += files(
-  'contest.c',
-  'evidence.c',
+  'cusum.c',
+  'normal-equations.c',
   'pruner.c',
   'schedule.c',
   'selection.c',
   'subset.c',
-  'tableau.c',
+  'sweep.c',
   'thresholds.c',
 )

@@ -1,15 +1,16 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "prune/pruner.h"
 
-#include "prune/contest.h"
+#include "prune/cusum.h"
 #include "prune/schedule.h"
 #include "prune/selection.h"
 #include "prune/subset.h"
+#include "rls/update.h"
 
 #include <float.h>
 #include <string.h>
 
-/* The first review waits for this many frames that show the noise. */
+/* The first selection waits for this many frames that show the noise. */
 #define FEWEST_NOISE_FRAMES 8.0
 /* The errors count as raised at this many times their usual variance. */
 #define RAISED_VARIANCE 1.5
@@ -19,38 +20,40 @@
 typedef struct {
   si_support support;
   si_subset subset;
-  si_contest contest;
-  bool running; /* the subset: false before the first review, and while every term is kept */
+  si_cusum cusum;
+  bool running; /* the subset: false before the first selection, and while every term is kept */
 } target_state;
 
-struct si_pruner {
+typedef struct {
   const si_shape *shape;
   const si_params *params;
   const si_kernels *kernels;
-  si_evidence evidence;
+  si_equations equations;
   si_selector selector;
   target_state *targets; /* [m] */
   double *coefficients;  /* [m][padded] */
   double *variances;     /* [m] */
-  double *diagonal;      /* [n] */
+  double *errors;        /* [m]: the dense model's, for the frame in hand */
   si_schedule schedule;
-  double trust; /* the discount on the frames before the last review */
+  double trust; /* the discount on the frames before the last selection */
   bool alarmed;
   double shrinkage;     /* the recent mean of 1 / (1 + x'Px) */
-  double shrinkage_sum; /* since the last housekeeping, */
+  double shrinkage_sum; /* since the last epoch update, */
   double frames;        /* over this many */
-};
+  unsigned restarts;    /* of the dense recursion, when it was last seen */
+} si_pruner;
 
-si_pruner *si_pruner_place(const si_shape *shape, const si_params *params,
-                           const si_kernels *kernels, si_arena *arena) {
+static void *place(const si_rls *rls, si_arena *arena) {
+  const si_shape *shape = rls->shape;
+  const si_kernels *kernels = rls->kernels;
   si_pruner *pruner = si_arena_take(arena, 1, sizeof(si_pruner));
-  si_pruner placed = {.shape = shape, .params = params, .kernels = kernels};
-  si_evidence_place(&placed.evidence, shape, kernels, arena);
+  si_pruner placed = {.shape = shape, .params = rls->params, .kernels = kernels};
+  si_equations_place(&placed.equations, shape, kernels, arena);
   si_selector_place(&placed.selector, shape, kernels, arena);
   placed.coefficients =
       si_arena_take(arena, (size_t)shape->targets * shape->padded, sizeof(double));
   placed.variances = si_arena_take(arena, shape->targets, sizeof(double));
-  placed.diagonal = si_arena_take(arena, shape->terms, sizeof(double));
+  placed.errors = si_arena_take(arena, shape->targets, sizeof(double));
   placed.targets = si_arena_take(arena, shape->targets, sizeof(target_state));
   for (unsigned o = 0; o < shape->targets; o++) {
     target_state target = {0};
@@ -65,7 +68,7 @@ si_pruner *si_pruner_place(const si_shape *shape, const si_params *params,
 }
 
 static bool is_pruned(const target_state *target) {
-  return target->running && target->contest.passed;
+  return target->running && target->cusum.passed;
 }
 
 /* Brings one row of H up to date. Its zeros must be in place already. */
@@ -85,28 +88,54 @@ static void publish_afresh(si_pruner *pruner, const double *dense) {
     publish(pruner, o, dense);
 }
 
-void si_pruner_reset(si_pruner *pruner, const double *dense) {
-  si_evidence_reset(&pruner->evidence);
+static void reset(void *self, const si_rls *rls) {
+  si_pruner *pruner = self;
+  pruner->restarts = rls->restarts;
+  si_equations_reset(&pruner->equations);
   for (unsigned o = 0; o < pruner->shape->targets; o++) {
     target_state *target = &pruner->targets[o];
     si_support_reset(&target->support, pruner->shape);
-    target->contest = (si_contest){0};
+    target->cusum = (si_cusum){0};
     target->running = false;
   }
   pruner->schedule = (si_schedule){0};
   pruner->trust = pruner->shrinkage = pruner->shrinkage_sum = pruner->frames = 0;
   pruner->alarmed = false;
-  publish_afresh(pruner, dense);
+  publish_afresh(pruner, rls->coefficients);
 }
 
-const double *si_pruner_coefficients(const si_pruner *pruner) {
+static void follow_restart(si_pruner *pruner, const si_rls *rls) {
+  if (pruner->restarts != rls->restarts)
+    reset(pruner, rls);
+}
+
+static void archive_target(si_pruner *pruner, unsigned o, si_archive *archive) {
+  target_state *target = &pruner->targets[o];
+  si_support_archive(&target->support, pruner->shape, archive);
+  si_cusum_archive(&target->cusum, archive);
+  si_archive_flag(archive, &target->running);
+  if (target->running)
+    si_subset_archive(&target->subset, o, archive);
+}
+
+static void archive_state(void *self, const si_rls *rls, si_archive *archive) {
+  si_pruner *pruner = self;
+  si_equations_archive(&pruner->equations, archive);
+  for (unsigned o = 0; o < pruner->shape->targets; o++)
+    archive_target(pruner, o, archive);
+  SI_ARCHIVE_STRUCT(archive, &pruner->schedule);
+  si_archive_real(archive, &pruner->trust);
+  si_archive_flag(archive, &pruner->alarmed);
+  si_archive_real(archive, &pruner->shrinkage);
+  si_archive_real(archive, &pruner->shrinkage_sum);
+  si_archive_real(archive, &pruner->frames);
+  publish_afresh(pruner, rls->coefficients);
+}
+
+static const double *coefficients(const void *self, const si_rls *rls) {
+  const si_pruner *pruner = self;
+  (void)rls;
   return pruner->coefficients;
-}
-
-void si_pruner_departures(const si_pruner *pruner, const double *dense, size_t term,
-                          double *departures) {
-  for (size_t o = 0, at = term; o < pruner->shape->targets; o++, at += pruner->shape->padded)
-    departures[o] = is_pruned(&pruner->targets[o]) ? pruner->coefficients[at] - dense[at] : 0;
 }
 
 /* The dense estimator takes its errors to be 1 + x'Px times the noise. Where forgetting is what
@@ -118,115 +147,140 @@ static double noise_correction(const si_pruner *pruner) {
   return 1 / (shrinkage * (1 - log(shrinkage) / 2));
 }
 
-const double *si_pruner_variances(si_pruner *pruner, size_t target, const si_covariance *p,
-                                  const double *dense) {
-  if (!is_pruned(&pruner->targets[target]))
-    return dense;
-  si_subset_variances(&pruner->targets[target].subset, p->decay * noise_correction(pruner),
-                      pruner->diagonal);
-  return pruner->diagonal;
+static void read_estimate(void *self, si_rls *rls, const si_estimate *estimate) {
+  si_pruner *pruner = self;
+  const si_shape *shape = pruner->shape;
+  si_rls_read(rls, estimate);
+  for (size_t o = 0; o < shape->targets; o++) {
+    if (!is_pruned(&pruner->targets[o]))
+      continue;
+    const double factor = si_noise_variance_factor(&rls->noise, &rls->innovations, o);
+    si_export_coefficients(shape, pruner->coefficients + o * shape->padded, o,
+                           estimate->coefficients + o * shape->terms);
+    si_subset_std_errors(&pruner->targets[o].subset,
+                         factor * rls->p.decay * noise_correction(pruner),
+                         estimate->std_errors + o * shape->terms);
+  }
 }
 
-/* Between reviews */
+/* Between selections */
 
-/* Returns the frame's cost in the unit of the true P. */
+/* Returns the frame's measurement variance in the unit of the true P. */
 static double note_frame(si_pruner *pruner, const si_innovations *innovations, size_t frame) {
   pruner->shrinkage_sum +=
-      innovations->cost[frame] / (innovations->cost[frame] + innovations->spread[frame]);
-  return innovations->cost[frame] / innovations->decay[frame];
+      innovations->variance[frame] / (innovations->variance[frame] + innovations->leverage[frame]);
+  return innovations->variance[frame] / innovations->decay[frame];
 }
 
-void si_pruner_learn_block(si_pruner *pruner, si_block block, const si_innovations *innovations,
-                           const double *dense, double *errors) {
+/* eta gives a huge weight to a frame that a model happens to fit, and the pruned model must not be
+ * made to fit the dense one's noise. So under eta the weights follow the pruned model's errors,
+ * which the block kernel does not have. */
+static bool weighs_own_errors(const si_rls *rls) {
+  return rls->params->eta > 0;
+}
+
+static bool takes_tile(const si_rls *rls, si_block tile) {
+  return !weighs_own_errors(rls) && si_rls_takes_tile(rls, tile);
+}
+
+static unsigned learn_tiles(void *self, si_rls *rls, si_block block, double *errors) {
+  si_pruner *pruner = self;
+  const si_innovations *innovations = &rls->innovations;
+  block.count = si_dense_learner.learn_tiles(NULL, rls, block, errors);
   const si_kernels *kernels = pruner->kernels;
   const size_t first = innovations->count - block.count;
-  double costs[SI_BLOCK];
+  double variances[SI_BLOCK];
   for (size_t k = 0; k < block.count; k++)
-    costs[k] = note_frame(pruner, innovations, first + k);
+    variances[k] = note_frame(pruner, innovations, first + k);
   for (size_t o = 0; o < pruner->shape->targets; o++) {
     target_state *target = &pruner->targets[o];
     if (target->running) {
       double *reported = errors + o * SI_ERROR_STRIDE;
       double trial[SI_ERROR_STRIDE] = {0};
-      double *own = target->contest.passed ? reported : trial;
-      target->contest.dense_error += kernels->energy(reported, block.count);
+      double *own = target->cusum.passed ? reported : trial;
+      target->cusum.dense_error += kernels->energy(reported, block.count);
       target->running =
-          si_subset_learn_block(&target->subset, block, costs, pruner->params->lambda, own);
-      target->contest.pruned_error += kernels->energy(own, block.count);
-      target->contest.output +=
+          si_subset_learn_block(&target->subset, block, variances, pruner->params->lambda, own);
+      target->cusum.pruned_error += kernels->energy(own, block.count);
+      target->cusum.output +=
           kernels->energy(block.base + pruner->shape->target_at[o], block.count);
     }
-    publish(pruner, o, dense);
+    publish(pruner, o, rls->coefficients);
   }
   pruner->frames += block.count;
+  return block.count;
 }
 
-void si_pruner_learn_row(si_pruner *pruner, const double *x, const double *y,
-                         const double *dense_errors, const si_innovations *innovations,
-                         const double *dense) {
-  const size_t frame = innovations->count - 1;
-  const double cost = note_frame(pruner, innovations, frame);
+static void learn_row(void *self, si_rls *rls, const double *x, const double *y,
+                      const double *errors) {
+  si_pruner *pruner = self;
+  double *dense_errors = pruner->errors;
+  rls->kernels->row_errors(rls->shape, rls->coefficients, x, y, dense_errors);
+  si_rls_learn_row(rls, x, y, dense_errors, weighs_own_errors(rls) ? errors : dense_errors);
+  follow_restart(pruner, rls);
+  const double variance = note_frame(pruner, &rls->innovations, rls->innovations.count - 1);
   for (size_t o = 0; o < pruner->shape->targets; o++) {
     target_state *target = &pruner->targets[o];
     if (target->running) {
       double own;
       target->running =
-          si_subset_learn_row(&target->subset, x, y[o], cost, pruner->params->lambda, &own);
-      target->contest.pruned_error += own * own;
-      target->contest.dense_error += dense_errors[o] * dense_errors[o];
-      target->contest.output += y[o] * y[o];
+          si_subset_learn_row(&target->subset, x, y[o], variance, pruner->params->lambda, &own);
+      target->cusum.pruned_error += own * own;
+      target->cusum.dense_error += dense_errors[o] * dense_errors[o];
+      target->cusum.output += y[o] * y[o];
     }
-    publish(pruner, o, dense);
+    publish(pruner, o, rls->coefficients);
   }
   pruner->frames++;
 }
 
-void si_pruner_preview(si_pruner *pruner, bool first, const double *x, const double *y, double cost,
-                       double *errors) {
+static void preview(void *self, bool first, const double *x, const double *y, double variance,
+                    double *errors) {
+  si_pruner *pruner = self;
   for (size_t o = 0; o < pruner->shape->targets; o++)
     if (is_pruned(&pruner->targets[o]))
-      si_subset_preview(&pruner->targets[o].subset, first, x, y[o], cost, pruner->params->lambda,
-                        &errors[o]);
+      si_subset_preview(&pruner->targets[o].subset, first, x, y[o], variance,
+                        pruner->params->lambda, &errors[o]);
 }
 
-/* Housekeeping */
+/* Epoch updates */
 
 /* Returns false if the system has changed. */
-static bool review_target(si_pruner *pruner, const si_noise *noise, unsigned o) {
+static bool reselect_target(si_pruner *pruner, const si_noise *noise, unsigned o) {
   target_state *target = &pruner->targets[o];
   si_selector *selector = &pruner->selector;
   /* gamma-bar picks frames by the pruned model's errors. That holds the kept terms in check, which
    * the dense variance counts on, and leaves the others free. */
   const double freedom = pruner->params->gamma_bar != 0 ? 1 / si_noise_slackness(noise, o) : 1;
   target->running =
-      si_select(selector, &pruner->evidence, o, freedom, &target->support) < pruner->shape->terms;
-  const bool steady = si_fit_support(selector, &pruner->evidence, o, &target->support);
+      si_select(selector, &pruner->equations, o, freedom, &target->support) < pruner->shape->terms;
+  const bool steady = si_fit_support(selector, &pruner->equations, o, &target->support);
   if (target->running)
-    si_subset_load(&target->subset, &selector->tableau, o);
+    si_subset_load(&target->subset, &selector->sweep, o);
   return steady;
 }
 
-static void review(si_pruner *pruner, si_covariance *p, const si_noise *noise,
-                   const double *dense) {
+static void reselect(si_pruner *pruner, si_covariance *p, const si_noise *noise,
+                     const double *dense) {
   si_schedule *schedule = &pruner->schedule;
-  si_tableau *tableau = &pruner->selector.tableau;
+  si_sweep *sweep = &pruner->selector.sweep;
   const si_dense_fit fit = {
       .coefficients = dense,
       .variances = pruner->variances,
-      .retention = pow(pruner->params->lambda, schedule->age - schedule->reviewed_at),
+      .retention = pow(pruner->params->lambda, schedule->age - schedule->selected_at),
       .trust = pruner->trust,
   };
-  tableau->sweeps = 0;
-  si_covariance_copy(p, &tableau->stored);
-  const bool invertible = si_evidence_gather(&pruner->evidence, tableau, &fit);
+  sweep->sweeps = 0;
+  si_covariance_copy(p, &sweep->stored);
+  const bool invertible = si_equations_gather(&pruner->equations, sweep, &fit);
   bool steady = true;
   for (unsigned o = 0; o < pruner->shape->targets; o++) {
     if (invertible)
-      steady &= review_target(pruner, noise, o);
+      steady &= reselect_target(pruner, noise, o);
     else
       pruner->targets[o].running = false;
   }
-  si_schedule_charge(schedule, pruner->shape->terms, tableau->sweeps);
+  si_schedule_charge(schedule, pruner->shape->terms, sweep->sweeps);
   pruner->trust = !invertible ? 0 : steady ? 1 : SI_TRUST_AFTER_CHANGE;
   pruner->alarmed = !steady;
 }
@@ -235,13 +289,30 @@ static si_concern concern(const si_pruner *pruner) {
   if (pruner->alarmed)
     return SI_ALARMED;
   for (size_t o = 0; o < pruner->shape->targets; o++)
-    if (pruner->variances[o] > RAISED_VARIANCE * pruner->evidence.target[o].long_variance)
+    if (pruner->variances[o] > RAISED_VARIANCE * pruner->equations.target[o].long_variance)
       return SI_WARY;
   return SI_CALM;
 }
 
-void si_pruner_keep_house(si_pruner *pruner, si_covariance *p, const si_noise *noise,
-                          const double *dense, double discount) {
+static unsigned epoch(const si_rls *rls) {
+  return si_min(si_rls_epoch(rls),
+                si_schedule_longest_epoch(rls->shape->terms, rls->params->memory));
+}
+
+/* Anti-windup holds the coefficients at the pruned model's: the dense one's noise would pass for a
+ * tap. */
+static double end_dense_epoch(si_pruner *pruner, si_rls *rls) {
+  const double discount = si_rls_end_epoch(rls, pruner->coefficients);
+  follow_restart(pruner, rls);
+  return discount;
+}
+
+static void end_epoch(void *self, si_rls *rls) {
+  si_pruner *pruner = self;
+  const double discount = end_dense_epoch(pruner, rls);
+  si_covariance *p = &rls->p;
+  const si_noise *noise = &rls->noise;
+  const double *dense = rls->coefficients;
   const si_params *params = pruner->params;
   pruner->trust *= discount;
   pruner->shrinkage = (SHRINKAGE_FRAMES * pruner->shrinkage + pruner->shrinkage_sum) /
@@ -253,13 +324,25 @@ void si_pruner_keep_house(si_pruner *pruner, si_covariance *p, const si_noise *n
     if (!target->running)
       continue;
     si_subset_discount(&target->subset, discount);
-    pruner->alarmed |= si_contest_judge(&target->contest, pruner->frames, params->gamma_bar != 0);
+    pruner->alarmed |= si_cusum_judge(&target->cusum, pruner->frames, params->gamma_bar != 0);
   }
   pruner->schedule.age += pruner->frames;
   pruner->shrinkage_sum = pruner->frames = 0;
   /* A shorter memory than that cannot tell a term from noise either. */
   if (noise->age >= FEWEST_NOISE_FRAMES && params->memory >= FEWEST_NOISE_FRAMES &&
       si_schedule_is_due(&pruner->schedule, pruner->shape->terms, params->lambda, concern(pruner)))
-    review(pruner, p, noise, dense);
+    reselect(pruner, p, noise, dense);
   publish_afresh(pruner, dense);
 }
+
+const si_learner si_pruned_learner = {.place = place,
+                                      .reset = reset,
+                                      .archive = archive_state,
+                                      .coefficients = coefficients,
+                                      .epoch = epoch,
+                                      .takes_tile = takes_tile,
+                                      .learn_tiles = learn_tiles,
+                                      .learn_row = learn_row,
+                                      .preview = preview,
+                                      .end_epoch = end_epoch,
+                                      .read = read_estimate};

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* When `prune` reviews its choice. Time counts the frames that were learnt from. */
+/* When `prune` selects its terms again. Time counts the frames that were learnt from. */
 #pragma once
 
 #include <stdbool.h>
 
 typedef struct {
   double age;
-  double reviewed_at;
-  double cost;    /* of the last review, in frames */
-  double paid_at; /* when the reviews so far will have been paid for */
+  double selected_at;
+  double cost;    /* of the last selection, in frames */
+  double paid_at; /* when the selections so far will have been paid for */
 } si_schedule;
 
 typedef enum {
@@ -17,11 +17,11 @@ typedef enum {
   SI_ALARMED, /* the choice is known to be wrong */
 } si_concern;
 
-/* Reviews fall on housekeepings, which a short memory needs more often. A power of 2. */
+/* Selections fall on epoch updates, which a short memory needs more often. A power of 2. */
 unsigned si_schedule_longest_epoch(unsigned terms, double memory);
 
 bool si_schedule_is_due(const si_schedule *schedule, unsigned terms, double lambda,
                         si_concern concern);
 
-/* Notes a review that took this many sweeps. */
+/* Notes a selection that took this many sweeps. */
 void si_schedule_charge(si_schedule *schedule, unsigned terms, unsigned sweeps);

@@ -39,10 +39,17 @@ void si_support_reset(si_support *support, const si_shape *shape) {
   si_pattern_reset(&support->pattern);
 }
 
+void si_support_archive(si_support *support, const si_shape *shape, si_archive *archive) {
+  si_archive_flags(archive, support->kept, shape->terms);
+  si_archive_flags(archive, support->clear, shape->terms);
+  for (size_t size = 0; size < SI_SIZE_CLASSES; size++)
+    si_archive_floats(archive, support->pattern.after[size].of, SI_SIZE_CLASSES);
+}
+
 void si_selector_place(si_selector *selector, const si_shape *shape, const si_kernels *kernels,
                        si_arena *arena) {
   selector->candidates = shape->terms - shape->constant;
-  si_tableau_place(&selector->tableau, kernels, shape->terms, arena);
+  si_sweep_place(&selector->sweep, kernels, shape->terms, arena);
   selector->units = si_arena_take(arena, shape->terms, sizeof(double));
   selector->scores = si_arena_take(arena, shape->terms, sizeof(double));
   selector->thresholds = si_arena_take(arena, shape->terms, sizeof(double));
@@ -52,34 +59,34 @@ void si_selector_place(si_selector *selector, const si_shape *shape, const si_ke
 
 /* The constant goes first, so that no other term can take its place. */
 static void sweep_in(si_selector *selector, const bool *kept) {
-  si_tableau *tableau = &selector->tableau;
-  for (unsigned j = tableau->stored.size; j-- > 0;)
-    if ((kept[j] || j >= selector->candidates) && si_tableau_admits(tableau, j))
-      si_tableau_sweep(tableau, j);
+  si_sweep *sweep = &selector->sweep;
+  for (unsigned j = sweep->stored.size; j-- > 0;)
+    if ((kept[j] || j >= selector->candidates) && si_sweep_admits(sweep, j))
+      si_sweep_term(sweep, j);
 }
 
-static unsigned read_support(const si_tableau *tableau, bool *kept) {
+static unsigned read_support(const si_sweep *sweep, bool *kept) {
   unsigned count = 0;
-  for (size_t j = 0; j < tableau->stored.size; j++)
-    count += kept[j] = si_tableau_holds(tableau, j);
+  for (size_t j = 0; j < sweep->stored.size; j++)
+    count += kept[j] = si_sweep_holds(sweep, j);
   return count;
 }
 
 static double score(const si_selector *selector, size_t term, double variance) {
-  const si_tableau *tableau = &selector->tableau;
-  if (!si_tableau_holds(tableau, term) && !si_tableau_admits(tableau, term))
+  const si_sweep *sweep = &selector->sweep;
+  if (!si_sweep_holds(sweep, term) && !si_sweep_admits(sweep, term))
     return 0;
-  return tableau->side[term] * tableau->side[term] /
-         (fabs(tableau->diagonal[term]) * variance * selector->units[term]);
+  return sweep->side[term] * sweep->side[term] /
+         (fabs(sweep->diagonal[term]) * variance * selector->units[term]);
 }
 
 /* Drops, or adds, the term that is furthest on the wrong side of its threshold, if there is one. */
 static bool move_one(si_selector *selector, bool dropping, double variance) {
-  si_tableau *tableau = &selector->tableau;
+  si_sweep *sweep = &selector->sweep;
   unsigned best = 0;
   double best_gain = 0;
   for (unsigned j = 0; j < selector->candidates; j++) {
-    if (si_tableau_holds(tableau, j) != dropping)
+    if (si_sweep_holds(sweep, j) != dropping)
       continue;
     const double evidence = score(selector, j, variance);
     const double threshold = selector->thresholds[j];
@@ -90,7 +97,7 @@ static bool move_one(si_selector *selector, bool dropping, double variance) {
     }
   }
   if (best_gain > 0)
-    si_tableau_sweep(tableau, best);
+    si_sweep_term(sweep, best);
   return best_gain > 0;
 }
 
@@ -121,32 +128,32 @@ static unsigned score_clear_terms(si_selector *selector, bool *clear, double var
   search(selector, variance);
   for (size_t j = 0; j < selector->candidates; j++)
     selector->scores[j] = score(selector, j, variance);
-  return read_support(&selector->tableau, clear);
+  return read_support(&selector->sweep, clear);
 }
 
 /* Scores each other term as it joins those before it. */
 static void score_doubtful_terms(si_selector *selector, double variance) {
-  si_tableau *tableau = &selector->tableau;
+  si_sweep *sweep = &selector->sweep;
   for (unsigned j = 0; j < selector->candidates; j++) {
-    if (!si_tableau_admits(tableau, j))
+    if (!si_sweep_admits(sweep, j))
       continue;
     selector->scores[j] = score(selector, j, variance);
-    si_tableau_sweep(tableau, j);
+    si_sweep_term(sweep, j);
   }
 }
 
-unsigned si_select(si_selector *selector, const si_evidence *evidence, unsigned target,
+unsigned si_select(si_selector *selector, const si_equations *equations, unsigned target,
                    double freedom, si_support *support) {
-  si_tableau *tableau = &selector->tableau;
-  const double variance = evidence->target[target].long_variance;
+  si_sweep *sweep = &selector->sweep;
+  const double variance = equations->target[target].long_variance;
   for (size_t j = 0; j < selector->candidates; j++)
     selector->units[j] = support->kept[j] ? 1 : freedom;
-  si_evidence_pose_long(evidence, target, tableau);
+  si_equations_pose_long(equations, target, sweep);
   const unsigned clear = score_clear_terms(selector, support->clear, variance);
   score_doubtful_terms(selector, variance);
   const si_stakes stakes = {
-      .advantage = si_greater(si_evidence_advantage(evidence, target), 1),
-      .emphasis = emphasis(clear, tableau->stored.size),
+      .advantage = si_greater(si_equations_advantage(equations, target), 1),
+      .emphasis = emphasis(clear, sweep->stored.size),
   };
   si_find_thresholds(&support->pattern, selector->scores, selector->candidates, stakes,
                      selector->scratch, selector->thresholds);
@@ -154,31 +161,31 @@ unsigned si_select(si_selector *selector, const si_evidence *evidence, unsigned 
     selector->thresholds[j] *= support->kept[j] ? 1 - HYSTERESIS : 1 + HYSTERESIS;
   search(selector, variance);
   for (size_t j = 0; j < selector->candidates; j++)
-    selector->estimates[j] = tableau->side[j];
-  return read_support(tableau, support->kept);
+    selector->estimates[j] = sweep->side[j];
+  return read_support(sweep, support->kept);
 }
 
 /* A term has clearly appeared, or has clearly gone. Kept terms may drift as they like. */
 static bool contradicts(const si_selector *selector, size_t term, double variance) {
-  const si_tableau *tableau = &selector->tableau;
+  const si_sweep *sweep = &selector->sweep;
   const double recent = score(selector, term, variance);
-  if (!si_tableau_holds(tableau, term))
+  if (!si_sweep_holds(sweep, term))
     return recent > CLEAR_SCORE;
-  const double gap = tableau->side[term] - selector->estimates[term];
-  return recent < FAINT_SCORE && gap * gap > -CLEAR_SCORE * tableau->diagonal[term] * variance;
+  const double gap = sweep->side[term] - selector->estimates[term];
+  return recent < FAINT_SCORE && gap * gap > -CLEAR_SCORE * sweep->diagonal[term] * variance;
 }
 
-static bool is_steady(const si_selector *selector, const si_evidence *evidence, unsigned target) {
+static bool is_steady(const si_selector *selector, const si_equations *equations, unsigned target) {
   for (size_t j = 0; j < selector->candidates; j++)
-    if (contradicts(selector, j, evidence->target[target].recent_variance))
+    if (contradicts(selector, j, equations->target[target].recent_variance))
       return false;
-  return STALE_RATIO * si_evidence_advantage(evidence, target) > 1;
+  return STALE_RATIO * si_equations_advantage(equations, target) > 1;
 }
 
 /* A new tap raises the errors, and so hides behind the noise that it seems to cause, while the long
  * memory has barely seen it. So the more the errors have risen, the less the best excluded term
  * must stand out in the recent fit to join at once. */
-static void admit_newcomer(si_selector *selector, const si_target_evidence *known) {
+static void admit_newcomer(si_selector *selector, const si_target_equations *known) {
   const double rise = known->recent_variance / known->long_variance;
   const double threshold =
       2 * log(selector->candidates) + NEWCOMER_SCORE / (rise * rise) - NEWCOMER_CREDIT;
@@ -187,12 +194,12 @@ static void admit_newcomer(si_selector *selector, const si_target_evidence *know
   move_one(selector, false, known->recent_variance);
 }
 
-bool si_fit_support(si_selector *selector, const si_evidence *evidence, unsigned target,
+bool si_fit_support(si_selector *selector, const si_equations *equations, unsigned target,
                     si_support *support) {
-  si_evidence_pose_recent(evidence, target, &selector->tableau);
+  si_equations_pose_recent(equations, target, &selector->sweep);
   sweep_in(selector, support->kept);
-  const bool steady = is_steady(selector, evidence, target);
-  admit_newcomer(selector, &evidence->target[target]);
-  read_support(&selector->tableau, support->kept);
+  const bool steady = is_steady(selector, equations, target);
+  admit_newcomer(selector, &equations->target[target]);
+  read_support(&selector->sweep, support->kept);
   return steady;
 }

@@ -2,7 +2,7 @@
 /* Chooses the terms that one target keeps. */
 #pragma once
 
-#include "prune/evidence.h"
+#include "prune/normal-equations.h"
 #include "prune/thresholds.h"
 
 /* What lasts from one choice to the next. */
@@ -15,7 +15,7 @@ typedef struct {
 /* Working space, shared by all targets. */
 typedef struct {
   unsigned candidates; /* terms, without the constant, which is always kept */
-  si_tableau tableau;
+  si_sweep sweep;
   double *units;      /* [n]: each term's noise variance over the usual one */
   double *scores;     /* [n] */
   double *thresholds; /* [n] */
@@ -25,16 +25,17 @@ typedef struct {
 
 void si_support_place(si_support *support, const si_shape *shape, si_arena *arena);
 void si_support_reset(si_support *support, const si_shape *shape);
+void si_support_archive(si_support *support, const si_shape *shape, si_archive *archive);
 
 void si_selector_place(si_selector *selector, const si_shape *shape, const si_kernels *kernels,
                        si_arena *arena);
 
 /* Revises the support on the long memory. Returns how many terms it keeps. The estimates of the
- * terms that were not kept have `freedom` times the variance that the evidence gives. */
-unsigned si_select(si_selector *selector, const si_evidence *evidence, unsigned target,
+ * terms that were not kept have `freedom` times the variance that the equations give. */
+unsigned si_select(si_selector *selector, const si_equations *equations, unsigned target,
                    double freedom, si_support *support);
 
-/* Leaves in the tableau the recent fit on the support that si_select() has just chosen. Returns
+/* Leaves in the sweep the recent fit on the support that si_select() has just chosen. Returns
  * false if that fit contradicts the choice, which means that the system has changed. */
-bool si_fit_support(si_selector *selector, const si_evidence *evidence, unsigned target,
+bool si_fit_support(si_selector *selector, const si_equations *equations, unsigned target,
                     si_support *support);

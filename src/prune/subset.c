@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "prune/subset.h"
 
+#include "rls/recursion.h"
+
 #include <string.h>
 
-/* The dense estimator's guard reaches a subset at each load. In between, P is looked at whenever it
- * could have grown this much, and forgetting stops if it has. */
+/* The dense estimator's anti-windup reaches a subset at each load. In between, P is looked at
+ * whenever it could have grown this much, and is limited if it has. */
 #define GROWTH_ALLOWED 30.0
 
 void si_subset_place(si_subset *subset, const si_shape *whole, const si_kernels *kernels,
@@ -21,18 +23,15 @@ void si_subset_place(si_subset *subset, const si_shape *whole, const si_kernels 
   subset->gain = si_arena_take(arena, whole->padded, sizeof(double));
 }
 
-static void take_shape(si_subset *subset, const si_tableau *tableau, unsigned target) {
+/* Describes the first `kept` of subset->terms. */
+static void take_shape(si_subset *subset, unsigned kept, unsigned target) {
   const si_shape *whole = subset->whole;
-  unsigned kept = 0;
   unsigned runs = 0;
-  for (unsigned j = 0; j < whole->terms; j++) {
-    if (!si_tableau_holds(tableau, j))
-      continue;
-    if (kept == 0 || whole->term_at[j] != subset->term_at[kept - 1] - 1)
-      subset->runs[runs++] = (si_run){.first = kept};
+  for (unsigned i = 0; i < kept; i++) {
+    subset->term_at[i] = whole->term_at[subset->terms[i]];
+    if (i == 0 || subset->term_at[i] != subset->term_at[i - 1] - 1)
+      subset->runs[runs++] = (si_run){.first = i};
     subset->runs[runs - 1].count++;
-    subset->term_at[kept] = whole->term_at[j];
-    subset->terms[kept++] = j;
   }
   subset->shape = (si_shape){.terms = kept,
                              .padded = si_round_up(kept, SI_TILE),
@@ -50,81 +49,102 @@ static void gather(const si_subset *subset, const double *whole, double *kept) {
     kept[i] = 0;
 }
 
-void si_subset_load(si_subset *subset, si_tableau *tableau, unsigned target) {
-  take_shape(subset, tableau, target);
-  si_symmetric_extract(&subset->p, -tableau->sign, &tableau->stored, subset->terms,
+void si_subset_load(si_subset *subset, si_sweep *sweep, unsigned target) {
+  unsigned kept = 0;
+  for (unsigned j = 0; j < subset->whole->terms; j++)
+    if (si_sweep_holds(sweep, j))
+      subset->terms[kept++] = j;
+  take_shape(subset, kept, target);
+  si_symmetric_extract(&subset->p, -sweep->sign, &sweep->stored, subset->terms,
                        subset->shape.terms);
-  gather(subset, tableau->side, subset->coefficients);
+  gather(subset, sweep->side, subset->coefficients);
   for (size_t i = 0; i < subset->shape.terms; i++)
-    subset->ceilings[i] = -GROWTH_ALLOWED * tableau->diagonal[subset->terms[i]];
+    subset->ceilings[i] = -GROWTH_ALLOWED * sweep->diagonal[subset->terms[i]];
   subset->decay = 1;
-  subset->forgets = true;
 }
 
-bool si_subset_learn_block(si_subset *subset, si_block block, const double *costs, double lambda,
-                           double *errors) {
+void si_subset_archive(si_subset *subset, unsigned target, si_archive *archive) {
+  unsigned kept = subset->shape.terms;
+  si_archive_count(archive, &kept, subset->whole->terms);
+  for (unsigned i = 0; i < kept; i++)
+    si_archive_count(archive, &subset->terms[i], subset->whole->terms - 1);
+  take_shape(subset, kept, target);
+  subset->p.size = kept;
+  subset->p.padded = subset->shape.padded;
+  si_symmetric_archive(&subset->p, archive);
+  si_archive_real(archive, &subset->decay);
+  si_archive_reals(archive, subset->coefficients, subset->shape.padded);
+  si_archive_reals(archive, subset->ceilings, kept);
+}
+
+bool si_subset_learn_block(si_subset *subset, si_block block, const double *variances,
+                           double lambda, double *errors) {
   if (subset->shape.terms == 0) {
     memcpy(errors, block.base + subset->shape.target_at[0], block.count * sizeof(double));
     return true;
   }
   _Alignas(64) double pages[4][SI_ERROR_STRIDE];
   si_innovations innovations = {
-      .errors = pages[0], .decay = pages[1], .cost = pages[2], .spread = pages[3]};
-  double decayed_costs[SI_BLOCK];
+      .errors = pages[0], .decay = pages[1], .variance = pages[2], .leverage = pages[3]};
+  double decayed_variances[SI_BLOCK];
   for (size_t k = 0; k < block.count; k++) {
-    subset->decay *= subset->forgets ? lambda : 1;
-    decayed_costs[k] = costs[k] * subset->decay;
+    subset->decay *= lambda;
+    decayed_variances[k] = variances[k] * subset->decay;
   }
   si_recursion recursion = {.shape = &subset->shape,
                             .p = &subset->p,
                             .coefficients = subset->coefficients,
                             .lambda = 1,
                             .decay = 1,
-                            .weights = {.costs = decayed_costs},
+                            .weights = {.variances = decayed_variances},
                             .innovations = &innovations};
   const unsigned learnt = subset->p.kernels->learn_block(&recursion, block);
   memcpy(errors, innovations.errors, learnt * sizeof(double));
   return learnt == block.count;
 }
 
-bool si_subset_learn_row(si_subset *subset, const double *x, double y, double cost, double lambda,
-                         double *error) {
+bool si_subset_learn_row(si_subset *subset, const double *x, double y, double variance,
+                         double lambda, double *error) {
   const si_kernels *kernels = subset->p.kernels;
   gather(subset, x, subset->row);
   kernels->row_errors(&subset->shape, subset->coefficients, subset->row, &y, error);
-  si_symmetric_multiply(&subset->p, subset->row, 1, subset->gain);
-  subset->decay *= subset->forgets ? lambda : 1;
-  const double spread = kernels->dot(subset->row, subset->gain, subset->shape.padded);
-  if (!si_spread_is_sound(spread, cost * subset->decay))
+  subset->decay *= lambda;
+  const double leverage = si_compute_gain(&subset->p, subset->row, 1, subset->gain);
+  if (!si_leverage_is_sound(leverage, variance * subset->decay))
     return false;
-  const double inverse = 1 / si_pivot(spread, cost * subset->decay);
-  si_symmetric_downdate(&subset->p, subset->gain, sqrt(inverse));
+  const double inverse =
+      si_update_covariance(&subset->p, subset->gain, leverage, variance * subset->decay);
   kernels->add_outer(&subset->shape, subset->coefficients, error, inverse, subset->gain);
   return true;
 }
 
-void si_subset_preview(si_subset *subset, bool first, const double *x, double y, double cost,
+void si_subset_preview(si_subset *subset, bool first, const double *x, double y, double variance,
                        double lambda, double *error) {
   if (first)
     si_preview_begin(&subset->preview, &subset->shape, &subset->p, subset->coefficients,
                      subset->decay);
   double own;
   gather(subset, x, subset->row);
-  subset->previews = (first || subset->previews) &&
-                     si_preview_step(&subset->preview, &subset->shape, &(si_weights){.base = cost},
-                                     subset->forgets ? lambda : 1, subset->row, &y, &own) > 0;
+  subset->previews =
+      (first || subset->previews) &&
+      si_preview_step(&subset->preview, &subset->shape, &(si_weights){.base = variance}, lambda,
+                      subset->row, &y, &own) > 0;
   if (subset->previews)
     *error = own;
 }
 
 void si_subset_discount(si_subset *subset, double discount) {
-  subset->decay *= subset->forgets ? discount : 1;
+  subset->decay *= discount;
+  for (unsigned i = 0; discount < 1 && i < subset->shape.terms; i++)
+    subset->ceilings[i] /= discount; /* a discount is meant, and is no wind-up */
   if (subset->decay * GROWTH_ALLOWED > 1)
     return;
   si_symmetric_scale(&subset->p, 1 / subset->decay);
   subset->decay = 1;
   for (unsigned i = 0; i < subset->shape.terms; i++)
-    subset->forgets &= si_symmetric_get(&subset->p, i, i) < subset->ceilings[i];
+    if (si_symmetric_get(&subset->p, i, i) > subset->ceilings[i])
+      si_limit_variance(&subset->p, i, subset->ceilings[i], subset->gain);
+  si_symmetric_flush(&subset->p);
 }
 
 void si_subset_scatter(const si_subset *subset, double *h) {
@@ -132,18 +152,17 @@ void si_subset_scatter(const si_subset *subset, double *h) {
     h[subset->terms[i]] = subset->coefficients[i];
 }
 
-void si_subset_variances(si_subset *subset, double unit, double *variances) {
-  const double factor = unit / subset->decay;
+void si_subset_std_errors(si_subset *subset, double unit, double *std_errors) {
   const si_shape *whole = subset->whole;
   const unsigned kept = subset->shape.terms;
-  memset(variances, 0, whole->terms * sizeof(double));
-  for (unsigned i = 0; i < kept; i++)
-    variances[subset->terms[i]] = si_symmetric_get(&subset->p, i, i) * factor;
-  if (!whole->constant || variances[whole->terms - 1] == 0)
-    return;
-  gather(subset, whole->term_origin, subset->row);
-  subset->row[kept - 1] = -1;
-  si_symmetric_multiply(&subset->p, subset->row, 1, subset->gain);
-  variances[whole->terms - 1] =
-      subset->p.kernels->dot(subset->row, subset->gain, subset->shape.padded) * factor;
+  memset(std_errors, 0, whole->terms * sizeof(double));
+  for (unsigned i = 0; i < kept; i++) {
+    double variance = si_symmetric_get(&subset->p, i, i);
+    if (whole->constant && subset->terms[i] == whole->terms - 1) {
+      gather(subset, whole->term_origin, subset->row);
+      subset->row[i] = -1;
+      variance = si_compute_gain(&subset->p, subset->row, 1, subset->gain);
+    }
+    std_errors[subset->terms[i]] = si_finite_or_zero(sqrt(variance * unit / subset->decay));
+  }
 }

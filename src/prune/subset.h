@@ -3,7 +3,7 @@
  * of the dense estimator, so it stays the dense problem's exact solution with the rest at zero. */
 #pragma once
 
-#include "prune/tableau.h"
+#include "prune/sweep.h"
 #include "rls/preview.h"
 
 typedef struct {
@@ -11,7 +11,7 @@ typedef struct {
   si_shape shape; /* the kept terms, with the one target */
   si_symmetric p; /* P times `decay` */
   double decay;
-  bool forgets;         /* false once P has begun to wind up */
+
   unsigned *terms;      /* [kept]: indices in the whole regressor */
   ptrdiff_t *term_at;   /* [kept] */
   si_run *runs;         /* [kept] */
@@ -20,32 +20,34 @@ typedef struct {
   double *row;          /* [kept] */
   double *gain;         /* [kept] */
   si_preview preview;
-  bool previews; /* its frames have all been tame */
+  bool previews; /* its frames have all been block-safe */
 } si_subset;
 
 void si_subset_place(si_subset *subset, const si_shape *whole, const si_kernels *kernels,
                      si_arena *arena);
 
-/* Starts from the terms that the tableau holds, and their fit. */
-void si_subset_load(si_subset *subset, si_tableau *tableau, unsigned target);
+/* Starts from the terms that the sweep holds, and their fit. */
+void si_subset_load(si_subset *subset, si_sweep *sweep, unsigned target);
 
-/* These learn from frames whose weights are 1 / costs, and write the a priori errors. They return
- * false if rounding has broken P; the subset must then be loaded again. */
-bool si_subset_learn_block(si_subset *subset, si_block block, const double *costs, double lambda,
-                           double *errors);
-bool si_subset_learn_row(si_subset *subset, const double *x, double y, double cost, double lambda,
-                         double *error);
+void si_subset_archive(si_subset *subset, unsigned target, si_archive *archive);
+
+/* These learn from frames whose weights are 1 / variances, and write the a priori errors. They
+ * return false if rounding has broken P; the subset must then be loaded again. */
+bool si_subset_learn_block(si_subset *subset, si_block block, const double *variances,
+                           double lambda, double *errors);
+bool si_subset_learn_row(si_subset *subset, const double *x, double y, double variance,
+                         double lambda, double *error);
 
 /* Writes the error that learning the frame would. `first` begins a preview (preview.h). */
-void si_subset_preview(si_subset *subset, bool first, const double *x, double y, double cost,
+void si_subset_preview(si_subset *subset, bool first, const double *x, double y, double variance,
                        double lambda, double *error);
 
-/* At each housekeeping: scales the weights of all earlier frames, and checks for wind-up. */
+/* At each epoch update: scales the weights of all earlier frames, and checks for wind-up. */
 void si_subset_discount(si_subset *subset, double discount);
 
 /* Writes the kept terms' coefficients to their places in h[n]. */
 void si_subset_scatter(const si_subset *subset, double *h);
 
-/* variances[n] = the diagonal of P times `unit`, with 0 for the other terms. The constant's is for
- * the user's coordinates. */
-void si_subset_variances(si_subset *subset, double unit, double *variances);
+/* std_errors[n] = the roots of the diagonal of P times `unit`, with 0 for the other terms. The
+ * constant's is for the user's coordinates. */
+void si_subset_std_errors(si_subset *subset, double unit, double *std_errors);

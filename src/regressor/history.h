@@ -5,6 +5,7 @@
 #include "kernels/kernels.h"
 #include "sysident-ident.h"
 #include "util/archive.h"
+#include "util/arena.h"
 
 typedef enum {
   SI_FRAME_WHOLE,    /* all its history has really been seen */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "rls/antiwindup.h"
 
+#include "rls/recursion.h"
 #include "sparse/sparsity.h"
 
 #include <string.h>
@@ -27,46 +28,56 @@
 /* Nor are coefficients that lie this many standard errors from zero. */
 #define SIGNIFICANT_SCORE 4.0
 
-void si_antiwindup_place(si_antiwindup *guard, const si_shape *shape, const si_kernels *kernels,
-                         si_arena *arena) {
-  *guard = (si_antiwindup){.shape = shape};
-  si_powers_place(&guard->powers, shape, kernels, arena);
-  guard->lowest = si_arena_take(arena, shape->terms, sizeof(double));
-  guard->determined = si_arena_take(arena, shape->run_count, sizeof(bool));
-  guard->column = si_arena_take(arena, shape->padded, sizeof(double));
-  guard->unit = si_arena_take(arena, shape->padded, sizeof(double));
-  guard->steps = si_arena_take(arena, shape->targets, sizeof(double));
+void si_antiwindup_place(si_antiwindup *antiwindup, const si_shape *shape,
+                         const si_kernels *kernels, si_arena *arena) {
+  *antiwindup = (si_antiwindup){.shape = shape};
+  si_powers_place(&antiwindup->powers, shape, kernels, arena);
+  antiwindup->lowest = si_arena_take(arena, shape->terms, sizeof(double));
+  antiwindup->determined = si_arena_take(arena, shape->run_count, sizeof(bool));
+  antiwindup->column = si_arena_take(arena, shape->padded, sizeof(double));
+  antiwindup->unit = si_arena_take(arena, shape->padded, sizeof(double));
+  antiwindup->steps = si_arena_take(arena, shape->targets, sizeof(double));
 }
 
-void si_antiwindup_reset(si_antiwindup *guard) {
-  const si_shape *shape = guard->shape;
-  memset(guard->determined, 0, shape->run_count * sizeof(bool));
+void si_antiwindup_reset(si_antiwindup *antiwindup) {
+  const si_shape *shape = antiwindup->shape;
+  memset(antiwindup->determined, 0, shape->run_count * sizeof(bool));
   for (unsigned j = 0; j < shape->terms; j++)
-    guard->lowest[j] = INFINITY;
-  guard->peak_weight = 0;
-  guard->checked_decay = 1;
+    antiwindup->lowest[j] = INFINITY;
+  antiwindup->peak_weight = 0;
+  antiwindup->checked_decay = 1;
 }
 
-double si_antiwindup_least_spread(const si_antiwindup *guard, const si_noise *noise,
-                                  const double *x) {
-  double spread = 0;
-  for (unsigned j = 0; j < guard->shape->terms; j++)
-    spread += x[j] == 0 ? 0 : guard->lowest[j] * x[j] * x[j];
-  return spread * guard->peak_weight / noise->weight;
+void si_antiwindup_archive(si_antiwindup *antiwindup, si_archive *archive) {
+  si_powers_archive(&antiwindup->powers, archive);
+  si_archive_reals(archive, antiwindup->lowest, antiwindup->shape->terms);
+  si_archive_flags(archive, antiwindup->determined, antiwindup->shape->run_count);
+  si_archive_real(archive, &antiwindup->checked_decay);
+  si_archive_real(archive, &antiwindup->peak_weight);
+}
+
+double si_antiwindup_least_leverage(const si_antiwindup *antiwindup, const si_noise *noise,
+                                    const double *x) {
+  double leverage = 0;
+  for (unsigned j = 0; j < antiwindup->shape->terms; j++)
+    leverage += x[j] == 0 ? 0 : antiwindup->lowest[j] * x[j] * x[j];
+  return leverage * antiwindup->peak_weight / noise->weight;
 }
 
 /* Checks come sooner at first, so that a short signal before a long pause leaves its peaks. */
-bool si_antiwindup_is_due(const si_antiwindup *guard, const si_covariance *p,
+bool si_antiwindup_is_due(const si_antiwindup *antiwindup, const si_covariance *p,
                           const si_params *params) {
-  const double longest = si_lesser(SI_BLOCK + guard->powers.age / 2, params->default_memory);
-  return guard->powers.frames > 0 && (p->decay * GROWTH_BETWEEN_CHECKS < guard->checked_decay ||
-                                      guard->powers.frames >= longest);
+  const double longest = si_lesser(SI_BLOCK + antiwindup->powers.age / 2, params->default_memory);
+  return antiwindup->powers.frames > 0 &&
+         (p->decay * GROWTH_BETWEEN_CHECKS < antiwindup->checked_decay ||
+          antiwindup->powers.frames >= longest);
 }
 
 /* One check's view of the estimator. Variances are in the stored P's unit. */
 typedef struct {
   si_covariance *p;
   double *coefficients;
+  const double *anchor;
   const si_noise *noise;
 } inspection;
 
@@ -86,32 +97,33 @@ static bool are_insignificant(const inspection *check, si_run terms, double allo
 }
 
 /* Takes in a measurement of 0 for one coefficient. */
-static void pull_to_zero(si_antiwindup *guard, const inspection *check, unsigned term,
+static void pull_to_zero(si_antiwindup *antiwindup, const inspection *check, unsigned term,
                          double variance) {
-  const si_shape *shape = guard->shape;
+  const si_shape *shape = antiwindup->shape;
   si_covariance *p = check->p;
-  guard->unit[term] = 1;
+  antiwindup->unit[term] = 1;
   if (p->factored_left)
-    si_covariance_gain(p, guard->unit, 1, guard->column);
+    si_covariance_gain(p, antiwindup->unit, 1, antiwindup->column);
   else
-    si_symmetric_column(&p->matrix, term, guard->column);
-  const double inverse =
-      si_covariance_update(p, guard->unit, guard->column, fabs(guard->column[term]), variance);
-  guard->unit[term] = 0;
+    si_symmetric_column(&p->matrix, term, antiwindup->column);
+  const double inverse = si_covariance_update(p, antiwindup->unit, antiwindup->column,
+                                              fabs(antiwindup->column[term]), variance);
+  antiwindup->unit[term] = 0;
   for (size_t o = 0; o < shape->targets; o++)
-    guard->steps[o] = -check->coefficients[o * shape->padded + term];
-  p->matrix.kernels->add_outer(shape, check->coefficients, guard->steps, inverse, guard->column);
+    antiwindup->steps[o] = -check->coefficients[o * shape->padded + term];
+  p->matrix.kernels->add_outer(shape, check->coefficients, antiwindup->steps, inverse,
+                               antiwindup->column);
 }
 
-void si_antiwindup_end_start(si_antiwindup *guard, si_covariance *p, double *coefficients,
+void si_antiwindup_end_start(si_antiwindup *antiwindup, si_covariance *p, double *coefficients,
                              const si_noise *noise) {
   inspection check = {.p = p, .noise = noise};
   check.coefficients = coefficients;
-  for (unsigned j = 0; j < guard->shape->terms && p->factored_left; j++) {
+  for (unsigned j = 0; j < antiwindup->shape->terms && p->factored_left; j++) {
     const double limit = si_covariance_start_limit(p, j);
-    const double variance = si_covariance_variance(p, j);
+    const double variance = si_covariance_get(p, j, j);
     if (variance > limit && are_insignificant(&check, (si_run){j, 1}, variance))
-      pull_to_zero(guard, &check, j, limit);
+      pull_to_zero(antiwindup, &check, j, limit);
   }
   si_covariance_unfactor(p);
 }
@@ -128,90 +140,87 @@ static double natural_variance(const si_powers *powers, const si_noise *noise, u
 }
 
 /* The same prior goes to every term: on some of them only, it would drive the others wild. */
-static void pull_if_undetermined(si_antiwindup *guard, const inspection *check, unsigned r,
+static void pull_if_undetermined(si_antiwindup *antiwindup, const inspection *check, unsigned r,
                                  double white) {
-  const si_signal_power *signal = &guard->powers.runs[r];
-  const si_run run = guard->shape->runs[r];
-  if (guard->determined[r] || !si_power_is_loud(signal, signal->power))
+  const si_signal_power *signal = &antiwindup->powers.runs[r];
+  const si_run run = antiwindup->shape->runs[r];
+  if (antiwindup->determined[r] || !si_power_is_loud(signal, signal->power))
     return;
   double total = 0;
   for (unsigned j = run.first; j < run.first + run.count; j++)
     total += si_symmetric_get(&check->p->matrix, j, j);
-  const double natural = natural_variance(&guard->powers, check->noise, r);
+  const double natural = natural_variance(&antiwindup->powers, check->noise, r);
   const double useless =
       si_greater(UNDETERMINED_SHARE * natural, UNDETERMINED_INFLATION * white * run.count);
-  guard->determined[r] = total < DETERMINED_SHARE * useless;
+  antiwindup->determined[r] = total < DETERMINED_SHARE * useless;
   if (total > useless && are_insignificant(check, run, total + natural))
     for (unsigned j = run.first; j < run.first + run.count; j++)
-      pull_to_zero(guard, check, j, useless / run.count);
+      pull_to_zero(antiwindup, check, j, useless / run.count);
 }
 
-/* Takes in a measurement of one coefficient at its present value, which leaves it this variance.
- * With `prune` that is the pruned model's value: the dense one's noise would pass for a tap. */
-static void hold(si_antiwindup *guard, const inspection *check, unsigned term, double variance) {
+/* Takes in a measurement of one coefficient at its anchor, which leaves it this variance. */
+static void hold(si_antiwindup *antiwindup, const inspection *check, unsigned term,
+                 double variance) {
+  const si_shape *shape = antiwindup->shape;
   si_symmetric *p = &check->p->matrix;
-  si_symmetric_column(p, term, guard->column);
-  const double before = guard->column[term];
-  const double kept = si_greater(variance / before, SI_LEAST_SHRINKAGE);
-  si_symmetric_downdate(p, guard->column, sqrt((1 - kept) / before));
-  if (!guard->pruner)
-    return;
-  si_pruner_departures(guard->pruner, check->coefficients, term, guard->steps);
-  p->kernels->add_outer(guard->shape, check->coefficients, guard->steps, (1 - kept) / before,
-                        guard->column);
+  const double inverse = si_limit_variance(p, term, variance, antiwindup->column);
+  for (size_t o = 0, at = term; o < shape->targets; o++, at += shape->padded)
+    antiwindup->steps[o] = check->anchor[at] - check->coefficients[at];
+  p->kernels->add_outer(shape, check->coefficients, antiwindup->steps, inverse, antiwindup->column);
 }
 
-/* A given P(0) asks for the published recursions, and S-RLS scales small terms down on purpose. */
+/* The published recursions get all the room there is, and S-RLS scales small terms down on purpose.
+ */
 static double allowed_inflation(const si_params *params) {
-  if (params->initial_covariance == 0)
+  if (params->policy != SI_POLICY_LITERAL)
     return si_lesser(INFLATION_PER_FRAME * params->memory, LOOSEST_INFLATION);
   return LOOSEST_INFLATION / (params->epsilon > 0 ? SI_DISCARD_FLOOR * SI_DISCARD_FLOOR : 1);
 }
 
 /* `white` is the run's variance if it were white and loud, or 0 if it has never been heard.
  * `growth` turns the lowest values into the second ceiling. */
-static bool hold_run(si_antiwindup *guard, const inspection *check, si_run run, double white,
+static bool hold_run(si_antiwindup *antiwindup, const inspection *check, si_run run, double white,
                      double growth, const si_params *params) {
   const si_covariance *p = check->p;
   const double loosest = allowed_inflation(params) * white;
   const double highest = white > 0 ? NUMERICAL_INFLATION * white : INFINITY;
   const double undecay = 1 / p->decay;
   for (unsigned j = run.first; j < run.first + run.count; j++) {
-    if (!p->awake[j])
+    if (!p->excited[j])
       continue;
     const double variance = si_symmetric_get(&p->matrix, j, j);
     if (!(variance > 0 && variance < INFINITY))
       return false;
-    guard->lowest[j] = si_lesser(variance * undecay, guard->lowest[j]);
-    const double ceiling = si_lesser(si_greater(loosest, growth * guard->lowest[j]), highest);
+    antiwindup->lowest[j] = si_lesser(variance * undecay, antiwindup->lowest[j]);
+    const double ceiling = si_lesser(si_greater(loosest, growth * antiwindup->lowest[j]), highest);
     if (variance > ceiling)
-      hold(guard, check, j, ceiling / HEADROOM);
+      hold(antiwindup, check, j, ceiling / HEADROOM);
   }
   return true;
 }
 
-bool si_antiwindup_check(si_antiwindup *guard, si_covariance *p, double *coefficients,
-                         const si_noise *noise, const si_params *params) {
-  const si_shape *shape = guard->shape;
-  si_powers *powers = &guard->powers;
+bool si_antiwindup_check(si_antiwindup *antiwindup, si_covariance *p, double *coefficients,
+                         const double *anchor, const si_noise *noise, const si_params *params) {
+  const si_shape *shape = antiwindup->shape;
+  si_powers *powers = &antiwindup->powers;
   si_powers_close_window(powers, noise);
-  guard->checked_decay = p->decay;
+  antiwindup->checked_decay = p->decay;
   if (p->factored_left || !(noise->weight > 0))
     return true;
-  guard->peak_weight = si_greater(noise->weight * p->decay, guard->peak_weight);
+  antiwindup->peak_weight = si_greater(noise->weight * p->decay, antiwindup->peak_weight);
   const bool begun = powers->age > 2.0 * shape->terms;
-  const bool may_pull = begun && params->lambda < 1 && params->initial_covariance == 0;
+  const bool may_pull = begun && params->lambda < 1 && params->policy != SI_POLICY_LITERAL;
   const double growth =
-      (begun ? GROWTH_ALLOWED : GROWTH_ALLOWED_AT_FIRST) * guard->peak_weight / noise->weight;
-  inspection check = {.p = p, .noise = noise};
+      (begun ? GROWTH_ALLOWED : GROWTH_ALLOWED_AT_FIRST) * antiwindup->peak_weight / noise->weight;
+  inspection check = {.p = p, .anchor = anchor, .noise = noise};
   check.coefficients = coefficients;
   bool sound = true;
   for (unsigned r = 0; sound && r < shape->run_count; r++) {
     const double power = si_powers_when_loud(powers, &powers->runs[r]);
     const double white = power > 0 ? 1 / (noise->weight * power) : 0;
     if (may_pull)
-      pull_if_undetermined(guard, &check, r, white);
-    sound = hold_run(guard, &check, shape->runs[r], white, growth, params);
+      pull_if_undetermined(antiwindup, &check, r, white);
+    sound = hold_run(antiwindup, &check, shape->runs[r], white, growth, params);
   }
   return sound;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The wind-up guard.
+/* Anti-windup by covariance limiting.
  *
  * Forgetting inflates P wherever the input brings nothing new: in silence, beside a tone, above a
  * band limit. Left alone it overflows, and long before that the noise drives the model astray. So
@@ -8,7 +8,7 @@
  *   the inflation allowed / (weight of the remembered frames x the term's power when it was loud)
  *   GROWTH_ALLOWED x the lowest value that the entry has had.
  *
- * An entry above it is brought down by a made-up measurement of that coefficient at its present
+ * An entry above it is brought down by a pseudo-measurement of that coefficient at its present
  * value, which holds the model where it is. The second bound leaves ill-conditioned but steady
  * problems alone, so on well-excited input the recursion stays exactly the literal one.
  *
@@ -17,41 +17,43 @@
  * its input. */
 #pragma once
 
-#include "prune/pruner.h"
 #include "rls/covariance.h"
 #include "robust/power.h"
 
 typedef struct {
   const si_shape *shape;
-  si_powers powers;        /* whose windows end at the checks */
-  double *lowest;          /* [n]: of P's diagonal */
-  bool *determined;        /* [runs]: the data have pinned its coefficients down */
-  double *column;          /* [padded] */
-  double *unit;            /* [padded]: zero between uses */
-  double *steps;           /* [m] */
-  double checked_decay;    /* P's decay at the last check */
-  double peak_weight;      /* of the remembered frames */
-  const si_pruner *pruner; /* if not NULL, coefficients are held at its values */
+  si_powers powers;     /* whose windows end at the checks */
+  double *lowest;       /* [n]: of P's diagonal */
+  bool *determined;     /* [runs]: the data have pinned its coefficients down */
+  double *column;       /* [padded] */
+  double *unit;         /* [padded]: zero between uses */
+  double *steps;        /* [m] */
+  double checked_decay; /* P's decay at the last check */
+  double peak_weight;   /* of the remembered frames */
+
 } si_antiwindup;
 
-void si_antiwindup_place(si_antiwindup *guard, const si_shape *shape, const si_kernels *kernels,
-                         si_arena *arena);
+void si_antiwindup_place(si_antiwindup *antiwindup, const si_shape *shape,
+                         const si_kernels *kernels, si_arena *arena);
 
 /* Forgets what it knows of P, and keeps the powers. */
-void si_antiwindup_reset(si_antiwindup *guard);
+void si_antiwindup_reset(si_antiwindup *antiwindup);
 
-/* Ends P's factored start. Coefficients that it left vague and meaningless are pulled to zero. */
-void si_antiwindup_end_start(si_antiwindup *guard, si_covariance *p, double *coefficients,
+void si_antiwindup_archive(si_antiwindup *antiwindup, si_archive *archive);
+
+/* Ends P's factored start. Coefficients that it left diffuse and meaningless are pulled to zero. */
+void si_antiwindup_end_start(si_antiwindup *antiwindup, si_covariance *p, double *coefficients,
                              const si_noise *noise);
 
 /* What x'Px would be, in the stored unit, if P were diagonal and at its lowest. */
-double si_antiwindup_least_spread(const si_antiwindup *guard, const si_noise *noise,
-                                  const double *x);
+double si_antiwindup_least_leverage(const si_antiwindup *antiwindup, const si_noise *noise,
+                                    const double *x);
 
 /* Whether P may have grown enough since the last check to need another. */
-bool si_antiwindup_is_due(const si_antiwindup *guard, const si_covariance *p,
+bool si_antiwindup_is_due(const si_antiwindup *antiwindup, const si_covariance *p,
                           const si_params *params);
 
-/* Brings P under its ceilings. False if it turns out to be broken. */
-bool si_antiwindup_check(si_antiwindup *guard, si_covariance *p, double *coefficients,
-                         const si_noise *noise, const si_params *params);
+/* Brings P under its ceilings, by pseudo-measurements of anchor[m][padded], which may be the
+ * coefficients themselves. False if it turns out to be broken. */
+bool si_antiwindup_check(si_antiwindup *antiwindup, si_covariance *p, double *coefficients,
+                         const double *anchor, const si_noise *noise, const si_params *params);

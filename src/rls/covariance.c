@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "rls/covariance.h"
 
-#include "kernels/kernels.h"
+#include "rls/recursion.h"
 
 #include <string.h>
 
@@ -15,12 +15,12 @@ enum {
 };
 
 /* x'Px of the first frame, for each form. */
-#define FACTORED_VAGUENESS 1e14
-#define PLAIN_VAGUENESS 1e8
+#define FACTORED_DIFFUSENESS 1e14
+#define PLAIN_DIFFUSENESS 1e8
 /* Collinear terms leave the factored form with a variance of at most this over their information.
  */
 #define LARGEST_INFLATION 1e10
-/* Smaller values wake nothing: products of their inverse squares could overflow. */
+/* Smaller values excite nothing: products of their inverse squares could overflow. */
 #define SMALLEST_VALUE 1e-40
 
 static bool starts_factored(const si_shape *shape) {
@@ -32,7 +32,7 @@ void si_covariance_place(si_covariance *p, const si_shape *shape, const si_kerne
   const size_t n = shape->terms;
   *p = (si_covariance){.shape = shape};
   si_symmetric_place(&p->matrix, kernels, shape->terms, arena);
-  p->awake = si_arena_take(arena, n, sizeof(bool));
+  p->excited = si_arena_take(arena, n, sizeof(bool));
   if (!starts_factored(shape))
     return;
   p->unit = si_arena_take(arena, n * n, sizeof(double));
@@ -44,8 +44,8 @@ void si_covariance_place(si_covariance *p, const si_shape *shape, const si_kerne
 void si_covariance_reset(si_covariance *p) {
   const size_t n = p->shape->terms;
   si_symmetric_clear(&p->matrix);
-  memset(p->awake, 0, n * sizeof(bool));
-  p->dormant = p->shape->terms;
+  memset(p->excited, 0, n * sizeof(bool));
+  p->unexcited = p->shape->terms;
   p->decay = 1;
   p->factored_left = p->unit ? 2 * p->shape->terms + FACTORED_MARGIN : 0;
   if (!p->unit)
@@ -57,41 +57,60 @@ void si_covariance_reset(si_covariance *p) {
     p->unit[j * n + j] = 1;
 }
 
-static void wake_term(si_covariance *p, unsigned term, double variance) {
+void si_covariance_archive(si_covariance *p, si_archive *archive) {
+  const size_t n = p->shape->terms;
+  si_symmetric_archive(&p->matrix, archive);
+  si_archive_real(archive, &p->decay);
+  si_archive_flags(archive, p->excited, n);
+  p->unexcited = 0;
+  for (size_t j = 0; j < n; j++)
+    p->unexcited += !p->excited[j];
+  si_archive_count(archive, &p->factored_left, p->unit ? 2 * n + FACTORED_MARGIN : 0);
+  if (!p->factored_left)
+    return;
+  si_archive_reals(archive, p->unit, n * n);
+  si_archive_reals(archive, p->diagonal, n);
+  si_archive_reals(archive, p->information, n);
+}
+
+static void set_term_prior(si_covariance *p, unsigned term, double variance) {
   if (p->factored_left)
     p->diagonal[term] = variance * p->decay;
   else
     si_symmetric_set(&p->matrix, term, term, variance * p->decay);
-  p->awake[term] = true;
-  p->dormant--;
+  p->excited[term] = true;
+  p->unexcited--;
 }
 
 void si_covariance_set_prior(si_covariance *p, unsigned term, double variance) {
   p->factored_left = 0;
-  wake_term(p, term, variance);
+  set_term_prior(p, term, variance);
 }
 
-void si_covariance_wake(si_covariance *p, const double *x) {
+void si_covariance_excite(si_covariance *p, const double *x) {
   const si_shape *shape = p->shape;
-  const double vagueness = p->factored_left ? FACTORED_VAGUENESS : PLAIN_VAGUENESS / shape->terms;
-  for (const si_run *run = shape->runs; p->dormant && run < shape->runs + shape->run_count; run++) {
+  const double diffuseness =
+      p->factored_left ? FACTORED_DIFFUSENESS : PLAIN_DIFFUSENESS / shape->terms;
+  for (const si_run *run = shape->runs; p->unexcited && run < shape->runs + shape->run_count;
+       run++) {
     const unsigned end = run->first + run->count;
     double peak = 0;
     for (unsigned j = run->first; j < end; j++)
       peak = si_greater(peak, fabs(x[j]));
     for (unsigned j = run->first; j < end && peak > SMALLEST_VALUE; j++)
-      if (!p->awake[j])
-        wake_term(p, j, vagueness / (peak * peak));
+      if (!p->excited[j])
+        set_term_prior(p, j, diffuseness / (peak * peak));
   }
 }
 
 bool si_covariance_takes_block(const si_covariance *p, si_block block) {
-  if (p->factored_left && p->dormant < p->shape->terms)
+  if (p->factored_left && p->unexcited < p->shape->terms)
     return false;
   const si_shape *shape = p->shape;
-  for (const si_run *run = shape->runs; p->dormant && run < shape->runs + shape->run_count; run++) {
+  for (const si_run *run = shape->runs; p->unexcited && run < shape->runs + shape->run_count;
+       run++) {
     const double *oldest = block.base + shape->term_at[run->first + run->count - 1];
-    if (memchr(p->awake + run->first, false, run->count) &&
+    if (memchr(p->excited + run->first, false, run->count) &&
         p->matrix.kernels->energy(oldest, block.count + run->count - 1) >
             SMALLEST_VALUE * SMALLEST_VALUE)
       return false;
@@ -102,7 +121,7 @@ bool si_covariance_takes_block(const si_covariance *p, si_block block) {
 /* gain = U D U'x. Returns x'Px as a sum of squares, which cannot cancel. */
 static double factored_gain(si_covariance *p, const double *x, double *restrict gain) {
   const size_t n = p->shape->terms;
-  double spread = 0;
+  double leverage = 0;
   memset(gain, 0, p->shape->padded * sizeof(double));
   for (size_t j = 0; j < n; j++) {
     const double *column = p->unit + j * n;
@@ -113,27 +132,25 @@ static double factored_gain(si_covariance *p, const double *x, double *restrict 
     for (size_t i = 0; i <= j; i++)
       gain[i] += scaled * column[i];
     p->projected[j] = projected;
-    spread += scaled * projected;
+    leverage += scaled * projected;
   }
-  return spread;
+  return leverage;
 }
 
 double si_covariance_gain(si_covariance *p, const double *vectors, unsigned count, double *gains) {
   const size_t padded = p->shape->padded;
-  if (!p->factored_left) {
-    si_symmetric_multiply(&p->matrix, vectors, count, gains);
-    return p->matrix.kernels->dot(vectors, gains, p->shape->padded);
-  }
+  if (!p->factored_left)
+    return si_compute_gain(&p->matrix, vectors, count, gains);
   for (size_t v = 1; v < count; v++)
     factored_gain(p, vectors + v * padded, gains + v * padded);
   return factored_gain(p, vectors, gains);
 }
 
 /* Bierman's measurement update. `projected` becomes the running gain as it is used up. */
-static void factored_update(si_covariance *p, const double *x, double cost) {
+static void factored_update(si_covariance *p, const double *x, double variance) {
   const size_t n = p->shape->terms;
   double *restrict gain = p->projected;
-  double pivot = cost;
+  double pivot = variance;
   for (size_t j = 0; j < n; j++) {
     double *restrict column = p->unit + j * n;
     const double projected = gain[j];
@@ -147,23 +164,21 @@ static void factored_update(si_covariance *p, const double *x, double cost) {
     }
     gain[j] = scaled;
     p->diagonal[j] *= pivot / grown;
-    p->information[j] += x[j] * x[j] / cost;
+    p->information[j] += x[j] * x[j] / variance;
     pivot = grown;
   }
 }
 
-double si_covariance_update(si_covariance *p, const double *x, const double *gain, double spread,
-                            double cost) {
-  if (!p->factored_left) {
-    const double inverse = 1 / si_pivot(spread, cost);
-    si_symmetric_downdate(&p->matrix, gain, sqrt(inverse));
-    return inverse;
-  }
-  factored_update(p, x, cost);
-  p->factored_left -= p->factored_left > 1 && p->dormant < p->shape->terms;
-  return 1 / (spread + cost);
+double si_covariance_update(si_covariance *p, const double *x, const double *gain, double leverage,
+                            double variance) {
+  if (!p->factored_left)
+    return si_update_covariance(&p->matrix, gain, leverage, variance);
+  factored_update(p, x, variance);
+  p->factored_left -= p->factored_left > 1 && p->unexcited < p->shape->terms;
+  return 1 / (leverage + variance);
 }
 
+/* For row >= column. */
 static double factored_entry(const si_covariance *p, size_t row, size_t column) {
   const size_t n = p->shape->terms;
   double entry = 0;
@@ -172,9 +187,9 @@ static double factored_entry(const si_covariance *p, size_t row, size_t column) 
   return entry;
 }
 
-double si_covariance_variance(const si_covariance *p, unsigned term) {
-  return p->factored_left ? factored_entry(p, term, term)
-                          : si_symmetric_get(&p->matrix, term, term);
+double si_covariance_get(const si_covariance *p, unsigned row, unsigned column) {
+  return p->factored_left ? factored_entry(p, si_max(row, column), si_min(row, column))
+                          : si_symmetric_get(&p->matrix, row, column);
 }
 
 static void multiply_factors(const si_covariance *p, si_symmetric *product) {

@@ -1,10 +1,10 @@
 core_sources += files(
   'antiwindup.c',
+  'coordinates.c',
   'covariance.c',
-  'estimator-block.c',
-  'estimator-model.c',
-  'estimator-row.c',
-  'estimator.c',
+  'learner.c',
   'preview.c',
-  'single.c',
+  'recursion.c',
+  'rls.c',
+  'update.c',
 )

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "rls/preview.h"
 
+#include "rls/recursion.h"
+
 #include <string.h>
 
 void si_preview_place(si_preview *preview, size_t targets, size_t padded, si_arena *arena) {
@@ -11,6 +13,7 @@ void si_preview_place(si_preview *preview, size_t targets, size_t padded, si_are
 void si_preview_begin(si_preview *preview, const si_shape *shape, const si_symmetric *p,
                       const double *coefficients, double decay) {
   preview->p = *p;
+  preview->p.borrowed = true;
   preview->decay = decay;
   memcpy(preview->coefficients, coefficients,
          (size_t)shape->targets * shape->padded * sizeof(double));
@@ -20,14 +23,13 @@ double si_preview_step(si_preview *preview, const si_shape *shape, const si_weig
                        double lambda, const double *x, const double *y, double *errors) {
   const si_kernels *kernels = preview->p.kernels;
   kernels->row_errors(shape, preview->coefficients, x, y, errors);
-  kernels->multiply(&preview->p, x, 1, preview->gain);
+
   preview->decay *= lambda;
-  const double cost = si_frame_cost(weights, preview->decay, errors, shape->targets);
-  const double spread = kernels->dot(x, preview->gain, shape->padded);
-  if (!si_frame_is_tame(weights, spread, cost, preview->decay))
+  const double variance = si_frame_variance(weights, preview->decay, errors, shape->targets);
+  const double leverage = si_compute_gain(&preview->p, x, 1, preview->gain);
+  if (!si_frame_is_block_safe(weights, leverage, variance, preview->decay))
     return 0;
-  const double inverse = 1 / (spread + cost);
-  kernels->append(&preview->p, preview->gain, sqrt(inverse));
+  const double inverse = si_update_covariance(&preview->p, preview->gain, leverage, variance);
   kernels->add_outer(shape, preview->coefficients, errors, inverse, preview->gain);
-  return cost / preview->decay;
+  return variance / preview->decay;
 }

@@ -7,7 +7,7 @@
  * nothing. */
 #pragma once
 
-#include "kernels/kernels.h"
+#include "kernels/symmetric.h"
 
 typedef struct {
   si_symmetric p;
@@ -22,6 +22,6 @@ void si_preview_begin(si_preview *preview, const si_shape *shape, const si_symme
                       const double *coefficients, double decay);
 
 /* Takes up to SI_TILE frames after a beginning. Writes errors[m], and returns 1 / weight, or 0 if
- * the frame is not tame. */
+ * the frame is not block-safe. */
 double si_preview_step(si_preview *preview, const si_shape *shape, const si_weights *weights,
                        double lambda, const double *x, const double *y, double *errors);

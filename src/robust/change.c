@@ -55,7 +55,7 @@ static bool admit(si_change *change, const si_noise *noise, unsigned frames) {
 /* Every stretch counts alike, however loud. Within it, outliers count for next to nothing. */
 static void add_frame(si_change *change, const si_innovations *innovations, const si_noise *noise,
                       size_t frame, size_t target, double prediction) {
-  const double root = innovations->decay[frame] / innovations->cost[frame];
+  const double root = innovations->decay[frame] / innovations->variance[frame];
   const double weight = noise->gains[target] * noise->excess * root * root;
   const double error = innovations->errors[target * SI_ERROR_STRIDE + frame];
   change->cross += weight * prediction * error;
@@ -134,4 +134,17 @@ bool si_change_detect(si_change *change, const double *coefficients, const si_no
   else
     begin_window(change, coefficients);
   return changed;
+}
+
+void si_change_archive(si_change *change, si_archive *archive) {
+  const size_t count = (size_t)change->shape->targets * change->shape->padded;
+  si_archive_reals(archive, change->origin, count);
+  si_archive_reals(archive, change->move, count);
+  si_archive_real(archive, &change->cross);
+  si_archive_real(archive, &change->predicted);
+  si_archive_real(archive, &change->actual);
+  si_archive_real(archive, &change->evidence);
+  si_archive_count(archive, &change->frames, UINT32_MAX);
+  si_archive_count(archive, &change->calm, UINT32_MAX);
+  si_archive_count(archive, &change->windows, UINT32_MAX);
 }

@@ -37,12 +37,14 @@ void si_change_place(si_change *change, si_change_kind kind, const si_shape *sha
                      const si_kernels *kernels, si_arena *arena);
 void si_change_reset(si_change *change);
 
-/* Observe the journal's latest frames. */
+/* Observe the epoch's latest frames. */
 void si_change_observe_block(si_change *change, si_block block, const si_innovations *innovations,
                              const si_noise *noise);
 void si_change_observe_row(si_change *change, const double *x, const double *y,
                            const si_innovations *innovations, const si_noise *noise);
 
-/* Called at each housekeeping. True if the change has happened. */
+/* Called at each epoch update. True if the change has happened. */
 bool si_change_detect(si_change *change, const double *coefficients, const si_noise *noise,
                       const si_params *params);
+
+void si_change_archive(si_change *change, si_archive *archive);

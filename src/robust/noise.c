@@ -38,13 +38,13 @@
 /* Frames with z beyond this many floors, about 6 deviations, are outliers. */
 #define OUTLIER_LIMIT 20.0
 /* A frame whose x'Px exceeds this meets a new direction, and says nothing of the noise. */
-#define OPENING_SPREAD 1e4
+#define DIFFUSE_LEVERAGE 1e4
 /* The floor follows the level upwards too for the first 2n frames and this many more. */
 #define YOUTH_MARGIN 128.0
 /* Errors are mostly noise once the level has not been raised for a memory, and the model's
  * uncertainty is under this share of it, beyond twice what a short memory must leave. */
 #define STEADY_SHARE 0.06
-/* An average frame's spread is n over the sum of the weights. This many times that is starved. */
+/* An average frame's leverage is n over the sum of the weights. This many times that is starved. */
 #define STARVED_RATIO 100.0
 
 void si_noise_place(si_noise *noise, const si_shape *shape, const si_params *params,
@@ -127,7 +127,7 @@ static si_digest digest(const si_noise *noise, const si_innovations *innovations
                             .variance = target->level,
                             .near = NEAR_LIMIT * target->level,
                             .inlier = target->level > 0 ? OUTLIER_LIMIT * target->floor : INFINITY,
-                            .opening = noise->unknown > 0 ? OPENING_SPREAD : INFINITY};
+                            .opening = noise->unknown > 0 ? DIFFUSE_LEVERAGE : INFINITY};
   return noise->kernels->digest(innovations, o, &limits);
 }
 
@@ -194,8 +194,8 @@ static double step_floor(si_target_noise *target, double rise, bool fits) {
 static double latest_certainty(const si_noise *noise, const si_innovations *innovations) {
   const size_t last = innovations->count - 1;
   const double cost =
-      si_lesser(innovations->cost[last], usual_cost(noise) * innovations->decay[last]);
-  return cost / (cost + innovations->spread[last]);
+      si_lesser(innovations->variance[last], usual_cost(noise) * innovations->decay[last]);
+  return cost / (cost + innovations->leverage[last]);
 }
 
 double si_noise_update(si_noise *noise, const si_innovations *innovations, bool loud) {
@@ -312,4 +312,15 @@ double si_noise_variance_factor(const si_noise *noise, const si_innovations *inn
   add_digest(&total, &open, 1);
   const double weight = noise->weight + open.weight;
   return weight > 0 ? total.scatter / weight * slackness(params, &total) : 0;
+}
+
+void si_noise_archive(si_noise *noise, si_archive *archive) {
+  for (unsigned o = 0; o < noise->shape->targets; o++)
+    SI_ARCHIVE_STRUCT(archive, &noise->targets[o]);
+  double *const fields[] = {&noise->weight, &noise->unknown, &noise->age, &noise->lenient_until,
+                            &noise->unsteady_until};
+  for (size_t i = 0; i < sizeof fields / sizeof *fields; i++)
+    si_archive_real(archive, fields[i]);
+  si_archive_bits(archive, &noise->outliers);
+  derive_weights(noise);
 }

@@ -21,6 +21,9 @@
  * None of this is from the papers, whose weight is 1 / (|e| + eta). */
 #pragma once
 
+#include "util/archive.h"
+#include "util/arena.h"
+
 #include "engine/params.h"
 #include "kernels/kernels.h"
 
@@ -48,7 +51,7 @@ typedef struct {
   double unknown;                       /* directions in which nothing has been learnt yet */
   double age;                           /* frames measured */
   double lenient_until, unsteady_until; /* ages */
-  uint64_t outliers;                    /* in closed journals; never reset */
+  uint64_t outliers;                    /* in closed records; never reset */
 } si_noise;
 
 void si_noise_place(si_noise *noise, const si_shape *shape, const si_params *params,
@@ -63,13 +66,13 @@ void si_noise_restart(si_noise *noise);
 /* The stored P has been multiplied by `factor`, with no change of meaning. */
 void si_noise_rescale(si_noise *noise, double factor);
 
-/* Takes in the energy that a target has in the journal's frames, and the least square of a change
+/* Takes in the energy that a target has in the epoch's frames, and the least square of a change
  * that it has ever made. */
 void si_noise_observe(si_noise *noise, unsigned target, double energy, unsigned frames,
                       double least_step);
 
-/* Takes in a journal, whose input was loud or not. Returns the factor, 1 at most, by which earlier
- * frames should be discounted. */
+/* Takes in a innovations, whose input was loud or not. Returns the factor, 1 at most, by which
+ * earlier frames should be discounted. */
 double si_noise_update(si_noise *noise, const si_innovations *innovations, bool loud);
 
 /* Takes the present level as normal. Returns the discount for the frames before. */
@@ -97,11 +100,11 @@ bool si_noise_known(const si_noise *noise);
 
 si_weights si_noise_weights(const si_noise *noise);
 
-/* The journal's frames that are too far off to be noise. None for plain least squares. */
+/* The epoch's frames that are too far off to be noise. None for plain least squares. */
 unsigned si_noise_count_outliers(const si_noise *noise, const si_innovations *innovations);
 
 /* The variance of a target's noise, outliers left out. It also counts the frames of an open
- * journal, if one is given, as does the factor below. */
+ * innovations, if one is given, as does the factor below. */
 double si_noise_variance(const si_noise *noise, const si_innovations *innovations, unsigned target);
 
 /* The part of the factor below that is due to weights that follow the errors; 1 for none. */
@@ -110,3 +113,5 @@ double si_noise_slackness(const si_noise *noise, unsigned target);
 /* A coefficient's variance over the stored P's diagonal. */
 double si_noise_variance_factor(const si_noise *noise, const si_innovations *innovations,
                                 unsigned target);
+
+void si_noise_archive(si_noise *noise, si_archive *archive);

@@ -5,6 +5,9 @@
  * becomes a signal's origin, or pins the coefficients that it passes through for many memories. */
 #pragma once
 
+#include "util/archive.h"
+#include "util/arena.h"
+
 #include "regressor/history.h"
 
 enum {

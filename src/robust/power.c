@@ -29,6 +29,17 @@ void si_powers_reset(si_powers *powers) {
   powers->trusted = false;
 }
 
+void si_powers_archive(si_powers *powers, si_archive *archive) {
+  for (size_t signal = 0; signal < signal_count(powers->shape); signal++)
+    SI_ARCHIVE_STRUCT(archive, &powers->runs[signal]);
+  si_archive_reals(archive, powers->squares, signal_count(powers->shape) * SI_TILE);
+  si_archive_count(archive, &powers->recent, SI_BLOCK);
+  si_archive_real(archive, &powers->frames);
+  si_archive_real(archive, &powers->age);
+  si_archive_real(archive, &powers->noise);
+  si_archive_flag(archive, &powers->trusted);
+}
+
 void si_powers_observe_block(si_powers *powers, si_block block, unsigned clock) {
   powers->kernels->add_squares(powers->shape, block, clock % SI_TILE, powers->squares);
   for (unsigned o = 0; o < powers->shape->targets; o++)

@@ -21,7 +21,7 @@ typedef struct {
   const si_kernels *kernels;
   si_signal_power *runs;    /* [runs], followed by */
   si_signal_power *targets; /* [m] */
-  double *squares; /* [runs + m][SI_TILE]: since the last housekeeping, by frame in a tile */
+  double *squares; /* [runs + m][SI_TILE]: since the last epoch update, by frame in a tile */
   unsigned recent; /* frames in those */
   double frames;   /* in this window, without them */
   double age;      /* frames before it */
@@ -32,12 +32,13 @@ typedef struct {
 void si_powers_place(si_powers *powers, const si_shape *shape, const si_kernels *kernels,
                      si_arena *arena);
 void si_powers_reset(si_powers *powers);
+void si_powers_archive(si_powers *powers, si_archive *archive);
 
 /* Observe the frames that may be learnt from. `clock` is the first one's place in the stream. */
 void si_powers_observe_block(si_powers *powers, si_block block, unsigned clock);
 void si_powers_observe_row(si_powers *powers, const double *x, const double *y);
 
-/* At each housekeeping: tells the noise of its targets' energy. Returns whether some input has been
+/* At each epoch update: tells the noise of its targets' energy. Returns whether some input has been
  * loud since the last one. */
 bool si_powers_collect(si_powers *powers, si_noise *noise);
 

@@ -56,8 +56,8 @@ double si_shift_share(const si_shape *shape, const si_params *params, const doub
   const double affordable = AFFORDABLE_SHARE * shape->terms * variance;
   if (cost <= affordable)
     return 1;
-  /* A given P(0) asks for the published recursion, which stands until it would swamp the model. */
-  if (params->initial_covariance > 0 && !outweighs(shape, shift, coefficients))
+  /* The published recursion stands until it would swamp the model. */
+  if (params->policy == SI_POLICY_LITERAL && !outweighs(shape, shift, coefficients))
     return 1;
   return sqrt(affordable / cost);
 }

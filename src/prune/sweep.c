@@ -5,24 +5,23 @@
  *
  * Clearing row and column k and setting c_k = -1 turns all three into the first, so a sweep is a
  * downdate that can wait with the others. The sweep that undoes it is the same step on -A. */
-#include "prune/tableau.h"
+#include "prune/sweep.h"
 
 #include "kernels/kernels.h"
 
-void si_tableau_place(si_tableau *tableau, const si_kernels *kernels, unsigned size,
-                      si_arena *arena) {
-  si_symmetric_place(&tableau->stored, kernels, size, arena);
-  const size_t padded = tableau->stored.padded;
-  tableau->diagonal = si_arena_take(arena, padded, sizeof(double));
-  tableau->side = si_arena_take(arena, padded, sizeof(double));
-  tableau->original = si_arena_take(arena, padded, sizeof(double));
-  tableau->column = si_arena_take(arena, padded, sizeof(double));
+void si_sweep_place(si_sweep *sweep, const si_kernels *kernels, unsigned size, si_arena *arena) {
+  si_symmetric_place(&sweep->stored, kernels, size, arena);
+  const size_t padded = sweep->stored.padded;
+  sweep->diagonal = si_arena_take(arena, padded, sizeof(double));
+  sweep->side = si_arena_take(arena, padded, sizeof(double));
+  sweep->original = si_arena_take(arena, padded, sizeof(double));
+  sweep->column = si_arena_take(arena, padded, sizeof(double));
 }
 
-void si_tableau_start(si_tableau *tableau) {
-  tableau->sign = 1;
-  for (unsigned j = 0; j < tableau->stored.size; j++)
-    tableau->original[j] = tableau->diagonal[j] = si_symmetric_get(&tableau->stored, j, j);
+void si_sweep_start(si_sweep *sweep) {
+  sweep->sign = 1;
+  for (unsigned j = 0; j < sweep->stored.size; j++)
+    sweep->original[j] = sweep->diagonal[j] = si_symmetric_get(&sweep->stored, j, j);
 }
 
 /* Reads a column and clears it, with its row. */
@@ -50,20 +49,20 @@ static void take_column(si_symmetric *a, size_t term, double *restrict column) {
     waiting[k * SI_TILE] = 0;
 }
 
-void si_tableau_sweep(si_tableau *tableau, unsigned term) {
-  si_symmetric *a = &tableau->stored;
-  double *restrict diagonal = tableau->diagonal;
-  double *restrict side = tableau->side;
-  double *restrict column = tableau->column;
-  if (diagonal[term] * tableau->sign < 0) {
+void si_sweep_term(si_sweep *sweep, unsigned term) {
+  si_symmetric *a = &sweep->stored;
+  double *restrict diagonal = sweep->diagonal;
+  double *restrict side = sweep->side;
+  double *restrict column = sweep->column;
+  if (diagonal[term] * sweep->sign < 0) {
     si_symmetric_scale(a, -1);
-    tableau->sign = -tableau->sign;
+    sweep->sign = -sweep->sign;
   }
   if (a->waiting == SI_BLOCK)
     si_symmetric_flush(a);
 
   const double reciprocal = 1 / diagonal[term];
-  const double step = tableau->sign * reciprocal * side[term];
+  const double step = sweep->sign * reciprocal * side[term];
   take_column(a, term, column);
   column[term] = -1;
   diagonal[term] = side[term] = 0;
@@ -72,5 +71,5 @@ void si_tableau_sweep(si_tableau *tableau, unsigned term) {
     side[j] -= step * column[j];
   }
   a->kernels->append(a, column, sqrt(fabs(reciprocal)));
-  tableau->sweeps++;
+  sweep->sweeps++;
 }

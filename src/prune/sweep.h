@@ -19,24 +19,23 @@ typedef struct {
   double *original; /* [padded]: the diagonal of R */
   double *column;   /* [padded] */
   unsigned sweeps;  /* a running count, as a measure of the work done */
-} si_tableau;
+} si_sweep;
 
-void si_tableau_place(si_tableau *tableau, const si_kernels *kernels, unsigned size,
-                      si_arena *arena);
+void si_sweep_place(si_sweep *sweep, const si_kernels *kernels, unsigned size, si_arena *arena);
 
 /* Starts with every term out, from the R and r that the caller has put in `stored` and `side`. */
-void si_tableau_start(si_tableau *tableau);
+void si_sweep_start(si_sweep *sweep);
 
 /* Whether a term is out and far enough from a combination of those that are in to join them. */
-static inline bool si_tableau_admits(const si_tableau *tableau, size_t term) {
+static inline bool si_sweep_admits(const si_sweep *sweep, size_t term) {
   const double least_independence = 1e-13;
-  return tableau->diagonal[term] > least_independence * tableau->original[term];
+  return sweep->diagonal[term] > least_independence * sweep->original[term];
 }
 
-static inline bool si_tableau_holds(const si_tableau *tableau, size_t term) {
-  return tableau->diagonal[term] < 0;
+static inline bool si_sweep_holds(const si_sweep *sweep, size_t term) {
+  return sweep->diagonal[term] < 0;
 }
 
 /* Moves a term that is held out, or one that is admitted in. A run of moves in one direction is
  * quicker than moves that alternate. */
-void si_tableau_sweep(si_tableau *tableau, unsigned term);
+void si_sweep_term(si_sweep *sweep, unsigned term);

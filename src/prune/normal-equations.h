@@ -3,7 +3,7 @@
  * dense estimator's own memory, and a longer one that also holds what it has forgotten. */
 #pragma once
 
-#include "prune/tableau.h"
+#include "prune/sweep.h"
 
 /* The dense estimator, at one moment. */
 typedef struct {
@@ -25,28 +25,29 @@ typedef struct {
   double long_variance;
   double older_variance;
   double shared_variance; /* between the older and the recent estimate */
-} si_target_evidence;
+} si_target_equations;
 
 typedef struct {
   unsigned targets;
-  si_symmetric recent;        /* R = P^-1 */
-  si_symmetric older;         /* what the long memory holds beside R */
-  double recent_share;        /* of the long memory's information */
-  double novelty;             /* how much H moves, over what its forgetting would explain */
-  si_target_evidence *target; /* [m] */
-} si_evidence;
+  si_symmetric recent;         /* R = P^-1 */
+  si_symmetric older;          /* what the long memory holds beside R */
+  double recent_share;         /* of the long memory's information */
+  double novelty;              /* how much H moves, over what its forgetting would explain */
+  si_target_equations *target; /* [m] */
+} si_equations;
 
-void si_evidence_place(si_evidence *evidence, const si_shape *shape, const si_kernels *kernels,
-                       si_arena *arena);
-void si_evidence_reset(si_evidence *evidence);
+void si_equations_place(si_equations *equations, const si_shape *shape, const si_kernels *kernels,
+                        si_arena *arena);
+void si_equations_reset(si_equations *equations);
+void si_equations_archive(si_equations *equations, si_archive *archive);
 
-/* Takes in the dense fit, whose P the caller has put in the tableau's matrix. False if P is too
+/* Takes in the dense fit, whose P the caller has put in the sweep's matrix. False if P is too
  * near singular to invert. */
-bool si_evidence_gather(si_evidence *evidence, si_tableau *tableau, const si_dense_fit *fit);
+bool si_equations_gather(si_equations *equations, si_sweep *sweep, const si_dense_fit *fit);
 
 /* The variance of a recent estimate over that of a long one. */
-double si_evidence_advantage(const si_evidence *evidence, unsigned target);
+double si_equations_advantage(const si_equations *equations, unsigned target);
 
-/* Start the tableau on one target's equations. */
-void si_evidence_pose_recent(const si_evidence *evidence, unsigned target, si_tableau *tableau);
-void si_evidence_pose_long(const si_evidence *evidence, unsigned target, si_tableau *tableau);
+/* Start the sweep on one target's equations. */
+void si_equations_pose_recent(const si_equations *equations, unsigned target, si_sweep *sweep);
+void si_equations_pose_long(const si_equations *equations, unsigned target, si_sweep *sweep);

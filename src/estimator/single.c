@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The engine for one linear model. */
 #include "engine/engine.h"
-#include "rls/estimator.h"
+#include "estimator/stream.h"
 
 typedef struct {
   const si_job *job;
-  si_estimator estimator;
+  si_stream stream;
 } single;
 
 static void *place(const si_job *job, si_arena *arena) {
   single *engine = si_arena_take(arena, 1, sizeof(single));
   single placed = {.job = job};
-  si_estimator_place(&placed.estimator, job->shape, job->params, job->kernels, arena);
+  si_stream_place(&placed.stream, job->shape, job->params, job->kernels, arena);
   if (engine)
     *engine = placed;
   return engine;
@@ -20,18 +20,18 @@ static void *place(const si_job *job, si_arena *arena) {
 static void reset(void *engine) {
   single *self = engine;
   const sysident_model *model = &self->job->start;
-  si_estimator_reset(&self->estimator,
-                     &(si_start){model->coefficients, model->std_errors, model->noise});
+  si_stream_reset(&self->stream, &(si_start){model->coefficients, model->std_errors, model->noise,
+                                             model->covariance});
 }
 
 static void settle(void *engine) {
   single *self = engine;
-  si_estimator_settle(&self->estimator);
+  si_stream_settle(&self->stream);
 }
 
 static void process(void *engine, si_block block, bool learn, double *errors, int *modes) {
   single *self = engine;
-  si_estimator_process(&self->estimator, block, learn, errors);
+  si_stream_process(&self->stream, block, learn, errors);
   for (unsigned k = 0; k < block.count; k++)
     modes[k] = 0;
 }
@@ -39,13 +39,19 @@ static void process(void *engine, si_block block, bool learn, double *errors, in
 static void read_model(void *engine, si_model_buffers *model) {
   single *self = engine;
   model->modes = 1;
-  si_estimator_read(&self->estimator, model->coefficients, model->std_errors, model->noise);
+  si_estimator_read(&self->stream.estimator, &(si_estimate){model->coefficients, model->std_errors,
+                                                            model->noise, model->covariance});
 }
 
 static void count(const void *engine, sysident_counts *counts) {
   const single *self = engine;
-  counts->updates = self->estimator.updates + self->estimator.held.count;
-  counts->outliers = si_estimator_outliers(&self->estimator);
+  counts->updates = self->stream.estimator.rls.updates + self->stream.held.count;
+  counts->outliers = si_rls_outliers(&self->stream.estimator.rls);
+}
+
+static void archive_state(void *engine, si_archive *archive) {
+  single *self = engine;
+  si_estimator_archive(&self->stream.estimator, archive);
 }
 
 const si_engine_class si_single_engine = {.place = place,
@@ -53,4 +59,5 @@ const si_engine_class si_single_engine = {.place = place,
                                           .settle = settle,
                                           .process = process,
                                           .read = read_model,
-                                          .count = count};
+                                          .count = count,
+                                          .archive = archive_state};

@@ -1,0 +1,5 @@
+core_sources += files(
+  'estimator.c',
+  'single.c',
+  'stream.c',
+)

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Takes a stream's frames to the fastest form of the recursion that their policies allow.
+ *
+ * Which form learns a frame depends only on its place in the stream, never on where a call ends:
+ * the frames of an unfinished tile are held back, and only previewed (rls/preview.h). */
+#pragma once
+
+#include "estimator/estimator.h"
+#include "rls/preview.h"
+
+typedef struct {
+  si_estimator estimator;
+  si_block held; /* the start of a tile, previewed but not yet learnt from */
+  si_preview preview;
+  bool dry_runs;       /* the held frames are beyond the preview */
+  double *row;         /* one frame: x[padded], */
+  double *targets;     /* y[m] */
+  double *errors;      /* and e[m] */
+  double *tile_errors; /* [m][SI_ERROR_STRIDE] */
+} si_stream;
+
+void si_stream_place(si_stream *stream, const si_shape *shape, const si_params *params,
+                     const si_kernels *kernels, si_arena *arena);
+void si_stream_reset(si_stream *stream, const si_start *start);
+
+/* Writes a block's a priori errors to errors[m][SI_ERROR_STRIDE], and learns from it if asked to
+ * and not frozen. Blocks must follow each other in memory, unless the stream is settled between. */
+void si_stream_process(si_stream *stream, si_block block, bool learn, double *errors);
+
+/* Learns from the frames that processing has held back. Call it before anything but processing. */
+void si_stream_settle(si_stream *stream);
