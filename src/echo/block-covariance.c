@@ -105,3 +105,10 @@ void si_echo_covariance_shift(si_echo_covariance *covariance, int by) {
   for (size_t v = 0; v < covariance->vectors; v++)
     shift_vector(covariance, v, by);
 }
+
+void si_echo_covariance_archive(si_echo_covariance *covariance, si_archive *archive) {
+  const size_t entries = covariance->entries;
+  const size_t terms = covariance->terms;
+  si_echo_archive_spectra(archive, covariance->values, covariance->vectors, entries, entries);
+  si_echo_archive_spectra(archive, covariance->pending, covariance->vectors, terms, terms);
+}

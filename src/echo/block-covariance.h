@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-#include "echo/bands.h"
+#include "echo/packing.h"
 
 /* P for every band: Hermitian blocks along the diagonal, each stored as its lower triangle. */
 typedef struct {
@@ -26,6 +26,7 @@ typedef struct {
 /* P starts as 0. */
 SI_ECHO_LOCAL void si_echo_covariance_place(si_echo_covariance *covariance,
                                             const si_echo_plan *plan, si_arena *arena);
+SI_ECHO_LOCAL void si_echo_covariance_archive(si_echo_covariance *covariance, si_archive *archive);
 
 /* P = P - u u^H + noise, and gain = P conj(x). The caller then sets the next u. */
 SI_ECHO_LOCAL void si_echo_covariance_update(si_echo_covariance *covariance, size_t vector,

@@ -70,6 +70,19 @@ static void reset(si_echo_canceller *canceller) {
     si_echo_path_forget(&canceller->paths[i]);
 }
 
+static bool hears_echo(const si_echo_canceller *canceller, size_t microphone) {
+  return canceller->paths[microphone].detector.detected;
+}
+
+static double read_drift(const si_echo_canceller *canceller, size_t microphone) {
+  return hears_echo(canceller, microphone) ? si_echo_drift_ppm(&canceller->paths[microphone].drift)
+                                           : 0;
+}
+
+static void assume_drift(si_echo_canceller *canceller, size_t microphone, double drift) {
+  si_echo_drift_assume(&canceller->paths[microphone].drift, drift);
+}
+
 static sysident_echo_timing read_timing(const si_echo_canceller *canceller) {
   const si_echo_path *strongest = canceller->paths;
   for (unsigned i = 1; i < canceller->plan->microphones; i++)
@@ -77,7 +90,7 @@ static sysident_echo_timing read_timing(const si_echo_canceller *canceller) {
       strongest = &canceller->paths[i];
   return (sysident_echo_timing){
       .delay = strongest->delay.milliseconds,
-      .drift = strongest->detector.detected ? si_echo_drift_ppm(&strongest->drift) : 0,
+      .drift = read_drift(canceller, (size_t)(strongest - canceller->paths)),
   };
 }
 
@@ -98,6 +111,13 @@ static void read_response(si_echo_canceller *canceller, double *response) {
   }
 }
 
+static void archive_canceller(si_echo_canceller *canceller, si_archive *archive) {
+  si_echo_ring_archive(&canceller->reference.spectra, archive);
+  si_echo_ring_archive(&canceller->reference.phases, archive);
+  for (unsigned i = 0; i < canceller->plan->microphones; i++)
+    si_echo_path_archive(&canceller->paths[i], archive);
+}
+
 const si_echo_kernels SI_KERNEL(si_echo_table) = {
     .place = place,
     .cancel = cancel,
@@ -106,4 +126,8 @@ const si_echo_kernels SI_KERNEL(si_echo_table) = {
     .read_timing = read_timing,
     .response_length = response_length,
     .read_response = read_response,
+    .hears_echo = hears_echo,
+    .read_drift = read_drift,
+    .assume_drift = assume_drift,
+    .archive = archive_canceller,
 };

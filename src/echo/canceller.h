@@ -3,6 +3,7 @@
 #pragma once
 
 #include "echo/plan.h"
+#include "util/archive.h"
 #include "util/arena.h"
 #include "util/isa.h"
 
@@ -26,6 +27,12 @@ typedef struct {
   sysident_echo_timing (*read_timing)(const si_echo_canceller *canceller);
   size_t (*response_length)(const si_echo_canceller *canceller);
   void (*read_response)(si_echo_canceller *canceller, double *response);
+  bool (*hears_echo)(const si_echo_canceller *canceller, size_t microphone);
+  /* In ppm. */
+  double (*read_drift)(const si_echo_canceller *canceller, size_t microphone);
+  void (*assume_drift)(si_echo_canceller *canceller, size_t microphone, double drift);
+  /* A change to what any part lists here needs a new STATE_VERSION in echo-storage.c. */
+  void (*archive)(si_echo_canceller *canceller, si_archive *archive);
 } si_echo_kernels;
 
 SI_DECLARE_KERNELS(si_echo_kernels, si_echo_table);

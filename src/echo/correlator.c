@@ -53,3 +53,8 @@ void si_echo_correlator_scale(si_echo_correlator *correlator, float factor) {
   si_scale_all(correlator->sums, SI_ECHO_DETECTOR_VECTORS * correlator->lags * correlator->channels,
                factor);
 }
+
+void si_echo_correlator_archive(si_echo_correlator *correlator, si_archive *archive) {
+  const size_t count = correlator->lags * correlator->channels;
+  si_echo_archive_spectra(archive, correlator->sums, SI_ECHO_DETECTOR_VECTORS, count, count);
+}

@@ -19,6 +19,7 @@ typedef struct {
 SI_ECHO_LOCAL void si_echo_correlator_place(si_echo_correlator *correlator,
                                             const si_echo_plan *plan, size_t lags, size_t channels,
                                             float seconds, si_arena *arena);
+SI_ECHO_LOCAL void si_echo_correlator_archive(si_echo_correlator *correlator, si_archive *archive);
 
 /* The detector bands of a spectrum at unit modulus, or less where they are below `floor`. */
 SI_ECHO_LOCAL void si_echo_keep_phases(const si_complexes *spectrum, float floor,

@@ -70,3 +70,12 @@ void si_echo_dc_remove(si_echo_dc *dc, float *hop, size_t length) {
   for (size_t i = 0; i < length; i++)
     hop[i] -= offset;
 }
+
+void si_echo_dc_archive(si_echo_dc *dc, si_archive *archive) {
+  si_archive_reals(archive, dc->means, SI_ECHO_DC_HOPS);
+  si_archive_reals(archive, dc->powers, SI_ECHO_DC_HOPS);
+  si_archive_count(archive, &dc->newest, SI_ECHO_DC_HOPS - 1);
+  si_archive_count(archive, &dc->held, SI_ECHO_DC_HOPS);
+  si_archive_real(archive, &dc->offset);
+  si_archive_real(archive, &dc->offset_variance);
+}

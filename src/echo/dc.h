@@ -2,7 +2,7 @@
 /* Takes the DC offset off one channel, a hop at a time. All zeros is a fresh start. */
 #pragma once
 
-#include <stddef.h>
+#include "util/archive.h"
 
 enum {
   /* About 20 ms, over which hum and the lowest voices average out. */
@@ -11,10 +11,12 @@ enum {
 
 typedef struct {
   double means[SI_ECHO_DC_HOPS], powers[SI_ECHO_DC_HOPS]; /* of the latest hops */
-  size_t newest, held;
+  unsigned newest, held;
   double offset;
   double offset_variance; /* the variance of `offset` */
 } si_echo_dc;
 
 /* The samples must be finite. */
 void si_echo_dc_remove(si_echo_dc *dc, float *hop, size_t length);
+
+void si_echo_dc_archive(si_echo_dc *dc, si_archive *archive);

@@ -140,3 +140,21 @@ int si_echo_delay_track(si_echo_delay *delay, const si_complexes *microphone,
   }
   return delay->frames >= FIRST_SEARCH && delay->frames % SEARCH_EVERY == 0 ? decide(delay) : 0;
 }
+
+static void archive_peak(si_echo_peak *peak, si_archive *archive) {
+  si_echo_correlator_archive(&peak->correlator, archive);
+  unsigned lag = (unsigned)peak->lag;
+  si_archive_count(archive, &lag, (unsigned)peak->correlator.lags - 1);
+  peak->lag = lag;
+  si_archive_count(archive, &peak->held, SEARCHES_TO_WARN);
+  SI_ECHO_ARCHIVE_FLOATS(archive, &peak->height, &peak->mean);
+}
+
+void si_echo_delay_archive(si_echo_delay *delay, si_archive *archive) {
+  archive_peak(&delay->causal, archive);
+  archive_peak(&delay->acausal, archive);
+  si_echo_ring_archive(&delay->microphone, archive);
+  si_archive_bits(archive, &delay->frames);
+  si_archive_count(archive, &delay->offset, delay->plan->max_offset);
+  SI_ECHO_ARCHIVE_FLOATS(archive, &delay->milliseconds, &delay->peak_height);
+}

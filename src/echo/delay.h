@@ -24,6 +24,7 @@ typedef struct {
 
 SI_ECHO_LOCAL void si_echo_delay_place(si_echo_delay *delay, const si_echo_plan *plan,
                                        si_arena *arena);
+SI_ECHO_LOCAL void si_echo_delay_archive(si_echo_delay *delay, si_archive *archive);
 
 /* Takes a frame. Returns the frames by which it has just moved the offset, which is mostly 0. */
 SI_ECHO_LOCAL int si_echo_delay_track(si_echo_delay *delay, const si_complexes *microphone,

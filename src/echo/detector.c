@@ -89,3 +89,10 @@ float si_echo_detector_coupling(si_echo_detector *detector, const si_echo_frame 
     return measured / (COUPLING_HYSTERESIS / 2);
   return assumed;
 }
+
+void si_echo_detector_archive(si_echo_detector *detector, si_archive *archive) {
+  si_archive_flag(archive, &detector->detected);
+  SI_ECHO_ARCHIVE_FLOATS(archive, &detector->improvement, &detector->cusum, &detector->confidence,
+                         &detector->echo_energy, &detector->reference_energy, &detector->quiet,
+                         &detector->quiet_coupling);
+}

@@ -13,6 +13,8 @@ typedef struct {
   float quiet_coupling;                /* the most that it has allowed in that time */
 } si_echo_detector;
 
+SI_ECHO_LOCAL void si_echo_detector_archive(si_echo_detector *detector, si_archive *archive);
+
 /* `locked` says that the delay finder sees an echo. */
 SI_ECHO_LOCAL void si_echo_detector_observe(si_echo_detector *detector, const si_echo_frame *frame,
                                             bool locked);

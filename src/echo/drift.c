@@ -64,3 +64,15 @@ void si_echo_drift_track(si_echo_drift *drift, const si_echo_frame *frame,
     phasor[v] = si_unit(si_times(phasor[v], (si_complexes){1 - half * half, 2 * half}), 0);
   }
 }
+
+void si_echo_drift_assume(si_echo_drift *drift, double ppm) {
+  drift->rate = si_clamp((float)(-ppm / 1000), -MOST_RATE, MOST_RATE);
+  drift->rate_variance = MOST_RATE_VARIANCE;
+}
+
+void si_echo_drift_archive(si_echo_drift *drift, si_archive *archive) {
+  si_archive_real(archive, &drift->rate);
+  si_archive_real(archive, &drift->delay_variance);
+  si_archive_real(archive, &drift->covariance);
+  si_archive_real(archive, &drift->rate_variance);
+}

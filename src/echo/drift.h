@@ -11,10 +11,14 @@ typedef struct {
 
 SI_ECHO_LOCAL void si_echo_drift_place(si_echo_drift *drift, const si_echo_plan *plan,
                                        si_arena *arena);
+SI_ECHO_LOCAL void si_echo_drift_archive(si_echo_drift *drift, si_archive *archive);
 
 /* Learns from a frame, and moves each band's `phasor` on to the next one. */
 SI_ECHO_LOCAL void si_echo_drift_track(si_echo_drift *drift, const si_echo_frame *frame,
                                        const si_floats *variance, si_complexes *phasor);
+
+/* Takes a drift as its best guess, and is as unsure of it as at the start. */
+SI_ECHO_LOCAL void si_echo_drift_assume(si_echo_drift *drift, double ppm);
 
 SI_INLINE double si_echo_drift_ppm(const si_echo_drift *drift) {
   return 0 - 1000 * drift->rate;

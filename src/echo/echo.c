@@ -2,8 +2,8 @@
 /* The public calls. They gather samples into hops for the canceller, and subtract what it finds
  * from a delayed copy of the microphone. That copy never passes through the filter bank, so where
  * nothing is subtracted the output is the input, bit for bit. */
-#include "echo/canceller.h"
-#include "echo/dc.h"
+#include "echo/echo.h"
+
 #include "util/fail.h"
 
 #include <math.h>
@@ -14,20 +14,6 @@
 #define LEAST_ENERGY 1e-20
 /* Far above any error, and within a float's range. */
 #define MOST_ETA 1e30
-
-struct sysident_echo {
-  si_echo_plan plan;
-  sysident_echo_tuning tuning;
-  const si_echo_kernels *kernels;
-  si_echo_canceller *canceller;
-  si_echo_samples samples;
-  si_echo_dc microphone_dc[SYSIDENT_ECHO_MAX_MICROPHONES];
-  si_echo_dc reference_dc[SYSIDENT_ECHO_MAX_REFERENCES];
-  double *delayed; /* [microphone][size + hop]: the latency's worth, then the hop being gathered */
-  size_t gathered;
-  double microphone_energy, output_energy;
-  void *memory;
-};
 
 sysident_echo_settings sysident_echo_default_settings(void) {
   return (sysident_echo_settings){
@@ -52,10 +38,6 @@ sysident_status sysident_echo_tune(sysident_echo *echo, const sysident_echo_tuni
   return SYSIDENT_OK;
 }
 
-static size_t delayed_length(const si_echo_plan *plan) {
-  return plan->size + plan->hop;
-}
-
 static void place(void *object, si_arena *arena) {
   sysident_echo *echo = object;
   const si_echo_plan *plan = &echo->plan;
@@ -64,7 +46,10 @@ static void place(void *object, si_arena *arena) {
   echo->samples.microphones = si_arena_take(arena, microphones * plan->window, sizeof(float));
   echo->samples.references = si_arena_take(arena, references * plan->window, sizeof(float));
   echo->samples.removed = si_arena_take(arena, microphones * plan->size, sizeof(float));
-  echo->delayed = si_arena_take(arena, microphones * delayed_length(plan), sizeof(double));
+  echo->delayed = si_arena_take(arena, microphones * si_echo_delayed_length(plan), sizeof(double));
+  echo->scratch = si_arena_take(arena, microphones * references * plan->span, sizeof(double));
+  for (size_t i = 0; i < microphones; i++)
+    echo->splices[i].echo = si_arena_take(arena, plan->span, sizeof(float));
   echo->canceller = echo->kernels->place(plan, arena);
 }
 
@@ -78,6 +63,7 @@ static sysident_status build(sysident_echo *echo, const sysident_echo_settings *
     status = si_isa_resolve(&isa, error);
   if (status != SYSIDENT_OK)
     return status;
+  echo->settings = *settings;
   echo->kernels = SI_PICK_KERNELS(si_echo_table, isa);
   return si_arena_build(place, echo, &echo->memory, error);
 }
@@ -110,8 +96,12 @@ static inline double usable(const double *signal, size_t index) {
   return signal && fabs(signal[index]) <= SYSIDENT_ECHO_MAX_SAMPLE ? signal[index] : 0;
 }
 
+static float *newest_hop(const si_echo_plan *plan, float *windows, size_t channel) {
+  return windows + (channel + 1) * plan->window - plan->hop;
+}
+
 static float *next_in_window(const sysident_echo *echo, float *windows, size_t channel) {
-  return windows + (channel + 1) * echo->plan.window - echo->plan.hop + echo->gathered;
+  return newest_hop(&echo->plan, windows, channel) + echo->gathered;
 }
 
 static void take_reference(sysident_echo *echo, const double *reference, size_t count) {
@@ -128,7 +118,7 @@ static void exchange_microphone(sysident_echo *echo, size_t channel, const doubl
   const size_t channels = echo->plan.microphones;
   const size_t latency = echo->plan.size;
   float *window = next_in_window(echo, echo->samples.microphones, channel);
-  double *delayed = echo->delayed + channel * delayed_length(&echo->plan) + echo->gathered;
+  double *delayed = echo->delayed + channel * si_echo_delayed_length(&echo->plan) + echo->gathered;
   const float *removed = echo->samples.removed + channel * latency + echo->gathered;
   double microphone_energy = echo->microphone_energy;
   double output_energy = echo->output_energy;
@@ -153,7 +143,22 @@ static void slide(void *rows, size_t values, size_t hop, size_t value_size) {
 /* Only what is analysed loses its offset. The delayed copy, and so the output, keeps it. */
 static void remove_dc(const si_echo_plan *plan, si_echo_dc *dc, float *windows, size_t channels) {
   for (size_t channel = 0; channel < channels; channel++)
-    si_echo_dc_remove(&dc[channel], windows + (channel + 1) * plan->window - plan->hop, plan->hop);
+    si_echo_dc_remove(&dc[channel], newest_hop(plan, windows, channel), plan->hop);
+}
+
+static void cancel_hop(sysident_echo *echo, const sysident_echo_tuning *tuning) {
+  const si_echo_plan *plan = &echo->plan;
+  const size_t microphones = plan->microphones;
+  const float *earlier[SYSIDENT_ECHO_MAX_MICROPHONES];
+  for (size_t i = 0; i < microphones; i++)
+    earlier[i] = si_echo_splice_subtract(&echo->splices[i],
+                                         newest_hop(plan, echo->samples.microphones, i), plan->hop);
+  echo->kernels->cancel(echo->canceller, &echo->samples, tuning);
+  for (size_t i = 0; i < microphones; i++) {
+    float *removed = echo->samples.removed + (i + 1) * plan->size - plan->hop;
+    for (size_t n = 0; earlier[i] && n < plan->hop; n++)
+      removed[n] += earlier[i][n];
+  }
 }
 
 static void finish_hop(sysident_echo *echo, const sysident_echo_tuning *tuning) {
@@ -161,10 +166,10 @@ static void finish_hop(sysident_echo *echo, const sysident_echo_tuning *tuning) 
   const size_t window = plan->window;
   remove_dc(plan, echo->microphone_dc, echo->samples.microphones, plan->microphones);
   remove_dc(plan, echo->reference_dc, echo->samples.references, plan->references);
-  echo->kernels->cancel(echo->canceller, &echo->samples, tuning);
+  cancel_hop(echo, tuning);
   slide(echo->samples.microphones, plan->microphones * window, plan->hop, sizeof(float));
   slide(echo->samples.references, plan->references * window, plan->hop, sizeof(float));
-  slide(echo->delayed, plan->microphones * delayed_length(plan), plan->hop, sizeof(double));
+  slide(echo->delayed, plan->microphones * si_echo_delayed_length(plan), plan->hop, sizeof(double));
   echo->gathered = 0;
 }
 
@@ -180,7 +185,7 @@ static void run(sysident_echo *echo, const double *microphone, const double *ref
     for (size_t channel = 0; channel < plan->microphones; channel++)
       exchange_microphone(echo, channel, microphone ? microphone + first : NULL, part, out + first);
     done += part;
-    echo->gathered += part;
+    echo->gathered += (unsigned)part;
     if (echo->gathered == plan->hop)
       finish_hop(echo, tuning);
   }
@@ -196,19 +201,44 @@ void sysident_echo_drain(sysident_echo *echo, size_t count, double *out) {
   run(echo, NULL, NULL, count, NULL, out);
 }
 
+static void start_splices(sysident_echo *echo, unsigned hops) {
+  for (size_t i = 0; i < echo->plan.microphones; i++)
+    echo->splices[i] = (si_echo_splice){.echo = echo->splices[i].echo, .hops = hops};
+}
+
 void sysident_echo_interrupt(sysident_echo *echo) {
   const si_echo_plan *plan = &echo->plan;
   memset(echo->samples.microphones, 0, sizeof(float) * plan->microphones * plan->window);
   memset(echo->samples.references, 0, sizeof(float) * plan->references * plan->window);
   memset(echo->samples.removed, 0, sizeof(float) * plan->microphones * plan->size);
-  memset(echo->delayed, 0, sizeof(double) * plan->microphones * delayed_length(plan));
+  memset(echo->delayed, 0, sizeof(double) * plan->microphones * si_echo_delayed_length(plan));
   memset(echo->microphone_dc, 0, sizeof echo->microphone_dc);
   memset(echo->reference_dc, 0, sizeof echo->reference_dc);
   echo->gathered = 0;
+  start_splices(echo, 0);
   echo->kernels->interrupt(echo->canceller);
 }
 
+/* Once the held frames are out, a drain gives the echo that is still due, with its sign changed. */
+void sysident_echo_splice(sysident_echo *echo) {
+  const si_echo_plan *plan = &echo->plan;
+  const sysident_echo before = *echo;
+  const size_t hops = (sysident_echo_response_length(echo) + plan->window) / plan->hop;
+  start_splices(echo, 0);
+  sysident_echo_drain(echo, sysident_echo_latency(echo), echo->scratch);
+  sysident_echo_drain(echo, hops * plan->hop, echo->scratch);
+  sysident_echo_interrupt(echo);
+  /* The DC offsets and the running sums go on as they were. */
+  *echo = before;
+  echo->gathered = 0;
+  start_splices(echo, (unsigned)hops);
+  for (size_t i = 0; i < plan->microphones; i++)
+    for (size_t n = 0; n < hops * plan->hop; n++)
+      echo->splices[i].echo[n] = (float)-echo->scratch[n * plan->microphones + i];
+}
+
 void sysident_echo_reset(sysident_echo *echo) {
+  start_splices(echo, 0);
   echo->kernels->reset(echo->canceller);
 }
 

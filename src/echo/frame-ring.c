@@ -22,3 +22,14 @@ void si_echo_ring_push(si_echo_ring *ring, const si_complexes *spectrum) {
   for (size_t v = 0; v < ring->vectors; v++, slot += 2 * length)
     slot[0] = slot[length] = spectrum[v];
 }
+
+void si_echo_ring_archive(si_echo_ring *ring, si_archive *archive) {
+  const size_t length = ring->length;
+  if (si_archive_loads(archive))
+    ring->newest = 0;
+  si_echo_archive_spectra(archive, ring->values + ring->newest, ring->vectors, 2 * length, length);
+  for (size_t v = 0; si_archive_loads(archive) && v < ring->vectors; v++) {
+    si_complexes *first = ring->values + 2 * length * v;
+    memcpy(first + length, first, length * sizeof *first);
+  }
+}

@@ -3,7 +3,7 @@
  * that a filter's regressor is one run of memory for each vector of bands. */
 #pragma once
 
-#include "echo/bands.h"
+#include "echo/packing.h"
 
 typedef struct {
   si_complexes *values; /* [vectors][2 * length]; stored twice, so that no run wraps */
@@ -15,6 +15,7 @@ typedef struct {
 
 SI_ECHO_LOCAL void si_echo_ring_place(si_echo_ring *ring, size_t vectors, size_t frames,
                                       size_t channels, si_arena *arena);
+SI_ECHO_LOCAL void si_echo_ring_archive(si_echo_ring *ring, si_archive *archive);
 SI_ECHO_LOCAL void si_echo_ring_clear(si_echo_ring *ring);
 
 /* Push the channels of a frame from the last to the first. */

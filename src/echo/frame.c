@@ -78,3 +78,9 @@ void si_echo_frame_scale_estimate(si_echo_frame *frame, float factor) {
     frame->error[v] = si_minus(frame->microphone[v], frame->estimate[v]);
   }
 }
+
+void si_echo_frame_archive(si_echo_frame *frame, si_archive *archive) {
+  si_echo_archive_reals(archive, frame->reference_power, frame->plan);
+  si_echo_archive_reals(archive, frame->mean_microphone, frame->plan);
+  si_echo_archive_reals(archive, frame->mean_error, frame->plan);
+}

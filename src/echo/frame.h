@@ -3,7 +3,7 @@
  * Every array has one value a band. */
 #pragma once
 
-#include "echo/bands.h"
+#include "echo/packing.h"
 
 typedef struct {
   const si_echo_plan *plan;
@@ -32,6 +32,7 @@ typedef struct {
 
 SI_ECHO_LOCAL void si_echo_frame_place(si_echo_frame *frame, const si_echo_plan *plan,
                                        si_arena *arena);
+SI_ECHO_LOCAL void si_echo_frame_archive(si_echo_frame *frame, si_archive *archive);
 
 /* Fills in the rest from microphone, estimate, reference_power and residual_echo. */
 SI_ECHO_LOCAL void si_echo_frame_measure(si_echo_frame *frame);

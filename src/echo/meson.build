@@ -3,6 +3,14 @@ if kissfft_dep.found()
   features.set('SYSIDENT_HAVE_ECHO', 1)
   core_deps += kissfft_dep
   core_headers += files('../include/sysident-echo.h')
-  core_sources += files('dc.c', 'echo.c', 'plan.c', 'windows.c')
+  core_sources += files(
+    'dc.c',
+    'echo.c',
+    'echo-storage.c',
+    'plan.c',
+    'retrain.c',
+    'splice.c',
+    'windows.c',
+  )
   kernel_sources += files('parts.c')
 endif

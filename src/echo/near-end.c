@@ -70,3 +70,8 @@ void si_echo_near_end_from_eta(si_echo_near_end *near_end, const si_echo_frame *
   for (size_t v = 0; v < si_echo_vectors(frame->plan); v++)
     near_end->variance[v] = ETA_SCALE * (si_root(frame->error_power[v]) + eta) + SI_ECHO_FLOOR;
 }
+
+void si_echo_near_end_archive(si_echo_near_end *near_end, const si_echo_plan *plan,
+                              si_archive *archive) {
+  si_echo_archive_reals(archive, near_end->smooth, plan);
+}

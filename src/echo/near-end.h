@@ -11,6 +11,8 @@ typedef struct {
 
 SI_ECHO_LOCAL void si_echo_near_end_place(si_echo_near_end *near_end, const si_echo_plan *plan,
                                           si_arena *arena);
+SI_ECHO_LOCAL void si_echo_near_end_archive(si_echo_near_end *near_end, const si_echo_plan *plan,
+                                            si_archive *archive);
 
 /* `nonlinearity`, from 0 to 1, is the share of the mean error that even a quiet frame is taken to
  * hold. `path_changed` says that the error is an echo that has just changed. */

@@ -14,6 +14,7 @@
 #include "echo/frame-ring.c"
 #include "echo/frame.c"
 #include "echo/near-end.c"
+#include "echo/packing.c"
 #include "echo/path-change.c"
 #include "echo/path.c"
 #include "echo/response.c"

@@ -131,3 +131,16 @@ void si_echo_change_restart(si_echo_change *change) {
   si_echo_correlator_scale(&change->correlator, 0);
   memset(change->null_scores, 0, change->correlator.lags * sizeof(float));
 }
+
+void si_echo_change_archive(si_echo_change *change, const si_echo_plan *plan, si_archive *archive) {
+  si_echo_correlator_archive(&change->correlator, archive);
+  si_archive_floats(archive, change->null_scores, change->correlator.lags);
+  si_archive_floats(archive, change->active_bands, change->correlator.lags + plan->max_offset);
+  si_archive_bits(archive, &change->frames);
+  si_echo_archive_reals(archive, change->recent_error, plan);
+  si_echo_archive_reals(archive, change->recent_reference, plan);
+  SI_ECHO_ARCHIVE_FLOATS(archive, &change->anticorrelation, &change->anticorrelation_scale,
+                         &change->anticorrelation_variance, &change->alarm, &change->mean_alarm,
+                         &change->broadband_misalignment, &change->peak_reference,
+                         &change->activity);
+}

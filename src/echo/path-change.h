@@ -26,6 +26,8 @@ typedef struct {
 
 SI_ECHO_LOCAL void si_echo_change_place(si_echo_change *change, const si_echo_plan *plan,
                                         si_arena *arena);
+SI_ECHO_LOCAL void si_echo_change_archive(si_echo_change *change, const si_echo_plan *plan,
+                                          si_archive *archive);
 
 /* The fast test. Returns the share of the estimate that is still in the microphone if that has
  * just dropped, and otherwise 1. */

@@ -222,3 +222,17 @@ void si_echo_path_cancel(si_echo_path *path, const si_echo_reference *reference,
   if (tuning->suppression > 0)
     si_echo_suppressor_apply(&path->suppressor, frame, (float)tuning->suppression);
 }
+
+void si_echo_path_archive(si_echo_path *path, si_archive *archive) {
+  const si_echo_plan *plan = path->plan;
+  si_echo_frame_archive(&path->frame, archive);
+  si_echo_delay_archive(&path->delay, archive);
+  si_echo_filter_archive(&path->filter, archive);
+  si_echo_detector_archive(&path->detector, archive);
+  si_echo_change_archive(&path->change, plan, archive);
+  si_echo_near_end_archive(&path->near_end, plan, archive);
+  si_echo_schedule_archive(&path->schedule, plan, archive);
+  si_echo_drift_archive(&path->drift, archive);
+  si_echo_suppressor_archive(&path->suppressor, plan, archive);
+  SI_ECHO_ARCHIVE_FLOATS(archive, &path->diverged, &path->factor);
+}

@@ -36,6 +36,7 @@ typedef struct {
 
 SI_ECHO_LOCAL void si_echo_path_place(si_echo_path *path, const si_echo_plan *plan,
                                       si_arena *arena);
+SI_ECHO_LOCAL void si_echo_path_archive(si_echo_path *path, si_archive *archive);
 SI_ECHO_LOCAL void si_echo_path_forget(si_echo_path *path);
 
 /* Takes frame.microphone, and leaves what is to be subtracted from it in frame.estimate. */

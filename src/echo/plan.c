@@ -8,6 +8,9 @@
 enum {
   MILLISECONDS = 1000,
   SPEECH_BANDS = 128,
+  /* Covers the analysis window and the rounding to frames. Saved responses may be this much longer
+   * than tail and max-delay, so it must not shrink. */
+  SPAN_MARGIN_MS = 50,
   /* In sixteenths of the transform. At 16 kHz that is 256 samples, the hop 80 and the window 368.
    * A longer hop is cheaper, but what aliases inside a band cannot be cancelled. */
   HOP_SIXTEENTHS = 5,
@@ -63,5 +66,6 @@ sysident_status si_echo_plan_make(si_echo_plan *plan, const sysident_echo_settin
   plan->terms = plan->taps * plan->references;
   plan->max_offset = frames_in(plan, settings->max_delay);
   plan->lags = si_echo_at_least(plan->max_offset + 1, SI_ECHO_FEWEST_LAGS);
+  plan->span = (settings->tail + settings->max_delay + SPAN_MARGIN_MS) * plan->rate / MILLISECONDS;
   return SYSIDENT_OK;
 }

@@ -26,6 +26,7 @@ typedef struct {
   unsigned terms;        /* taps * references; term i is tap i / references */
   unsigned lags;         /* frames that the delay finder compares */
   unsigned max_offset;   /* most frames of bulk delay before the first tap */
+  unsigned span;         /* samples: more than any response, and than any echo lasts in the bank */
   float period;          /* seconds between frames */
 } si_echo_plan;
 

@@ -20,6 +20,7 @@
 
 enum {
   LANES = SI_FLOAT_LANES,
+  FEWEST_LANES = 4,
   /* Bands that are too quiet to matter now still learn, at this interval. */
   LONGEST_WAIT = 16,
 };
@@ -54,4 +55,28 @@ bool si_echo_schedule_selects(si_echo_schedule *schedule, size_t vector, si_floa
   schedule->waited[vector] = 0;
   schedule->tokens -= GROUPS_PER_VECTOR;
   return true;
+}
+
+/* Stored as for the narrowest vectors, so that it loads at any width. */
+static void archive_vector(float *reduction, unsigned *waited, si_archive *archive) {
+  const unsigned parts = LANES / FEWEST_LANES;
+  double total = 0;
+  unsigned longest = 0;
+  for (unsigned i = 0; i < parts; i++) {
+    double share = (double)*reduction / parts;
+    unsigned frames = *waited;
+    si_archive_real(archive, &share);
+    si_archive_count(archive, &frames, LONGEST_WAIT);
+    total += share;
+    longest = si_echo_at_least(longest, frames);
+  }
+  *reduction = (float)total;
+  *waited = longest;
+}
+
+void si_echo_schedule_archive(si_echo_schedule *schedule, const si_echo_plan *plan,
+                              si_archive *archive) {
+  for (size_t v = 0; v < si_echo_vectors(plan); v++)
+    archive_vector(&schedule->reduction[v], &schedule->waited[v], archive);
+  SI_ECHO_ARCHIVE_FLOATS(archive, &schedule->mean_residual_echo, &schedule->tokens);
 }

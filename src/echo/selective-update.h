@@ -13,6 +13,8 @@ typedef struct {
 
 SI_ECHO_LOCAL void si_echo_schedule_place(si_echo_schedule *schedule, const si_echo_plan *plan,
                                           si_arena *arena);
+SI_ECHO_LOCAL void si_echo_schedule_archive(si_echo_schedule *schedule, const si_echo_plan *plan,
+                                            si_archive *archive);
 
 /* Call it once a frame, before asking about the vectors. */
 SI_ECHO_LOCAL void si_echo_schedule_begin(si_echo_schedule *schedule, const si_echo_frame *frame);

@@ -161,3 +161,16 @@ void si_echo_filter_shift(si_echo_filter *filter, int frames) {
   si_echo_covariance_shift(&filter->covariance, by);
   si_echo_filter_measure_profile(filter);
 }
+
+void si_echo_filter_archive(si_echo_filter *filter, si_archive *archive) {
+  const si_echo_plan *plan = filter->plan;
+  si_echo_covariance_archive(&filter->covariance, archive);
+  si_echo_archive_spectra(archive, filter->taps, si_echo_vectors(plan), plan->terms, plan->terms);
+  si_echo_archive_spectra(archive, filter->phasor, si_echo_vectors(plan), 1, 1);
+  si_archive_floats(archive, filter->profile, plan->terms);
+  si_archive_floats(archive, &filter->coupling, 1);
+  si_echo_archive_reals(archive, filter->energy, plan);
+  si_echo_archive_reals(archive, filter->uncertainty, plan);
+  si_echo_archive_reals(archive, filter->by_prior, plan);
+  si_echo_archive_reals(archive, filter->by_profile, plan);
+}

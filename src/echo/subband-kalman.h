@@ -25,6 +25,7 @@ typedef struct {
 
 SI_ECHO_LOCAL void si_echo_filter_place(si_echo_filter *filter, const si_echo_plan *plan,
                                         si_arena *arena);
+SI_ECHO_LOCAL void si_echo_filter_archive(si_echo_filter *filter, si_archive *archive);
 
 /* Sets the frame's estimate, reference_power and residual_echo. The first tap is `offset` frames
  * into `reference`. */

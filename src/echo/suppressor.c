@@ -77,3 +77,11 @@ void si_echo_suppressor_apply(si_echo_suppressor *suppressor, si_echo_frame *fra
     frame->estimate[v].im += share * frame->error[v].im;
   }
 }
+
+void si_echo_suppressor_archive(si_echo_suppressor *suppressor, const si_echo_plan *plan,
+                                si_archive *archive) {
+  si_archive_floats(archive, &suppressor->peak_energy, 1);
+  si_echo_archive_reals(archive, suppressor->echo, plan);
+  si_echo_archive_reals(archive, suppressor->error, plan);
+  si_echo_archive_reals(archive, suppressor->leak, plan);
+}

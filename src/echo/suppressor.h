@@ -12,6 +12,8 @@ typedef struct {
 
 SI_ECHO_LOCAL void si_echo_suppressor_place(si_echo_suppressor *suppressor,
                                             const si_echo_plan *plan, si_arena *arena);
+SI_ECHO_LOCAL void si_echo_suppressor_archive(si_echo_suppressor *suppressor,
+                                              const si_echo_plan *plan, si_archive *archive);
 
 /* The factor by which this frame's estimate is best scaled: `confidence`, unless it is plainly
  * wrong. */

@@ -11,7 +11,10 @@
  *   sysident_echo_destroy(echo);
  *
  * The reference is what was played. Full scale is 1. Each setting means what the rlsecho property
- * of the same name does. */
+ * of the same name does.
+ *
+ * Later releases put new fields in the `reserved` room of these structs, so it must be zero. Start
+ * from sysident_echo_default_settings(), or from an initialiser. */
 #pragma once
 
 #include "sysident-base.h"
@@ -33,6 +36,7 @@ typedef struct {
   double suppression; /* 0 is purely linear; up to 1 also attenuates what echo is left */
   double eta;         /* above 0: weight 1 / (|e| + eta) in each band */
   bool adapt;         /* false freezes the model */
+  uint64_t reserved[8];
 } sysident_echo_tuning;
 
 typedef struct {
@@ -43,6 +47,7 @@ typedef struct {
   unsigned max_delay;   /* longest bulk delay searched, ms */
   sysident_echo_tuning tuning;
   sysident_isa isa;
+  uint64_t reserved[16];
 } sysident_echo_settings;
 
 /* Of the microphone that hears the echo most clearly. */
@@ -50,6 +55,7 @@ typedef struct {
   double delay; /* ms from the reference to its strongest echo; 0 until one is found, and negative
                    while the echo comes first, when it cannot be cancelled */
   double drift; /* ppm by which the microphone's clock is faster than the loudspeaker's */
+  uint64_t reserved[8];
 } sysident_echo_timing;
 
 /* 16 kHz, one microphone and one reference. */
@@ -76,6 +82,11 @@ SYSIDENT_API void sysident_echo_drain(sysident_echo *echo, size_t count, double 
 /* Says that the next frame does not follow the last one. Drops the audio and keeps the model. */
 SYSIDENT_API void sysident_echo_interrupt(sysident_echo *echo);
 
+/* The same, for when the next frame may or may not follow the last one, as when a loaded model
+ * starts on a recording. The echo of what has been played so far is still cancelled if the
+ * microphone turns out to hold it. */
+SYSIDENT_API void sysident_echo_splice(sysident_echo *echo);
+
 /* Forgets the model and keeps the audio. */
 SYSIDENT_API void sysident_echo_reset(sysident_echo *echo);
 
@@ -95,3 +106,22 @@ SYSIDENT_API size_t sysident_echo_response_length(const sysident_echo *echo);
 /* Writes response[microphone][reference][sysident_echo_response_length()], at the stream's rate.
  * Reading does not change what is learnt. */
 SYSIDENT_API void sysident_echo_read_response(sysident_echo *echo, double *response);
+
+/* Returns the bytes that the model and the held audio take, and writes them if they fit in `room`.
+ * That is about 1 MB by default, and it changes a little as the canceller runs. The tuning is not
+ * saved. Saving changes nothing. */
+SYSIDENT_API size_t sysident_echo_save(sysident_echo *echo, void *bytes, size_t room);
+
+/* Goes on from where the saved canceller stood: to the bit on the same instruction set, and as well
+ * on any other. From a release whose canceller differs, it takes the impulse responses and the
+ * drift, and no audio. The rate, the channels, `tail` and `max_delay` must be those saved.
+ *
+ * Bytes that are refused change nothing, unless they are wrong and yet have the right checksum:
+ * those may leave the canceller as new. */
+SYSIDENT_API sysident_status sysident_echo_load(sysident_echo *echo, const void *bytes, size_t size,
+                                                sysident_error *error);
+
+/* Sets those of `settings` that sysident_echo_load() needs to be as saved, and leaves the rest. */
+SYSIDENT_API sysident_status sysident_echo_saved_settings(const void *bytes, size_t size,
+                                                          sysident_echo_settings *settings,
+                                                          sysident_error *error);

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The object behind the public calls. */
+#pragma once
+
+#include "echo/canceller.h"
+#include "echo/dc.h"
+#include "echo/splice.h"
+
+struct sysident_echo {
+  si_echo_plan plan;
+  sysident_echo_settings settings; /* that it was made with */
+  sysident_echo_tuning tuning;
+  const si_echo_kernels *kernels;
+  si_echo_canceller *canceller;
+  si_echo_samples samples;
+  si_echo_dc microphone_dc[SYSIDENT_ECHO_MAX_MICROPHONES];
+  si_echo_dc reference_dc[SYSIDENT_ECHO_MAX_REFERENCES];
+  double *delayed; /* [microphone][size + hop]: the latency's worth, then the hop being gathered */
+  unsigned gathered;
+  si_echo_splice splices[SYSIDENT_ECHO_MAX_MICROPHONES];
+  double *scratch; /* [microphone][reference][span] */
+  double microphone_energy, output_energy;
+  void *memory;
+};
+
+static inline size_t si_echo_delayed_length(const si_echo_plan *plan) {
+  return plan->size + plan->hop;
+}
