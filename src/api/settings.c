@@ -29,13 +29,6 @@ sysident_settings sysident_row_settings(unsigned regressors, unsigned targets, u
   return settings;
 }
 
-unsigned si_most_modes(const sysident_switching *switching, const sysident_model *start) {
-  if (!switching->enabled)
-    return 1;
-  const unsigned asked = switching->modes ? switching->modes : switching->max_modes;
-  return start->modes > asked ? start->modes : asked;
-}
-
 static sysident_status check_switching(const sysident_settings *settings, sysident_error *error) {
   const sysident_switching *switching = &settings->switching;
   if (!switching->enabled)

@@ -7,6 +7,3 @@
  * the model to start from, with 0 modes if there is none; it points into the settings. */
 sysident_status si_settings_check(const sysident_settings *settings, const sysident_layout *layout,
                                   sysident_model *start, sysident_error *error);
-
-/* The most modes that a model can have, given these settings and this start. */
-unsigned si_most_modes(const sysident_switching *switching, const sysident_model *start);

@@ -18,6 +18,15 @@ typedef struct {
   sysident_model start; /* with 0 modes if there is none */
 } si_job;
 
+/* The most modes that a model can have, given these settings and this start. */
+static inline unsigned si_most_modes(const sysident_switching *switching,
+                                     const sysident_model *start) {
+  if (!switching->enabled)
+    return 1;
+  const unsigned asked = switching->modes ? switching->modes : switching->max_modes;
+  return start->modes > asked ? start->modes : asked;
+}
+
 /* The writable side of a sysident_model, with room for the most modes that the job can have. */
 typedef struct {
   unsigned modes;

@@ -7,7 +7,6 @@
  * frame. So the choice of mode has seen the frame's targets, and the coefficients have not.
  *
  * Departure: transitions are counted by source. Equation 25 as printed gives the reversed chain. */
-#include "api/settings.h"
 #include "engine/engine.h"
 #include "jmls/likelihood.h"
 #include "jmls/relative-error.h"
@@ -155,12 +154,16 @@ static void to_shares(const double *counts, unsigned length, unsigned fallback, 
     shares[k] = total > 0 ? shares[k] / total : k == fallback;
 }
 
+/* One bit for each index that a mode holds. */
+static uint32_t live_indices(const switching *self) {
+  return by_likelihood(self) ? si_mixture_indices(&self->likelihood.filter.mixture, false)
+                             : UINT32_MAX;
+}
+
 static void read_model(void *engine, si_model_buffers *model) {
   switching *self = engine;
   const size_t m = self->job->shape->targets, n = self->job->shape->terms, each = m * n;
-  const uint32_t live = by_likelihood(self)
-                            ? si_mixture_indices(&self->likelihood.filter.mixture, false)
-                            : UINT32_MAX;
+  const uint32_t live = live_indices(self);
   const size_t count = model->modes =
       self->job->switching.modes ? self->modes.capacity : 32 - (unsigned)__builtin_clz(live);
   model->mode = self->latest.label;
@@ -191,9 +194,46 @@ static void count(const void *engine, sysident_counts *counts) {
   counts->outliers = self->outliers;
 }
 
+/* An estimator without a mode is reset when it gets one, which its clock and count outlast. */
+static void archive_estimators(switching *self, si_archive *archive) {
+  const uint32_t live = live_indices(self);
+  for (unsigned index = 0; index < self->modes.capacity; index++) {
+    si_estimator *estimator = &self->modes.estimators[index];
+    if (live >> index & 1) {
+      si_estimator_archive(estimator, archive);
+    } else {
+      si_archive_count(archive, &estimator->clock, SI_BLOCK - 1);
+      si_archive_bits(archive, &estimator->rls.updates);
+    }
+  }
+}
+
+static void archive_latest(switching *self, si_archive *archive) {
+  bool outlier = self->latest.label == SI_OUTLIER;
+  si_archive_flag(archive, &outlier);
+  si_archive_count(archive, &self->latest.mode, self->modes.capacity - 1);
+  archive->failed |= !(live_indices(self) >> self->latest.mode & 1);
+  self->latest.label = outlier ? SI_OUTLIER : (int)self->latest.mode;
+}
+
+static void archive_state(void *engine, si_archive *archive) {
+  switching *self = engine;
+  si_archive_expect(archive, self->modes.capacity);
+  if (by_likelihood(self))
+    si_likelihood_archive(&self->likelihood, archive);
+  else
+    si_relative_error_archive(&self->relative_error, archive);
+  si_label_counts_archive(&self->modes.counts, self->modes.capacity, archive);
+  archive_estimators(self, archive);
+  archive_latest(self, archive);
+  si_archive_bits(archive, &self->modes.updates);
+  si_archive_bits(archive, &self->outliers);
+}
+
 const si_engine_class si_switching_engine = {.place = place,
                                              .reset = reset,
                                              .interrupt = interrupt,
                                              .process = process,
                                              .read = read_model,
-                                             .count = count};
+                                             .count = count,
+                                             .archive = archive_state};

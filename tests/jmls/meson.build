@@ -5,7 +5,7 @@ jmls_trials_dep = declare_dependency(
   dependencies: [support_dep, sim_dep],
 )
 
-foreach name : ['discovery', 'lifetime', 'logs', 'paper', 'probes', 'settings']
+foreach name : ['discovery', 'lifetime', 'logs', 'paper', 'probes', 'resume', 'settings']
   test('jmls-' + name,
     executable('test-' + name, 'test-' + name + '.c', dependencies: jmls_trials_dep),
     protocol: 'tap',

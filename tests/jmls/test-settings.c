@@ -235,9 +235,7 @@ static bool is_sound(const sysident_model *model) {
 }
 
 static void nasty_streams_give_finite_results_however_they_are_cut(void) {
-  const char *asked = getenv("SYSIDENT_RUNS");
-  const unsigned runs = asked ? (unsigned)strtoul(asked, NULL, 10) : 50;
-  for (unsigned seed = 0; seed < runs; seed++) {
+  for (unsigned seed = 0; seed < test_runs(50); seed++) {
     si_random random = {varied_seed(seed)};
     const sysident_settings settings = draw_settings(&random);
     sysident *whole = create(&settings), *cut = create(&settings);

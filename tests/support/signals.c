@@ -15,6 +15,11 @@ uint64_t test_seed(uint64_t run) {
   return si_random_bits(&(si_random){varied_seed(run)});
 }
 
+unsigned test_runs(unsigned usual) {
+  const char *asked = getenv("SYSIDENT_RUNS");
+  return asked ? (unsigned)strtoul(asked, NULL, 10) : usual;
+}
+
 stream stream_new(size_t length, unsigned channels) {
   return (stream){allocate(length * channels, sizeof(double)), length, channels};
 }

@@ -17,6 +17,9 @@ uint64_t varied_seed(uint64_t usual);
 /* The seed of a test's run: varied_seed(run), well mixed. */
 uint64_t test_seed(uint64_t run);
 
+/* How many random trials to make: `usual`, or SYSIDENT_RUNS from the environment. */
+unsigned test_runs(unsigned usual);
+
 stream stream_new(size_t length, unsigned channels);
 
 static inline double *stream_at(stream s, size_t frame, unsigned channel) {
