@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The model and its layout in a report of rlsident, jmlsident or identtestsrc. */
+/* The model and its layout in a report of rlsident, jmlsident or identtestsrc. Their fields are
+ * those of the library's tables (sysident-fields.h). */
 #pragma once
 
 #include <gst/gst.h>
 #include <sysident.h>
 
-/* A model read back from a report. It owns all its arrays. */
+/* A model read back from a report. It owns all its arrays, and holds no arrays of booleans. */
 typedef struct {
   sysident_layout layout; /* with its channel lists filled in */
   sysident_model model;   /* an array that the report lacks is NULL, but never the coefficients */

@@ -2,21 +2,11 @@
 #include "gstsysidentreport.h"
 
 #define LAST_REPORT_EVENT "GstSysidentLastReport"
+#define AMENDED_REPORT_EVENT "GstSysidentAmendedReport"
 
 /* The automatic interval: ten reports a second, but enough frames in each for a steady level. */
 #define REPORTS_PER_SECOND 10
 #define FEWEST_FRAMES 100
-
-/* Several of the scheduler's time slices, and too short for a user to notice. */
-#define ERROR_PAUSE_MICROSECONDS 50000
-
-void gst_sysident_pause_before_error(GstElement *element) {
-  GST_OBJECT_LOCK(element);
-  const gboolean playing = GST_STATE(element) == GST_STATE_PLAYING;
-  GST_OBJECT_UNLOCK(element);
-  if (!playing)
-    g_usleep(ERROR_PAUSE_MICROSECONDS);
-}
 
 const GstMetaInfo *gst_sysident_meta_get_info(void) {
   static gsize info;
@@ -80,8 +70,14 @@ void gst_sysident_report_send_last(GstElement *element, GstStructure *report, Gs
   gst_pad_push_event(srcpad, gst_event_new_custom(GST_EVENT_CUSTOM_DOWNSTREAM, fields));
 }
 
+void gst_sysident_report_send_amended(GstStructure *report, GstPad *srcpad) {
+  gst_structure_set_name(report, AMENDED_REPORT_EVENT);
+  gst_pad_push_event(srcpad, gst_event_new_custom(GST_EVENT_CUSTOM_DOWNSTREAM, report));
+}
+
 gboolean gst_sysident_event_is_last_report(GstEvent *event) {
-  return gst_event_has_name(event, LAST_REPORT_EVENT);
+  return gst_event_has_name(event, LAST_REPORT_EVENT) ||
+         gst_event_has_name(event, AMENDED_REPORT_EVENT);
 }
 
 static GstFlowReturn yield(GstSysidentReader *reader, const GstStructure *report,
@@ -91,6 +87,17 @@ static GstFlowReturn yield(GstSysidentReader *reader, const GstStructure *report
     return GST_FLOW_OK;
   reader->next_offset = offset + 1;
   return func(report, user_data);
+}
+
+static GstFlowReturn yield_last(GstSysidentReader *reader, GstEvent *event,
+                                GstSysidentReportFunc func, gpointer user_data) {
+  const GstStructure *report = gst_event_get_structure(event);
+  if (!gst_event_has_name(event, AMENDED_REPORT_EVENT))
+    return yield(reader, report, func, user_data);
+  guint64 offset = 0;
+  const gboolean replaces =
+      gst_structure_get_uint64(report, "offset", &offset) && offset + 1 == reader->next_offset;
+  return replaces && reader->amend ? reader->amend(report, user_data) : GST_FLOW_OK;
 }
 
 GstFlowReturn gst_sysident_reader_buffer(GstSysidentReader *reader, GstBuffer *buffer,
@@ -116,8 +123,7 @@ GstFlowReturn gst_sysident_reader_event(GstSysidentReader *reader, GstEvent *eve
     return GST_FLOW_OK;
 
   g_autoptr(GstEvent) last = g_steal_pointer(&reader->last);
-  const GstFlowReturn flow =
-      last ? yield(reader, gst_event_get_structure(last), func, user_data) : GST_FLOW_OK;
+  const GstFlowReturn flow = last ? yield_last(reader, last, func, user_data) : GST_FLOW_OK;
   if (new_stream)
     reader->next_offset = 0;
   return flow;

@@ -6,19 +6,10 @@
  * A stream carries the reports of one element: an identifier drops those that reach it. */
 #pragma once
 
-#include <gst/gst.h>
+#include "gstsysidentelement.h"
 
 #define GST_SYSIDENT_META_NAME "GstSysidentMeta"
 #define GST_SYSIDENT_FORMAT_VERSION 1
-
-/* What upstream is told once an element has posted an error; pass on the EOS that follows.
- * GST_FLOW_ERROR would add an "Internal data stream error" that hides the cause. */
-#define GST_SYSIDENT_FLOW_AFTER_ERROR GST_FLOW_EOS
-
-/* Call it in a streaming thread before posting an error. gst-launch 1.22 never exits if an error
- * comes between its request for PAUSED and the start of its main loop, so this gives it a moment.
- */
-void gst_sysident_pause_before_error(GstElement *element);
 
 /* Registers the meta on the first call. */
 const GstMetaInfo *gst_sysident_meta_get_info(void);
@@ -39,6 +30,11 @@ void gst_sysident_report_send(GstElement *element, GstStructure *report, GstBuff
 void gst_sysident_report_send_last(GstElement *element, GstStructure *report, GstPad *srcpad,
                                    gboolean post);
 
+/* For a stream that ends exactly on a report: takes that report again, with what only the last one
+ * carries. It is not posted, and has an event of its own, so that no program counts it twice. */
+void gst_sysident_report_send_amended(GstStructure *report, GstPad *srcpad);
+
+/* True for an amended report too. */
 gboolean gst_sysident_event_is_last_report(GstEvent *event);
 
 /* Gets a borrowed report. Its "element" field names the factory; its own name is not to be used. */
@@ -48,6 +44,7 @@ typedef GstFlowReturn (*GstSysidentReportFunc)(const GstStructure *report, gpoin
 typedef struct {
   guint64 next_offset; /* anything below this is a repeat */
   GstEvent *last;      /* held until EOS, since elements that re-cut buffers let it overtake them */
+  GstSysidentReportFunc amend; /* may be set: gets a report that replaces the one before it */
 } GstSysidentReader;
 
 /* Give these every buffer and every event of the sink pad, before forwarding it. They borrow it,

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "gstsysidentvalues.h"
 
+#include <string.h>
+
 gboolean gst_sysident_value_get_number(const GValue *value, gdouble *number) {
   switch (G_VALUE_TYPE(value)) {
   case G_TYPE_DOUBLE:
@@ -62,6 +64,47 @@ void gst_sysident_set_array(GstStructure *fields, const gchar *name, const gdoub
   gst_structure_take_value(fields, name, &array);
 }
 
+void gst_sysident_set_indices(GstStructure *fields, const gchar *name, const guint *indices,
+                              guint count) {
+  GValue array = G_VALUE_INIT;
+  gst_value_array_init(&array, count);
+  for (guint i = 0; i < count; i++)
+    gst_sysident_value_append_int(&array, (gint)indices[i]);
+  gst_structure_take_value(fields, name, &array);
+}
+
+/* G_MAXSIZE if it overflows. */
+static gsize packed_size(guint rank, const guint *shape) {
+  gsize size = sizeof(gdouble);
+  for (guint axis = 0; axis < rank; axis++)
+    if (!g_size_checked_mul(&size, size, shape[axis]))
+      return G_MAXSIZE;
+  return size;
+}
+
+void gst_sysident_set_packed(GstStructure *fields, const gchar *name, const gdouble *values,
+                             guint rank, const guint *shape) {
+  g_autoptr(GBytes) bytes = g_bytes_new(values, packed_size(rank, shape));
+  g_autofree gchar *shape_name = g_strconcat(name, GST_SYSIDENT_SHAPE_SUFFIX, NULL);
+  gst_structure_set(fields, name, G_TYPE_BYTES, bytes, NULL);
+  gst_sysident_set_indices(fields, shape_name, shape, rank);
+}
+
+const gdouble *gst_sysident_peek_packed(const GstStructure *fields, const gchar *name, guint most,
+                                        guint *rank, guint *shape) {
+  if (!gst_structure_has_field_typed(fields, name, G_TYPE_BYTES))
+    return NULL;
+  g_autofree gchar *shape_name = g_strconcat(name, GST_SYSIDENT_SHAPE_SUFFIX, NULL);
+  g_autofree guint *lengths = NULL;
+  if (!gst_sysident_get_indices(fields, shape_name, &lengths, rank) || *rank == 0 || *rank > most)
+    return NULL;
+  memcpy(shape, lengths, *rank * sizeof *shape);
+  GBytes *bytes = g_value_get_boxed(gst_structure_get_value(fields, name));
+  return bytes && g_bytes_get_size(bytes) == packed_size(*rank, shape)
+             ? g_bytes_get_data(bytes, NULL)
+             : NULL;
+}
+
 static guint array_size(const GValue *value) {
   return value && GST_VALUE_HOLDS_ARRAY(value) ? gst_value_array_get_size(value) : 0;
 }
@@ -84,6 +127,11 @@ static gboolean flatten(const GValue *value, guint rank, const guint *shape, GAr
 
 gdouble *gst_sysident_get_array(const GstStructure *fields, const gchar *name, guint rank,
                                 guint *shape) {
+  guint packed_rank = 0;
+  const gdouble *packed = gst_sysident_peek_packed(fields, name, rank, &packed_rank, shape);
+  if (packed && packed_rank == rank)
+    return g_memdup2(packed, packed_size(rank, shape));
+
   const GValue *array = gst_structure_get_value(fields, name);
   const GValue *first = array;
   for (guint axis = 0; axis < rank; axis++) {

@@ -20,6 +20,7 @@ orc_lib = static_library('gstsysident-orc', orc_source,
 gst_common_deps = [sysident_dep, gst_dep, gst_audio_dep, m_dep]
 gst_common_dep = declare_dependency(
   link_with: static_library('gstsysident-common',
+    'gstsysidentelement.c',
     'gstsysidentmodel.c',
     'gstsysidentnames.c',
     'gstsysidentreport.c',

@@ -107,7 +107,6 @@ static GstFlowReturn push_frames(GstCsvParse *self, const double *values, guint6
   const GstFlowReturn flow = gst_pad_push(self->srcpad, buffer);
   if (flow != GST_FLOW_NOT_NEGOTIATED)
     return flow;
-  gst_sysident_pause_before_error(GST_ELEMENT(self));
   GST_ELEMENT_ERROR(self, CORE, NEGOTIATION,
                     ("The next element does not take %u channels of F64 at %u Hz. Pick other "
                      "columns, set rate, or add audioconvert.",
@@ -141,7 +140,6 @@ static void stop_reading(GstCsvParse *self, GError *error) {
     self->flow = GST_FLOW_EOS;
   if (!error)
     return;
-  gst_sysident_pause_before_error(GST_ELEMENT(self));
   if (error->code == CSV_ERROR_OPTION)
     GST_ELEMENT_ERROR(self, LIBRARY, SETTINGS, ("%s", error->message), (NULL));
   else
@@ -190,7 +188,6 @@ static GstFlowReturn gst_csv_parse_chain(GstPad *pad G_GNUC_UNUSED, GstObject *p
   GstCsvParse *self = GST_CSV_PARSE(parent);
   GstMapInfo map;
   if (!gst_buffer_map(buffer, &map, GST_MAP_READ)) {
-    gst_sysident_pause_before_error(GST_ELEMENT(self));
     GST_ELEMENT_ERROR(self, RESOURCE, READ, ("An input buffer cannot be read."), (NULL));
     gst_buffer_unref(buffer);
     return GST_SYSIDENT_FLOW_AFTER_ERROR;
@@ -393,6 +390,7 @@ static void gst_csv_parse_class_init(GstCsvParseClass *klass) {
   gst_csv_settings_install(object_class);
 
   GstElementClass *element_class = GST_ELEMENT_CLASS(klass);
+  element_class->post_message = gst_sysident_post_message;
   element_class->change_state = gst_csv_parse_change_state;
   gst_element_class_add_static_pad_template(element_class, &sink_template);
   gst_element_class_add_static_pad_template(element_class, &src_template);

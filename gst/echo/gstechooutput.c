@@ -173,7 +173,6 @@ static GstFlowReturn make_canceller(GstEchoOutput *output, guint references) {
   sysident_echo *canceller = NULL;
   sysident_error error;
   if (sysident_echo_create(&settings, &canceller, &error) != SYSIDENT_OK) {
-    gst_sysident_pause_before_error(GST_ELEMENT(output->element));
     GST_ELEMENT_ERROR(output->element, LIBRARY, SETTINGS, ("%s", error.message), (NULL));
     return GST_SYSIDENT_FLOW_AFTER_ERROR;
   }

@@ -250,6 +250,7 @@ static void gst_rls_echo_class_init(GstRlsEchoClass *klass) {
   gst_sysident_meta_get_info();
 
   GstElementClass *element_class = GST_ELEMENT_CLASS(klass);
+  element_class->post_message = gst_sysident_post_message;
   add_template(element_class, "sink", GST_PAD_SINK, CAPS_UP_TO(SYSIDENT_ECHO_MAX_MICROPHONES));
   add_template(element_class, "reference", GST_PAD_SINK, CAPS_UP_TO(SYSIDENT_ECHO_MAX_REFERENCES));
   add_template(element_class, "src", GST_PAD_SRC, CAPS_UP_TO(SYSIDENT_ECHO_MAX_MICROPHONES));

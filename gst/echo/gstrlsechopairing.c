@@ -98,7 +98,6 @@ static gboolean drop_past_reference(GstRlsEcho *self, const GstEchoRun *micropho
 }
 
 static GstFlowReturn refuse_rates(GstRlsEcho *self, guint microphone, guint reference) {
-  gst_sysident_pause_before_error(GST_ELEMENT(self));
   GST_ELEMENT_ERROR(
       self, STREAM, FORMAT,
       ("The microphone's rate is %u Hz and the reference's is %u Hz, but they must be "

@@ -6,6 +6,8 @@
 #include "gstidentstored.h"
 #include "gstsysidentreport.h"
 
+#define GST_CAT_DEFAULT GST_IDENT_DEBUG(self)
+
 G_DEFINE_ABSTRACT_TYPE(GstIdentBase, gst_ident_base, GST_TYPE_BASE_TRANSFORM)
 
 static GstStaticPadTemplate sink_template = GST_STATIC_PAD_TEMPLATE(
@@ -79,6 +81,12 @@ static gboolean load_stored(GstIdentBase *self, GError **error) {
       location ? gst_ident_stored_load(GST_ELEMENT(self), location, error) : NULL;
   if (location && !stored)
     return FALSE;
+  if (stored)
+    GST_INFO_OBJECT(self,
+                    "read %u modes of %u x %u coefficients, %s covariance and %" G_GSIZE_FORMAT
+                    " bytes of state",
+                    stored->model.modes, stored->model.targets, stored->model.regressors,
+                    stored->model.covariance ? "a" : "no", stored->model.state.size);
   replace_stored(self, g_strdup(location), stored);
   return TRUE;
 }
@@ -91,9 +99,9 @@ static gboolean fill_settings(GstIdentBase *self, GstIdentSettings *settings, gu
                                  klass->switching, channels, error);
 }
 
-gboolean gst_ident_base_configure(GstIdentBase *self, const GstSysidentStream *stream,
-                                  GError **error) {
-  const gboolean first = !self->flow.runner.core;
+gboolean gst_ident_base_configure(GstIdentBase *self, GstIdentRunner *runner,
+                                  const GstSysidentStream *stream, GError **error) {
+  const gboolean first = !runner->core;
   if (first && !load_stored(self, error))
     return FALSE;
 
@@ -105,7 +113,7 @@ gboolean gst_ident_base_configure(GstIdentBase *self, const GstSysidentStream *s
   settings.core.tuning = gst_ident_settings_tuning(self->frozen, stream->rate);
   GST_OBJECT_UNLOCK(self);
 
-  ready = ready && gst_ident_runner_configure(&self->flow.runner, &settings.core, stream, error);
+  ready = ready && gst_ident_runner_configure(runner, &settings.core, stream, error);
   gst_ident_settings_clear(&settings);
   g_atomic_int_or(&self->requests, GST_IDENT_RETUNE);
   if (ready && first && self->stored)
@@ -163,7 +171,6 @@ static gboolean transform_meta(GstBaseTransform *transform, GstBuffer *out, GstM
 
 static gboolean stop(GstBaseTransform *transform) {
   GstIdentBase *self = GST_IDENT_BASE(transform);
-  gst_ident_flow_clear(&self->flow);
   replace_stored(self, NULL, NULL);
   GST_OBJECT_LOCK(self);
   g_clear_pointer(&self->frozen, gst_structure_free);
@@ -204,6 +211,7 @@ static void gst_ident_base_class_init(GstIdentBaseClass *klass) {
                              G_CALLBACK(request_reset), NULL, NULL, NULL, G_TYPE_NONE, 0);
 
   GstElementClass *element_class = GST_ELEMENT_CLASS(klass);
+  element_class->post_message = gst_sysident_post_message;
   element_class->change_state = change_state;
   gst_element_class_add_static_pad_template(element_class, &sink_template);
   gst_element_class_add_static_pad_template(element_class, &src_template);
@@ -211,7 +219,6 @@ static void gst_ident_base_class_init(GstIdentBaseClass *klass) {
   klass->parent.transform_caps = transform_caps;
   klass->parent.transform_meta = transform_meta;
   klass->parent.stop = stop;
-  gst_ident_flow_class_init(&klass->parent);
   gst_type_mark_as_plugin_api(GST_TYPE_IDENT_BASE, 0);
 }
 
@@ -219,5 +226,4 @@ static void gst_ident_base_init(GstIdentBase *self) {
   self->given = gst_structure_new_empty("given");
   gst_base_transform_set_passthrough(&self->parent, FALSE);
   gst_base_transform_set_gap_aware(&self->parent, TRUE);
-  gst_ident_flow_init(self);
 }

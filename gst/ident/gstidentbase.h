@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The base class of rlsident and jmlsident. gstidentbase.c has its properties, states and
- * negotiation, and gstidentflow.c what it does with buffers and events. */
+/* The properties, the stored model and the negotiation of rlsident and jmlsident. Its subclass
+ * GstIdentFilter does the streaming. */
 #pragma once
 
 #include "gstidentrunner.h"
-#include "gstidenttiming.h"
 #include "gstsysidentmodel.h"
 
 #include <gst/base/gstbasetransform.h>
@@ -18,31 +17,6 @@ enum {
   GST_IDENT_RESET = 1 << 1,
 };
 
-/* What belongs to the streaming thread. It is zeroed when the element stops. */
-typedef struct {
-  GstIdentRunner runner;
-  GstIdentTimeline timeline;
-  GstIdentPace pace;
-  gboolean failed;
-  gboolean warned_of_pace;
-  gboolean tuning_refused; /* and the warning has been given */
-
-  gchar **names; /* of the input channels, or NULL */
-  gboolean names_changed;
-
-  GstMemory *partial; /* the bytes of a frame that the previous buffer ended in */
-  gboolean recut;     /* the queued buffer does not start where it did upstream */
-  gsize consumed;     /* frames of it that are done */
-
-  gboolean post_messages;
-  guint64 report_interval;
-  guint64 offset;          /* frames so far */
-  guint64 reported_offset; /* and at the previous report */
-  gboolean reported;
-  gboolean unbroken; /* frames have come since that report, and since the latest jump */
-  GstClockTime unbroken_start;
-} GstIdentFlow;
-
 typedef struct {
   GstBaseTransform parent;
 
@@ -54,24 +28,21 @@ typedef struct {
   GstSysidentModel *stored; /* replaced only while no data flows, or by the streaming thread */
 
   guint requests; /* atomic */
-
-  GstIdentFlow flow;
 } GstIdentBase;
 
 typedef struct {
   GstBaseTransformClass parent;
   gboolean switching;
+  GstDebugCategory *debug;
 } GstIdentBaseClass;
 
 GType gst_ident_base_get_type(void);
 
-/* For gstidentflow.c. */
-void gst_ident_post_error(GstElement *element, const GError *error);
-/* Readies the runner for these caps. */
-gboolean gst_ident_base_configure(GstIdentBase *self, const GstSysidentStream *stream,
-                                  GError **error);
+/* The debug category of the element's own class. */
+#define GST_IDENT_DEBUG(object) (((GstIdentBaseClass *)G_OBJECT_GET_CLASS(object))->debug)
 
-/* For gstidentbase.c. */
-void gst_ident_flow_class_init(GstBaseTransformClass *klass);
-void gst_ident_flow_init(GstIdentBase *self);
-void gst_ident_flow_clear(GstIdentFlow *flow);
+void gst_ident_post_error(GstElement *element, const GError *error);
+
+/* Readies the runner for these caps. */
+gboolean gst_ident_base_configure(GstIdentBase *self, GstIdentRunner *runner,
+                                  const GstSysidentStream *stream, GError **error);

@@ -6,6 +6,7 @@
 #include <json-glib/json-glib.h>
 #include <math.h>
 #include <string.h>
+#include <sysident.h>
 
 /* json-glib 1.6 recurses without a limit. Reports nest four deep; the rest is room for brackets in
  * channel names, which this count does not tell apart. */
@@ -25,6 +26,12 @@ static void append_double(GString *text, gdouble number) {
     g_string_append(text, ".0");
 }
 
+static void append_base64(GString *text, GBytes *bytes) {
+  g_autofree gchar *encoded =
+      g_base64_encode(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+  g_string_append_printf(text, "\"%s\"", encoded);
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): one level for each axis */
 static void append_value(GString *text, const GValue *value) {
   gdouble number = 0;
@@ -41,6 +48,8 @@ static void append_value(GString *text, const GValue *value) {
     g_string_append_c(text, ']');
   } else if (G_VALUE_HOLDS_STRING(value) && g_value_get_string(value)) {
     append_string(text, g_value_get_string(value));
+  } else if (G_VALUE_HOLDS(value, G_TYPE_BYTES) && g_value_get_boxed(value)) {
+    append_base64(text, g_value_get_boxed(value));
   } else if (G_VALUE_HOLDS_BOOLEAN(value)) {
     g_string_append(text, g_value_get_boolean(value) ? "true" : "false");
   } else if (gst_sysident_value_get_number(value, &number) &&
@@ -52,15 +61,44 @@ static void append_value(GString *text, const GValue *value) {
   }
 }
 
+/* Returns the first value that was not used. */
+/* NOLINTNEXTLINE(misc-no-recursion): one level for each axis */
+static const gdouble *append_packed(GString *text, const gdouble *values, guint rank,
+                                    const guint *shape) {
+  g_string_append_c(text, '[');
+  for (guint i = 0; i < shape[0]; i++) {
+    if (i > 0)
+      g_string_append_c(text, ',');
+    if (rank == 1)
+      append_double(text, *values++);
+    else
+      values = append_packed(text, values, rank - 1, shape + 1);
+  }
+  g_string_append_c(text, ']');
+  return values;
+}
+
+static void append_field(GString *text, const GstStructure *report, const gchar *name) {
+  guint rank = 0;
+  guint shape[SYSIDENT_MAX_RANK];
+  const gdouble *packed = gst_sysident_peek_packed(report, name, SYSIDENT_MAX_RANK, &rank, shape);
+  append_string(text, name);
+  g_string_append_c(text, ':');
+  if (packed)
+    append_packed(text, packed, rank, shape);
+  else
+    append_value(text, gst_structure_get_value(report, name));
+}
+
 void gst_ident_json_append(GString *text, const GstStructure *report) {
   g_string_append_c(text, '{');
   for (gint i = 0; i < gst_structure_n_fields(report); i++) {
     const gchar *name = gst_structure_nth_field_name(report, i);
+    if (g_str_has_suffix(name, GST_SYSIDENT_SHAPE_SUFFIX))
+      continue;
     if (i > 0)
       g_string_append_c(text, ',');
-    append_string(text, name);
-    g_string_append_c(text, ':');
-    append_value(text, gst_structure_get_value(report, name));
+    append_field(text, report, name);
   }
   g_string_append(text, "}\n");
 }
@@ -107,7 +145,9 @@ static void read_member(JsonObject *object G_GNUC_UNUSED, const gchar *name, Jso
     gst_sysident_set_strings(report, name, strings);
   } else if (holds(node, G_TYPE_BOOLEAN)) {
     gst_structure_set(report, name, G_TYPE_BOOLEAN, json_node_get_boolean(node), NULL);
-  } else if (!holds(node, G_TYPE_STRING)) {
+  } else if (holds(node, G_TYPE_STRING)) {
+    gst_structure_set(report, name, G_TYPE_STRING, json_node_get_string(node), NULL);
+  } else {
     GValue value = G_VALUE_INIT;
     read_numbers(node, &value);
     gst_structure_take_value(report, name, &value);

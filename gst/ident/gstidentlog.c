@@ -20,6 +20,9 @@
 #define PROGRESS_INTERVAL G_USEC_PER_SEC
 #define FILE_MODE 0666 /* before the umask */
 
+GST_DEBUG_CATEGORY_STATIC(identlog_debug);
+#define GST_CAT_DEFAULT identlog_debug
+
 #define GST_IDENT_LOG(object) ((GstIdentLog *)(object))
 
 typedef struct {
@@ -30,6 +33,7 @@ typedef struct {
   gchar *path; /* the location that is open, for messages; NULL when printing the summary */
   gint file;
   goffset length;       /* of the whole lines written */
+  goffset line_start;   /* of the last of them */
   gboolean streamed;    /* a buffer has arrived */
   gboolean heard;       /* a report has arrived */
   gboolean summary_due; /* and one has since the summary was printed */
@@ -57,7 +61,6 @@ static GstStaticPadTemplate src_template =
 
 static GstFlowReturn fail_to_write(GstIdentLog *self, gint cause) {
   const gchar *path = self->path ? self->path : "standard output";
-  gst_sysident_pause_before_error(GST_ELEMENT(self));
   if (cause == ENOSPC || cause == EDQUOT)
     GST_ELEMENT_ERROR(self, RESOURCE, NO_SPACE_LEFT,
                       ("Cannot write reports to \"%s\": %s. Free some space, or choose another "
@@ -94,6 +97,8 @@ static GstFlowReturn write_text(GstIdentLog *self) {
     cut_file(self); /* leaves whole lines only */
     return fail_to_write(self, cause);
   }
+  GST_LOG_OBJECT(self, "wrote %" G_GSIZE_FORMAT " bytes", size);
+  self->line_start = self->length;
   self->length += (goffset)size;
   return GST_FLOW_OK;
 }
@@ -115,6 +120,21 @@ static GstFlowReturn take_report(const GstStructure *report, gpointer user_data)
   self->next_progress = now + PROGRESS_INTERVAL;
   gst_ident_summary_append_progress(&self->summary, self->text);
   return write_text(self);
+}
+
+/* Appends the new line, and then turns the old one into spaces before it. So a crash loses neither,
+ * and a program that follows the file never meets half a line. A pipe keeps both. */
+static GstFlowReturn amend_report(const GstStructure *report, gpointer user_data) {
+  GstIdentLog *self = user_data;
+  if (!self->path)
+    return GST_FLOW_OK;
+  const goffset start = self->line_start;
+  const gsize size = self->length - start;
+  const GstFlowReturn flow = take_report(report, self);
+  g_autofree gchar *spaces = g_strnfill(size, ' ');
+  if (flow == GST_FLOW_OK && pwrite(self->file, spaces, size, start) < 0)
+    GST_DEBUG_OBJECT(self, "the report before stays: %s", g_strerror(errno));
+  return flow;
 }
 
 static void print_summary(GstIdentLog *self) {
@@ -154,7 +174,7 @@ static gboolean start(GstBaseTransform *transform) {
   g_autofree gchar *location = g_strdup(self->location);
   GST_OBJECT_UNLOCK(self);
   self->file = STDOUT_FILENO;
-  self->length = self->next_progress = 0;
+  self->length = self->line_start = self->next_progress = 0;
   self->streamed = self->heard = self->failed = FALSE;
   if (!location)
     return TRUE;
@@ -162,6 +182,7 @@ static gboolean start(GstBaseTransform *transform) {
   self->file = g_open(location, O_WRONLY | O_CREAT | O_CLOEXEC, FILE_MODE);
   const gint cause = errno;
   self->path = g_filename_display_name(location);
+  GST_INFO_OBJECT(self, "logging to \"%s\"", self->path);
   if (self->file >= 0)
     return TRUE;
   GST_ELEMENT_ERROR(self, RESOURCE, OPEN_WRITE,
@@ -221,8 +242,10 @@ static void gst_ident_log_class_init(GstIdentLogClass *klass) {
                           NULL, GST_IDENT_PARAM_READY));
 
   GstElementClass *element_class = GST_ELEMENT_CLASS(klass);
+  element_class->post_message = gst_sysident_post_message;
   gst_element_class_add_static_pad_template(element_class, &sink_template);
   gst_element_class_add_static_pad_template(element_class, &src_template);
+  GST_DEBUG_CATEGORY_INIT(identlog_debug, "identlog", 0, "Identification log");
   gst_element_class_set_static_metadata(
       element_class, "Identification log", "Filter/Analyzer/Audio",
       "Prints the reports of an identifier, or writes them as JSON Lines", GST_SYSIDENT_AUTHOR);
@@ -236,6 +259,7 @@ static void gst_ident_log_class_init(GstIdentLogClass *klass) {
 
 static void gst_ident_log_init(GstIdentLog *self) {
   self->text = g_string_new(NULL);
+  self->reader.amend = amend_report;
   gst_base_transform_set_passthrough(&self->parent, TRUE);
   gst_base_transform_set_gap_aware(&self->parent, TRUE);
 }

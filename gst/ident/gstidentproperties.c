@@ -24,8 +24,8 @@ static GType instruction_set_type(void) {
 }
 
 void gst_ident_install_properties(GObjectClass *klass, GParamSpec *const *specs) {
-  const GObjectClass *parent = g_type_class_peek_parent(klass);
-  if (!klass->set_property) {
+  for (GObjectClass *parent = klass; !klass->set_property;) {
+    parent = g_type_class_peek_parent(parent);
     klass->set_property = parent->set_property;
     klass->get_property = parent->get_property;
   }
@@ -36,34 +36,22 @@ void gst_ident_install_properties(GObjectClass *klass, GParamSpec *const *specs)
 
 /* The arrays name no element type and the counts no tight limit. GObject would only log a value
  * that it refuses and run on with the default; this way a wrong one is an error with a cure. */
-static void install_model_properties(GObjectClass *klass, const sysident_layout *layout) {
-  GParamSpec *const specs[] = {
-      gst_param_spec_array("input-channels", "Input channels",
-                           "Channels that drive the plant, from 0, as in \"<0,2>\" "
-                           "(empty: every channel that is not an output or a state)",
-                           NULL, GST_IDENT_PARAM_READY),
-      gst_param_spec_array("output-channels", "Output channels",
-                           "Channels to model, from 0, as in \"<1>\" "
-                           "(empty: the last channel that is not an input or a state)",
-                           NULL, GST_IDENT_PARAM_READY),
-      gst_param_spec_array("state-channels", "State channels",
-                           "Channels that hold a measured state, from 0; with taps=1 the model "
-                           "is then [A B; C D]",
-                           NULL, GST_IDENT_PARAM_READY),
-      g_param_spec_uint("taps", "Taps",
-                        "Samples of each input in the regressor (1: a static regression, "
-                        "0: no input); at most 4096 regressors in all",
-                        0, G_MAXINT, layout->taps, GST_IDENT_PARAM_READY),
-      g_param_spec_uint("delay", "Delay", "Lag of the first tap, in frames", 0, G_MAXINT,
-                        layout->delay, GST_IDENT_PARAM_READY),
-      g_param_spec_uint("feedback", "Feedback",
-                        "Past samples of each output in the regressor (ARX)", 0, G_MAXINT,
-                        layout->feedback, GST_IDENT_PARAM_READY),
-      g_param_spec_boolean("intercept", "Intercept", "Add a constant term", layout->intercept,
-                           GST_IDENT_PARAM_READY),
-      NULL,
-  };
-  gst_ident_install_properties(klass, specs);
+static GParamSpec *layout_spec(const sysident_field *field, const sysident_layout *defaults) {
+  const GParamFlags flags = GST_IDENT_PARAM_READY & ~G_PARAM_STATIC_NICK;
+  const gdouble value = sysident_field_number(field, defaults);
+  g_autofree gchar *nick = g_strdelimit(g_strdup(field->name), "-", ' ');
+  *nick = g_ascii_toupper(*nick);
+  if (field->type == SYSIDENT_FIELD_CHANNELS)
+    return gst_param_spec_array(field->name, nick, field->description, NULL, flags);
+  if (field->type == SYSIDENT_FIELD_BOOL)
+    return g_param_spec_boolean(field->name, nick, field->description, value != 0, flags);
+  return g_param_spec_uint(field->name, nick, field->description, 0, G_MAXINT, (guint)value, flags);
+}
+
+static void install_layout_properties(GObjectClass *klass, const sysident_layout *defaults) {
+  const sysident_field *field = NULL;
+  for (guint i = 0; (field = sysident_layout_field(i)); i++)
+    gst_ident_install_properties(klass, (GParamSpec *[]){layout_spec(field, defaults), NULL});
 }
 
 static void install_tuning_properties(GObjectClass *klass, const sysident_tuning *tuning) {
@@ -141,7 +129,7 @@ static void install_report_properties(GObjectClass *klass) {
 
 void gst_ident_install_shared_properties(GObjectClass *klass) {
   const sysident_settings defaults = sysident_default_settings();
-  install_model_properties(klass, &defaults.layout);
+  install_layout_properties(klass, &defaults.layout);
   install_tuning_properties(klass, &defaults.tuning);
   install_estimator_properties(klass, &defaults);
   install_report_properties(klass);

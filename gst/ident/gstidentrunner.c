@@ -55,6 +55,8 @@ static gboolean choose_core(GstIdentRunner *runner, const sysident_settings *set
     sysident_destroy(runner->core);
   }
   runner->core = fresh;
+  g_free(runner->levels);
+  runner->levels = g_new0(gdouble, (gsize)2 * sysident_layout_targets(sysident_get_layout(fresh)));
   return TRUE;
 }
 
@@ -63,7 +65,7 @@ static gboolean allocate_scratch(GstIdentRunner *runner, GError **error) {
   const gsize chunk = MAX(CHUNK_SAMPLES / runner->stream.channels, FEWEST_CHUNK_FRAMES);
   const gsize per_frame = runner->stream.channels + layout->channels + runner->width;
   g_free(runner->frames);
-  runner->frames = g_try_new0(gdouble, chunk * per_frame + (gsize)2 * layout->channels);
+  runner->frames = g_try_new0(gdouble, chunk * per_frame);
   if (!runner->frames) {
     g_set_error_literal(error, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_NO_SPACE_LEFT,
                         "Out of memory. Raise the process's memory limit.");
@@ -72,7 +74,6 @@ static gboolean allocate_scratch(GstIdentRunner *runner, GError **error) {
   runner->chunk = chunk;
   runner->restride = runner->frames + chunk * runner->stream.channels;
   runner->results = runner->restride + chunk * layout->channels;
-  runner->levels = runner->results + chunk * runner->width;
   return TRUE;
 }
 
@@ -95,6 +96,7 @@ gboolean gst_ident_runner_configure(GstIdentRunner *runner, const sysident_setti
 void gst_ident_runner_clear(GstIdentRunner *runner) {
   g_clear_pointer(&runner->core, sysident_destroy);
   g_free(runner->frames);
+  g_free(runner->levels);
   *runner = (GstIdentRunner){0};
 }
 
@@ -138,15 +140,34 @@ void gst_ident_runner_process(GstIdentRunner *runner, const guint8 *in, guint8 *
                   MIN(runner->chunk, count - done));
 }
 
-void gst_ident_runner_describe(GstIdentRunner *runner, GstStructure *report,
-                               const gchar *const *names) {
-  const sysident_model *model = sysident_read_model(runner->core);
-  gst_sysident_report_set_model(report, model, runner->switching);
+static guint count_targets(const GstIdentRunner *runner) {
+  return sysident_layout_targets(sysident_get_layout(runner->core));
+}
 
-  gdouble *output_rms = runner->levels + model->targets;
-  sysident_take_levels(runner->core, runner->levels, output_rms);
-  gst_sysident_set_array(report, "residual-rms", runner->levels, 1, &model->targets);
-  gst_sysident_set_array(report, "output-rms", output_rms, 1, &model->targets);
+void gst_ident_runner_take_levels(GstIdentRunner *runner) {
+  sysident_take_levels(runner->core, runner->levels, runner->levels + count_targets(runner));
+}
+
+gboolean gst_ident_runner_can_resume(const GstIdentRunner *runner) {
+  return sysident_layout_regressors(sysident_get_layout(runner->core)) <=
+         SYSIDENT_MAX_COVARIANCE_REGRESSORS;
+}
+
+static void describe_model(GstIdentRunner *runner, GstStructure *report, gboolean with_state) {
+  const gsize size = with_state ? sysident_state_size(runner->core) : 0;
+  g_autofree gpointer state = g_try_malloc(size);
+  const sysident_model *model = with_state
+                                    ? sysident_read_state(runner->core, state, state ? size : 0)
+                                    : sysident_read_model(runner->core);
+  gst_sysident_report_set_model(report, model, runner->switching);
+}
+
+void gst_ident_runner_describe(GstIdentRunner *runner, GstStructure *report,
+                               const gchar *const *names, gboolean last) {
+  const guint targets = count_targets(runner);
+  describe_model(runner, report, last && gst_ident_runner_can_resume(runner));
+  gst_sysident_set_array(report, "residual-rms", runner->levels, 1, &targets);
+  gst_sysident_set_array(report, "output-rms", runner->levels + targets, 1, &targets);
 
   const sysident_counts counts = total_counts(runner);
   gst_structure_set(report, "updates", G_TYPE_UINT64, counts.updates, "outliers", G_TYPE_UINT64,

@@ -20,7 +20,7 @@ typedef struct {
   gdouble *frames;   /* [chunk][stream.channels] */
   gdouble *restride; /* [chunk][the core's channels] */
   gdouble *results;  /* [chunk][width] */
-  gdouble *levels;   /* [2][targets] */
+  gdouble *levels;   /* [2][targets]: of the residual, then of the output */
 } GstIdentRunner;
 
 /* Keeps the model if the settings pick the same channels as before. After a failure the runner can
@@ -32,9 +32,15 @@ void gst_ident_runner_clear(GstIdentRunner *runner);
 /* Turns `count` frames into as many output frames. `in` is NULL for frames that are missing. */
 void gst_ident_runner_process(GstIdentRunner *runner, const guint8 *in, guint8 *out, gsize count);
 
-/* Adds the model, the counts, the layout, and the levels since the previous call. */
+/* Takes the levels since the previous call, for the reports until the next. */
+void gst_ident_runner_take_levels(GstIdentRunner *runner);
+
+/* Whether the model is small enough for its last report to carry the covariance and the state. */
+gboolean gst_ident_runner_can_resume(const GstIdentRunner *runner);
+
+/* Adds the model, the levels, the counts and the layout. */
 void gst_ident_runner_describe(GstIdentRunner *runner, GstStructure *report,
-                               const gchar *const *names);
+                               const gchar *const *names, gboolean last);
 
 /* Names for the output channels, given those of the input. Free them with g_strfreev(). */
 gchar **gst_ident_runner_output_names(const GstIdentRunner *runner, const gchar *const *names);

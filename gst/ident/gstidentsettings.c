@@ -29,25 +29,29 @@ static guint list_length(const GstStructure *given, const gchar *name) {
 }
 
 /* Leaves `channels` as it is if the property is empty. */
-static gboolean get_channels(const GstStructure *given, const gchar *name, guint **storage,
+static gboolean get_channels(GstIdentSettings *self, const GstStructure *given, const gchar *name,
                              sysident_channels *channels, GError **error) {
   if (list_length(given, name) == 0)
     return TRUE;
-  if (!gst_sysident_get_indices(given, name, storage, &channels->count))
-    return refuse_list(given, name, "channel numbers from 0, as in \"<0,2>\"", error);
-  channels->index = *storage;
-  return TRUE;
+  guint *indices = NULL;
+  const gboolean valid = gst_sysident_get_indices(given, name, &indices, &channels->count);
+  channels->index = indices;
+  self->arrays = g_slist_prepend(self->arrays, indices);
+  return valid || refuse_list(given, name, "channel numbers from 0, as in \"<0,2>\"", error);
 }
 
 static gboolean get_layout(GstIdentSettings *self, const GstStructure *given, GError **error) {
-  sysident_layout *layout = &self->core.layout;
-  gst_structure_get_uint(given, "taps", &layout->taps);
-  gst_structure_get_uint(given, "delay", &layout->delay);
-  gst_structure_get_uint(given, "feedback", &layout->feedback);
-  layout->intercept = get_bool(given, "intercept", layout->intercept);
-  return get_channels(given, "input-channels", self->channel_lists, &layout->inputs, error) &&
-         get_channels(given, "output-channels", self->channel_lists + 1, &layout->outputs, error) &&
-         get_channels(given, "state-channels", self->channel_lists + 2, &layout->states, error);
+  const sysident_field *field = NULL;
+  for (guint i = 0; (field = sysident_layout_field(i)); i++) {
+    gpointer at = sysident_field_at(field, &self->core.layout);
+    if (field->type == SYSIDENT_FIELD_BOOL)
+      *(bool *)at = get_bool(given, field->name, *(bool *)at);
+    else if (field->type == SYSIDENT_FIELD_COUNT)
+      gst_structure_get_uint(given, field->name, at);
+    else if (!get_channels(self, given, field->name, at, error))
+      return FALSE;
+  }
+  return TRUE;
 }
 
 static gboolean get_coefficients(GstIdentSettings *self, const GstStructure *given,
@@ -56,10 +60,11 @@ static gboolean get_coefficients(GstIdentSettings *self, const GstStructure *giv
   guint count = list_length(given, name);
   if (count == 0)
     return TRUE;
-  self->coefficients = gst_sysident_get_array(given, name, 1, &count);
-  self->core.initial_coefficients = self->coefficients;
+  gdouble *coefficients = gst_sysident_get_array(given, name, 1, &count);
+  self->arrays = g_slist_prepend(self->arrays, coefficients);
+  self->core.initial_coefficients = coefficients;
   self->core.initial_coefficient_count = count;
-  return self->coefficients ||
+  return coefficients ||
          refuse_list(given, name, "one flat list of numbers, as in \"<1,0.5>\"", error);
 }
 
@@ -67,27 +72,17 @@ static gboolean get_coefficients(GstIdentSettings *self, const GstStructure *giv
 static gboolean check_stored_layout(const GstIdentSettings *self, const sysident_layout *stored,
                                     GError **error) {
   const sysident_layout *layout = &self->core.layout;
-  const struct {
-    const gchar *name;
-    guint given;
-    guint stored;
-  } sizes[] = {
-      {"taps", layout->taps, stored->taps},
-      {"delay", layout->delay, stored->delay},
-      {"feedback", layout->feedback, stored->feedback},
-      {"intercept", layout->intercept, stored->intercept},
-      {"the length of input-channels", layout->inputs.count, stored->inputs.count},
-      {"the length of output-channels", layout->outputs.count, stored->outputs.count},
-      {"the length of state-channels", layout->states.count, stored->states.count},
-  };
-  for (guint i = 0; i < G_N_ELEMENTS(sizes); i++)
-    if (sizes[i].given != sizes[i].stored)
+  const sysident_field *field = NULL;
+  for (guint i = 0; (field = sysident_layout_field(i)); i++)
+    if (sysident_field_number(field, layout) != sysident_field_number(field, stored))
       return REFUSE(error,
-                    "The model in model-location was fitted with %s at %u, but here it is %u. "
-                    "Leave that property unset: the layout comes from the file.",
-                    sizes[i].name, sizes[i].stored, sizes[i].given);
+                    "The model in model-location was fitted with %s%s at %.0f, but here it is "
+                    "%.0f. Leave that property unset: the layout comes from the file.",
+                    field->type == SYSIDENT_FIELD_CHANNELS ? "the length of " : "", field->name,
+                    sysident_field_number(field, stored), sysident_field_number(field, layout));
 
-  const gboolean placed = self->channel_lists[0] || self->channel_lists[1];
+  const gboolean placed = layout->inputs.index != stored->inputs.index ||
+                          layout->outputs.index != stored->outputs.index;
   if (layout->channels != stored->channels && !placed)
     return REFUSE(error,
                   "The model in model-location was fitted on %u channels, but the stream has %u. "
@@ -131,9 +126,7 @@ gboolean gst_ident_settings_fill(GstIdentSettings *settings, const GstStructure 
 }
 
 void gst_ident_settings_clear(GstIdentSettings *settings) {
-  for (guint i = 0; i < G_N_ELEMENTS(settings->channel_lists); i++)
-    g_free(settings->channel_lists[i]);
-  g_free(settings->coefficients);
+  g_clear_slist(&settings->arrays, g_free);
 }
 
 guint gst_ident_settings_width(const GstIdentSettings *settings) {

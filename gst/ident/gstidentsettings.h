@@ -7,8 +7,7 @@
 /* The library's settings and the arrays that they point to. Start it zeroed. */
 typedef struct {
   sysident_settings core;
-  guint *channel_lists[3];
-  gdouble *coefficients;
+  GSList *arrays;
 } GstIdentSettings;
 
 /* Settings for a stream of `channels`. They point into `stored`, which may be NULL. Clear them

@@ -21,6 +21,9 @@
 #define MAX_BUFFER_FRAMES (1 << 20)
 #define PLANTS_OWN (-1.0)
 
+GST_DEBUG_CATEGORY_STATIC(identtestsrc_debug);
+#define GST_CAT_DEFAULT identtestsrc_debug
+
 #define GST_IDENT_TEST_SRC(object) ((GstIdentTestSrc *)(object))
 
 typedef struct {
@@ -138,6 +141,8 @@ static gboolean start(GstBaseSrc *source) {
     stop(source);
     return FALSE;
   }
+  GST_INFO_OBJECT(self, "plant %d with seed %u at %g dB, on %" G_GSIZE_FORMAT " channels",
+                  choices.plant, choices.seed, choices.snr, channels);
   self->drifts = choices.drift > 0;
   self->buffer_frames = choices.buffer_frames;
   self->offset = self->caps_offset = self->caps_time = 0;
@@ -175,9 +180,16 @@ static GstClockTime next_time(const GstIdentTestSrc *self) {
 
 static gboolean set_caps(GstBaseSrc *source, GstCaps *caps) {
   GstIdentTestSrc *self = GST_IDENT_TEST_SRC(source);
+  GST_DEBUG_OBJECT(self, "from frame %" G_GUINT64_FORMAT ": %" GST_PTR_FORMAT, self->offset, caps);
   self->caps_time = next_time(self);
   self->caps_offset = self->offset;
   return gst_sysident_stream_from_caps(&self->stream, caps);
+}
+
+static gboolean answer_query(GstBaseSrc *source, GstQuery *query) {
+  return gst_sysident_query_is_about_data(query)
+             ? gst_sysident_query_data(source->srcpad, query)
+             : GST_BASE_SRC_CLASS(gst_ident_test_src_parent_class)->query(source, query);
 }
 
 static void get_times(GstBaseSrc *source, GstBuffer *buffer, GstClockTime *begin,
@@ -299,6 +311,7 @@ static void gst_ident_test_src_class_init(GstIdentTestSrcClass *klass) {
   GstElementClass *element_class = GST_ELEMENT_CLASS(klass);
   element_class->change_state = change_state;
   gst_element_class_add_static_pad_template(element_class, &src_template);
+  GST_DEBUG_CATEGORY_INIT(identtestsrc_debug, "identtestsrc", 0, "Identification test source");
   gst_element_class_set_static_metadata(element_class, "Identification test source", "Source/Audio",
                                         "Simulates a known plant and posts its true model",
                                         GST_SYSIDENT_AUTHOR);
@@ -309,6 +322,7 @@ static void gst_ident_test_src_class_init(GstIdentTestSrcClass *klass) {
   source_class->get_caps = get_caps;
   source_class->fixate = fixate;
   source_class->set_caps = set_caps;
+  source_class->query = answer_query;
   source_class->get_times = get_times;
   klass->create = create;
 }

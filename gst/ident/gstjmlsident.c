@@ -11,15 +11,15 @@
  *   occupancy    gdouble [mode]       share of the frames
  *   transition   gdouble [from][to]   rows sum to 1
  */
-#include "gstidentbase.h"
+#include "gstidentfilter.h"
 #include "gstidentproperties.h"
 #include "gstsysidentelements.h"
 
-typedef GstIdentBase GstJmlsIdent;
-typedef GstIdentBaseClass GstJmlsIdentClass;
+typedef GstIdentFilter GstJmlsIdent;
+typedef GstIdentFilterClass GstJmlsIdentClass;
 
 GType gst_jmls_ident_get_type(void);
-G_DEFINE_TYPE(GstJmlsIdent, gst_jmls_ident, GST_TYPE_IDENT_BASE)
+G_DEFINE_TYPE(GstJmlsIdent, gst_jmls_ident, GST_TYPE_IDENT_FILTER)
 GST_ELEMENT_REGISTER_DEFINE(jmlsident, "jmlsident", GST_RANK_NONE, gst_jmls_ident_get_type())
 
 static GType output_type(void) {
@@ -60,6 +60,7 @@ static void gst_jmls_ident_class_init(GstJmlsIdentClass *klass) {
   };
   gst_ident_install_properties(G_OBJECT_CLASS(klass), specs);
   klass->switching = TRUE;
+  GST_DEBUG_CATEGORY_INIT(klass->debug, "jmlsident", 0, "Switching system identifier");
   gst_element_class_set_static_metadata(
       GST_ELEMENT_CLASS(klass), "Switching system identifier", "Filter/Analyzer/Audio",
       "Identifies linear models that take turns, and the Markov chain behind the jumps",

@@ -9,17 +9,18 @@
  *   coefficients, std-errors                                 gdouble [target][regressor]
  *   noise-rms, residual-rms, output-rms                      gdouble [target]
  *   updates, outliers, skipped                               guint64
+ *   covariance, state (last report only)                     gdouble [regressor][regressor], GBytes
  *   element, format-version, rate, channels, channel-names, and the layout's properties
  */
-#include "gstidentbase.h"
+#include "gstidentfilter.h"
 #include "gstidentproperties.h"
 #include "gstsysidentelements.h"
 
-typedef GstIdentBase GstRlsIdent;
-typedef GstIdentBaseClass GstRlsIdentClass;
+typedef GstIdentFilter GstRlsIdent;
+typedef GstIdentFilterClass GstRlsIdentClass;
 
 GType gst_rls_ident_get_type(void);
-G_DEFINE_TYPE(GstRlsIdent, gst_rls_ident, GST_TYPE_IDENT_BASE)
+G_DEFINE_TYPE(GstRlsIdent, gst_rls_ident, GST_TYPE_IDENT_FILTER)
 GST_ELEMENT_REGISTER_DEFINE(rlsident, "rlsident", GST_RANK_NONE, gst_rls_ident_get_type())
 
 static GType output_type(void) {
@@ -31,6 +32,7 @@ static GType output_type(void) {
 static void gst_rls_ident_class_init(GstRlsIdentClass *klass) {
   GParamSpec *const specs[] = {gst_ident_output_spec(output_type()), NULL};
   gst_ident_install_properties(G_OBJECT_CLASS(klass), specs);
+  GST_DEBUG_CATEGORY_INIT(klass->debug, "rlsident", 0, "RLS system identifier");
   gst_element_class_set_static_metadata(
       GST_ELEMENT_CLASS(klass), "RLS system identifier", "Filter/Analyzer/Audio",
       "Identifies a linear model between the channels of a stream by recursive least squares",

@@ -2,7 +2,7 @@ plugin_config.set('HAVE_IDENT', 1)
 plugin_deps += [dependency('json-glib-1.0', version: '>= 1.6'), sim_dep]
 plugin_sources += files(
   'gstidentbase.c',
-  'gstidentflow.c',
+  'gstidentfilter.c',
   'gstidentjson.c',
   'gstidentlog.c',
   'gstidentproperties.c',

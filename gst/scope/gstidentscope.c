@@ -33,6 +33,9 @@ enum {
   PROP_FINAL_ONLY = 1
 };
 
+GST_DEBUG_CATEGORY_STATIC(identscope_debug);
+#define GST_CAT_DEFAULT identscope_debug
+
 G_DECLARE_FINAL_TYPE(GstIdentScope, gst_ident_scope, GST, IDENT_SCOPE, GstElement)
 
 struct _GstIdentScope {
@@ -84,6 +87,7 @@ static gboolean negotiate(GstIdentScope *self) {
   if (!gst_video_info_from_caps(&info, caps) || !gst_pad_set_caps(self->srcpad, caps))
     return FALSE;
 
+  GST_INFO_OBJECT(self, "drawing for %" GST_PTR_FORMAT, caps);
   self->sent_info = info;
   gst_video_info_set_interlaced_format(&self->drawn_info, CAIRO_VIDEO_FORMAT, info.interlace_mode,
                                        info.width, info.height);
@@ -151,7 +155,6 @@ static GstFlowReturn push_frame(GstIdentScope *self) {
   }
   GstBuffer *frame = draw_frame(self);
   if (!frame) {
-    gst_sysident_pause_before_error(GST_ELEMENT(self));
     GST_ELEMENT_ERROR(self, RESOURCE, NO_SPACE_LEFT,
                       ("There is no memory for a picture of %d x %d; ask for a smaller one.",
                        self->sent_info.width, self->sent_info.height),
@@ -161,6 +164,7 @@ static GstFlowReturn push_frame(GstIdentScope *self) {
   gst_structure_get_uint64(self->scene.report, "timestamp", &GST_BUFFER_PTS(frame));
   gst_structure_get_uint64(self->scene.report, "duration", &GST_BUFFER_DURATION(frame));
   announce_latency(self, GST_BUFFER_DURATION(frame));
+  GST_LOG_OBJECT(self, "drew the report at frame %" G_GUINT64_FORMAT, self->scene.offset);
   self->undrawn = FALSE;
   self->prerolled = TRUE;
   return gst_pad_push(self->srcpad, frame);
@@ -174,7 +178,6 @@ static GstFlowReturn take_report(const GstStructure *report, gpointer user_data)
   if (!self->stream.rate)
     return GST_FLOW_OK;
   if (!scene_add(&self->scene, report, self->stream.rate, &error)) {
-    gst_sysident_pause_before_error(GST_ELEMENT(self));
     GST_ELEMENT_ERROR(self, STREAM, FORMAT, ("A report cannot be drawn: %s.", error->message),
                       (NULL));
     return give_up(self);
@@ -249,7 +252,8 @@ static gboolean sink_event(GstPad *pad, GstObject *parent, GstEvent *event) {
 }
 
 static gboolean src_query(GstPad *pad, GstObject *parent, GstQuery *query) {
-  if (!gst_pad_query_default(pad, parent, query))
+  /* The number of frames to come is not known, and upstream would answer for its audio. */
+  if (gst_sysident_query_is_about_data(query) || !gst_pad_query_default(pad, parent, query))
     return FALSE;
   if (GST_QUERY_TYPE(query) == GST_QUERY_LATENCY) {
     gboolean live = FALSE;
@@ -299,6 +303,7 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *s
 static void gst_ident_scope_class_init(GstIdentScopeClass *klass) {
   GObjectClass *object_class = G_OBJECT_CLASS(klass);
   GstElementClass *element_class = GST_ELEMENT_CLASS(klass);
+  element_class->post_message = gst_sysident_post_message;
   object_class->set_property = set_property;
   object_class->get_property = get_property;
   element_class->change_state = change_state;
@@ -311,6 +316,7 @@ static void gst_ident_scope_class_init(GstIdentScopeClass *klass) {
                            G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING));
   gst_element_class_add_static_pad_template(element_class, &sink_template);
   gst_element_class_add_static_pad_template(element_class, &src_template);
+  GST_DEBUG_CATEGORY_INIT(identscope_debug, "identscope", 0, "Identification scope");
   gst_element_class_set_static_metadata(
       element_class, "Identification scope", "Visualization",
       "Draws the reports of rlsident, jmlsident or rlsecho as video frames", GST_SYSIDENT_AUTHOR);

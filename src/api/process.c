@@ -91,7 +91,7 @@ static void replay_frames(sysident *ident, si_block block, bool whole, double *e
 static void undo_false_start(sysident *ident) {
   const si_params *params = &ident->params;
   if (!si_params_weigh_by_noise(params) || params->policy == SI_POLICY_LITERAL || !params->adapt ||
-      ident->job.switching.enabled || ident->resumed)
+      ident->job.switching.enabled)
     return;
   ident->class->reset(ident->engine);
   ident->history.started = false;
@@ -116,7 +116,7 @@ static void process_block(sysident *ident, si_source source, size_t first, unsig
     else
       run_engine(ident, part, states[start] == SI_FRAME_WHOLE, to);
   }
-  if (si_opening_watch(&ident->opening, block, states))
+  if (!ident->resumed && si_opening_watch(&ident->opening, block, states))
     undo_false_start(ident);
 }
 

@@ -45,6 +45,11 @@ static void assert_same(JsonNode *node, const GValue *value) {
   } else if (gst_sysident_value_get_number(value, &number)) {
     fail_unless(json_node_get_double(node) == number, "%.17g changed", number);
     fail_unless((json_node_get_value_type(node) == G_TYPE_DOUBLE) == G_VALUE_HOLDS_DOUBLE(value));
+  } else if (G_VALUE_HOLDS(value, G_TYPE_BYTES)) {
+    gsize size = 0;
+    gpointer decoded = g_base64_decode(json_node_get_string(node), &size);
+    g_autoptr(GBytes) bytes = g_bytes_new_take(decoded, size);
+    fail_unless(g_bytes_equal(bytes, g_value_get_boxed(value)));
   } else if (G_VALUE_HOLDS_STRING(value)) {
     assert_equals_string(json_node_get_string(node), g_value_get_string(value));
   } else {

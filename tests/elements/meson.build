@@ -7,6 +7,7 @@ streams_dep = declare_dependency(
 )
 
 element_tests = {
+  'conduct': [],
   'errors': [],
   'faults': [],
   'log': dependency('json-glib-1.0'),
@@ -25,5 +26,13 @@ foreach name, extra_deps : element_tests
     workdir: meson.current_source_dir(),
     depends: plugin,
     timeout: 600,
+  )
+endforeach
+
+foreach name : ['resume']
+  test(name + '-files', python,
+    args: files('test_@0@.py'.format(name)),
+    kwargs: script_test,
+    suite: 'elements',
   )
 endforeach

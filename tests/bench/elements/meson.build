@@ -2,8 +2,10 @@ if not gst_check_dep.found()
   subdir_done()
 endif
 
-benchmark('element-overhead', executable('bench-overhead', 'overhead.c', dependencies: streams_dep),
-  env: gst_test_env,
-  depends: plugin,
-  timeout: 300,
-)
+foreach name : ['overhead', 'report']
+  benchmark('element-' + name, executable('bench-' + name, name + '.c', dependencies: streams_dep),
+    env: gst_test_env,
+    depends: plugin,
+    timeout: 300,
+  )
+endforeach

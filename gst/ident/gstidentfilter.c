@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What rlsident and jmlsident do with buffers and events. All of it runs in the streaming thread.
- */
-#include "gstidentbase.h"
+#include "gstidentfilter.h"
 
 #include "gstidentsettings.h"
 #include "gstidentstored.h"
@@ -15,39 +13,48 @@
   "raw interleaved S16, S32, F32 or F64 audio of up to " G_STRINGIFY(                              \
       GST_SYSIDENT_MAX_CHANNELS) " channels"
 
+#define GST_CAT_DEFAULT GST_IDENT_DEBUG(self)
+
+G_DEFINE_ABSTRACT_TYPE(GstIdentFilter, gst_ident_filter, GST_TYPE_IDENT_BASE)
+
 static GstBaseTransformClass *transform_class;
 
-static void fail(GstIdentBase *self, const GError *error) {
+static void fail(GstIdentFilter *self, const GError *error) {
   if (self->flow.failed)
     return;
-  gst_sysident_pause_before_error(GST_ELEMENT(self));
   gst_ident_post_error(GST_ELEMENT(self), error);
   self->flow.failed = TRUE;
 }
 
-static void fail_format(GstIdentBase *self, const gchar *found, const gchar *cure) {
+static void fail_format(GstIdentFilter *self, const gchar *found, const gchar *cure) {
   g_autoptr(GError) error =
       g_error_new(GST_STREAM_ERROR, GST_STREAM_ERROR_FORMAT,
                   "The stream is %s, but this element takes " FORMATS_TAKEN ". %s", found, cure);
   fail(self, error);
 }
 
-/* The next frame does not follow the last one. */
-static void interrupt(GstIdentFlow *flow) {
+/* The next frame does not follow the last one. Every stream starts with a discontinuity, so whether
+ * the first frame follows a stored model's last is left to the library. */
+static void interrupt(GstIdentFilter *self, const gchar *cause) {
+  GstIdentFlow *flow = &self->flow;
   g_clear_pointer(&flow->partial, gst_memory_unref);
   flow->unbroken = FALSE;
-  if (flow->runner.core)
-    sysident_interrupt(flow->runner.core);
+  if (flow->offset == 0)
+    return;
+  GST_DEBUG_OBJECT(self, "%s: dropping the history at frame %" G_GUINT64_FORMAT, cause,
+                   flow->offset);
+  sysident_interrupt(flow->runner.core);
 }
 
-static void retune(GstIdentBase *self) {
+static void retune(GstIdentFilter *self) {
   GstIdentFlow *flow = &self->flow;
   guint report_every = 0;
   flow->post_messages = TRUE;
   GST_OBJECT_LOCK(self);
-  const sysident_tuning tuning = gst_ident_settings_tuning(self->given, flow->runner.stream.rate);
-  gst_structure_get_uint(self->given, "report-every", &report_every);
-  gst_structure_get_boolean(self->given, "post-messages", &flow->post_messages);
+  const sysident_tuning tuning =
+      gst_ident_settings_tuning(self->base.given, flow->runner.stream.rate);
+  gst_structure_get_uint(self->base.given, "report-every", &report_every);
+  gst_structure_get_boolean(self->base.given, "post-messages", &flow->post_messages);
   GST_OBJECT_UNLOCK(self);
   flow->report_interval = gst_sysident_report_interval(report_every, flow->runner.stream.rate);
 
@@ -57,59 +64,82 @@ static void retune(GstIdentBase *self) {
     GST_ELEMENT_WARNING(self, LIBRARY, SETTINGS,
                         ("%s Until then the previous tuning stays.", refusal.message), (NULL));
   flow->tuning_refused = refused;
+  GST_LOG_OBJECT(self, "lambda %g, adapt %d, a report every %" G_GUINT64_FORMAT " frames",
+                 tuning.lambda, tuning.adapt, flow->report_interval);
 }
 
-static void serve_requests(GstIdentBase *self) {
-  const guint requests = g_atomic_int_and(&self->requests, 0);
+static void serve_requests(GstIdentFilter *self) {
+  const guint requests = g_atomic_int_and(&self->base.requests, 0);
   if (requests & GST_IDENT_RETUNE)
     retune(self);
-  if (requests & GST_IDENT_RESET)
+  if (requests & GST_IDENT_RESET) {
+    GST_DEBUG_OBJECT(self, "reset at frame %" G_GUINT64_FORMAT, self->flow.offset);
     sysident_reset(self->flow.runner.core);
+  }
 }
 
 /* Reads the input's channel names, and sends those of the output in their place. */
-static void update_names(GstIdentBase *self) {
+static void update_names(GstIdentFilter *self) {
   GstIdentFlow *flow = &self->flow;
   flow->names_changed = FALSE;
   g_strfreev(flow->names);
-  flow->names = gst_sysident_names_get(self->parent.sinkpad, flow->runner.stream.channels);
+  flow->names = gst_sysident_names_get(self->base.parent.sinkpad, flow->runner.stream.channels);
   const gchar *const *names = (const gchar *const *)flow->names;
   if (!names)
     return;
   g_autoptr(GError) error = NULL;
-  if (self->stored && !gst_ident_stored_check_names(
-                          self->stored, sysident_get_layout(flow->runner.core), names, &error)) {
+  if (self->base.stored &&
+      !gst_ident_stored_check_names(self->base.stored, sysident_get_layout(flow->runner.core),
+                                    names, &error)) {
     fail(self, error);
     return;
   }
   g_auto(GStrv) output_names = gst_ident_runner_output_names(&flow->runner, names);
-  gst_pad_push_event(self->parent.srcpad,
+  gst_pad_push_event(self->base.parent.srcpad,
                      gst_sysident_names_event_new((const gchar *const *)output_names));
 }
 
-static GstStructure *take_report(GstIdentBase *self) {
-  GstIdentFlow *flow = &self->flow;
+/* Ends the stretch that the next report covers. */
+static void close_stretch(GstIdentFlow *flow) {
   const GstClockTime end = gst_ident_timeline_now(&flow->timeline, &flow->runner.stream);
-  const GstClockTime start = flow->unbroken ? MIN(flow->unbroken_start, end) : end;
-  GstStructure *report = gst_sysident_report_new(GST_ELEMENT(self), flow->offset,
-                                                 &self->parent.segment, start, end - start);
-  gst_ident_runner_describe(&flow->runner, report, (const gchar *const *)flow->names);
+  flow->reported_start = flow->unbroken ? MIN(flow->unbroken_start, end) : end;
+  flow->reported_end = end;
   flow->reported = TRUE;
   flow->reported_offset = flow->offset;
   flow->unbroken = FALSE;
+  gst_ident_runner_take_levels(&flow->runner);
+}
+
+static GstStructure *make_report(GstIdentFilter *self, gboolean last) {
+  GstIdentFlow *flow = &self->flow;
+  GstStructure *report =
+      gst_sysident_report_new(GST_ELEMENT(self), flow->offset, &self->base.parent.segment,
+                              flow->reported_start, flow->reported_end - flow->reported_start);
+  gst_ident_runner_describe(&flow->runner, report, (const gchar *const *)flow->names, last);
+  GST_LOG_OBJECT(self, "%s report at frame %" G_GUINT64_FORMAT, last ? "last" : "a", flow->offset);
   return report;
 }
 
-static void send_last_report(GstIdentBase *self) {
+static GstStructure *take_report(GstIdentFilter *self, gboolean last) {
+  close_stretch(&self->flow);
+  return make_report(self, last);
+}
+
+static void send_last_report(GstIdentFilter *self) {
   GstIdentFlow *flow = &self->flow;
-  if (!flow->runner.core || flow->failed ||
-      (flow->reported && flow->reported_offset == flow->offset))
+  GstPad *srcpad = self->base.parent.srcpad;
+  if (!flow->runner.core || flow->failed)
     return;
+  if (flow->reported && flow->reported_offset == flow->offset) {
+    if (gst_ident_runner_can_resume(&flow->runner))
+      gst_sysident_report_send_amended(make_report(self, TRUE), srcpad);
+    return;
+  }
   serve_requests(self);
   if (flow->names_changed)
     update_names(self);
   if (!flow->failed)
-    gst_sysident_report_send_last(GST_ELEMENT(self), take_report(self), self->parent.srcpad,
+    gst_sysident_report_send_last(GST_ELEMENT(self), take_report(self, TRUE), srcpad,
                                   flow->post_messages);
 }
 
@@ -119,7 +149,7 @@ static guint64 frames_to_report(const GstIdentFlow *flow) {
 }
 
 /* Processes `count` frames into `out`, the memory of `buffer`, and stops for each report. */
-static void process(GstIdentBase *self, const guint8 *in, guint8 *out, gsize count,
+static void process(GstIdentFilter *self, const guint8 *in, guint8 *out, gsize count,
                     GstBuffer *buffer) {
   GstIdentFlow *flow = &self->flow;
   const GstSysidentStream *stream = &flow->runner.stream;
@@ -135,19 +165,20 @@ static void process(GstIdentBase *self, const guint8 *in, guint8 *out, gsize cou
     flow->offset += part;
     flow->timeline.frames += part;
     if (part == due)
-      gst_sysident_report_send(GST_ELEMENT(self), take_report(self), buffer, flow->post_messages);
+      gst_sysident_report_send(GST_ELEMENT(self), take_report(self, FALSE), buffer,
+                               flow->post_messages);
   }
 }
 
-static gboolean upstream_is_live(GstIdentBase *self) {
+static gboolean upstream_is_live(GstIdentFilter *self) {
   g_autoptr(GstQuery) query = gst_query_new_latency();
   gboolean live = FALSE;
-  if (gst_pad_peer_query(self->parent.sinkpad, query))
+  if (gst_pad_peer_query(self->base.parent.sinkpad, query))
     gst_query_parse_latency(query, &live, NULL, NULL);
   return live;
 }
 
-static void judge_pace(GstIdentBase *self, gint64 busy_microseconds, gsize frames) {
+static void judge_pace(GstIdentFilter *self, gint64 busy_microseconds, gsize frames) {
   GstIdentFlow *flow = &self->flow;
   const guint rate = flow->runner.stream.rate;
   const gdouble load = gst_ident_pace_add(&flow->pace, (gdouble)busy_microseconds / G_USEC_PER_SEC,
@@ -165,16 +196,16 @@ static void judge_pace(GstIdentBase *self, gint64 busy_microseconds, gsize frame
       (NULL));
 }
 
-static void follow_time(GstIdentBase *self, GstBuffer *buffer) {
+static void follow_time(GstIdentFilter *self, GstBuffer *buffer) {
   GstIdentFlow *flow = &self->flow;
-  const GstSegment *segment = &self->parent.segment;
+  const GstSegment *segment = &self->base.parent.segment;
   const gboolean timed = segment->format == GST_FORMAT_TIME;
   if (GST_BUFFER_IS_DISCONT(buffer))
-    interrupt(flow);
+    interrupt(self, "a discontinuity");
   /* The timestamp of a buffer that starts in mid-frame could mean either frame. */
   if (GST_BUFFER_PTS_IS_VALID(buffer) && !flow->partial) {
     if (gst_ident_timeline_anchor(&flow->timeline, &flow->runner.stream, GST_BUFFER_PTS(buffer)))
-      interrupt(flow);
+      interrupt(self, "a jump of the timestamps");
   } else if (!flow->timeline.anchored) {
     gst_ident_timeline_anchor(&flow->timeline, &flow->runner.stream, timed ? segment->start : 0);
   }
@@ -190,7 +221,7 @@ static void follow_time(GstIdentBase *self, GstBuffer *buffer) {
 
 static GstFlowReturn submit_input_buffer(GstBaseTransform *transform, gboolean is_discont,
                                          GstBuffer *buffer) {
-  GstIdentBase *self = GST_IDENT_BASE(transform);
+  GstIdentFilter *self = GST_IDENT_FILTER(transform);
   GstIdentFlow *flow = &self->flow;
   if (!flow->runner.core)
     fail_format(self, "bytes of no stated format",
@@ -214,10 +245,10 @@ static GstFlowReturn submit_input_buffer(GstBaseTransform *transform, gboolean i
 }
 
 /* Gives `out` the flags, times and metas of the `count` frames of `in` that come next. */
-static void stamp(GstIdentBase *self, GstBuffer *in, GstBuffer *out, gsize count) {
+static void stamp(GstIdentFilter *self, GstBuffer *in, GstBuffer *out, gsize count) {
   const GstIdentFlow *flow = &self->flow;
   const GstSysidentStream *stream = &flow->runner.stream;
-  transform_class->copy_metadata(&self->parent, in, out);
+  transform_class->copy_metadata(&self->base.parent, in, out);
   if (flow->runner.output == SYSIDENT_OUTPUT_MODE)
     GST_BUFFER_FLAG_UNSET(out, GST_BUFFER_FLAG_GAP);
   const gboolean as_it_came = !flow->recut && count * stream->frame_size == gst_buffer_get_size(in);
@@ -235,7 +266,7 @@ static void stamp(GstIdentBase *self, GstBuffer *in, GstBuffer *out, gsize count
 }
 
 /* The output for `count` frames of `in`, which start at `samples`. NULL if memory is short. */
-static GstBuffer *make_output(GstIdentBase *self, GstBuffer *in, const guint8 *samples,
+static GstBuffer *make_output(GstIdentFilter *self, GstBuffer *in, const guint8 *samples,
                               gsize count) {
   const GstIdentRunner *runner = &self->flow.runner;
   const gsize size = count * runner->width * runner->stream.sample_size;
@@ -255,20 +286,20 @@ static GstBuffer *make_output(GstIdentBase *self, GstBuffer *in, const guint8 *s
   return out;
 }
 
-static gsize frames_for_one_buffer(GstIdentBase *self, gsize available) {
+static gsize frames_for_one_buffer(GstIdentFilter *self, gsize available) {
   const GstIdentFlow *flow = &self->flow;
   serve_requests(self);
   const guint64 more_reports = MAX_REPORT_VALUES_PER_BUFFER / flow->runner.report_values;
   return MIN(available, frames_to_report(flow) + more_reports * flow->report_interval);
 }
 
-static GstFlowReturn fail_memory(GstIdentBase *self) {
+static GstFlowReturn fail_memory(GstIdentFilter *self) {
   GST_ELEMENT_ERROR(self, RESOURCE, FAILED, ("Could not get at a buffer's memory."), (NULL));
   return GST_FLOW_ERROR;
 }
 
 static GstFlowReturn generate_output(GstBaseTransform *transform, GstBuffer **out) {
-  GstIdentBase *self = GST_IDENT_BASE(transform);
+  GstIdentFilter *self = GST_IDENT_FILTER(transform);
   GstIdentFlow *flow = &self->flow;
   GstBuffer *in = transform->queued_buf;
   GstMapInfo map;
@@ -296,7 +327,7 @@ static GstFlowReturn generate_output(GstBaseTransform *transform, GstBuffer **ou
   return has_output && !*out ? fail_memory(self) : GST_FLOW_OK;
 }
 
-static void take_caps(GstIdentBase *self, GstEvent *event) {
+static void take_caps(GstIdentFilter *self, GstEvent *event) {
   GstIdentFlow *flow = &self->flow;
   GstCaps *caps = NULL;
   GstSysidentStream stream;
@@ -309,30 +340,34 @@ static void take_caps(GstIdentBase *self, GstEvent *event) {
                               gst_ident_timeline_now(&flow->timeline, &before));
   if (stream.rate != before.rate || stream.channels != before.channels ||
       (flow->partial && stream.format != before.format))
-    interrupt(flow);
+    interrupt(self, "new caps");
   flow->names_changed = TRUE;
 
   g_autoptr(GError) error = NULL;
-  if (!gst_ident_base_configure(self, &stream, &error))
+  if (!gst_ident_base_configure(&self->base, &flow->runner, &stream, &error))
     fail(self, error);
+  else
+    GST_INFO_OBJECT(self, "%u regressors for %" GST_PTR_FORMAT,
+                    sysident_layout_regressors(sysident_get_layout(flow->runner.core)), caps);
 }
 
-static void skip_gap(GstIdentFlow *flow, GstEvent *event) {
+static void skip_gap(GstIdentFilter *self, GstEvent *event) {
+  GstIdentFlow *flow = &self->flow;
   GstClockTime start = 0;
   GstClockTime duration = 0;
   gst_event_parse_gap(event, &start, &duration);
   if (duration == 0 || !flow->runner.core)
     return;
-  interrupt(flow);
+  interrupt(self, "a gap");
   gst_ident_timeline_anchor(&flow->timeline, &flow->runner.stream,
                             GST_CLOCK_TIME_IS_VALID(duration) ? start + duration : start);
 }
 
 /* Acts on a serialized event. FALSE if it ends here. */
-static gboolean take_event(GstIdentBase *self, GstEvent *event) {
+static gboolean take_event(GstIdentFilter *self, GstEvent *event) {
   GstIdentFlow *flow = &self->flow;
   if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP) {
-    interrupt(flow);
+    interrupt(self, "a flush");
     flow->timeline = (GstIdentTimeline){0};
     return TRUE;
   }
@@ -349,22 +384,24 @@ static gboolean take_event(GstIdentBase *self, GstEvent *event) {
   if (GST_EVENT_TYPE(event) == GST_EVENT_CAPS)
     take_caps(self, event);
   else if (GST_EVENT_TYPE(event) == GST_EVENT_GAP)
-    skip_gap(flow, event);
+    skip_gap(self, event);
   return !flow->failed;
 }
 
 static gboolean sink_event(GstBaseTransform *transform, GstEvent *event) {
-  if (!GST_EVENT_IS_SERIALIZED(event) || take_event(GST_IDENT_BASE(transform), event))
+  if (!GST_EVENT_IS_SERIALIZED(event) || take_event(GST_IDENT_FILTER(transform), event))
     return transform_class->sink_event(transform, event);
   gst_event_unref(event);
   return TRUE;
 }
 
-/* An allocation query would make the parent class negotiate with caps that were refused. */
 static gboolean answer_query(GstBaseTransform *transform, GstPadDirection direction,
                              GstQuery *query) {
+  if (direction == GST_PAD_SRC && gst_sysident_query_is_about_data(query))
+    return gst_sysident_query_data(transform->srcpad, query);
+  /* An allocation query would make the parent class negotiate with caps that were refused. */
   if (direction == GST_PAD_SINK && GST_QUERY_TYPE(query) == GST_QUERY_ALLOCATION &&
-      GST_IDENT_BASE(transform)->flow.failed)
+      GST_IDENT_FILTER(transform)->flow.failed)
     return FALSE;
   return transform_class->query(transform, direction, query);
 }
@@ -392,22 +429,26 @@ static GstPadProbeReturn screen_caps(GstPad *pad, GstPadProbeInfo *info, gpointe
   return GST_PAD_PROBE_DROP;
 }
 
-void gst_ident_flow_class_init(GstBaseTransformClass *klass) {
-  transform_class = g_type_class_peek_parent(klass);
-  klass->sink_event = sink_event;
-  klass->query = answer_query;
-  klass->submit_input_buffer = submit_input_buffer;
-  klass->generate_output = generate_output;
-}
-
-void gst_ident_flow_init(GstIdentBase *self) {
-  gst_pad_add_probe(self->parent.sinkpad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, screen_caps, self,
-                    NULL);
-}
-
-void gst_ident_flow_clear(GstIdentFlow *flow) {
+static gboolean stop(GstBaseTransform *transform) {
+  GstIdentFlow *flow = &GST_IDENT_FILTER(transform)->flow;
   gst_ident_runner_clear(&flow->runner);
   g_clear_pointer(&flow->partial, gst_memory_unref);
   g_strfreev(flow->names);
   *flow = (GstIdentFlow){0};
+  return transform_class->stop(transform);
+}
+
+static void gst_ident_filter_class_init(GstIdentFilterClass *klass) {
+  transform_class = gst_ident_filter_parent_class;
+  klass->parent.sink_event = sink_event;
+  klass->parent.query = answer_query;
+  klass->parent.submit_input_buffer = submit_input_buffer;
+  klass->parent.generate_output = generate_output;
+  klass->parent.stop = stop;
+  gst_type_mark_as_plugin_api(GST_TYPE_IDENT_FILTER, 0);
+}
+
+static void gst_ident_filter_init(GstIdentFilter *self) {
+  gst_pad_add_probe(self->base.parent.sinkpad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, screen_caps,
+                    self, NULL);
 }
