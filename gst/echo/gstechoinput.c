@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "gstechoinput.h"
 
+#include "gstechodebug.h"
+#include "gstsysidentreport.h"
+
 #include <math.h>
 
 enum {
@@ -8,19 +11,26 @@ enum {
   SAMPLES_AT_ONCE = 1 << 20,
 };
 
+static void run_free(gpointer data) {
+  GstEchoRun *run = data;
+  gst_clear_buffer(&run->metas);
+  g_free(run);
+}
+
 void gst_echo_input_init(GstEchoInput *input, GstAggregatorPad *pad) {
-  *input = (GstEchoInput){.pad = pad, .partial = g_byte_array_new()};
+  *input = (GstEchoInput){.pad = pad, .partial = gst_adapter_new()};
   gst_echo_input_reset(input);
 }
 
 void gst_echo_input_finalize(GstEchoInput *input) {
   gst_echo_input_flush(input);
-  g_byte_array_unref(input->partial);
+  g_object_unref(input->partial);
 }
 
 void gst_echo_input_flush(GstEchoInput *input) {
-  g_queue_clear_full(&input->runs, g_free);
-  g_byte_array_set_size(input->partial, 0);
+  g_queue_clear_full(&input->runs, run_free);
+  gst_adapter_clear(input->partial);
+  gst_clear_buffer(&input->metas);
   gst_clear_buffer(&input->held);
   input->frames = 0;
   input->timeline = (GstEchoTimeline){0};
@@ -37,7 +47,7 @@ gboolean gst_echo_input_set_caps(GstEchoInput *input, const GstCaps *caps) {
   if (!gst_sysident_stream_from_caps(&input->stream, caps))
     return FALSE;
   if (before.frame_size != input->stream.frame_size || before.format != input->stream.format)
-    g_byte_array_set_size(input->partial, 0);
+    gst_adapter_clear(input->partial);
   if (before.rate != 0 && before.rate != input->stream.rate)
     input->timeline.next =
         llround((gdouble)input->timeline.next * input->stream.rate / before.rate);
@@ -49,7 +59,7 @@ void gst_echo_input_set_segment(GstEchoInput *input, const GstSegment *segment) 
     input->segment = *segment;
   else
     gst_segment_init(&input->segment, GST_FORMAT_TIME);
-  g_byte_array_set_size(input->partial, 0);
+  gst_adapter_clear(input->partial);
   input->timeline = (GstEchoTimeline){0};
 }
 
@@ -84,25 +94,51 @@ static GstEchoRun *decode_frames(const GstEchoInput *input, const guint8 *bytes,
 }
 
 static GstEchoRun *decode(GstEchoInput *input, GstBuffer *buffer) {
-  GstMapInfo map;
-  if (gst_buffer_get_size(buffer) == 0 || !gst_buffer_map(buffer, &map, GST_MAP_READ)) {
+  if (gst_buffer_get_size(buffer) == 0) {
     const gboolean gap =
         GST_BUFFER_FLAG_IS_SET(buffer, GST_BUFFER_FLAG_GAP) && GST_BUFFER_DURATION_IS_VALID(buffer);
     const GstClockTime duration = gap ? GST_BUFFER_DURATION(buffer) : 0;
     return run_new(input, gst_util_uint64_scale_round(duration, input->stream.rate, GST_SECOND),
                    TRUE);
   }
-  GByteArray *partial = input->partial;
-  GstEchoRun *run = NULL;
-  if (partial->len == 0 && map.size % input->stream.frame_size == 0) {
-    run = decode_frames(input, map.data, map.size);
-  } else {
-    g_byte_array_append(partial, map.data, map.size);
-    run = decode_frames(input, partial->data, partial->len);
-    g_byte_array_remove_range(partial, 0, run->frames * input->stream.frame_size);
-  }
-  gst_buffer_unmap(buffer, &map);
+  gst_adapter_push(input->partial, gst_buffer_ref(buffer));
+  const gsize frames = gst_adapter_available(input->partial) / input->stream.frame_size;
+  const gsize size = frames * input->stream.frame_size;
+  const guint8 *bytes = size > 0 ? gst_adapter_map(input->partial, size) : NULL;
+  GstEchoRun *run = bytes ? decode_frames(input, bytes, size) : run_new(input, frames, TRUE);
+  gst_adapter_unmap(input->partial);
+  gst_adapter_flush(input->partial, size);
   return run;
+}
+
+/* As in GstAudioFilter, a meta stays true if it depends on no more than that this is audio. The
+ * reports of another identifier stop here. */
+static gboolean drop_unless_true(GstBuffer *buffer G_GNUC_UNUSED, GstMeta **meta,
+                                 gpointer data G_GNUC_UNUSED) {
+  const GType api = (*meta)->info->api;
+  const gchar *const *tags = gst_meta_api_type_get_tags(api);
+  const gboolean general =
+      !tags || !tags[0] || (!tags[1] && g_str_equal(tags[0], GST_META_TAG_AUDIO_STR));
+  if (!general || api == gst_sysident_meta_get_info()->api)
+    *meta = NULL;
+  return TRUE;
+}
+
+static gboolean has_metas(GstBuffer *buffer) {
+  gpointer cursor = NULL;
+  return gst_buffer_iterate_meta(buffer, &cursor) != NULL;
+}
+
+/* They are copied, since the buffer itself may belong to a small pool. */
+static void collect_metas(GstEchoInput *input, GstBuffer *buffer) {
+  if (!has_metas(buffer))
+    return;
+  if (!input->metas)
+    input->metas = gst_buffer_new();
+  gst_buffer_copy_into(input->metas, buffer, GST_BUFFER_COPY_META, 0, -1);
+  gst_buffer_foreach_meta(input->metas, drop_unless_true, NULL);
+  if (!has_metas(input->metas))
+    gst_clear_buffer(&input->metas);
 }
 
 static void skip(GstEchoRun *run, gint64 frames) {
@@ -141,6 +177,9 @@ static void place(GstEchoInput *input, GstEchoRun *run) {
                gst_sysident_stream_time(&input->stream, MAX(run->position - origin, 0));
   }
   run->jumped = !before.started || run->position != before.next;
+  if (before.started && run->jumped)
+    GST_DEBUG_OBJECT(input->pad, "jumps by %" G_GINT64_FORMAT " frames at %" GST_TIME_FORMAT,
+                     run->position - before.next, GST_TIME_ARGS(run->pts));
 }
 
 gboolean gst_echo_input_read(GstEchoInput *input) {
@@ -154,10 +193,13 @@ gboolean gst_echo_input_read(GstEchoInput *input) {
   GstEchoRun *run = decode(input, buffer);
   run->pts = GST_BUFFER_PTS(buffer);
   run->flagged = GST_BUFFER_IS_DISCONT(buffer);
+  collect_metas(input, buffer);
+  if (run->frames > 0)
+    run->metas = g_steal_pointer(&input->metas);
   if (GST_CLOCK_TIME_IS_VALID(run->pts))
     clip_to_segment(input, run);
   if (run->frames == 0) {
-    g_free(run);
+    run_free(run);
     if (input->frames == 0)
       gst_echo_input_release(input);
     return TRUE;
@@ -185,7 +227,7 @@ void gst_echo_input_consume(GstEchoInput *input, gint64 frames) {
   skip(run, frames);
   input->frames -= frames;
   if (run->frames == 0)
-    g_free(g_queue_pop_head(&input->runs));
+    run_free(g_queue_pop_head(&input->runs));
   if (input->frames == 0)
     gst_echo_input_release(input);
 }

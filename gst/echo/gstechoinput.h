@@ -5,6 +5,7 @@
 #include "gstechotimeline.h"
 #include "gstsysidentsamples.h"
 
+#include <gst/base/gstadapter.h>
 #include <gst/base/gstaggregator.h>
 
 /* What is left of one buffer. */
@@ -16,6 +17,7 @@ typedef struct {
   GstClockTime pts;      /* of the buffer as it came */
   gboolean jumped;       /* it does not follow the one before */
   gboolean flagged;      /* it was marked DISCONT */
+  GstBuffer *metas;      /* an empty buffer with the metas that the output should carry, or NULL */
   gdouble storage[];
 } GstEchoRun;
 
@@ -26,7 +28,8 @@ typedef struct {
   GstEchoTimeline timeline;
   GQueue runs;
   gint64 frames;       /* in all of them */
-  GByteArray *partial; /* a frame that the last buffer left unfinished */
+  GstAdapter *partial; /* a frame that the last buffer left unfinished */
+  GstBuffer *metas;    /* for the next run */
   /* The latest buffer read. It stays on the pad while it is needed, because the base class waits
    * for a pad that is empty. */
   GstBuffer *held;

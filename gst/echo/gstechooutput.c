@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "gstechooutput.h"
 
+#include "gstechodebug.h"
 #include "gstsysidentreport.h"
 #include "gstsysidentvalues.h"
 
@@ -10,12 +11,19 @@ enum {
   BLOCK_FRAMES = 8192,
   /* By which the echo should follow the reference, when the user mends their order. */
   SPARE_MS = 10,
+  /* A smaller change is noise in the estimate. */
+  LOGGED_DELAY_MS = 3,
 };
+
+static void drop_metas(GstEchoOutput *output) {
+  g_queue_clear_full(&output->metas, (GDestroyNotify)gst_buffer_unref);
+}
 
 void gst_echo_output_reset(GstEchoOutput *output, GstAggregator *element,
                            const GstSegment *segment) {
   sysident_echo_destroy(output->canceller);
   g_free(output->scratch);
+  drop_metas(output);
   *output = (GstEchoOutput){
       .element = element,
       .segment = segment,
@@ -66,8 +74,24 @@ static guint64 steps_to_first(const GstEchoOutput *output) {
   return output->stepped < latency ? latency - output->stepped : 0;
 }
 
+/* A meta may describe its buffer's first frame, so a buffer of ours starts there too. */
+static guint64 frames_to_metas(const GstEchoOutput *output) {
+  for (const GList *link = output->metas.head; link; link = link->next)
+    if (GST_BUFFER_OFFSET(link->data) > output->given)
+      return GST_BUFFER_OFFSET(link->data) - output->given;
+  return G_MAXUINT64;
+}
+
+static void add_metas(GstEchoOutput *output, GstBuffer *buffer) {
+  if (!output->metas.head || GST_BUFFER_OFFSET(output->metas.head->data) > output->given)
+    return;
+  g_autoptr(GstBuffer) metas = g_queue_pop_head(&output->metas);
+  gst_buffer_copy_into(buffer, metas, GST_BUFFER_COPY_META, 0, -1);
+}
+
 gint64 gst_echo_output_room(const GstEchoOutput *output) {
-  return (gint64)MIN(steps_to_first(output) + frames_to_report(output), BLOCK_FRAMES);
+  const guint64 frames = MIN(frames_to_report(output), frames_to_metas(output));
+  return (gint64)MIN(steps_to_first(output) + frames, BLOCK_FRAMES);
 }
 
 static GstBuffer *make_buffer(GstEchoOutput *output, const gdouble *values, guint64 frames) {
@@ -83,6 +107,7 @@ static GstBuffer *make_buffer(GstEchoOutput *output, const gdouble *values, guin
   if (output->discont)
     GST_BUFFER_FLAG_SET(buffer, GST_BUFFER_FLAG_DISCONT);
   output->discont = FALSE;
+  add_metas(output, buffer);
   return buffer;
 }
 
@@ -110,8 +135,13 @@ static GstFlowReturn push_steps(GstEchoOutput *output, guint64 steps) {
   return gst_aggregator_finish_buffer(output->element, buffer);
 }
 
-static void check_order(GstEchoOutput *output) {
+static void check_delay(GstEchoOutput *output) {
   const gdouble delay = sysident_echo_read_timing(output->canceller).delay;
+  if (fabs(delay - output->delay) >= LOGGED_DELAY_MS) {
+    GST_INFO_OBJECT(output->element, "the delay is %.1f ms at frame %" G_GUINT64_FORMAT, delay,
+                    output->offset);
+    output->delay = delay;
+  }
   if (delay >= 0 || output->warned_of_order)
     return;
   output->warned_of_order = TRUE;
@@ -130,7 +160,7 @@ GstFlowReturn gst_echo_output_process(GstEchoOutput *output, const gdouble *micr
   sysident_echo_tune(output->canceller, &output->properties.tuning, NULL);
   sysident_echo_process(output->canceller, microphone, reference, frames, output->scratch);
   output->taken += frames;
-  check_order(output);
+  check_delay(output);
   return push_steps(output, frames);
 }
 
@@ -138,6 +168,7 @@ void gst_echo_output_flush(GstEchoOutput *output) {
   if (output->canceller && output->stepped > 0)
     sysident_echo_interrupt(output->canceller);
   output->taken = output->given = output->stepped = 0;
+  drop_metas(output);
   output->report_start = GST_CLOCK_TIME_NONE;
 }
 
@@ -176,6 +207,9 @@ static GstFlowReturn make_canceller(GstEchoOutput *output, guint references) {
     GST_ELEMENT_ERROR(output->element, LIBRARY, SETTINGS, ("%s", error.message), (NULL));
     return GST_SYSIDENT_FLOW_AFTER_ERROR;
   }
+  GST_INFO_OBJECT(output->element, "%u Hz, %u microphones, %u references, a tail of %u ms, on %s",
+                  settings.rate, settings.microphones, settings.references, settings.tail,
+                  sysident_isa_name(settings.isa));
   sysident_echo_destroy(output->canceller);
   output->canceller = canceller;
   output->settings = settings;
@@ -202,5 +236,9 @@ GstFlowReturn gst_echo_output_prepare(GstEchoOutput *output, GstEchoRun *microph
   output->discont = output->discont || microphone->jumped || microphone->flagged;
   output->stream = microphone->stream;
   microphone->jumped = microphone->flagged = FALSE;
+  if (microphone->metas) {
+    GST_BUFFER_OFFSET(microphone->metas) = output->taken;
+    g_queue_push_tail(&output->metas, g_steal_pointer(&microphone->metas));
+  }
   return flow != GST_FLOW_OK || fits ? flow : make_canceller(output, references);
 }

@@ -30,6 +30,7 @@ typedef struct {
   GstClockTime start;
   guint64 taken, given;
   guint64 stepped; /* taken, plus the steps of a drain */
+  GQueue metas; /* the microphone's: empty buffers whose offset is the frame that they belong to */
   gboolean discont;
   gboolean segment_due; /* no buffer has carried the segment downstream yet */
 
@@ -37,6 +38,7 @@ typedef struct {
   guint64 missing;
   guint64 report_offset;
   GstClockTime report_start;
+  gdouble delay; /* as last logged, in ms */
   gboolean warned_of_order;
 } GstEchoOutput;
 

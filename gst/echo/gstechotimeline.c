@@ -3,24 +3,27 @@
  *
  * An echo path that moves by one sample must be learnt again, so buffers are laid end to end
  * whatever their timestamps say, until one is further out than the stream's own jitter explains.
- * A jump that is nearly a whole number of buffers is taken to be exactly that. */
+ * A jump that is nearly a whole number of buffers is taken to be exactly that.
+ *
+ * GstAudioStreamAlign cannot do this. Its threshold is fixed, so it either follows jitter or misses
+ * a lost buffer of 10 ms, and it resumes at the jittery timestamp. */
 #include "gstechotimeline.h"
 
 #include <math.h>
 
 /* Of the running means, for each buffer. */
-#define LEAD_STEP 0.05
+#define SKEW_STEP 0.05
 #define JITTER_STEP 0.1
 /* Assumed until the stream shows better. */
 #define FIRST_JITTER_SECONDS 0.0015
 /* Mean deviations. */
-#define JITTER_REACH 5.0
+#define JITTER_DEVIATIONS 5.0
 /* A smaller step is no jump, even in a stream that has been exact so far; but most of a buffer is.
  */
 #define LEAST_JUMP_SECONDS 0.0075
 #define LEAST_JUMP_BUFFERS 0.75
 /* Timestamps that creep this far from the sample count, by another clock, are followed. */
-#define MOST_LEAD_SECONDS 0.02
+#define MOST_SKEW_SECONDS 0.02
 
 gint64 gst_echo_timeline_append(GstEchoTimeline *timeline, gint64 origin, gint64 length) {
   const gint64 place = timeline->started ? timeline->next : origin;
@@ -30,29 +33,29 @@ gint64 gst_echo_timeline_append(GstEchoTimeline *timeline, gint64 origin, gint64
   return place;
 }
 
-static gint64 whole_buffers_if_near(gdouble jump, gint64 length, gdouble reach) {
+static gint64 whole_buffers_if_near(gdouble jump, gint64 length, gdouble tolerance) {
   const gdouble whole = round(jump / (gdouble)length) * (gdouble)length;
-  return llround(fabs(jump - whole) <= reach ? whole : jump);
+  return llround(fabs(jump - whole) <= tolerance ? whole : jump);
 }
 
 static gint64 find_jump(GstEchoTimeline *timeline, guint rate, gint64 stamp, gboolean flagged) {
-  const gdouble deviation = (gdouble)(stamp - timeline->next) - timeline->lead;
+  const gdouble deviation = (gdouble)(stamp - timeline->next) - timeline->skew;
   /* Timestamps are rounded, which may move them by a frame. */
-  const gdouble reach = JITTER_REACH * timeline->jitter + 1;
+  const gdouble tolerance = JITTER_DEVIATIONS * timeline->jitter + 1;
   const gdouble least_jump =
       fmin(LEAST_JUMP_SECONDS * rate, LEAST_JUMP_BUFFERS * (gdouble)timeline->length);
-  const gdouble limit = flagged ? reach : fmax(reach, least_jump);
+  const gdouble limit = flagged ? tolerance : fmax(tolerance, least_jump);
   /* A jump counts as a little jitter too, so that wild timestamps soon stop being followed. */
   const gdouble seen = fmin(fabs(deviation), limit);
   timeline->jitter += JITTER_STEP * (seen - timeline->jitter);
   if (fabs(deviation) > limit)
-    return whole_buffers_if_near(deviation, timeline->length, reach - 1);
+    return whole_buffers_if_near(deviation, timeline->length, tolerance - 1);
 
-  timeline->lead += LEAD_STEP * deviation;
-  if (fabs(timeline->lead) <= fmax(MOST_LEAD_SECONDS * rate, reach))
+  timeline->skew += SKEW_STEP * deviation;
+  if (fabs(timeline->skew) <= fmax(MOST_SKEW_SECONDS * rate, tolerance))
     return 0;
-  const gint64 jump = llround(timeline->lead);
-  timeline->lead = 0;
+  const gint64 jump = llround(timeline->skew);
+  timeline->skew = 0;
   return jump;
 }
 

@@ -8,7 +8,7 @@ typedef struct {
   gboolean started;
   gint64 next;    /* where a buffer goes if it follows the last one */
   gint64 length;  /* of the last one */
-  gdouble lead;   /* the mean of timestamp minus place */
+  gdouble skew;   /* the mean of timestamp minus place */
   gdouble jitter; /* its mean deviation */
 } GstEchoTimeline;
 

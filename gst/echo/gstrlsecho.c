@@ -13,10 +13,14 @@
  *   reference-missing  uint64  frames so far that had no reference
  *   rate               int     of the stream
  *   impulse-response   double [microphone][reference][tap], with report-response only */
-#include "gstrlsecho.h"
-
+#include "gstechodebug.h"
+#include "gstrlsechoevents.h"
+#include "gstrlsechopairing.h"
 #include "gstsysidentelements.h"
 #include "gstsysidentreport.h"
+
+#define GST_TYPE_RLS_ECHO (gst_rls_echo_get_type())
+G_DECLARE_FINAL_TYPE(GstRlsEcho, gst_rls_echo, GST, RLS_ECHO, GstAggregator)
 
 #define RATES "[ " G_STRINGIFY(SYSIDENT_ECHO_MIN_RATE) ", " G_STRINGIFY(SYSIDENT_ECHO_MAX_RATE) " ]"
 #define CAPS_UP_TO(channels) GST_SYSIDENT_CAPS_MAKE(RATES, "[ 1, " G_STRINGIFY(channels) " ]")
@@ -54,10 +58,6 @@ static void init_child_proxy(GstChildProxyInterface *interface) {
 G_DEFINE_TYPE_WITH_CODE(GstRlsEcho, gst_rls_echo, GST_TYPE_AGGREGATOR,
                         G_IMPLEMENT_INTERFACE(GST_TYPE_CHILD_PROXY, init_child_proxy))
 GST_ELEMENT_REGISTER_DEFINE(rlsecho, "rlsecho", GST_RANK_NONE, GST_TYPE_RLS_ECHO)
-
-GstAggregatorClass *gst_rls_echo_base_class(void) {
-  return gst_rls_echo_parent_class;
-}
 
 static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec) {
   GstEchoProperties *properties = &GST_RLS_ECHO(object)->properties;
@@ -180,7 +180,7 @@ static gboolean answer_caps(GstPad *pad, GstPad *other, GstQuery *query) {
 static gboolean sink_query(GstAggregator *aggregator, GstAggregatorPad *pad, GstQuery *query) {
   if (GST_QUERY_TYPE(query) == GST_QUERY_CAPS && pad == GST_RLS_ECHO(aggregator)->microphone.pad)
     return answer_caps(GST_PAD(pad), aggregator->srcpad, query);
-  return gst_rls_echo_base_class()->sink_query(aggregator, pad, query);
+  return GST_AGGREGATOR_CLASS(gst_rls_echo_parent_class)->sink_query(aggregator, pad, query);
 }
 
 static gboolean src_query(GstAggregator *aggregator, GstQuery *query) {
@@ -194,7 +194,7 @@ static gboolean src_query(GstAggregator *aggregator, GstQuery *query) {
   case GST_QUERY_CONVERT:
     return gst_pad_peer_query(microphone, query);
   default:
-    return gst_rls_echo_base_class()->src_query(aggregator, query);
+    return GST_AGGREGATOR_CLASS(gst_rls_echo_parent_class)->src_query(aggregator, query);
   }
 }
 
@@ -211,7 +211,6 @@ static gboolean stop(GstAggregator *aggregator) {
   gst_echo_input_reset(&self->microphone);
   gst_echo_input_reset(&self->reference);
   gst_echo_output_reset(&self->output, aggregator, &self->microphone.segment);
-  self->waited_for_link = FALSE;
   g_mutex_unlock(&self->stream_lock);
   g_atomic_int_set(&self->flush, GST_ECHO_FLUSH_TOGETHER);
   return TRUE;
@@ -224,12 +223,21 @@ static gboolean start(GstAggregator *aggregator) {
   return flush(aggregator) == GST_FLOW_OK;
 }
 
+static GstStateChangeReturn change_state(GstElement *element, GstStateChange transition) {
+  if (transition == GST_STATE_CHANGE_READY_TO_PAUSED ||
+      transition == GST_STATE_CHANGE_PAUSED_TO_READY)
+    gst_rls_echo_set_link_awaited(GST_RLS_ECHO(element),
+                                  transition == GST_STATE_CHANGE_PAUSED_TO_READY);
+  return GST_ELEMENT_CLASS(gst_rls_echo_parent_class)->change_state(element, transition);
+}
+
 static void finalize(GObject *object) {
   GstRlsEcho *self = GST_RLS_ECHO(object);
   gst_echo_input_finalize(&self->microphone);
   gst_echo_input_finalize(&self->reference);
   g_mutex_clear(&self->stream_lock);
   g_mutex_clear(&self->end_lock);
+  g_cond_clear(&self->linked);
   G_OBJECT_CLASS(gst_rls_echo_parent_class)->finalize(object);
 }
 
@@ -248,12 +256,14 @@ static void gst_rls_echo_class_init(GstRlsEchoClass *klass) {
   object_class->finalize = finalize;
   install_properties(object_class);
   gst_sysident_meta_get_info();
+  GST_DEBUG_CATEGORY_INIT(gst_echo_debug, "rlsecho", 0, "Echo canceller");
 
   GstElementClass *element_class = GST_ELEMENT_CLASS(klass);
   element_class->post_message = gst_sysident_post_message;
   add_template(element_class, "sink", GST_PAD_SINK, CAPS_UP_TO(SYSIDENT_ECHO_MAX_MICROPHONES));
   add_template(element_class, "reference", GST_PAD_SINK, CAPS_UP_TO(SYSIDENT_ECHO_MAX_REFERENCES));
   add_template(element_class, "src", GST_PAD_SRC, CAPS_UP_TO(SYSIDENT_ECHO_MAX_MICROPHONES));
+  element_class->change_state = change_state;
   gst_element_class_set_static_metadata(
       element_class, "RLS echo canceller", "Filter/Effect/Audio",
       "Removes the echo of the reference (what was played) from the sink (the microphone)",
@@ -284,8 +294,10 @@ static void add_input(GstRlsEcho *self, GstEchoInput *input, const gchar *name) 
 static void gst_rls_echo_init(GstRlsEcho *self) {
   g_mutex_init(&self->stream_lock);
   g_mutex_init(&self->end_lock);
+  g_cond_init(&self->linked);
   add_input(self, &self->microphone, "sink");
   add_input(self, &self->reference, "reference");
+  gst_rls_echo_watch_pads(self);
   const GstClockTime latency = SYSIDENT_ECHO_MAX_LATENCY * GST_MSECOND;
   gst_aggregator_set_latency(GST_AGGREGATOR(self), latency, latency);
 }

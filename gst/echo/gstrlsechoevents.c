@@ -4,16 +4,20 @@
  * GstAggregator treats its pads as equals: it waits for data on each, and flushes only when each
  * has been flushed. So a reference that is unlinked, has paused or cannot seek is given the EOS or
  * the flush that it will never send. */
-#include "gstrlsecho.h"
+#include "gstrlsechoevents.h"
 
+#include "gstechodebug.h"
 #include "gstsysidentreport.h"
 
 /* A decoder links its pad only once it knows the format. */
-#define LINK_WAIT_STEPS 100
-#define LINK_WAIT_STEP_US 5000
+#define LINK_WAIT (500 * G_TIME_SPAN_MILLISECOND)
+
+static GstAggregatorClass *base_class(void) {
+  return g_type_class_peek(GST_TYPE_AGGREGATOR);
+}
 
 static gboolean chain_up(GstRlsEcho *self, GstEchoInput *input, GstEvent *event) {
-  return gst_rls_echo_base_class()->sink_event(GST_AGGREGATOR(self), input->pad, event);
+  return base_class()->sink_event(GST_AGGREGATOR(self), input->pad, event);
 }
 
 static gboolean drop(GstEvent *event, gboolean result) {
@@ -47,7 +51,7 @@ static void set_reference_end(GstRlsEcho *self, const GstEvent *end) {
 
 GstFlowReturn gst_rls_echo_sink_event_pre_queue(GstAggregator *aggregator, GstAggregatorPad *pad,
                                                 GstEvent *event) {
-  GstRlsEcho *self = GST_RLS_ECHO(aggregator);
+  GstRlsEcho *self = (GstRlsEcho *)aggregator;
   const GstEventType type = pad == self->reference.pad ? GST_EVENT_TYPE(event) : GST_EVENT_UNKNOWN;
   if (type == GST_EVENT_EOS || type == GST_EVENT_SEGMENT_DONE) {
     set_reference_end(self, event);
@@ -57,19 +61,70 @@ GstFlowReturn gst_rls_echo_sink_event_pre_queue(GstAggregator *aggregator, GstAg
     if (gst_aggregator_pad_is_eos(pad) && !g_atomic_int_get(&self->stopped))
       chain_up(self, &self->reference, flush_stop_new(gst_util_seqnum_next()));
   }
-  return gst_rls_echo_base_class()->sink_event_pre_queue(aggregator, pad, event);
+  return base_class()->sink_event_pre_queue(aggregator, pad, event);
 }
 
-/* Files would be over before a decoder had linked the reference, so they give it a moment. */
+void gst_rls_echo_set_link_awaited(GstRlsEcho *self, gboolean awaited) {
+  g_mutex_lock(&self->end_lock);
+  self->link_awaited = awaited;
+  g_cond_broadcast(&self->linked);
+  g_mutex_unlock(&self->end_lock);
+}
+
+static void on_reference_linked(GstPad *pad G_GNUC_UNUSED, GstPad *peer G_GNUC_UNUSED,
+                                gpointer data) {
+  GstRlsEcho *self = data;
+  g_mutex_lock(&self->end_lock);
+  g_cond_broadcast(&self->linked);
+  g_mutex_unlock(&self->end_lock);
+}
+
+/* Files would be over before a decoder had linked the reference, so they give it a moment, once. */
+static void await_link(GstRlsEcho *self) {
+  const gboolean live = GST_CLOCK_TIME_IS_VALID(gst_aggregator_get_latency(GST_AGGREGATOR(self)));
+  const gint64 deadline = g_get_monotonic_time() + LINK_WAIT;
+  gboolean in_time = !live;
+  g_mutex_lock(&self->end_lock);
+  while (in_time && !self->link_awaited && !reference_is_linked(self))
+    in_time = g_cond_wait_until(&self->linked, &self->end_lock, deadline);
+  self->link_awaited = TRUE;
+  g_mutex_unlock(&self->end_lock);
+  GST_INFO_OBJECT(self, "the reference pad is %s",
+                  reference_is_linked(self) ? "linked now" : "unlinked");
+}
+
 static void pass_unlinked_reference(GstRlsEcho *self) {
   if (reference_is_linked(self) || gst_aggregator_pad_is_eos(self->reference.pad))
     return;
-  const gboolean live = GST_CLOCK_TIME_IS_VALID(gst_aggregator_get_latency(GST_AGGREGATOR(self)));
-  if (!live && !self->waited_for_link)
-    for (gint i = 0; i < LINK_WAIT_STEPS && !reference_is_linked(self); i++)
-      g_usleep(LINK_WAIT_STEP_US);
-  self->waited_for_link = TRUE;
+  await_link(self);
   end_reference(self, NULL);
+}
+
+static void take_group(GstRlsEcho *self, GstEvent *event) {
+  guint group = GST_GROUP_ID_INVALID;
+  gst_event_parse_group_id(event, &group);
+  g_atomic_int_set(&self->group_id, (gint)group);
+}
+
+/* The base class makes the stream-start, with no group-id. It gets the microphone's, if any. */
+static GstPadProbeReturn add_group(GstPad *pad, GstPadProbeInfo *info, gpointer data) {
+  GstRlsEcho *self = data;
+  GstEvent *event = GST_PAD_PROBE_INFO_EVENT(info);
+  guint group = GST_GROUP_ID_INVALID;
+  if (GST_EVENT_TYPE(event) != GST_EVENT_STREAM_START || gst_event_parse_group_id(event, &group))
+    return GST_PAD_PROBE_OK;
+  group = (guint)g_atomic_int_get(&self->group_id);
+  g_autoptr(GstEvent) grouped = gst_event_copy(event);
+  gst_event_set_group_id(grouped, group != GST_GROUP_ID_INVALID ? group : gst_util_group_id_next());
+  /* The pad goes on to send what it has stored. */
+  return gst_pad_store_sticky_event(pad, grouped) == GST_FLOW_OK ? GST_PAD_PROBE_DROP
+                                                                 : GST_PAD_PROBE_OK;
+}
+
+void gst_rls_echo_watch_pads(GstRlsEcho *self) {
+  g_signal_connect(self->reference.pad, "linked", G_CALLBACK(on_reference_linked), self);
+  gst_pad_add_probe(GST_AGGREGATOR_SRC_PAD(self), GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, add_group,
+                    self, NULL);
 }
 
 static gboolean take_caps(GstEchoInput *input, GstEvent *event) {
@@ -138,6 +193,7 @@ static gboolean microphone_event(GstRlsEcho *self, GstEvent *event) {
   GstEchoInput *input = &self->microphone;
   switch (GST_EVENT_TYPE(event)) {
   case GST_EVENT_STREAM_START:
+    take_group(self, event);
     return chain_up(self, input, event);
   case GST_EVENT_CAPS:
     return drop(event, change_caps(self, event));
@@ -202,8 +258,9 @@ static gboolean reference_flush(GstRlsEcho *self, GstEvent *event) {
 
 gboolean gst_rls_echo_sink_event(GstAggregator *aggregator, GstAggregatorPad *pad,
                                  GstEvent *event) {
-  GstRlsEcho *self = GST_RLS_ECHO(aggregator);
+  GstRlsEcho *self = (GstRlsEcho *)aggregator;
   const gboolean microphone = pad == self->microphone.pad;
+  GST_DEBUG_OBJECT(pad, "%" GST_PTR_FORMAT, event);
   if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_START ||
       GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP)
     return microphone ? microphone_flush(self, event) : reference_flush(self, event);
@@ -235,9 +292,9 @@ static void finish_seek_without_reference(GstRlsEcho *self, guint32 seqnum) {
 }
 
 gboolean gst_rls_echo_src_event(GstAggregator *aggregator, GstEvent *event) {
-  GstRlsEcho *self = GST_RLS_ECHO(aggregator);
+  GstRlsEcho *self = (GstRlsEcho *)aggregator;
   if (GST_EVENT_TYPE(event) != GST_EVENT_SEEK)
-    return gst_rls_echo_base_class()->src_event(aggregator, event);
+    return base_class()->src_event(aggregator, event);
   /* The base class stops streaming before it asks, and does not start again if it is refused. */
   if (microphone_refuses_seeks(self))
     return drop(event, FALSE);
@@ -249,7 +306,7 @@ gboolean gst_rls_echo_src_event(GstAggregator *aggregator, GstEvent *event) {
   g_atomic_int_set(&self->seek_seqnum, (gint)seqnum);
   g_atomic_int_set(&self->reference_sought, FALSE);
   g_atomic_int_set(&self->seeking, TRUE);
-  const gboolean sought = gst_rls_echo_base_class()->src_event(aggregator, event);
+  const gboolean sought = base_class()->src_event(aggregator, event);
   g_atomic_int_set(&self->seeking, FALSE);
   if (sought && !repeated && (flags & GST_SEEK_FLAG_FLUSH) &&
       !g_atomic_int_get(&self->reference_sought))

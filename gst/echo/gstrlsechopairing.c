@@ -4,8 +4,9 @@
  * With files, each stream waits for the other. Live, the microphone waits only until its frames are
  * due, and the reference is read ahead, so that it does not hold up the loudspeaker that shares its
  * tee. Wherever there is no reference it counts as silent. */
-#include "gstrlsecho.h"
+#include "gstrlsechopairing.h"
 
+#include "gstechodebug.h"
 #include "gstsysidentreport.h"
 
 #define READ_AHEAD_SECONDS 2
@@ -21,7 +22,7 @@ void gst_rls_echo_reset_pairing(GstRlsEcho *self) {
 /* The base class calls aggregate() by itself only when both pads have a buffer. A time of 0 makes
  * it do so at once in a live pipeline. */
 GstClockTime gst_rls_echo_get_next_time(GstAggregator *aggregator) {
-  GstRlsEcho *self = GST_RLS_ECHO(aggregator);
+  GstRlsEcho *self = (GstRlsEcho *)aggregator;
   GstEchoPairing *pairing = &self->pairing;
   pairing->deadline_is_set = FALSE;
   if (pairing->has_room && gst_aggregator_pad_has_buffer(self->reference.pad))
@@ -39,7 +40,7 @@ GstClockTime gst_rls_echo_get_next_time(GstAggregator *aggregator) {
 static GstClockTime find_deadline(GstRlsEcho *self, const GstEchoRun *microphone) {
   const gdouble frames = (gdouble)MAX(microphone->position, 0) / ABS(self->microphone.segment.rate);
   const GstClockTime due = gst_sysident_stream_time(&microphone->stream, (guint64)frames);
-  if (self->pairing.patience != GST_ECHO_WAIT_GRACIOUSLY)
+  if (self->pairing.wait != GST_ECHO_WAIT_WITH_GRACE)
     return due;
   const GstClockTime latency = gst_aggregator_get_latency(GST_AGGREGATOR(self));
   const GstClockTime now = gst_element_get_current_running_time(GST_ELEMENT(self));
@@ -49,7 +50,7 @@ static GstClockTime find_deadline(GstRlsEcho *self, const GstEchoRun *microphone
   return MIN(now + GRACE - latency, due + MOST_OVERDUE);
 }
 
-static const gchar *cure_for_missing(GstRlsEcho *self) {
+static const gchar *advice_for_missing(GstRlsEcho *self) {
   if (!gst_pad_is_linked(GST_PAD(self->reference.pad)))
     return "Link what the loudspeaker plays to the reference pad.";
   if (gst_aggregator_pad_is_eos(self->reference.pad))
@@ -74,7 +75,7 @@ static void count_missing(GstRlsEcho *self, gint64 frames, gboolean missing) {
   pairing->warned = TRUE;
   GST_ELEMENT_WARNING(self, STREAM, FAILED,
                       ("The reference has been missing for %d s, so no echo is being cancelled. %s",
-                       (gint)(MISSING_TO_WARN / GST_SECOND), cure_for_missing(self)),
+                       (gint)(MISSING_TO_WARN / GST_SECOND), advice_for_missing(self)),
                       (NULL));
 }
 
@@ -121,13 +122,15 @@ static GstFlowReturn cancel(GstRlsEcho *self, GstEchoRun *microphone, const GstE
   gint64 frames = MIN(microphone->frames, gst_echo_output_room(&self->output));
   if (reference)
     frames = MIN(frames, paired ? reference->frames : lead);
+  GST_LOG_OBJECT(self, "%" G_GINT64_FORMAT " frames from %" G_GINT64_FORMAT ", %s a reference",
+                 frames, microphone->position, paired ? "with" : "without");
   count_missing(self, frames, !paired);
   flow = gst_echo_output_process(&self->output, microphone->values,
                                  paired ? reference->values : NULL, frames);
   gst_echo_input_consume(&self->microphone, frames);
   if (paired) {
     gst_echo_input_consume(&self->reference, frames);
-    self->pairing.patience = GST_ECHO_WAIT_GRACIOUSLY;
+    self->pairing.wait = GST_ECHO_WAIT_WITH_GRACE;
   }
   return flow;
 }
@@ -171,12 +174,17 @@ static GstFlowReturn step(GstRlsEcho *self, gboolean timeout) {
   if (!microphone)
     return gst_aggregator_pad_is_eos(self->microphone.pad) ? GST_FLOW_EOS : GST_FLOW_OK;
 
+  const GstEchoWait before = pairing->wait;
   if (drop_past_reference(self, microphone))
-    pairing->patience = MIN(pairing->patience, GST_ECHO_WAIT_UNTIL_DUE);
+    pairing->wait = MIN(pairing->wait, GST_ECHO_WAIT_UNTIL_DUE);
   else if (timeout && pairing->deadline_is_set)
-    pairing->patience = GST_ECHO_WAIT_NOT;
+    pairing->wait = GST_ECHO_WAIT_NONE;
+  if (pairing->wait != before)
+    GST_DEBUG_OBJECT(self, "the reference is %s at frame %" G_GINT64_FORMAT,
+                     pairing->wait == GST_ECHO_WAIT_NONE ? "missing" : "late",
+                     microphone->position);
   const GstEchoRun *reference = gst_echo_input_peek(&self->reference);
-  if (!reference && pairing->patience != GST_ECHO_WAIT_NOT &&
+  if (!reference && pairing->wait != GST_ECHO_WAIT_NONE &&
       !gst_aggregator_pad_is_eos(self->reference.pad)) {
     pairing->deadline = find_deadline(self, microphone);
     return GST_FLOW_OK;
@@ -186,7 +194,7 @@ static GstFlowReturn step(GstRlsEcho *self, gboolean timeout) {
 }
 
 GstFlowReturn gst_rls_echo_aggregate(GstAggregator *aggregator, gboolean timeout) {
-  GstRlsEcho *self = GST_RLS_ECHO(aggregator);
+  GstRlsEcho *self = (GstRlsEcho *)aggregator;
   g_mutex_lock(&self->stream_lock);
   GstFlowReturn flow = step(self, timeout);
   if (flow == GST_FLOW_FLUSHING && g_atomic_int_get(&self->flush) == GST_ECHO_FLUSH_ALONE)

@@ -1,6 +1,7 @@
 if kissfft_dep.found()
   plugin_config.set('HAVE_ECHO', 1)
   plugin_sources += files(
+    'gstechodebug.c',
     'gstechoinput.c',
     'gstechooutput.c',
     'gstechotimeline.c',

@@ -21,6 +21,10 @@ void si_echo_archive_reals(si_archive *archive, si_floats *values, const si_echo
 
 void si_echo_archive_spectra(si_archive *archive, si_complexes *values, size_t vectors,
                              size_t stride, size_t count) {
+  if (archive->mode == SI_ARCHIVE_MEASURE) {
+    archive->used += count * vectors * sizeof *values;
+    return;
+  }
   for (size_t i = 0; i < count; i++)
     for (size_t v = 0; v < vectors; v++) {
       si_complexes *value = values + v * stride + i;
