@@ -2,6 +2,7 @@
 #include "gstechooutput.h"
 
 #include "gstechodebug.h"
+#include "gstechomodel.h"
 #include "gstsysidentreport.h"
 #include "gstsysidentvalues.h"
 
@@ -23,12 +24,20 @@ void gst_echo_output_reset(GstEchoOutput *output, GstAggregator *element,
                            const GstSegment *segment) {
   sysident_echo_destroy(output->canceller);
   g_free(output->scratch);
+  g_clear_pointer(&output->stored, g_bytes_unref);
   drop_metas(output);
   *output = (GstEchoOutput){
       .element = element,
       .segment = segment,
       .report_start = GST_CLOCK_TIME_NONE,
   };
+}
+
+gboolean gst_echo_output_read_model(GstEchoOutput *output, const gchar *location) {
+  output->stored = gst_echo_model_read(GST_ELEMENT(output->element), location);
+  if (output->stored)
+    output->stored_references = gst_echo_model_references(output->stored);
+  return output->stored != NULL;
 }
 
 static GstClockTime time_of(const GstEchoOutput *output, guint64 frame) {
@@ -45,19 +54,30 @@ static void add_response(GstEchoOutput *output, GstStructure *report) {
 
 static GstStructure *make_report(GstEchoOutput *output) {
   const sysident_echo_timing timing = sysident_echo_read_timing(output->canceller);
-  GstStructure *report = gst_sysident_report_new(
-      GST_ELEMENT(output->element), output->offset, output->segment, output->report_start,
-      gst_sysident_stream_time(&output->stream, output->offset - output->report_offset));
+  GstStructure *report =
+      gst_sysident_report_new(GST_ELEMENT(output->element), output->offset, output->segment,
+                              output->reported.start, output->reported.duration);
   /* Missing frames are counted as they go in, which is a little ahead of the offset. */
-  gst_structure_set(report, "erle", G_TYPE_DOUBLE, sysident_echo_take_erle(output->canceller),
-                    "delay", G_TYPE_DOUBLE, timing.delay, "drift", G_TYPE_DOUBLE, timing.drift,
-                    "reference-missing", G_TYPE_UINT64, MIN(output->missing, output->offset),
-                    "rate", G_TYPE_INT, (gint)output->stream.rate, NULL);
+  gst_structure_set(report, "erle", G_TYPE_DOUBLE, output->reported.erle, "delay", G_TYPE_DOUBLE,
+                    timing.delay, "drift", G_TYPE_DOUBLE, timing.drift, "reference-missing",
+                    G_TYPE_UINT64, MIN(output->missing, output->offset), "rate", G_TYPE_INT,
+                    (gint)output->stream.rate, NULL);
   if (output->properties.report_response)
     add_response(output, report);
+  if (output->saved && output->given == output->taken)
+    gst_structure_set(report, GST_ECHO_MODEL_FIELD, G_TYPE_BYTES, output->saved, NULL);
+  return report;
+}
+
+static GstStructure *take_report(GstEchoOutput *output) {
+  output->reported = (GstEchoStretch){
+      .start = output->report_start,
+      .duration = gst_sysident_stream_time(&output->stream, output->offset - output->report_offset),
+      .erle = sysident_echo_take_erle(output->canceller),
+  };
   output->report_offset = output->offset;
   output->report_start = GST_CLOCK_TIME_NONE;
-  return report;
+  return make_report(output);
 }
 
 /* At least 1, also when the interval has just been shortened. */
@@ -127,7 +147,7 @@ static GstFlowReturn push_steps(GstEchoOutput *output, guint64 steps) {
   output->given += frames;
   output->offset += frames;
   if (report_due)
-    gst_sysident_report_send(GST_ELEMENT(output->element), make_report(output), buffer,
+    gst_sysident_report_send(GST_ELEMENT(output->element), take_report(output), buffer,
                              output->properties.post_messages);
   output->segment_due = FALSE;
   gst_aggregator_selected_samples(output->element, GST_BUFFER_PTS(buffer), GST_CLOCK_TIME_NONE,
@@ -188,10 +208,22 @@ GstFlowReturn gst_echo_output_drain(GstEchoOutput *output) {
   return flow;
 }
 
+/* The model is saved before the drain, while it still knows what was played last. */
 void gst_echo_output_finish(GstEchoOutput *output) {
-  if (gst_echo_output_drain(output) == GST_FLOW_OK && output->offset > output->report_offset)
-    gst_sysident_report_send_last(GST_ELEMENT(output->element), make_report(output),
-                                  output->element->srcpad, output->properties.post_messages);
+  if (!output->canceller)
+    return;
+  GstPad *srcpad = output->element->srcpad;
+  const guint64 before = output->offset;
+  output->saved = gst_echo_model_save(output->canceller);
+  GST_INFO_OBJECT(output->element, "saved a model of %" G_GSIZE_FORMAT " bytes",
+                  g_bytes_get_size(output->saved));
+  const gboolean drained = gst_echo_output_drain(output) == GST_FLOW_OK;
+  if (drained && output->offset > output->report_offset)
+    gst_sysident_report_send_last(GST_ELEMENT(output->element), take_report(output), srcpad,
+                                  output->properties.post_messages);
+  else if (drained && output->offset == before && before > 0)
+    gst_sysident_report_send_amended(make_report(output), srcpad);
+  g_clear_pointer(&output->saved, g_bytes_unref);
 }
 
 static GstFlowReturn make_canceller(GstEchoOutput *output, guint references) {
@@ -203,7 +235,9 @@ static GstFlowReturn make_canceller(GstEchoOutput *output, guint references) {
   settings.max_delay = output->properties.max_delay;
   sysident_echo *canceller = NULL;
   sysident_error error;
-  if (sysident_echo_create(&settings, &canceller, &error) != SYSIDENT_OK) {
+  if (sysident_echo_create(&settings, &canceller, &error) != SYSIDENT_OK ||
+      (output->stored && gst_echo_model_load(output->stored, canceller, &error) != SYSIDENT_OK)) {
+    sysident_echo_destroy(canceller);
     GST_ELEMENT_ERROR(output->element, LIBRARY, SETTINGS, ("%s", error.message), (NULL));
     return GST_SYSIDENT_FLOW_AFTER_ERROR;
   }
@@ -224,13 +258,13 @@ static GstFlowReturn make_canceller(GstEchoOutput *output, guint references) {
 GstFlowReturn gst_echo_output_prepare(GstEchoOutput *output, GstEchoRun *microphone,
                                       guint references) {
   const sysident_echo_settings *settings = &output->settings;
-  if (references == 0)
-    references = MAX(settings->references, 1);
+  const gboolean references_known = references > 0;
+  if (!references_known)
+    references = output->stored ? output->stored_references : MAX(settings->references, 1);
   const gboolean fits = settings->rate == microphone->stream.rate &&
                         settings->microphones == microphone->stream.channels &&
                         settings->references == references;
-  const GstFlowReturn flow =
-      microphone->jumped || !fits ? gst_echo_output_drain(output) : GST_FLOW_OK;
+  GstFlowReturn flow = microphone->jumped || !fits ? gst_echo_output_drain(output) : GST_FLOW_OK;
   if (microphone->jumped)
     output->start = microphone->pts;
   output->discont = output->discont || microphone->jumped || microphone->flagged;
@@ -240,5 +274,9 @@ GstFlowReturn gst_echo_output_prepare(GstEchoOutput *output, GstEchoRun *microph
     GST_BUFFER_OFFSET(microphone->metas) = output->taken;
     g_queue_push_tail(&output->metas, g_steal_pointer(&microphone->metas));
   }
-  return flow != GST_FLOW_OK || fits ? flow : make_canceller(output, references);
+  if (flow == GST_FLOW_OK && !fits)
+    flow = make_canceller(output, references);
+  if (flow == GST_FLOW_OK && references_known)
+    g_clear_pointer(&output->stored, g_bytes_unref);
+  return flow;
 }

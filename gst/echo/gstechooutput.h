@@ -16,6 +16,12 @@ typedef struct {
   gboolean report_response;
 } GstEchoProperties;
 
+/* The frames between two reports. */
+typedef struct {
+  GstClockTime start, duration;
+  gdouble erle;
+} GstEchoStretch;
+
 typedef struct {
   GstAggregator *element;
   const GstSegment *segment; /* the microphone's */
@@ -25,6 +31,10 @@ typedef struct {
   sysident_echo_settings settings; /* that it was made with */
   GstSysidentStream stream;
   gdouble *scratch;
+
+  GBytes *stored; /* from model-location, until a canceller with the right references has it */
+  guint stored_references;
+  GBytes *saved; /* at the end of the stream, for the last report */
 
   /* Frames go in without a break from `start`, and come out the canceller's latency later. */
   GstClockTime start;
@@ -38,13 +48,17 @@ typedef struct {
   guint64 missing;
   guint64 report_offset;
   GstClockTime report_start;
-  gdouble delay; /* as last logged, in ms */
+  GstEchoStretch reported; /* by the latest report */
+  gdouble delay;           /* as last logged, in ms */
   gboolean warned_of_order;
 } GstEchoOutput;
 
 /* Frees the canceller and starts the counts again. */
 void gst_echo_output_reset(GstEchoOutput *output, GstAggregator *element,
                            const GstSegment *segment);
+
+/* Reads the model that the first canceller starts from. FALSE once it has posted an error. */
+gboolean gst_echo_output_read_model(GstEchoOutput *output, const gchar *location);
 
 /* Gets ready for the microphone's next frames. That drains the last ones if these do not follow
  * them, and makes a new canceller if the layout has changed. `references` is 0 if unknown. */

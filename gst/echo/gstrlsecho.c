@@ -12,7 +12,8 @@
  *   drift              double  by which the microphone's clock is the faster, in ppm
  *   reference-missing  uint64  frames so far that had no reference
  *   rate               int     of the stream
- *   impulse-response   double [microphone][reference][tap], with report-response only */
+ *   impulse-response   double [microphone][reference][tap], with report-response only
+ *   saved-state        GBytes  in the last report only: what model-location starts from */
 #include "gstechodebug.h"
 #include "gstrlsechoevents.h"
 #include "gstrlsechopairing.h"
@@ -37,6 +38,7 @@ enum {
   PROP_REPORT_EVERY,
   PROP_POST_MESSAGES,
   PROP_REPORT_RESPONSE,
+  PROP_MODEL_LOCATION,
   PROP_COUNT,
 };
 
@@ -60,7 +62,8 @@ G_DEFINE_TYPE_WITH_CODE(GstRlsEcho, gst_rls_echo, GST_TYPE_AGGREGATOR,
 GST_ELEMENT_REGISTER_DEFINE(rlsecho, "rlsecho", GST_RANK_NONE, GST_TYPE_RLS_ECHO)
 
 static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec) {
-  GstEchoProperties *properties = &GST_RLS_ECHO(object)->properties;
+  GstRlsEcho *self = GST_RLS_ECHO(object);
+  GstEchoProperties *properties = &self->properties;
   GST_OBJECT_LOCK(object);
   switch (id) {
   case PROP_TAIL:
@@ -87,6 +90,10 @@ static void set_property(GObject *object, guint id, const GValue *value, GParamS
   case PROP_REPORT_RESPONSE:
     properties->report_response = g_value_get_boolean(value);
     break;
+  case PROP_MODEL_LOCATION:
+    g_free(self->model_location);
+    self->model_location = g_value_dup_string(value);
+    break;
   default:
     G_OBJECT_WARN_INVALID_PROPERTY_ID(object, id, spec);
   }
@@ -98,6 +105,13 @@ static GstEchoProperties copy_properties(GstRlsEcho *self) {
   const GstEchoProperties properties = self->properties;
   GST_OBJECT_UNLOCK(self);
   return properties;
+}
+
+static gchar *copy_model_location(GstRlsEcho *self) {
+  GST_OBJECT_LOCK(self);
+  gchar *location = g_strdup(self->model_location);
+  GST_OBJECT_UNLOCK(self);
+  return location;
 }
 
 static void get_property(GObject *object, guint id, GValue *value, GParamSpec *spec) {
@@ -126,6 +140,9 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *s
     break;
   case PROP_REPORT_RESPONSE:
     g_value_set_boolean(value, properties.report_response);
+    break;
+  case PROP_MODEL_LOCATION:
+    g_value_take_string(value, copy_model_location(GST_RLS_ECHO(object)));
     break;
   default:
     G_OBJECT_WARN_INVALID_PROPERTY_ID(object, id, spec);
@@ -161,6 +178,9 @@ static void install_properties(GObjectClass *object_class) {
   specs[PROP_REPORT_RESPONSE] = g_param_spec_boolean(
       "report-response", "Report response",
       "Add impulse-response [microphone][reference][tap] to the reports", FALSE, LIVE);
+  specs[PROP_MODEL_LOCATION] = g_param_spec_string(
+      "model-location", "Model location",
+      "A file that identlog wrote after rlsecho, whose model to start from", NULL, FIXED);
   g_object_class_install_properties(object_class, PROP_COUNT, specs);
 }
 
@@ -183,14 +203,27 @@ static gboolean sink_query(GstAggregator *aggregator, GstAggregatorPad *pad, Gst
   return GST_AGGREGATOR_CLASS(gst_rls_echo_parent_class)->sink_query(aggregator, pad, query);
 }
 
+/* Upstream's bytes are not the output's, so only time can be sought. */
+static gboolean answer_seeking(GstPad *microphone, GstQuery *query) {
+  GstFormat format = GST_FORMAT_UNDEFINED;
+  gst_query_parse_seeking(query, &format, NULL, NULL, NULL);
+  if (format == GST_FORMAT_TIME)
+    return gst_pad_peer_query(microphone, query);
+  gst_query_set_seeking(query, format, FALSE, -1, -1);
+  return TRUE;
+}
+
 static gboolean src_query(GstAggregator *aggregator, GstQuery *query) {
   GstPad *microphone = GST_PAD(GST_RLS_ECHO(aggregator)->microphone.pad);
+  if (gst_sysident_query_is_about_data(query))
+    return gst_sysident_query_data(aggregator->srcpad, query);
   switch (GST_QUERY_TYPE(query)) {
   case GST_QUERY_CAPS:
     return answer_caps(aggregator->srcpad, microphone, query);
+  case GST_QUERY_SEEKING:
+    return answer_seeking(microphone, query);
   case GST_QUERY_POSITION:
   case GST_QUERY_DURATION:
-  case GST_QUERY_SEEKING:
   case GST_QUERY_CONVERT:
     return gst_pad_peer_query(microphone, query);
   default:
@@ -220,6 +253,9 @@ static gboolean start(GstAggregator *aggregator) {
   GstRlsEcho *self = GST_RLS_ECHO(aggregator);
   stop(aggregator);
   self->output.properties = copy_properties(self);
+  g_autofree gchar *location = copy_model_location(self);
+  if (location && *location && !gst_echo_output_read_model(&self->output, location))
+    return FALSE;
   return flush(aggregator) == GST_FLOW_OK;
 }
 
@@ -235,6 +271,7 @@ static void finalize(GObject *object) {
   GstRlsEcho *self = GST_RLS_ECHO(object);
   gst_echo_input_finalize(&self->microphone);
   gst_echo_input_finalize(&self->reference);
+  g_free(self->model_location);
   g_mutex_clear(&self->stream_lock);
   g_mutex_clear(&self->end_lock);
   g_cond_clear(&self->linked);

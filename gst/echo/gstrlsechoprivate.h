@@ -32,6 +32,7 @@ typedef enum {
 struct _GstRlsEcho {
   GstAggregator parent;
   GstEchoProperties properties; /* object lock */
+  gchar *model_location;        /* likewise */
 
   /* The streaming thread holds this lock while it works, so that a flush can wait for it. */
   GMutex stream_lock;

@@ -3,6 +3,7 @@ if kissfft_dep.found()
   plugin_sources += files(
     'gstechodebug.c',
     'gstechoinput.c',
+    'gstechomodel.c',
     'gstechooutput.c',
     'gstechotimeline.c',
     'gstrlsecho.c',

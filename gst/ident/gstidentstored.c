@@ -72,31 +72,30 @@ static gboolean check_version(const GstStructure *report, GError **error) {
          refuse(error, "its format-version is not 1, the only one that this release reads");
 }
 
-static GstSysidentModel *parse_model(const Scan *scan, GError **error) {
+static gpointer parse_model(const Scan *scan, GstIdentStoredParser parse, GError **error) {
   g_autoptr(GstStructure) report = gst_ident_json_parse(scan->whole->str, error);
-  GstSysidentModel *model =
-      report && check_version(report, error) ? gst_sysident_model_from_report(report, error) : NULL;
+  gpointer model = report && check_version(report, error) ? parse(report, error) : NULL;
   if (!model)
     g_prefix_error(error, "the last report is at line %" G_GUINT64_FORMAT ", and ",
                    scan->whole_line);
   return model;
 }
 
-GstSysidentModel *gst_ident_stored_load(GstElement *element, const gchar *location,
-                                        GError **error) {
+gpointer gst_ident_stored_read(GstElement *element, const gchar *location,
+                               GstIdentStoredParser parse, const gchar *writers, GError **error) {
   g_autoptr(GString) whole = g_string_new(NULL);
   g_autoptr(GString) open = g_string_new(NULL);
   g_autoptr(GError) cause = NULL;
   g_autofree gchar *shown = g_filename_display_name(location);
   Scan scan = {.whole = whole, .open = open};
-  GstSysidentModel *model = scan_file(&scan, location, &cause) ? parse_model(&scan, &cause) : NULL;
+  gpointer model = scan_file(&scan, location, &cause) ? parse_model(&scan, parse, &cause) : NULL;
   if (!model)
     g_set_error(error, GST_RESOURCE_ERROR,
                 cause->domain == G_FILE_ERROR ? GST_RESOURCE_ERROR_OPEN_READ
                                               : GST_RESOURCE_ERROR_READ,
                 "Cannot load a model from \"%s\": %s. Set model-location to a file that identlog "
-                "wrote after rlsident or jmlsident.",
-                shown, cause->message);
+                "wrote after %s.",
+                shown, cause->message, writers);
   else if (open->len > 0)
     GST_ELEMENT_WARNING(element, RESOURCE, READ,
                         ("\"%s\" is cut off in line %" G_GUINT64_FORMAT
@@ -104,6 +103,15 @@ GstSysidentModel *gst_ident_stored_load(GstElement *element, const gchar *locati
                          shown, scan.line),
                         (NULL));
   return model;
+}
+
+static gpointer parse_identifier(const GstStructure *report, GError **error) {
+  return gst_sysident_model_from_report(report, error);
+}
+
+GstSysidentModel *gst_ident_stored_load(GstElement *element, const gchar *location,
+                                        GError **error) {
+  return gst_ident_stored_read(element, location, parse_identifier, "rlsident or jmlsident", error);
 }
 
 void gst_ident_stored_check_rate(GstElement *element, const GstSysidentModel *stored, guint rate) {

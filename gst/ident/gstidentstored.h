@@ -4,7 +4,15 @@
 
 #include "gstsysidentmodel.h"
 
-/* The model in the file's last whole report. `element` posts a warning if one was cut off. */
+/* Takes a model out of a report, or fails with a reason that reads well after "and". */
+typedef gpointer (*GstIdentStoredParser)(const GstStructure *report, GError **error);
+
+/* What `parse` makes of the file's last whole report. `element` posts a warning if one was cut off.
+ * `writers` names the elements whose reports will do. */
+gpointer gst_ident_stored_read(GstElement *element, const gchar *location,
+                               GstIdentStoredParser parse, const gchar *writers, GError **error);
+
+/* The same for the model of an identifier. */
 GstSysidentModel *gst_ident_stored_load(GstElement *element, const gchar *location, GError **error);
 
 /* Warns if a model with lags is run at another rate than it was fitted at. */

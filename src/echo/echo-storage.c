@@ -18,6 +18,7 @@ enum {
   FORMAT = 1,
   /* Raise it whenever the exact state changes its layout or its meaning. */
   STATE_VERSION = 1,
+  NO_STATE = 0,
 };
 
 /* The responses themselves are in the canceller's scratch space. */
@@ -74,19 +75,21 @@ static void read_paths(sysident_echo *echo, echo_paths *paths) {
 }
 
 /* All that follows the magic. */
-static void write_body(sysident_echo *echo, echo_paths *paths, si_archive *archive) {
+static void write_body(sysident_echo *echo, echo_paths *paths, unsigned version,
+                       si_archive *archive) {
   si_archive_expect(archive, FORMAT);
   archive_settings(&echo->settings, archive);
   archive_paths(echo, paths, archive);
-  si_archive_expect(archive, STATE_VERSION);
-  archive_state(echo, archive);
+  si_archive_expect(archive, version);
+  if (version != NO_STATE)
+    archive_state(echo, archive);
   si_checksum_append(archive);
 }
 
-size_t sysident_echo_save(sysident_echo *echo, void *bytes, size_t room) {
+static size_t save(sysident_echo *echo, unsigned version, void *bytes, size_t room) {
   echo_paths paths = {.length = (unsigned)sysident_echo_response_length(echo)};
   si_archive archive = {.mode = SI_ARCHIVE_MEASURE, .used = WORD};
-  write_body(echo, &paths, &archive);
+  write_body(echo, &paths, version, &archive);
   const size_t size = archive.used;
   if (!bytes || room < size)
     return size;
@@ -94,8 +97,16 @@ size_t sysident_echo_save(sysident_echo *echo, void *bytes, size_t room) {
   read_paths(echo, &paths);
   memcpy(bytes, MAGIC, WORD);
   archive = (si_archive){.mode = SI_ARCHIVE_SAVE, .bytes = bytes, .size = size, .used = WORD};
-  write_body(echo, &paths, &archive);
+  write_body(echo, &paths, version, &archive);
   return size;
+}
+
+size_t sysident_echo_save(sysident_echo *echo, void *bytes, size_t room) {
+  return save(echo, STATE_VERSION, bytes, room);
+}
+
+size_t sysident_echo_save_responses(sysident_echo *echo, void *bytes, size_t room) {
+  return save(echo, NO_STATE, bytes, room);
 }
 
 static sysident_status refuse_damage(sysident_error *error) {

@@ -112,9 +112,13 @@ SYSIDENT_API void sysident_echo_read_response(sysident_echo *echo, double *respo
  * saved. Saving changes nothing. */
 SYSIDENT_API size_t sysident_echo_save(sysident_echo *echo, void *bytes, size_t room);
 
+/* The same with only the impulse responses and the drift, which take about 40 kB by default. */
+SYSIDENT_API size_t sysident_echo_save_responses(sysident_echo *echo, void *bytes, size_t room);
+
 /* Goes on from where the saved canceller stood: to the bit on the same instruction set, and as well
- * on any other. From a release whose canceller differs, it takes the impulse responses and the
- * drift, and no audio. The rate, the channels, `tail` and `max_delay` must be those saved.
+ * on any other. From a release whose canceller differs, it takes what
+ * sysident_echo_save_responses() would have saved. The rate, the channels, `tail` and `max_delay`
+ * must be those saved.
  *
  * Bytes that are refused change nothing, unless they are wrong and yet have the right checksum:
  * those may leave the canceller as new. */

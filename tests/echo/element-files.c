@@ -156,6 +156,33 @@ GST_START_TEST(segment_seeks_loop) {
 }
 GST_END_TEST
 
+/* The file has 8 bytes a frame, and the output 2. */
+GST_START_TEST(byte_queries_describe_the_output) {
+  const stream noise = white_noise(SECONDS(1), 0.1, 1);
+  g_autofree gchar *path = save("microphone", noise);
+  free(noise.frames);
+  g_autoptr(GstElement) pipeline =
+      parse_pipeline("filesrc location=%s ! " PARSE
+                     " ! audioconvert ! audio/x-raw,format=S16LE ! rlsecho name=aec ! fakesink "
+                     "audiotestsrc ! audio/x-raw,rate=16000 ! aec.reference",
+                     path);
+  play_until(&(Job){.pipeline = pipeline}, GST_MESSAGE_EOS);
+  g_autoptr(GstElement) aec = gst_bin_get_by_name(GST_BIN(pipeline), "aec");
+  g_autoptr(GstPad) pad = gst_element_get_static_pad(aec, "src");
+  gint64 value = 0;
+  fail_unless(gst_pad_query_duration(pad, GST_FORMAT_BYTES, &value));
+  fail_unless_equals_int64(value, 2 * SECONDS(1));
+  fail_unless(gst_pad_query_convert(pad, GST_FORMAT_BYTES, RATE, GST_FORMAT_TIME, &value));
+  fail_unless_equals_int64(value, GST_SECOND / 2);
+  g_autoptr(GstQuery) query = gst_query_new_seeking(GST_FORMAT_BYTES);
+  gboolean seekable = TRUE;
+  fail_unless(gst_pad_query(pad, query));
+  gst_query_parse_seeking(query, NULL, &seekable, NULL, NULL);
+  fail_if(seekable);
+  gst_element_set_state(pipeline, GST_STATE_NULL);
+}
+GST_END_TEST
+
 GST_START_TEST(unequal_rates_are_both_named) {
   g_auto(Job) job = {0};
   job_open(&job, SECONDS(1), 0, "audiotestsrc ! audio/x-raw,rate=48000 ! aec.reference");
@@ -190,6 +217,7 @@ static Suite *files_suite(void) {
   tcase_add_test(tests, a_seek_after_the_end_is_exact_and_keeps_the_model);
   tcase_add_loop_test(tests, seeks_need_no_reference, 0, 3);
   tcase_add_test(tests, segment_seeks_loop);
+  tcase_add_test(tests, byte_queries_describe_the_output);
   tcase_add_test(tests, unequal_rates_are_both_named);
   tcase_add_test(tests, encoded_audio_does_not_link);
   tcase_add_test(tests, the_microphone_gets_the_caps_that_downstream_wants);

@@ -283,6 +283,56 @@ GST_START_TEST(the_tail_cannot_change_while_playing) {
 }
 GST_END_TEST
 
+/* Every third buffer has a capture time, a meta about its layout and another element's report. */
+GST_START_TEST(the_microphones_metas_stay_on_their_frames) {
+  g_auto(Rig) rig = rig_new("report-every=1000000", TRUE);
+  g_autoptr(GstCaps) clock = gst_caps_new_empty_simple("timestamp/x-test");
+  gst_harness_push(rig.reference, buffer_of(rig.scene.far, 0, SECONDS(1)));
+  for (gsize at = 0; at < SECONDS(1); at += TEN_MS) {
+    GstBuffer *buffer = buffer_of(rig.heard, at, TEN_MS);
+    if (at / TEN_MS % 3 == 0) {
+      gst_buffer_add_reference_timestamp_meta(buffer, clock, GST_BUFFER_PTS(buffer),
+                                              GST_CLOCK_TIME_NONE);
+      gst_buffer_add_audio_clipping_meta(buffer, GST_FORMAT_DEFAULT, 1, 1);
+      gst_buffer_add_custom_meta(buffer, GST_SYSIDENT_META_NAME);
+    }
+    gst_harness_push(rig.microphone, buffer);
+  }
+  rig_end(&rig);
+  guint count = 0;
+  for (GstBuffer *buffer = NULL; (buffer = gst_harness_try_pull(rig.microphone));) {
+    gpointer cursor = NULL;
+    for (const GstMeta *meta = NULL; (meta = gst_buffer_iterate_meta(buffer, &cursor)); count++) {
+      fail_unless(meta->info->api == GST_REFERENCE_TIMESTAMP_META_API_TYPE);
+      fail_unless_equals_uint64(((GstReferenceTimestampMeta *)meta)->timestamp,
+                                GST_BUFFER_PTS(buffer));
+    }
+    gst_buffer_unref(buffer);
+  }
+  fail_unless_equals_int(count, 34);
+}
+GST_END_TEST
+
+GST_START_TEST(the_stream_starts_in_the_microphones_group) {
+  g_auto(Rig) rig = rig_new("", TRUE);
+  const guint wanted = gst_util_group_id_next();
+  GstEvent *start = gst_event_new_stream_start("microphone");
+  if (__i__)
+    gst_event_set_group_id(start, wanted);
+  gst_element_set_state(rig.microphone->element, GST_STATE_READY);
+  while (gst_harness_events_in_queue(rig.microphone) > 0)
+    gst_event_unref(gst_harness_pull_event(rig.microphone));
+  gst_harness_play(rig.microphone);
+  gst_harness_push_event(rig.microphone, start);
+  gst_harness_set_src_caps(rig.microphone, gst_sysident_caps_new(GST_AUDIO_FORMAT_F64, RATE, 1));
+  g_autoptr(GstEvent) event = pull_event_of(rig.microphone, GST_EVENT_STREAM_START);
+  guint group = GST_GROUP_ID_INVALID;
+  fail_unless(gst_event_parse_group_id(event, &group) && (group == wanted) == __i__);
+  g_autoptr(GstEvent) next = gst_harness_pull_event(rig.microphone);
+  fail_unless_equals_int(GST_EVENT_TYPE(next), GST_EVENT_CAPS);
+}
+GST_END_TEST
+
 static Suite *streams_suite(void) {
   Suite *suite = suite_create("rlsecho-streams");
   TCase *tests = add_case(suite);
@@ -302,6 +352,8 @@ static Suite *streams_suite(void) {
   tcase_add_test(tests, an_echo_before_its_reference_gets_a_warning);
   tcase_add_test(tests, a_pad_offset_puts_the_echo_after_its_reference);
   tcase_add_test(tests, the_tail_cannot_change_while_playing);
+  tcase_add_test(tests, the_microphones_metas_stay_on_their_frames);
+  tcase_add_loop_test(tests, the_stream_starts_in_the_microphones_group, 0, 2);
   return suite;
 }
 

@@ -28,6 +28,7 @@ foreach isa, flags : isa_flags
     executable('test-kernels-' + isa, 'test-kernels.c',
       '../../src/echo/bank.c',
       '../../src/echo/block-covariance.c',
+      '../../src/echo/packing.c',
       c_args: flags + ['-DSI_ISA=' + isa, '-DTESTED_ISA=SYSIDENT_ISA_' + isa.to_upper()],
       dependencies: support_dep,
     ),
@@ -43,7 +44,7 @@ endif
 
 rig_deps = [streams_dep, scenes_dep, gst_base_dep]
 rig = static_library('rig', 'rig.c', '../../gst/echo/gstechotimeline.c', dependencies: rig_deps)
-foreach name : ['files', 'live', 'streams']
+foreach name : ['files', 'live', 'models', 'streams']
   test('rlsecho-' + name,
     executable('element-' + name, 'element-' + name + '.c',
       include_directories: '../../gst/echo',
