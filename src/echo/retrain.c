@@ -20,7 +20,7 @@
 enum {
   /* To find the delay, and then to converge. */
   FIXED_SECONDS = 2,
-  TAILS_PER_REFERENCE = 8,
+  TAILS_PER_REFERENCE = 3,
 };
 
 typedef struct {
