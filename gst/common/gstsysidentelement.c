@@ -32,6 +32,15 @@ gboolean gst_sysident_post_message(GstElement *element, GstMessage *message) {
   return posted;
 }
 
+GstEvent *gst_sysident_stream_start_with_group(GstEvent *event) {
+  guint group = 0;
+  if (gst_event_parse_group_id(event, &group))
+    return event;
+  event = gst_event_make_writable(event);
+  gst_event_set_group_id(event, gst_util_group_id_next());
+  return event;
+}
+
 static gboolean counts_data(GstFormat format) {
   return format == GST_FORMAT_BYTES || format == GST_FORMAT_DEFAULT;
 }

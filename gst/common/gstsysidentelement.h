@@ -15,6 +15,9 @@
  * has started, and would wait for ever. So in that state the EOS is posted with the error. */
 gboolean gst_sysident_post_message(GstElement *element, GstMessage *message);
 
+/* Takes a stream-start event, and returns it with a group-id if it had none. */
+GstEvent *gst_sysident_stream_start_with_group(GstEvent *event);
+
 /* Whether a query is about positions in bytes or frames. Upstream's answer would describe another
  * stream than the element's output. */
 gboolean gst_sysident_query_is_about_data(GstQuery *query);

@@ -27,13 +27,6 @@ convld value, in
 muld out, value, scale
 
 
-.function gst_sysident_orc_from_f32
-.dest 8 out gdouble
-.source 4 in gfloat
-
-convfd out, in
-
-
 .function gst_sysident_orc_to_s16
 .dest 2 out gint16
 .source 8 in gdouble

@@ -62,7 +62,8 @@ static const gdouble *read_aligned(GstAudioFormat format, gconstpointer samples,
     gst_sysident_orc_from_s32(scratch, samples, 1 / S32_SCALE, (gint)count);
     return scratch;
   case GST_AUDIO_FORMAT_F32:
-    gst_sysident_orc_from_f32(scratch, samples, (gint)count);
+    for (guint i = 0; i < count; i++) /* ORC would flush subnormal floats to 0 */
+      scratch[i] = ((const gfloat *)samples)[i];
     return scratch;
   default:
     return samples;

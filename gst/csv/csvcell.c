@@ -11,6 +11,7 @@ enum {
   GROUP_DIGITS = 3,
   CASE_BIT = 0x20, /* all that tells an ASCII letter from its capital */
   HUGE_EXPONENT = 100000,
+  HASH_FACTOR = 65599,
 
   MINUS_SIGN = 0x2212,
   FULL_WIDTH_FIRST = 0xff01, /* ASCII from '!' on, as East Asian keyboards type it */
@@ -28,10 +29,6 @@ gboolean csv_is_one_of(const char *text, const char *const *words) {
   return FALSE;
 }
 
-static gboolean is_digit(char c) {
-  return c >= '0' && c <= '9';
-}
-
 static const char *scan_digits(const char *text, guint64 *digits) {
   guint64 sum = *digits;
   for (guint64 digit; (digit = (guint8)*text - (guint64)'0') < 10; text++)
@@ -44,10 +41,10 @@ static const char *scan_digits(const char *text, guint64 *digits) {
 static gboolean scan_exponent(const char *text, gssize *exponent) {
   const gssize sign = 1 + 2 * minus[(guint8)*text];
   text += sign_length[(guint8)*text];
-  if (!is_digit(*text))
+  if (!g_ascii_isdigit(*text))
     return FALSE;
   gssize size = 0;
-  for (; is_digit(*text); text++)
+  for (; g_ascii_isdigit(*text); text++)
     size = MIN(size * 10 + (*text - '0'), HUGE_EXPONENT);
   *exponent = sign * size;
   return !*text;
@@ -75,7 +72,7 @@ gboolean csv_cell_read_plain(const char *text, CsvCell *cell) {
   const gssize whole = end - first;
   gssize decimals = 0;
   char mark = 0;
-  if (*end == '.' || (*end == ',' && whole > 0 && is_digit(end[1]))) {
+  if (*end == '.' || (*end == ',' && whole > 0 && g_ascii_isdigit(end[1]))) {
     mark = *end;
     end = scan_digits(end + 1, &digits);
     decimals = end - first - whole - 1;
@@ -104,15 +101,11 @@ gboolean csv_cell_read_plain(const char *text, CsvCell *cell) {
   return TRUE;
 }
 
-typedef enum {
-  GROUPED_BY_COMMAS,
-  GROUPED_BY_POINTS,
-  GROUPED_BY_GAPS,
-  STAMP,
-  DAMAGED,
-  SPREADSHEET_ERROR,
-  PATTERN_COUNT,
-} Pattern;
+gboolean csv_matches(GRegex **regex, const char *pattern, const char *text, GMatchInfo **match) {
+  if (g_once_init_enter(regex))
+    g_once_init_leave(regex, g_regex_new(pattern, G_REGEX_CASELESS, 0, NULL));
+  return g_regex_match(*regex, text, 0, match);
+}
 
 #define MONTH "(jan|feb|m[aä]r|apr|ma[iy]|ju[nl]|aug|sep|o[ck]t|nov|de[cz])\\pL*\\.?"
 #define WEEKDAY "((mon|tue|wed|thu|fri|sat|sun)\\pL*,? )"
@@ -121,27 +114,17 @@ typedef enum {
   "(\\d\\d?\\.?[- ])?" MONTH "[- ](\\d\\d?,? )?\\d{2,4})"
 #define TIME "(\\d+:\\d\\d?(:\\d\\d?)?([.,:]\\d+)?( ?[AP]M)?( ?(Z|UTC|GMT|[+-]\\d\\d:?\\d\\d))?)"
 
-static gboolean matches(Pattern pattern, const char *text) {
-  static const char *const sources[PATTERN_COUNT] = {
-      [GROUPED_BY_COMMAS] = "^[+-]?[1-9][0-9]{0,2}(,[0-9]{3})++(\\.[0-9]+)?$",
-      [GROUPED_BY_POINTS] = "^[+-]?[1-9][0-9]{0,2}(\\.[0-9]{3})++(,[0-9]+)?$",
-      [GROUPED_BY_GAPS] = "^[+-]?[1-9][0-9]{0,2}([\u00a0\u2009\u202f'’][0-9]{3})++([.,][0-9]+)?$",
-      [STAMP] = "^(" WEEKDAY "?" DATE "(,?[ T_]+" TIME ")?|" TIME "|" WEEKDAY "?" MONTH
-                " +\\d\\d? " TIME "( \\d{4})?)$",
-      /* Arduino's serial monitor puts "12:00:00.123 -> " before the first number. */
-      [DAMAGED] =
-          "^(" TIME " -> "
-          ")?(?!\\d+\\.\\d+\\.\\d)[^\\pL\\pN#]*+\\pN++([.,;|\\s]++\\pN++)*+(e[+-]?\\pN++)?\\PN*+$",
-      [SPREADSHEET_ERROR] = "^#(?-i)(N/A|NV|[A-Z/0]{3,}[!?])$",
-  };
-  static GRegex *compiled[PATTERN_COUNT];
-  if (g_once_init_enter(&compiled[pattern]))
-    g_once_init_leave(&compiled[pattern], g_regex_new(sources[pattern], G_REGEX_CASELESS, 0, NULL));
-  return g_regex_match(compiled[pattern], text, 0, NULL);
-}
+#define STAMP                                                                                      \
+  "^(" WEEKDAY "?" DATE "(,?[ T_]+" TIME ")?|" TIME "|" WEEKDAY "?" MONTH " +\\d\\d? " TIME        \
+  "( \\d{4})?)$"
+#define DAMAGED                                                                                    \
+  "^(?!\\d+\\.\\d+\\.\\d)[^\\pL\\pN#]*+\\pN++([.,;|\\s]++\\pN++)*+(e[+-]?\\pN++)?\\PN*+$"
+#define GROUPED                                                                                    \
+  "^[+-]?[1-9][0-9]{0,2}([,.\u00a0\u2009\u202f'’])[0-9]{3}(\\1[0-9]{3})*+((?!\\1)[.,][0-9]+)?$"
 
 gboolean csv_is_spreadsheet_error(const char *text) {
-  return text[0] == '#' && matches(SPREADSHEET_ERROR, text);
+  static GRegex *regex;
+  return text[0] == '#' && csv_matches(&regex, "^#(?-i)(N/A|NV|[A-Z/0]{3,}[!?])$", text, NULL);
 }
 
 gboolean csv_is_summary_label(const char *text) {
@@ -151,37 +134,30 @@ gboolean csv_is_summary_label(const char *text) {
   return g_ascii_isalpha(text[0]) && csv_is_one_of(text, labels);
 }
 
-double csv_time_unit(const char *text) {
+double csv_time_unit(const char *word) {
   static const double seconds[] = {1e-9, 1e-6, 1e-3, 1, 60, 3600, 86400};
-  static GRegex *units;
-  if (g_once_init_enter(&units))
-    g_once_init_leave(
-        &units, g_regex_new("(?<!\\pL)(?:(ns|nano(?:sec(?:ond)?)?s?)|([uµμ]s(?:ec)?|micro(?:"
-                            "sec(?:ond)?)?s?)|(ms(?:ec)?|milli(?:sec(?:ond)?)?s?)|(s|sec(?:"
-                            "ond)?s?|sekunden)|(min(?:ute)?[sn]?)|(h|hrs?|hours?)|(d|days))\\W*$",
-                            G_REGEX_CASELESS, 0, NULL));
+  static GRegex *regex;
+  const char *units = "^(?:(?:(n|nano)|([uµμ]|micro)|(m|milli)|())(?:s|sec(?:ond)?s?|sekunden)|"
+                      "(min(?:ute)?[sn]?)|(h|hrs?|hours?)|(d|days))$";
   g_autoptr(GMatchInfo) match = NULL;
-  return g_regex_match(units, text, 0, &match) ? seconds[g_match_info_get_match_count(match) - 2]
-                                               : 0;
+  return csv_matches(&regex, units, word, &match) ? seconds[g_match_info_get_match_count(match) - 2]
+                                                  : 0;
 }
 
 static gboolean read_grouped(const char *text, CsvCell *cell) {
-  char mark = 0;
-  if (matches(GROUPED_BY_COMMAS, text))
-    mark = '.';
-  else if (matches(GROUPED_BY_POINTS, text))
-    mark = ',';
-  else if (!matches(GROUPED_BY_GAPS, text))
+  static GRegex *regex;
+  if (!strpbrk(text, "0123456789") || !csv_matches(&regex, GROUPED, text, NULL))
     return FALSE;
+  const char group = text[strspn(text, "+-0123456789")];
   g_autoptr(GString) bare = g_string_new(NULL);
   for (; *text; text++)
-    if (is_digit(*text) || *text == '-' || *text == mark || (!mark && strchr(".,", *text)))
+    if (*text != group && strchr("0123456789-.,", *text))
       g_string_append_c(bare, *text);
   if (!csv_cell_read_plain(bare->str, cell))
     return FALSE;
-  if (mark)
-    cell->mark = mark;
-  cell->grouped = mark != 0;
+  cell->grouped = group == '.' || group == ',';
+  if (cell->grouped)
+    cell->mark = group == '.' ? ',' : '.';
   return TRUE;
 }
 
@@ -196,18 +172,65 @@ static gboolean read_non_finite(const char *text, CsvCell *cell) {
   return TRUE;
 }
 
-static gboolean has_digit(const char *text) {
-  for (; *text; text = g_utf8_next_char(text))
-    if (g_unichar_isdigit(g_utf8_get_char(text)))
-      return TRUE;
-  return FALSE;
+static gboolean read_number(const char *text, CsvCell *cell) {
+  return csv_cell_read_plain(text, cell) || read_non_finite(text, cell) || read_grouped(text, cell);
+}
+
+const char *csv_after_arrow(const char *text) {
+  const char *arrow = g_ascii_isdigit(*text) ? strstr(text, " -> ") : NULL;
+  return arrow && memchr(text, ':', (gsize)(arrow - text)) ? arrow + strlen(" -> ") : text;
+}
+
+static gboolean is_currency(const char *text) {
+  return g_unichar_type(g_utf8_get_char(text)) == G_UNICODE_CURRENCY_SYMBOL;
+}
+
+/* Its only digit may be a power, as in m/s2, which tells it from the rest of 0x10 or 1h30. */
+static gboolean is_unit(const char *text) {
+  const char *digit = strpbrk(text, "0123456789");
+  return (!digit || (digit > text && strchr("ms^", digit[-1]) && !g_ascii_isdigit(digit[1]))) &&
+         (!*text || g_unichar_isalpha(g_utf8_get_char(text)) || is_currency(text) ||
+          g_utf8_strchr("%‰°℃℉", -1, g_utf8_get_char(text)));
+}
+
+static gboolean read_truth(const char *text, CsvCell *cell) {
+  static const char *const truths[] = {"true", "on", "yes", "wahr", NULL};
+  static const char *const falsehoods[] = {"false", "off", "no", "falsch", NULL};
+  *cell = (CsvCell){.value = csv_is_one_of(text, truths)};
+  return cell->value == 1 || csv_is_one_of(text, falsehoods);
+}
+
+static const char *skip_spaces(const char *text) {
+  while (g_unichar_isspace(g_utf8_get_char(text)))
+    text = g_utf8_next_char(text);
+  return text;
+}
+
+/* [time -> ] [label: or label=] [currency] value [unit] */
+gboolean csv_cell_read_affixed(const char *text, CsvCell *cell) {
+  const char *const label = csv_after_arrow(text);
+  const char *colon = g_unichar_isalpha(g_utf8_get_char(label)) ? strpbrk(label, ":=") : NULL;
+  const char *start = colon ? skip_spaces(colon + 1) : label;
+  start = is_currency(start) ? g_utf8_next_char(start) : start;
+  const char *end = start + strspn(start, "+-0123456789.,'");
+  if (end == start) /* a word, such as nan or TRUE */
+    end += strcspn(end, " %");
+  else if ((*end | CASE_BIT) == 'e' && strspn(end + 1, "+-0123456789"))
+    end += 1 + strspn(end + 1, "+-0123456789");
+  g_autofree char *value = g_strndup(start, (gsize)(end - start));
+  const char *const unit = skip_spaces(end);
+  if (!is_unit(unit) || !((!*unit && read_truth(value, cell)) || read_number(value, cell)))
+    return FALSE;
+  cell->affix = g_str_hash(unit);
+  for (const char *c = label; c < start; c++)
+    cell->affix = *c == ' ' ? cell->affix : HASH_FACTOR * cell->affix + (guint8)*c;
+  return TRUE;
 }
 
 /* Without the spaces that quotes protected, and with other forms of digits and signs as ASCII. Not
  * by Unicode normalisation, which would make 102 of 10². */
 static GString *tidy(const char *text) {
-  while (g_unichar_isspace(g_utf8_get_char(text)))
-    text = g_utf8_next_char(text);
+  text = skip_spaces(text);
   const char *end = text + strlen(text);
   while (end > text && g_unichar_isspace(g_utf8_get_char(g_utf8_prev_char(end))))
     end = g_utf8_prev_char(end);
@@ -223,30 +246,27 @@ static GString *tidy(const char *text) {
 
 static CsvKind kind_of_other(const char *text) {
   static const char *const missing[] = {"NA", "N/A", "#N/A", "#NV", "<NA>", "null", "none", NULL};
-  if (!*text)
-    return CSV_EMPTY;
-  if (csv_is_one_of(text, missing))
-    return CSV_MISSING;
+  static GRegex *stamp, *damaged;
+  if (!*text || csv_is_one_of(text, missing))
+    return *text ? CSV_MISSING : CSV_EMPTY;
   if (csv_is_spreadsheet_error(text))
     return CSV_DAMAGED;
-  if (!has_digit(text))
-    return CSV_TEXT;
-  if (matches(STAMP, text))
+  if (csv_matches(&stamp, STAMP, text, NULL))
     return CSV_STAMP;
-  return matches(DAMAGED, text) ? CSV_DAMAGED : CSV_TEXT;
+  return csv_matches(&damaged, DAMAGED, csv_after_arrow(text), NULL) ? CSV_DAMAGED : CSV_TEXT;
 }
 
 CsvCell csv_cell_read(const char *text, char *const *missing) {
-  if (!*text)
-    return (CsvCell){.value = NAN, .kind = CSV_EMPTY};
-  if (missing && csv_is_one_of(text, (const char *const *)missing))
-    return (CsvCell){.value = NAN, .kind = CSV_MISSING};
-  CsvCell cell;
-  if (csv_cell_read_plain(text, &cell))
+  CsvCell cell = {.value = NAN, .kind = *text ? CSV_MISSING : CSV_EMPTY};
+  if (!*text || (missing && csv_is_one_of(text, (const char *const *)missing)) ||
+      csv_cell_read_plain(text, &cell))
     return cell;
   g_autoptr(GString) tidied = tidy(text);
-  if (csv_cell_read_plain(tidied->str, &cell) || read_non_finite(tidied->str, &cell) ||
-      (has_digit(tidied->str) && read_grouped(tidied->str, &cell)))
+  if (read_number(tidied->str, &cell))
     return cell;
-  return (CsvCell){.value = NAN, .kind = kind_of_other(tidied->str)};
+  const CsvKind kind = kind_of_other(tidied->str);
+  if (kind < CSV_DAMAGED || !csv_cell_read_affixed(tidied->str, &cell))
+    cell = (CsvCell){.value = NAN};
+  cell.kind = kind;
+  return cell;
 }

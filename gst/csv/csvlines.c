@@ -3,200 +3,150 @@
 
 #include "csvoptions.h"
 
-#include <errno.h>
+#include <gio/gio.h>
 #include <string.h>
 
 enum {
   SLICE_BYTES = 1 << 16, /* taken at a time, so that a huge buffer is never copied whole */
-  DOS_END_OF_FILE = 0x1a,
+  PADDING = 0x1a,        /* DOS ends a file with it. It also stands in for a logger's NULs. */
 };
 
-static const char byte_order_mark[] = "\xef\xbb\xbf";
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct CsvLines {
   CsvLineFunc deliver;
   gpointer user_data;
-  char *encoding;
-  GIConv converter;   /* NULL for UTF-8, which only needs checking */
-  GString *undecoded; /* the first bytes of a character */
-  GString *text;      /* starts with the unfinished line */
-  gsize searched;     /* bytes of `text` that are known to hold no line end */
-  gboolean clean;     /* all of `text` is plain ASCII */
-  guint64 number;     /* of the unfinished line, but for `returns` */
-  guint64 returns;    /* CRs since the last text: one line end if an LF follows, else one each */
+  const char *encoding;
+  GOutputStream *decoder; /* NULL for UTF-8, which only needs checking */
+  GOutputStream *decoded; /* the memory that it writes to */
+  GString *text;          /* starts with the unfinished line */
+  gsize searched;         /* bytes of `text` that are known to hold no line end */
+  gboolean odd;           /* those are not all plain ASCII */
+  guint64 number;         /* of the unfinished line, but for `returns` */
+  guint64 returns; /* CRs since the last text: one line end if an LF follows, else one each */
 };
 
 CsvLines *csv_lines_new(const char *encoding, CsvLineFunc deliver, gpointer user_data,
                         GError **error) {
-  if (!encoding || !*encoding)
-    encoding = "UTF-8";
-  GIConv converter = NULL;
-  if (g_ascii_strcasecmp(encoding, "UTF-8") != 0)
-    converter = g_iconv_open("UTF-8", encoding);
-  if (converter == (GIConv)-1) {
+  encoding = encoding && *encoding ? encoding : "UTF-8";
+  g_autoptr(GCharsetConverter) converter = g_charset_converter_new("UTF-8", encoding, NULL);
+  if (!converter) {
     g_set_error(error, CSV_ERROR, CSV_ERROR_OPTION,
                 "The encoding \"%s\" is unknown. `iconv -l` lists those that exist.", encoding);
     return NULL;
   }
   CsvLines *lines = g_new(CsvLines, 1);
-  *lines = (CsvLines){.deliver = deliver,
-                      .user_data = user_data,
-                      .encoding = g_strdup(encoding),
-                      .converter = converter,
-                      .undecoded = g_string_new(NULL),
-                      .text = g_string_new(NULL),
-                      .number = 1};
+  *lines = (CsvLines){deliver, user_data, encoding, .text = g_string_new(NULL), .number = 1};
+  lines->decoded = g_memory_output_stream_new_resizable();
+  if (g_ascii_strcasecmp(encoding, "UTF-8") != 0)
+    lines->decoder = g_converter_output_stream_new(lines->decoded, G_CONVERTER(converter));
   return lines;
 }
 
 void csv_lines_free(CsvLines *lines) {
-  if (lines->converter)
-    g_iconv_close(lines->converter);
-  g_string_free(lines->undecoded, TRUE);
+  g_clear_object(&lines->decoder);
+  g_object_unref(lines->decoded);
   g_string_free(lines->text, TRUE);
-  g_free(lines->encoding);
   g_free(lines);
 }
 
-static guint64 current_line(const CsvLines *lines) {
-  return lines->number + lines->returns;
-}
-
 static gboolean fail_encoding(const CsvLines *lines, GError **error) {
-  return csv_fail(error, current_line(lines),
+  return csv_fail(error, lines->number + lines->returns,
                   "this is not %s text. Set encoding to the one that the file was saved in, such "
                   "as encoding=WINDOWS-1252 or encoding=UTF-16.",
                   lines->encoding);
-}
-
-static gboolean fail_length(const CsvLines *lines, GError **error) {
-  return csv_fail(error, current_line(lines),
-                  "the line is longer than the limit of %d bytes. Is this a text table?",
-                  CSV_MAX_LINE_BYTES);
 }
 
 static gboolean is_in_word(char c) {
   return g_ascii_isalnum(c) || c == '.';
 }
 
-/* Loggers pad with NULs, which count as spaces. TRUE if some are inside a word: bytes were lost. */
-static gboolean blank_out_padding(const CsvLine *line) {
-  const char *const end = line->text + line->length;
-  gboolean inside_word = FALSE;
-  for (char *run = line->text + strlen(line->text); run < end; run += strlen(run)) {
-    const gboolean after_word = run > line->text && is_in_word(run[-1]);
-    while (run < end && !*run)
-      *run++ = ' ';
-    inside_word |= after_word && is_in_word(*run);
-  }
-  return inside_word;
-}
-
-/* Checks the encoding, and takes out what is no part of the text. */
+/* Checks the encoding. Padding counts as spaces, but inside a word it means lost bytes. */
 static gboolean clean_line(const CsvLines *lines, CsvLine *line, GError **error) {
-  if (line->text[line->length - 1] == DOS_END_OF_FILE)
-    line->text[--line->length] = '\0';
-  const gboolean damaged = blank_out_padding(line);
   if (!g_utf8_validate_len(line->text, line->length, NULL))
     return fail_encoding(lines, error);
-  if (damaged)
-    return csv_fail(error, line->number,
-                    "there are NUL bytes inside a value. Mend the line if the file is damaged, or "
-                    "set encoding=UTF-16LE if it was saved so.");
-  if (g_str_has_prefix(line->text, byte_order_mark)) {
-    line->text += strlen(byte_order_mark);
-    line->length -= strlen(byte_order_mark);
+  for (char *run = line->text; (run = strchr(run, PADDING));) {
+    const gboolean after_word = run > line->text && is_in_word(run[-1]);
+    while (*run == PADDING)
+      *run++ = ' ';
+    if (after_word && is_in_word(*run))
+      return csv_fail(error, line->number,
+                      "there are NUL bytes inside a value. Mend the line if the file is damaged, "
+                      "or set encoding=UTF-16LE if it was saved so.");
   }
+  const gsize mark = g_str_has_prefix(line->text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+  line->text += mark;
+  line->length -= mark;
   return TRUE;
 }
 
 static gboolean deliver_line(CsvLines *lines, char *text, gsize length, GError **error) {
-  if (length > CSV_MAX_LINE_BYTES)
-    return fail_length(lines, error);
   lines->number += lines->returns;
   lines->returns = 0;
   text[length] = '\0';
   CsvLine line = {lines->number, text, length};
-  if (!lines->clean && !clean_line(lines, &line, error))
+  if (lines->odd && !clean_line(lines, &line, error))
     return FALSE;
-  const char *first = line.text;
-  while (*first == ' ')
-    first++;
-  return !*first || lines->deliver(&line, lines->user_data, error);
+  return (*line.text != ' ' && *line.text) || line.text[strspn(line.text, " ")]
+             ? lines->deliver(&line, lines->user_data, error)
+             : TRUE;
 }
 
-/* Whether clean_line() would have nothing to do. It has no branch, so that it is vectorised. */
-static gboolean is_plain_ascii(const char *text, gsize size) {
+/* Replaces NULs, and tells whether clean_line() has work. With no branch, it is vectorised. */
+static gboolean mark_padding(char *text, gsize size) {
   guint8 odd = 0;
-  for (gsize i = 0; i < size; i++)
-    odd |= ((gint8)text[i] <= 0) | (text[i] == DOS_END_OF_FILE);
-  return !odd;
-}
-
-/* The first CR or LF, or `end`, where there is a NUL. */
-static char *find_line_end(char *text, const char *end) {
-  text += strcspn(text, "\r\n");
-  while (text < end && !*text)
-    text += 1 + strcspn(text + 1, "\r\n");
-  return text;
+  for (gsize i = 0; i < size; i++) {
+    text[i] = (char)(text[i] ? text[i] : PADDING);
+    odd |= ((gint8)text[i] < 0) | (text[i] == PADDING);
+  }
+  return odd;
 }
 
 static gboolean deliver_whole_lines(CsvLines *lines, GError **error) {
   char *start = lines->text->str;
-  const char *const end = start + lines->text->len;
-  lines->clean &= is_plain_ascii(start + lines->searched, lines->text->len - lines->searched);
-  for (char *stop = find_line_end(start + lines->searched, end); stop < end;
-       stop = find_line_end(start, end)) {
+  lines->odd |= mark_padding(start + lines->searched, lines->text->len - lines->searched);
+  for (char *stop = start + lines->searched;; start = ++stop) {
+    stop += strcspn(stop, "\r\n");
+    if (stop - start > CSV_MAX_LINE_BYTES)
+      return csv_fail(error, lines->number + lines->returns,
+                      "the line is longer than the limit of %d bytes. Is this a text table?",
+                      CSV_MAX_LINE_BYTES);
     const char line_end = *stop;
+    if (!line_end)
+      break;
     if (stop > start && !deliver_line(lines, start, (gsize)(stop - start), error))
       return FALSE;
     lines->returns = line_end == '\r' ? lines->returns + 1 : 0;
     lines->number += line_end == '\n';
-    start = stop + 1;
   }
-  if (start > lines->text->str) {
-    g_string_erase(lines->text, 0, start - lines->text->str);
-    lines->clean = is_plain_ascii(lines->text->str, lines->text->len);
-  }
-  lines->searched = lines->text->len;
-  return lines->text->len <= CSV_MAX_LINE_BYTES || fail_length(lines, error);
+  lines->searched = start > lines->text->str ? 0 : lines->text->len;
+  lines->odd &= lines->searched > 0;
+  g_string_erase(lines->text, 0, start - lines->text->str);
+  return TRUE;
 }
 
-/* Appends to `text` what can be converted. FALSE at a byte that the encoding does not allow. */
-static gboolean convert(CsvLines *lines, const char *bytes, gsize size) {
-  g_string_append_len(lines->undecoded, bytes, (gssize)size);
-  char *in = lines->undecoded->str;
-  gsize in_left = lines->undecoded->len;
-  int problem = E2BIG;
-  while (problem == E2BIG) {
-    char converted[4096];
-    char *out = converted;
-    gsize out_left = sizeof converted;
-    problem = g_iconv(lines->converter, &in, &in_left, &out, &out_left) == (gsize)-1 ? errno : 0;
-    g_string_append_len(lines->text, converted, out - converted);
+/* NULL is the end of the input. */
+static gboolean take_slice(CsvLines *lines, const char *bytes, gsize size, GError **error) {
+  gboolean valid = TRUE;
+  if (lines->decoder) {
+    g_seekable_seek(G_SEEKABLE(lines->decoded), 0, G_SEEK_SET, NULL, NULL);
+    valid = bytes ? g_output_stream_write_all(lines->decoder, bytes, size, NULL, NULL, NULL)
+                  : g_output_stream_close(lines->decoder, NULL, NULL);
+    bytes = g_memory_output_stream_get_data(G_MEMORY_OUTPUT_STREAM(lines->decoded));
+    size = (gsize)g_seekable_tell(G_SEEKABLE(lines->decoded));
   }
-  g_string_erase(lines->undecoded, 0, in - lines->undecoded->str);
-  return problem != EILSEQ;
+  g_string_append_len(lines->text, bytes, (gssize)size);
+  return deliver_whole_lines(lines, error) && (valid || fail_encoding(lines, error));
 }
 
 gboolean csv_lines_feed(CsvLines *lines, const char *bytes, gsize size, GError **error) {
-  for (gsize done = 0; done < size; done += SLICE_BYTES) {
-    const gsize slice = MIN(size - done, SLICE_BYTES);
-    gboolean converted = TRUE;
-    if (lines->converter)
-      converted = convert(lines, bytes + done, slice);
-    else
-      g_string_append_len(lines->text, bytes + done, (gssize)slice);
-    if (!deliver_whole_lines(lines, error))
+  for (gsize done = 0; done < size; done += SLICE_BYTES)
+    if (!take_slice(lines, bytes + done, MIN(size - done, SLICE_BYTES), error))
       return FALSE;
-    if (!converted)
-      return fail_encoding(lines, error);
-  }
   return TRUE;
 }
 
 gboolean csv_lines_finish(CsvLines *lines, GError **error) {
-  if (lines->undecoded->len > 0)
-    return fail_encoding(lines, error);
-  return lines->text->len == 0 || deliver_line(lines, lines->text->str, lines->text->len, error);
+  return take_slice(lines, NULL, 0, error) &&
+         deliver_line(lines, lines->text->str, lines->text->len, error);
 }

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Turns bytes, cut anywhere, into numbered lines of UTF-8. Blank lines are counted, not delivered.
- */
+/* Turns bytes, cut anywhere, into numbered lines of UTF-8. Blank lines are only counted. */
 #pragma once
 
 #include <glib.h>

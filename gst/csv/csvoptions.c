@@ -3,14 +3,6 @@
 
 #include <string.h>
 
-enum {
-  EXCERPT_CHARACTERS = 60,
-};
-
-GQuark csv_error_quark(void) {
-  return g_quark_from_static_string("gst-sysident-csv-error");
-}
-
 gboolean csv_fail(GError **error, guint64 line, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
@@ -20,37 +12,20 @@ gboolean csv_fail(GError **error, guint64 line, const char *format, ...) {
   return FALSE;
 }
 
-char *csv_excerpt(const char *text) {
-  GString *excerpt = g_string_new(NULL);
-  for (guint i = 0; *text && i < EXCERPT_CHARACTERS; i++, text = g_utf8_next_char(text)) {
-    const gunichar character = g_utf8_get_char(text);
-    g_string_append_unichar(excerpt, g_unichar_iscntrl(character) ? ' ' : character);
+char *csv_make_harmless(char *text) {
+  for (char *at = text; *at; at = g_utf8_next_char(at)) {
+    const gunichar c = g_utf8_get_char(at);
+    /* The ranges are Unicode's line breaks and its controls of the writing direction. */
+    if (g_unichar_iscntrl(c) || (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069))
+      memset(at, ' ', (gsize)(g_utf8_next_char(at) - at));
   }
-  if (*text)
-    g_string_append(excerpt, "...");
-  return g_string_free(excerpt, FALSE);
+  return text;
 }
 
-gboolean csv_separator_from_name(const char *name, char *separator, GError **error) {
-  static const struct {
-    const char *name;
-    char separator;
-  } names[] = {{"", 0},       {"auto", 0},   {"comma", ','},       {"semicolon", ';'},
-               {"tab", '\t'}, {"\\t", '\t'}, {"space", CSV_BLANKS}};
-  if (!name)
-    name = "";
-  for (gsize i = 0; i < G_N_ELEMENTS(names); i++) {
-    if (g_ascii_strcasecmp(name, names[i].name) == 0) {
-      *separator = names[i].separator;
-      return TRUE;
-    }
-  }
-  *separator = name[0];
-  if (!name[1] && strchr(",;\t |:/!&~^*=@", name[0]))
-    return TRUE;
-  g_set_error(error, CSV_ERROR, CSV_ERROR_OPTION,
-              "\"%s\" cannot be the separator. Use comma, semicolon, tab, space, or one "
-              "character such as | that is no part of a number.",
-              name);
-  return FALSE;
+CsvExcerpt csv_quote(const char *text) {
+  CsvExcerpt excerpt = {"\""};
+  const char *start = g_utf8_strncpy(excerpt.text + 1, text, CSV_EXCERPT_CHARACTERS);
+  g_strlcat(excerpt.text, text[strlen(start)] ? "...\"" : "\"", sizeof excerpt.text);
+  csv_make_harmless(excerpt.text);
+  return excerpt;
 }

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "csvreader.h"
 
-#include "csvrows.h"
-#include "csvsplit.h"
+#include <string.h>
 
 /* The layout is tried on FIRST_TRY_LINES, then on twice as many each time, up to the look-ahead. */
 enum {
@@ -13,9 +12,8 @@ enum {
 };
 
 struct CsvReader {
-  const CsvOptions *options;
+  CsvOptions options;
   CsvSink sink;
-  GStrv missing;
   CsvLines *lines;
   GArray *ahead; /* of CsvLine, until the layout is known */
   gsize ahead_bytes;
@@ -28,16 +26,10 @@ static void clear_line(gpointer line) {
 }
 
 static gboolean try_layout(CsvReader *reader, gboolean final, GError **error) {
-  GError *problem = NULL;
-  CsvLayout *layout =
-      csv_layout_find(reader->ahead, reader->options, reader->missing, final, &problem);
-  if (problem) {
-    g_propagate_error(error, problem);
-    return FALSE;
-  }
+  CsvLayout *layout = csv_layout_find(reader->ahead, &reader->options, final, error);
   if (!layout)
-    return TRUE;
-  reader->rows = csv_rows_new(layout, reader->options, reader->missing, &reader->sink);
+    return !*error;
+  reader->rows = csv_rows_new(layout, &reader->options, &reader->sink);
   for (guint i = 0; i < reader->ahead->len; i++) {
     const CsvLine *line = &g_array_index(reader->ahead, CsvLine, i);
     if (line->number >= layout->first_line && !csv_rows_read(reader->rows, line, error))
@@ -54,7 +46,7 @@ static gboolean is_above_table(const CsvOptions *options, guint64 line) {
 }
 
 static gboolean look_ahead(CsvReader *reader, const CsvLine *line, GError **error) {
-  if (is_above_table(reader->options, line->number))
+  if (is_above_table(&reader->options, line->number))
     return TRUE;
   const CsvLine copy = {line->number, g_strdup(line->text), line->length};
   g_array_append_val(reader->ahead, copy);
@@ -74,7 +66,7 @@ static gboolean end_table(CsvReader *reader, GError **error) {
 
 static gboolean take_line(const CsvLine *line, gpointer user_data, GError **error) {
   CsvReader *reader = user_data;
-  const guint64 last = reader->options->last_line ? reader->options->last_line : G_MAXUINT64;
+  const guint64 last = reader->options.last_line ? reader->options.last_line : G_MAXUINT64;
   if (line->number <= last &&
       !(reader->rows ? csv_rows_read(reader->rows, line, error) : look_ahead(reader, line, error)))
     return FALSE;
@@ -84,18 +76,34 @@ static gboolean take_line(const CsvLine *line, gpointer user_data, GError **erro
   return FALSE;
 }
 
+/* The character that a `separator` property stands for, or 0 for none. */
+static gboolean read_separator(const char *name, char *separator, GError **error) {
+  static const char *const names[] = {"", "auto", "comma", "semicolon", "tab", "\\t", "space"};
+  static const char characters[] = {0, 0, ',', ';', '\t', '\t', CSV_BLANKS};
+  for (gsize i = 0; i < G_N_ELEMENTS(names); i++) {
+    *separator = characters[i];
+    if (!name || g_ascii_strcasecmp(name, names[i]) == 0)
+      return TRUE;
+  }
+  *separator = name[0];
+  if (!name[1] && strchr(",;\t |:/!&~^*=@", name[0]))
+    return TRUE;
+  g_set_error(error, CSV_ERROR, CSV_ERROR_OPTION,
+              "\"%s\" cannot be the separator. Use comma, semicolon, tab, space, or one "
+              "character such as | that is no part of a number.",
+              name);
+  return FALSE;
+}
+
 CsvReader *csv_reader_new(const CsvOptions *options, const CsvSink *sink, GError **error) {
-  char separator;
-  if (!csv_separator_from_name(options->separator, &separator, error))
-    return NULL;
-  g_autoptr(CsvReader) reader = g_new0(CsvReader, 1);
-  reader->options = options;
-  reader->sink = *sink;
-  reader->missing = options->missing ? csv_split_list(options->missing, ',') : NULL;
+  g_autoptr(CsvReader) reader = g_new(CsvReader, 1);
+  *reader = (CsvReader){*options, *sink, .next_try = FIRST_TRY_LINES};
+  reader->options.wanted = options->columns ? csv_split_list(options->columns) : NULL;
+  reader->options.missing_cells = options->missing ? csv_split_list(options->missing) : NULL;
   reader->ahead = g_array_new(FALSE, FALSE, sizeof(CsvLine));
   g_array_set_clear_func(reader->ahead, clear_line);
-  reader->next_try = FIRST_TRY_LINES;
-  reader->lines = csv_lines_new(options->encoding, take_line, reader, error);
+  if (read_separator(options->separator, &reader->options.separator_character, error))
+    reader->lines = csv_lines_new(options->encoding, take_line, reader, error);
   return reader->lines ? g_steal_pointer(&reader) : NULL;
 }
 
@@ -103,7 +111,8 @@ void csv_reader_free(CsvReader *reader) {
   g_clear_pointer(&reader->rows, csv_rows_free);
   g_clear_pointer(&reader->lines, csv_lines_free);
   g_array_unref(reader->ahead);
-  g_strfreev(reader->missing);
+  g_strfreev(reader->options.wanted);
+  g_strfreev(reader->options.missing_cells);
   g_free(reader);
 }
 

@@ -2,22 +2,22 @@
 /* Reads a table of numbers from bytes that arrive in pieces, in constant memory. The result does
  * not depend on where the pieces are cut.
  *
- *   bytes -> csvlines -> the first lines -> csvlayout (csvgrid, csvseparator, csvheading)
+ *   bytes -> csvlines -> the first lines -> csvlayout (csvgrid, csvseparator, csvheading, csvtime)
  *                     -> every line      -> csvrows (csvsplit, csvcell) -> CsvSink
  */
 #pragma once
 
-#include "csvoptions.h"
-#include "csvsink.h"
+#include "csvrows.h"
 
 typedef struct CsvReader CsvReader;
 
-/* `options` must outlive the reader. */
+/* The strings of `options` must outlive the reader. */
 CsvReader *csv_reader_new(const CsvOptions *options, const CsvSink *sink, GError **error);
 void csv_reader_free(CsvReader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CsvReader, csv_reader_free)
 
 /* Both hand the sink every frame that is complete, also before an error. After FALSE the reader
- * may only be freed; without an error it means that the sink, or `last_line`, ended the reading. */
+ * may only be freed; without an error it means that the sink, or `last_line`, ended the reading.
+ * `error` must not be NULL. */
 gboolean csv_reader_feed(CsvReader *reader, const char *bytes, gsize size, GError **error);
 gboolean csv_reader_finish(CsvReader *reader, GError **error);

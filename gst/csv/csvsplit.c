@@ -48,9 +48,7 @@ void csv_splitter_free(CsvSplitter *splitter) {
 
 static void add_cell(void *text, size_t length, void *user_data) {
   CsvSplitter *splitter = user_data;
-  if (!text && splitter->separator == CSV_BLANKS)
-    return;
-  if (splitter->count++ >= CSV_MAX_COLUMNS)
+  if ((!text && splitter->separator == CSV_BLANKS) || splitter->count++ >= CSV_MAX_COLUMNS)
     return;
   char *cell = splitter->cells[splitter->count - 1] = splitter->text + splitter->used;
   if (text)
@@ -60,15 +58,12 @@ static void add_cell(void *text, size_t length, void *user_data) {
 }
 
 static void end_row(int line_end G_GNUC_UNUSED, void *user_data) {
-  CsvSplitter *splitter = user_data;
-  splitter->row_ended = TRUE;
+  ((CsvSplitter *)user_data)->row_ended = TRUE;
 }
 
 static void begin_row(CsvSplitter *splitter, guint64 line) {
   splitter->line = line;
-  splitter->count = 0;
-  splitter->used = 0;
-  splitter->row_bytes = 0;
+  splitter->used = splitter->row_bytes = splitter->count = 0;
   splitter->row_ended = FALSE;
 }
 
@@ -101,7 +96,7 @@ static gboolean parse_line(CsvSplitter *splitter, const char *text, gsize length
   splitter->row_bytes += length + 1;
   return (splitter->separator == CSV_BLANKS ? parse_words(splitter, text)
                                             : parse(splitter, text, length)) &&
-         parse(splitter, "\n", 1);
+         (splitter->row_ended || parse(splitter, "\n", 1));
 }
 
 /* For lines such as `"Path" s / m` or `5" disk`, whose quotes are only characters. */
@@ -140,8 +135,7 @@ static CsvSplit take_row(CsvSplitter *splitter, CsvRow *row, GError **error) {
 
 /* What follows the sign that may make the line a comment, or NULL. */
 static const char *after_comment_sign(const char *text) {
-  while (*text == ' ')
-    text++;
+  text += *text == ' ' ? strspn(text, " ") : 0;
   if (*text == '#' || *text == '%')
     return text + 1;
   if (text[0] == '/' && text[1] == '/')
@@ -176,7 +170,9 @@ CsvSplit csv_splitter_feed_alone(CsvSplitter *splitter, const CsvLine *line, Csv
   return CSV_SPLIT_COMMENT;
 }
 
-static gboolean fail_open_quote(CsvSplitter *splitter, GError **error) {
+gboolean csv_splitter_finish(CsvSplitter *splitter, GError **error) {
+  if (splitter->open_lines == 0)
+    return TRUE;
   abandon_row(splitter);
   return csv_fail(error, splitter->line,
                   "a quote opens here and is not closed properly within %d lines and %d bytes. "
@@ -190,7 +186,7 @@ CsvSplit csv_splitter_feed(CsvSplitter *splitter, const CsvLine *line, CsvRow *r
     if (splitter->open_lines == CSV_MAX_ROW_LINES ||
         splitter->row_bytes + line->length > CSV_MAX_LINE_BYTES ||
         !parse_line(splitter, line->text, line->length)) {
-      fail_open_quote(splitter, error);
+      csv_splitter_finish(splitter, error);
       return CSV_SPLIT_FAILED;
     }
   } else if (after_comment_sign(line->text)) {
@@ -207,18 +203,17 @@ CsvSplit csv_splitter_feed(CsvSplitter *splitter, const CsvLine *line, CsvRow *r
   return CSV_SPLIT_OPEN;
 }
 
-gboolean csv_splitter_finish(CsvSplitter *splitter, GError **error) {
-  return splitter->open_lines == 0 || fail_open_quote(splitter, error);
+GStrv csv_row_copy(const CsvRow *row) {
+  GStrv items = g_new0(char *, row->count + 1);
+  for (guint i = 0; i < row->count; i++)
+    items[i] = g_strdup(row->cells[i]);
+  return items;
 }
 
-GStrv csv_split_list(const char *text, char separator) {
-  g_autoptr(CsvSplitter) splitter = csv_splitter_new(separator);
+GStrv csv_split_list(const char *text) {
+  g_autoptr(CsvSplitter) splitter = csv_splitter_new(',');
   g_autofree char *valid =
       g_utf8_make_valid(text, (gssize)MIN(strlen(text), CSV_MAX_LINE_BYTES / 4));
   parse_alone(splitter, 0, valid, strlen(valid));
-  const guint count = MIN(splitter->count, CSV_MAX_COLUMNS);
-  GStrv items = g_new0(char *, count + 1);
-  for (guint i = 0; i < count; i++)
-    items[i] = g_strdup(splitter->cells[i]);
-  return items;
+  return csv_row_copy(&(CsvRow){0, MIN(splitter->count, CSV_MAX_COLUMNS), splitter->cells});
 }

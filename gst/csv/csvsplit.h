@@ -33,5 +33,6 @@ CsvSplit csv_splitter_feed_alone(CsvSplitter *splitter, const CsvLine *line, Csv
 /* Fails if a quote is still open. */
 gboolean csv_splitter_finish(CsvSplitter *splitter, GError **error);
 
-/* The items of a list such as a,"b,c". The caller frees them. */
-GStrv csv_split_list(const char *text, char separator);
+/* The cells of a row, and the items of a list such as a,"b,c". The caller frees them. */
+GStrv csv_row_copy(const CsvRow *row);
+GStrv csv_split_list(const char *text);

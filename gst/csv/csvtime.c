@@ -17,6 +17,8 @@ static gboolean add_step(CsvSteps *steps, double step) {
 
 /* The rival is found by Boyer and Moore's majority vote. */
 gboolean csv_time_follow(CsvTime *time, double step) {
+  if (time->rows <= (time->starts_with_step ? 2 : 1))
+    return TRUE;
   if (add_step(&time->period, fabs(step)))
     return step > 0;
   if (fabs(step) > 0 && !add_step(&time->rival, fabs(step)) && time->rival.count-- == 0)
@@ -29,12 +31,14 @@ gboolean csv_time_follow(CsvTime *time, double step) {
 }
 
 double csv_time_read(CsvTime *time, char *const *cells, guint count, double value) {
-  if (!time->stamps)
-    return time->unit > 0 ? value * time->unit : value;
-  if (MAX(time->column, time->partner) >= count)
-    return NAN;
-  return csv_calendar_read(&time->calendar, cells[time->column],
-                           time->partner == time->column ? "" : cells[time->partner]);
+  const double before = time->rows++ ? time->now : NAN;
+  time->now = time->unit > 0 ? value * time->unit : value;
+  const char *more =
+      time->partner != time->column && time->partner < count ? cells[time->partner] : "";
+  if (time->stamps)
+    time->now =
+        csv_calendar_read(&time->calendar, time->column < count ? cells[time->column] : "", more);
+  return time->now - before;
 }
 
 static int compare_doubles(const void *a, const void *b) {
@@ -43,46 +47,29 @@ static int compare_doubles(const void *a, const void *b) {
 
 /* Sets the period from the first rows, and returns whether they are mostly in order, either way.
  * It starts from the lower quartile of the steps, since lost rows can make half of them long. */
-static gboolean measure_period(CsvTime *time, const CsvGrid *grid, guint first_row) {
-  g_autofree double *steps = g_new0(double, grid->count);
+static gboolean measure_period(CsvTime *time, const CsvGrid *grid) {
+  g_autofree double *steps = g_new0(double, grid->end - grid->rows);
   guint count = 0;
   guint rising = 0;
-  guint rows = 0;
-  double previous = NAN;
-  for (const CsvGridRow *row = grid->rows + first_row; row < grid->rows + grid->body_end; row++) {
+  CsvTime trial = *time;
+  for (const CsvGridRow *row = grid->first; row <= grid->last; row++) {
     if (!row->sample || time->column >= row->count)
       continue;
-    const double now = csv_time_read(time, row->text, row->count, row->cells[time->column].value);
-    if (isfinite(now - previous) && now != previous)
-      steps[count++] = fabs(now - previous);
-    rising += now > previous;
-    if (++rows > 1 && now == previous)
-      time->starts_with_step = rows == 2 && strcmp(row[0].source->text, row[-1].source->text) != 0;
-    previous = now;
+    const double step =
+        csv_time_read(&trial, row->text, row->count, row->cells[time->column].value);
+    if (isnormal(step))
+      steps[count++] = fabs(step);
+    rising += step > 0;
+    if (step == 0)
+      time->starts_with_step = trial.rows == 2 && !g_str_equal(row->source, row[-1].source);
   }
   qsort(steps, count, sizeof *steps, compare_doubles);
   time->period = (CsvSteps){steps[count / 4], 0};
   for (guint i = 0; i < count; i++)
     add_step(&time->period, steps[(i + count / 4) % count]);
-  time->unclear = time->period.count + 1 < rows || time->calendar.ambiguous;
-  time->calendar = (CsvCalendar){.ruled_out = time->calendar.ruled_out};
+  time->unclear = time->period.count + 1 < trial.rows || trial.calendar.ambiguous;
+  time->calendar.ruled_out = trial.calendar.ruled_out;
   return 4 * MIN(rising, count - rising) <= count;
-}
-
-/* Reads 01/02/2024 in whichever order makes the steps most even. */
-static gboolean measure(CsvTime *time, const CsvGrid *grid, guint first_row) {
-  const CsvTime unmeasured = *time;
-  gboolean ordered = measure_period(time, grid, first_row);
-  for (guint order = 0; time->stamps && order < CSV_DATE_ORDERS; order++) {
-    CsvTime other = unmeasured;
-    other.calendar.ruled_out = ~(1U << order);
-    const gboolean other_ordered = measure_period(&other, grid, first_row);
-    if (other.period.count > time->period.count) {
-      *time = other;
-      ordered = other_ordered;
-    }
-  }
-  return ordered;
 }
 
 typedef enum {
@@ -93,62 +80,71 @@ typedef enum {
 
 #define FILLER                                                                                     \
   "(?:\\W|elapsed|rel(?:ative)?|since|start|unix|epoch|utc|date|stamp|test|run|in|x|axis)*"
+#define HEADING                                                                                    \
+  "^(?:" FILLER "(?:(time|uptime|elapsed|zeit|temps|tiempo)|(ts?\\b))?" FILLER                     \
+  "|(.*?\\W))(\\pL*)\\W*$"
 
+/* `units` is from the row under the names or from the cells. The last word may be the unit. */
 static Naming read_heading(const char *name, const char *units, double *unit) {
-  static GRegex *pattern;
-  if (g_once_init_enter(&pattern))
-    g_once_init_leave(&pattern, g_regex_new("^" FILLER "(?:(time|uptime|elapsed|zeit|temps|tiempo)|"
-                                            "(ts?\\b))?" FILLER "(\\pL*)\\W*$",
-                                            G_REGEX_CASELESS, 0, NULL));
-  g_autofree char *heading = g_strdelimit(g_strjoin(" ", name, units, NULL), "_", ' ');
+  static GRegex *regex;
+  g_autofree char *heading =
+      g_strdelimit(g_strdup_printf("%s %s", csv_quote(name).text, csv_quote(units).text), "_", ' ');
   g_autoptr(GMatchInfo) match = NULL;
-  g_auto(GStrv) parts =
-      g_regex_match(pattern, heading, 0, &match) ? g_match_info_fetch_all(match) : NULL;
-  /* The last word of any heading may be its unit, for a column that the user names. */
-  *unit = csv_time_unit(heading);
-  if (!parts || (*parts[3] && (*unit = csv_time_unit(parts[3])) == 0))
+  if (!csv_matches(&regex, HEADING, heading, &match))
+    return NOT_TIME;
+  g_auto(GStrv) parts = g_match_info_fetch_all(match);
+  *unit = csv_time_unit(parts[4]);
+  if (*parts[3] || (*parts[4] && *unit == 0))
     return *units && read_heading(name, "", unit) == NAMED_TIME ? NAMED_TIME : NOT_TIME;
-  if (*parts[1])
-    return NAMED_TIME;
   /* T alone is a temperature, h a height, and "hour" starts again each day. */
-  const gboolean plural = *units || (strlen(parts[3]) > 1 && g_str_has_suffix(parts[3], "s"));
-  return *parts[2] == 't' || (*unit > 0 && (*parts[2] || plural)) ? MAYBE_TIME : NOT_TIME;
+  const gboolean plural = *units || (strlen(parts[4]) > 1 && g_str_has_suffix(parts[4], "s"));
+  const gboolean hinted = *parts[2] == 't' || (*unit > 0 && (*parts[2] || plural));
+  return *parts[1] ? NAMED_TIME : hinted;
 }
 
-/* The neighbour that has the date to this column's time of day, or the other way round. */
-static guint find_partner(const CsvGrid *grid, guint column) {
-  const CsvGridRow *row = &grid->rows[grid->body_end - 1];
-  for (guint other = column ? column - 1 : 0; other <= column + 1; other++)
-    if (csv_grid_kind(row, column) == CSV_STAMP && csv_grid_kind(row, other) == CSV_STAMP &&
-        !strchr(row->text[column], ':') != !strchr(row->text[other], ':'))
-      return other;
-  return column;
+/* A column as the time, with the neighbour that has the date to its time of day, or the reverse. */
+static CsvTime take_column(const CsvGrid *grid, guint column, Naming *naming) {
+  const CsvGridRow *row = grid->last;
+  const char *text = column < row->count ? row->text[column] : "";
+  CsvTime time = {.found = TRUE, .column = column, .partner = column};
+  time.stamps = grid->typical[column] == CSV_STAMP || csv_after_arrow(text) != text;
+  for (guint other = column ? column - 1 : 0; time.stamps && other <= column + 1; other++)
+    if (csv_grid_cell(row, other).kind == CSV_STAMP &&
+        !strchr(text, ':') != !strchr(row->text[other], ':'))
+      time.partner = other;
+  const char *units = grid->units && column < g_strv_length(grid->units) ? grid->units[column] : "";
+  for (const char *c = text; csv_grid_cell(row, column).affix && *c; c++)
+    units = g_ascii_isdigit(*c) ? c + 1 : units;
+  *naming =
+      read_heading(grid->names && column < g_strv_length(grid->names) ? grid->names[column] : "",
+                   units, &time.unit);
+  time.unit = time.stamps ? 1 : time.unit;
+  return time;
 }
 
-static gboolean counts_rows(const CsvGrid *grid, guint column) {
-  const CsvGridRow *last = &grid->rows[grid->body_end - 1];
-  return grid->body_rows > 1 && column < MIN(last[0].count, last[-1].count) &&
-         fabs(last[0].cells[column].value - last[-1].cells[column].value) == 1;
-}
-
-CsvTime csv_time_find(const CsvGrid *grid, const CsvHeading *heading, int column) {
+CsvTime csv_time_find(const CsvGrid *grid, guint column) {
   CsvTime best = {0};
   gboolean first = TRUE; /* but for text and row numbers */
-  for (guint i = 0; i < MAX(grid->cell_count, (guint)(column + 1)); i++) {
-    const CsvKind kind = i < grid->cell_count ? grid->typical[i] : CSV_EMPTY;
-    CsvTime time = {TRUE, i, find_partner(grid, i), .stamps = kind == CSV_STAMP};
-    const Naming naming =
-        read_heading(csv_item(heading->names, i), csv_item(heading->units, i), &time.unit);
-    time.unit = time.stamps ? 1 : time.unit;
-    if (column >= 0 ? i == (guint)column : time.stamps || (kind == CSV_NUMBER && naming)) {
-      const gboolean ordered = measure(&time, grid, heading->first_row);
-      const gboolean plain =
-          naming == NAMED_TIME || (time.stamps ? first || ordered : first && ordered);
-      best.unclear |= plain && time.period.count == 0;
-      if (column >= 0 || (plain && time.period.count > best.period.count))
+  for (guint i = 0; i < grid->cell_count; i++) {
+    if ((column != G_MAXUINT && i != column) || grid->typical[i] == CSV_TEXT)
+      continue;
+    Naming naming;
+    const CsvTime candidate = take_column(grid, i, &naming);
+    /* 01/02/2024 is tried in any order, and then in each, which may make the steps more even. */
+    const guint trials = candidate.stamps ? 1 + CSV_DATE_ORDERS : naming || i == column;
+    for (guint trial = 0; trial < trials; trial++) {
+      CsvTime time = candidate;
+      time.calendar.ruled_out = trial ? ~(1U << (trial - 1)) : 0;
+      const gboolean ordered = measure_period(&time, grid);
+      const gboolean plain = i == column || naming == NAMED_TIME ||
+                             (time.stamps ? first || ordered : first && ordered);
+      best.unclear |= plain && !best.found;
+      if (plain && (time.period.count > best.period.count || (i == column && !best.found)))
         best = time;
     }
-    first &= kind != CSV_NUMBER || counts_rows(grid, i);
+    const double step = csv_grid_cell(grid->last, i).value -
+                        csv_grid_cell(grid->last - (grid->last > grid->first), i).value;
+    first &= grid->typical[i] != CSV_NUMBER || fabs(step) == 1;
   }
   return best;
 }

@@ -2,7 +2,7 @@
 /* Finds the column that is plainly the time, and tells whether a row follows the one before. */
 #pragma once
 
-#include "csvheading.h"
+#include "csvgrid.h"
 #include "csvstamp.h"
 
 /* Time steps of one size, give or take half. */
@@ -18,6 +18,8 @@ typedef struct {
   gboolean stamps; /* dates or times of day, and not numbers */
   double unit;     /* in seconds; 0 if it is unknown */
   CsvCalendar calendar;
+  guint64 rows; /* read so far */
+  double now;   /* the time of the last */
   CsvSteps period;
   CsvSteps rival;   /* the commonest other step, which takes over once it is the commoner */
   gboolean unclear; /* more rows could change the period */
@@ -25,11 +27,11 @@ typedef struct {
   gboolean starts_with_step;
 } CsvTime;
 
-/* `column` is the one that the user named, or -1 to look for one. */
-CsvTime csv_time_find(const CsvGrid *grid, const CsvHeading *heading, int column);
+/* `column` is the one that the user named, or G_MAXUINT to look for one. */
+CsvTime csv_time_find(const CsvGrid *grid, guint column);
 
-/* The time of a row, given its cells and the value of the time column if that holds numbers. */
+/* Takes the next row, with the value of its time column if that holds numbers. Returns the step. */
 double csv_time_read(CsvTime *time, char *const *cells, guint count, double value);
 
-/* Whether `step` is one period. Either way it refines the period. */
+/* Whether that step is one period. Either way it refines the period. */
 gboolean csv_time_follow(CsvTime *time, double step);

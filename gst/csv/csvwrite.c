@@ -2,6 +2,7 @@
 #include "csvwrite.h"
 
 #include "csvcell.h"
+#include "csvoptions.h"
 
 #include <csv.h>
 #include <math.h>
@@ -24,7 +25,7 @@ static void append_name(GString *text, const char *name) {
 
 void csv_append_header(GString *text, const char *const *names) {
   for (; *names; names++) {
-    g_autofree char *name = g_strstrip(g_strdelimit(g_strdup(*names), "\t\r\n", ' '));
+    g_autofree char *name = g_strstrip(csv_make_harmless(g_utf8_make_valid(*names, -1)));
     append_name(text, name);
     g_string_append_c(text, names[1] ? ',' : '\n');
   }

@@ -7,6 +7,7 @@
  * from upstream, or ch0, ch1 and so on. A GAP event becomes rows of NaN. It posts no messages but
  * errors and warnings. */
 #include "csvwrite.h"
+#include "gstsysidentelement.h"
 #include "gstsysidentelements.h"
 #include "gstsysidentmodel.h"
 #include "gstsysidentnames.h"
@@ -20,6 +21,9 @@ enum {
   BLOCK_SAMPLES = 4 * GST_SYSIDENT_MAX_CHANNELS, /* written at a time, which bounds the memory */
 };
 
+GST_DEBUG_CATEGORY_STATIC(csvenc_debug);
+#define GST_CAT_DEFAULT csvenc_debug
+
 #define GST_TYPE_CSV_ENC (gst_csv_enc_get_type())
 G_DECLARE_FINAL_TYPE(GstCsvEnc, gst_csv_enc, GST, CSV_ENC, GstElement)
 
@@ -27,7 +31,8 @@ struct _GstCsvEnc {
   GstElement parent;
   GstPad *sinkpad;
   GstPad *srcpad;
-  gint header; /* the property; atomic */
+  gint header;           /* the property; atomic */
+  _Atomic guint64 bytes; /* written so far */
 
   /* Under the stream lock. */
   GstSysidentStream stream; /* no channels before the caps */
@@ -35,7 +40,6 @@ struct _GstCsvEnc {
   GstAdapter *pending;    /* less than a frame, between buffers */
   guint written_channels; /* of the table so far; 0 before its first row */
   gboolean segment_sent;
-  guint64 bytes;
   GstFlowReturn gap_flow; /* kept for the next buffer, since an event cannot return it */
   gdouble values[BLOCK_SAMPLES];
 };
@@ -82,6 +86,7 @@ static GstFlowReturn push_rows(GstCsvEnc *self, const gdouble *values, gsize fra
   GstBuffer *buffer = gst_buffer_new_wrapped(g_string_free(text, FALSE), size);
   GST_BUFFER_OFFSET(buffer) = self->bytes;
   GST_BUFFER_OFFSET_END(buffer) = self->bytes += size;
+  GST_LOG_OBJECT(self, "%" G_GSIZE_FORMAT " rows in %" GST_PTR_FORMAT, frames, buffer);
   send_segment(self);
   return gst_pad_push(self->srcpad, buffer);
 }
@@ -161,6 +166,7 @@ static gboolean take_caps(GstCsvEnc *self, GstEvent *event) {
     return FALSE;
   if (stream.format != self->stream.format || stream.channels != self->stream.channels)
     drop_partial_frame(self);
+  GST_INFO_OBJECT(self, "%" GST_PTR_FORMAT, caps);
   self->stream = stream;
   g_autoptr(GstCaps) text = gst_static_pad_template_get_caps(&src_template);
   return gst_pad_has_current_caps(self->srcpad) || gst_pad_set_caps(self->srcpad, text);
@@ -199,6 +205,8 @@ static gboolean gst_csv_enc_sink_event(GstPad *pad, GstObject *parent, GstEvent 
   case GST_EVENT_GAP:
     write_gap(self, event);
     break;
+  case GST_EVENT_STREAM_START:
+    return gst_pad_event_default(pad, parent, gst_sysident_stream_start_with_group(event));
   case GST_EVENT_FLUSH_STOP:
     start_text_again(self);
     return gst_pad_event_default(pad, parent, event);
@@ -223,6 +231,18 @@ static gboolean gst_csv_enc_src_event(GstPad *pad, GstObject *parent, GstEvent *
   return FALSE;
 }
 
+/* In bytes, only the position is known: rows differ in length. */
+static gboolean gst_csv_enc_src_query(GstPad *pad, GstObject *parent, GstQuery *query) {
+  if (!gst_sysident_query_is_about_data(query))
+    return gst_pad_query_default(pad, parent, query);
+  GstFormat format = GST_FORMAT_UNDEFINED;
+  if (GST_QUERY_TYPE(query) == GST_QUERY_POSITION)
+    gst_query_parse_position(query, &format, NULL);
+  if (format == GST_FORMAT_BYTES)
+    gst_query_set_position(query, format, (gint64)GST_CSV_ENC(parent)->bytes);
+  return format == GST_FORMAT_BYTES;
+}
+
 static GstStateChangeReturn gst_csv_enc_change_state(GstElement *element,
                                                      GstStateChange transition) {
   GstCsvEnc *self = GST_CSV_ENC(element);
@@ -237,19 +257,14 @@ static GstStateChangeReturn gst_csv_enc_change_state(GstElement *element,
   return result;
 }
 
-static void gst_csv_enc_set_property(GObject *object, guint id, const GValue *value,
-                                     GParamSpec *spec) {
-  if (id == PROP_HEADER)
-    g_atomic_int_set(&GST_CSV_ENC(object)->header, g_value_get_boolean(value));
-  else
-    G_OBJECT_WARN_INVALID_PROPERTY_ID(object, id, spec);
+static void gst_csv_enc_set_property(GObject *object, guint id G_GNUC_UNUSED, const GValue *value,
+                                     GParamSpec *spec G_GNUC_UNUSED) {
+  g_atomic_int_set(&GST_CSV_ENC(object)->header, g_value_get_boolean(value));
 }
 
-static void gst_csv_enc_get_property(GObject *object, guint id, GValue *value, GParamSpec *spec) {
-  if (id == PROP_HEADER)
-    g_value_set_boolean(value, g_atomic_int_get(&GST_CSV_ENC(object)->header));
-  else
-    G_OBJECT_WARN_INVALID_PROPERTY_ID(object, id, spec);
+static void gst_csv_enc_get_property(GObject *object, guint id G_GNUC_UNUSED, GValue *value,
+                                     GParamSpec *spec G_GNUC_UNUSED) {
+  g_value_set_boolean(value, g_atomic_int_get(&GST_CSV_ENC(object)->header));
 }
 
 static void gst_csv_enc_finalize(GObject *object) {
@@ -258,6 +273,7 @@ static void gst_csv_enc_finalize(GObject *object) {
 }
 
 static void gst_csv_enc_class_init(GstCsvEncClass *klass) {
+  GST_DEBUG_CATEGORY_INIT(csvenc_debug, "csvenc", 0, "Writing of text tables");
   GObjectClass *object_class = G_OBJECT_CLASS(klass);
   object_class->set_property = gst_csv_enc_set_property;
   object_class->get_property = gst_csv_enc_get_property;
@@ -285,6 +301,7 @@ static void gst_csv_enc_init(GstCsvEnc *self) {
 
   self->srcpad = gst_pad_new_from_static_template(&src_template, "src");
   gst_pad_set_event_function(self->srcpad, gst_csv_enc_src_event);
+  gst_pad_set_query_function(self->srcpad, gst_csv_enc_src_query);
   gst_pad_use_fixed_caps(self->srcpad);
   gst_element_add_pad(GST_ELEMENT(self), self->srcpad);
 

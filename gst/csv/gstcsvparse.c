@@ -7,10 +7,13 @@
  * but errors and warnings, each of which names a line. docs/csv.md says what is read. */
 #include "csvreader.h"
 #include "gstcsvparseproperties.h"
+#include "gstsysidentelement.h"
 #include "gstsysidentelements.h"
 #include "gstsysidentnames.h"
-#include "gstsysidentreport.h"
 #include "gstsysidentsamples.h"
+
+GST_DEBUG_CATEGORY_STATIC(csvparse_debug);
+#define GST_CAT_DEFAULT csvparse_debug
 
 #define GST_TYPE_CSV_PARSE (gst_csv_parse_get_type())
 G_DECLARE_FINAL_TYPE(GstCsvParse, gst_csv_parse, GST, CSV_PARSE, GstElement)
@@ -19,11 +22,11 @@ struct _GstCsvParse {
   GstElement parent;
   GstPad *sinkpad;
   GstPad *srcpad;
+  _Atomic GstClockTime position; /* stream time of the end of the last buffer */
 
   /* Under the object lock. */
   GstStructure *settings;
-  GstEvent *seek;        /* sent upstream, and waiting for its segment */
-  GstClockTime position; /* stream time of the end of the last buffer */
+  GstEvent *seek; /* sent upstream, and waiting for its segment */
 
   /* Under the stream lock. */
   GstStructure *active; /* `settings` as they were at the first byte; NULL before */
@@ -76,16 +79,14 @@ static void on_format(const CsvFormat *format, gpointer user_data) {
   GstCsvParse *self = user_data;
   self->channels = format->channels;
   g_autoptr(GstCaps) caps = gst_sysident_caps_new(GST_AUDIO_FORMAT_F64, self->rate, self->channels);
-  g_autoptr(GstCaps) current = gst_pad_get_current_caps(self->srcpad);
-  if (!current || !gst_caps_is_equal(caps, current))
+  if (self->segment_due) /* and not when only the period has changed */
     gst_pad_push_event(self->srcpad, gst_event_new_caps(caps));
   push_due_segment(self);
-  /* An empty list replaces the names of an earlier file. */
-  static const char *const none[] = {NULL};
-  GstEvent *names = gst_sysident_names_event_new(format->names ? format->names : none);
+  GstEvent *names = gst_sysident_names_event_new(format->names);
   if (format->time_column)
     gst_sysident_names_event_set_time(names, format->time_column, format->time_is_seconds,
                                       format->period);
+  GST_INFO_OBJECT(self, "%u channels: %" GST_PTR_FORMAT, self->channels, names);
   gst_pad_push_event(self->srcpad, names);
 }
 
@@ -101,9 +102,8 @@ static GstFlowReturn push_frames(GstCsvParse *self, const double *values, guint6
   if (self->discont)
     GST_BUFFER_FLAG_SET(buffer, GST_BUFFER_FLAG_DISCONT);
   self->discont = FALSE;
-  GST_OBJECT_LOCK(self);
   self->position = self->segment.position;
-  GST_OBJECT_UNLOCK(self);
+  GST_LOG_OBJECT(self, "%" GST_PTR_FORMAT, buffer);
   const GstFlowReturn flow = gst_pad_push(self->srcpad, buffer);
   if (flow != GST_FLOW_NOT_NEGOTIATED)
     return flow;
@@ -157,6 +157,7 @@ static gboolean start_reading(GstCsvParse *self) {
     self->active = gst_structure_copy(self->settings);
     gst_structure_get_uint(self->active, "rate", &self->rate);
     GST_OBJECT_UNLOCK(self);
+    GST_DEBUG_OBJECT(self, "%" GST_PTR_FORMAT, self->active);
     self->options = gst_csv_settings_options(self->active);
   }
   GError *error = NULL;
@@ -187,15 +188,14 @@ static GstFlowReturn gst_csv_parse_chain(GstPad *pad G_GNUC_UNUSED, GstObject *p
                                          GstBuffer *buffer) {
   GstCsvParse *self = GST_CSV_PARSE(parent);
   GstMapInfo map;
-  if (!gst_buffer_map(buffer, &map, GST_MAP_READ)) {
-    GST_ELEMENT_ERROR(self, RESOURCE, READ, ("An input buffer cannot be read."), (NULL));
-    gst_buffer_unref(buffer);
-    return GST_SYSIDENT_FLOW_AFTER_ERROR;
-  }
   GError *error = NULL;
-  if (start_reading(self) && !csv_reader_feed(self->reader, (char *)map.data, map.size, &error))
-    stop_reading(self, error);
-  gst_buffer_unmap(buffer, &map);
+  if (gst_buffer_map(buffer, &map, GST_MAP_READ)) {
+    if (start_reading(self) && !csv_reader_feed(self->reader, (char *)map.data, map.size, &error))
+      stop_reading(self, error);
+    gst_buffer_unmap(buffer, &map);
+  } else {
+    stop_reading(self, g_error_new(CSV_ERROR, CSV_ERROR_TEXT, "An input buffer cannot be read."));
+  }
   gst_buffer_unref(buffer);
   return self->flow;
 }
@@ -253,6 +253,7 @@ static gboolean gst_csv_parse_sink_event(GstPad *pad, GstObject *parent, GstEven
     if (self->flow == GST_FLOW_EOS)
       self->flow = GST_FLOW_OK;
     self->segment_due = TRUE;
+    event = gst_sysident_stream_start_with_group(event);
     break;
   case GST_EVENT_EOS:
     /* An input without a byte is an error, unless a flush took them. */
@@ -276,7 +277,11 @@ static gboolean gst_csv_parse_sink_event(GstPad *pad, GstObject *parent, GstEven
 }
 
 /* Rows have no index, so a seek reads from the first byte again and drops the earlier rows. */
-static gboolean seek_upstream(GstCsvParse *self, GstEvent *seek) {
+static gboolean gst_csv_parse_src_event(GstPad *pad, GstObject *parent, GstEvent *event) {
+  if (GST_EVENT_TYPE(event) != GST_EVENT_SEEK)
+    return gst_pad_event_default(pad, parent, event);
+  GstCsvParse *self = GST_CSV_PARSE(parent);
+  g_autoptr(GstEvent) seek = event;
   gdouble rate;
   GstFormat format;
   GstSeekFlags flags;
@@ -297,39 +302,27 @@ static gboolean seek_upstream(GstCsvParse *self, GstEvent *seek) {
   return gst_pad_push_event(self->sinkpad, to_start);
 }
 
-static gboolean gst_csv_parse_src_event(GstPad *pad, GstObject *parent, GstEvent *event) {
-  if (GST_EVENT_TYPE(event) != GST_EVENT_SEEK)
-    return gst_pad_event_default(pad, parent, event);
-  const gboolean sought = seek_upstream(GST_CSV_PARSE(parent), event);
-  gst_event_unref(event);
-  return sought;
-}
-
-static gboolean upstream_can_seek(GstCsvParse *self) {
-  g_autoptr(GstQuery) query = gst_query_new_seeking(GST_FORMAT_BYTES);
-  gboolean seekable = FALSE;
-  if (gst_pad_peer_query(self->sinkpad, query))
-    gst_query_parse_seeking(query, NULL, &seekable, NULL, NULL);
-  return seekable;
-}
-
 static gboolean gst_csv_parse_src_query(GstPad *pad, GstObject *parent, GstQuery *query) {
   GstCsvParse *self = GST_CSV_PARSE(parent);
   GstFormat format;
+  gboolean seekable = FALSE;
+  if (gst_sysident_query_is_about_data(query))
+    return gst_sysident_query_data(pad, query);
   switch (GST_QUERY_TYPE(query)) {
+  case GST_QUERY_SEGMENT:
   case GST_QUERY_DURATION: /* unknown until the last row */
     return FALSE;
   case GST_QUERY_POSITION:
     gst_query_parse_position(query, &format, NULL);
-    GST_OBJECT_LOCK(self);
     if (format == GST_FORMAT_TIME)
       gst_query_set_position(query, format, (gint64)self->position);
-    GST_OBJECT_UNLOCK(self);
     return format == GST_FORMAT_TIME;
   case GST_QUERY_SEEKING:
     gst_query_parse_seeking(query, &format, NULL, NULL, NULL);
-    gst_query_set_seeking(query, format, format == GST_FORMAT_TIME && upstream_can_seek(self), 0,
-                          -1);
+    gst_query_set_seeking(query, GST_FORMAT_BYTES, FALSE, 0, -1); /* to ask upstream */
+    if (format == GST_FORMAT_TIME && gst_pad_peer_query(self->sinkpad, query))
+      gst_query_parse_seeking(query, NULL, &seekable, NULL, NULL);
+    gst_query_set_seeking(query, format, seekable, 0, -1);
     return TRUE;
   default:
     return gst_pad_query_default(pad, parent, query);
@@ -344,8 +337,8 @@ static void reset(GstCsvParse *self) {
   self->flushed = FALSE;
   GST_OBJECT_LOCK(self);
   gst_clear_event(&self->seek);
-  self->position = 0;
   GST_OBJECT_UNLOCK(self);
+  self->position = 0;
 }
 
 static GstStateChangeReturn gst_csv_parse_change_state(GstElement *element,
@@ -383,6 +376,7 @@ static void gst_csv_parse_finalize(GObject *object) {
 }
 
 static void gst_csv_parse_class_init(GstCsvParseClass *klass) {
+  GST_DEBUG_CATEGORY_INIT(csvparse_debug, "csvparse", 0, "Reading of text tables");
   GObjectClass *object_class = G_OBJECT_CLASS(klass);
   object_class->set_property = gst_csv_parse_set_property;
   object_class->get_property = gst_csv_parse_get_property;

@@ -25,10 +25,8 @@ void gst_csv_settings_install(GObjectClass *object_class) {
                           "The column with each row's time, by name or position, or \"none\". "
                           "Unset: the one that is plainly the time",
                           NULL, flags),
-      g_param_spec_boolean(
-          "emit-time", "Emit time",
-          "Add a last channel with each row's time in seconds, and mark no discontinuities", FALSE,
-          flags),
+      g_param_spec_boolean("emit-time", "Emit time",
+                           "Add each row's time as a last channel, and mark no gaps", FALSE, flags),
       g_param_spec_uint("rate", "Rate", "Rows per second (Hz)", 1, G_MAXINT, 1, flags),
       g_param_spec_string(
           "separator", "Separator",
@@ -54,10 +52,9 @@ void gst_csv_settings_install(GObjectClass *object_class) {
       g_param_spec_uint64("last-line", "Last line",
                           "The last line to read, from 1. 0: read to the end", 0, G_MAXINT64, 0,
                           flags),
-      g_param_spec_boolean(
-          "strict", "Strict",
-          "Stop at a cell or row that cannot be read. false: warn once and read it as NaN", TRUE,
-          flags),
+      g_param_spec_boolean("strict", "Strict",
+                           "Stop at an unreadable cell or row. false: warn once, and give NaN",
+                           TRUE, flags),
   };
   g_object_class_install_properties(object_class, G_N_ELEMENTS(specs), specs);
 }
@@ -71,10 +68,9 @@ CsvOptions gst_csv_settings_options(const GstStructure *settings) {
       .missing = gst_structure_get_string(settings, "missing"),
       .decimal = (char)g_value_get_enum(gst_structure_get_value(settings, "decimal")),
   };
-  gst_structure_get_int64(settings, "header-line", &options.header_line);
-  gst_structure_get_uint64(settings, "first-line", &options.first_line);
-  gst_structure_get_uint64(settings, "last-line", &options.last_line);
-  gst_structure_get_boolean(settings, "strict", &options.strict);
-  gst_structure_get_boolean(settings, "emit-time", &options.emit_time);
+  gst_structure_get(settings, "header-line", G_TYPE_INT64, &options.header_line, "first-line",
+                    G_TYPE_UINT64, &options.first_line, "last-line", G_TYPE_UINT64,
+                    &options.last_line, "strict", G_TYPE_BOOLEAN, &options.strict, "emit-time",
+                    G_TYPE_BOOLEAN, &options.emit_time, NULL);
   return options;
 }

@@ -38,8 +38,26 @@ GST_START_TEST(any_format_cut_at_any_byte) {
 }
 GST_END_TEST
 
+GST_START_TEST(the_smallest_floats_are_not_zero) {
+  g_autoptr(GstHarness) harness = harness_new("csvenc header=false", GST_AUDIO_FORMAT_F32, 10, 1);
+  gst_harness_push(harness, gst_buffer_new_memdup(&(gfloat){1e-40F}, sizeof(gfloat)));
+  assert_text(harness, "9.99994610111476e-41\n");
+}
+GST_END_TEST
+
+GST_START_TEST(bytes_are_those_of_the_text) {
+  g_autoptr(GstHarness) harness = harness_new("csvenc", GST_AUDIO_FORMAT_F64, 10, 1);
+  push_frames(harness, samples, 0, 2, 1);
+  gint64 bytes = 0;
+  fail_unless(gst_pad_peer_query_position(harness->sinkpad, GST_FORMAT_BYTES, &bytes));
+  ck_assert_int_eq(bytes, strlen("ch0\n0.5\n-0.25\n"));
+  g_autoptr(GstEvent) start = gst_pad_get_sticky_event(harness->sinkpad, GST_EVENT_STREAM_START, 0);
+  fail_unless(gst_event_parse_group_id(start, &(guint){0}));
+}
+GST_END_TEST
+
 GST_START_TEST(names_stay_text) {
-  static const gchar *const names[] = {"=cmd()", "", "a,\"b\"\nc", "1", NULL};
+  static const gchar *const names[] = {"=cmd()", "", "a,\"b\"\nc\033", "1", NULL};
   g_autoptr(GstHarness) harness = harness_new("csvenc", GST_AUDIO_FORMAT_F64, 10, 4);
   push_event(harness, gst_sysident_names_event_new(names));
   push_event(harness, gst_event_new_eos());
@@ -132,6 +150,8 @@ static Suite *csvenc_suite(void) {
   TCase *cases = tcase_create("general");
   suite_add_tcase(suite, cases);
   tcase_add_loop_test(cases, any_format_cut_at_any_byte, 0, 4);
+  tcase_add_test(cases, the_smallest_floats_are_not_zero);
+  tcase_add_test(cases, bytes_are_those_of_the_text);
   tcase_add_test(cases, names_stay_text);
   tcase_add_test(cases, only_other_channels_start_another_table);
   tcase_add_test(cases, a_gap_keeps_its_place);

@@ -9,7 +9,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/../../pipelines/lib.sh"
 
 mkdir -p "$1/corpus"
 cd "$1"
-read -ra glib < <(pkg-config --cflags --libs glib-2.0)
+read -ra glib < <(pkg-config --cflags --libs gio-2.0)
 clang -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -o fuzz \
   -I "$CHECKOUT/gst/csv" "$CHECKOUT"/gst/csv/csv*.c "$CHECKOUT"/tests/csv/{fuzz,reading}.c \
   "${glib[@]}" -lcsv -lm

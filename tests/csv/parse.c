@@ -68,6 +68,8 @@ GST_START_TEST(rows_get_caps_names_and_times) {
   ck_assert_uint_eq(GST_BUFFER_DURATION(buffer), 666666667);
   ck_assert_uint_eq(GST_BUFFER_OFFSET_END(buffer), 2);
   fail_unless(GST_BUFFER_IS_DISCONT(buffer));
+  g_autoptr(GstEvent) start = gst_pad_get_sticky_event(harness->sinkpad, GST_EVENT_STREAM_START, 0);
+  fail_unless(gst_event_parse_group_id(start, &(guint){0}));
 }
 GST_END_TEST
 
@@ -257,6 +259,32 @@ GST_START_TEST(a_flushing_seek_is_exact) {
 }
 GST_END_TEST
 
+GST_START_TEST(queries_describe_the_frames) {
+  g_autoptr(GArray) values = g_array_new(FALSE, FALSE, sizeof(gdouble));
+  g_autoptr(GstElement) pipeline = ramp_pipeline(values);
+  g_autoptr(GstElement) sink = gst_bin_get_by_name(GST_BIN(pipeline), "sink");
+  g_autoptr(GstPad) pad = gst_element_get_static_pad(sink, "sink");
+  pause_pipeline(pipeline);
+  g_autoptr(GstSample) sample = NULL;
+  g_object_get(sink, "last-sample", &sample, NULL);
+  gint64 bytes = 0;
+  fail_unless(gst_pad_peer_query_position(pad, GST_FORMAT_BYTES, &bytes));
+  ck_assert_int_eq(bytes, gst_buffer_get_size(gst_sample_get_buffer(sample)));
+  fail_unless(
+      gst_pad_peer_query_convert(pad, GST_FORMAT_TIME, GST_SECOND, GST_FORMAT_BYTES, &bytes));
+  ck_assert_int_eq(bytes, RAMP_RATE * sizeof(gdouble));
+  fail_if(gst_pad_peer_query_duration(pad, GST_FORMAT_BYTES, &bytes));
+  for (int in_time = 0; in_time < 2; in_time++) {
+    g_autoptr(GstQuery) query = gst_query_new_seeking(in_time ? GST_FORMAT_TIME : GST_FORMAT_BYTES);
+    gboolean seekable = !in_time;
+    fail_unless(gst_pad_peer_query(pad, query));
+    gst_query_parse_seeking(query, NULL, &seekable, NULL, NULL);
+    ck_assert_int_eq(seekable, in_time);
+  }
+  gst_element_set_state(pipeline, GST_STATE_NULL);
+}
+GST_END_TEST
+
 GST_START_TEST(segment_seeks_join_up) {
   g_autoptr(GArray) values = g_array_new(FALSE, FALSE, sizeof(gdouble));
   g_autoptr(GstElement) pipeline = ramp_pipeline(values);
@@ -316,6 +344,7 @@ static Suite *csvparse_suite(void) {
   tcase_add_test(cases, a_jump_into_the_text_is_refused);
   tcase_add_test(cases, each_stream_has_its_own_header);
   tcase_add_loop_test(cases, a_flushing_seek_is_exact, 0, 3);
+  tcase_add_test(cases, queries_describe_the_frames);
   tcase_add_test(cases, segment_seeks_join_up);
   tcase_add_test(cases, buffers_properties_and_states_at_once);
   return suite;

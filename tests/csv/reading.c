@@ -55,7 +55,7 @@ static void keep_format(const CsvFormat *format, gpointer user_data) {
     return;
   }
   reading->channels = format->channels;
-  reading->names = g_strdupv((GStrv)format->names);
+  reading->names = *format->names ? g_strdupv((GStrv)format->names) : NULL;
   reading->time_column = g_strdup(format->time_column);
   reading->time_is_seconds = format->time_is_seconds;
 }

@@ -74,6 +74,33 @@ def test_hair_dryer():
                     rtol=0, atol=0.5e-4)
 
 
+def test_the_row_before_a_step_survives():
+    settings = "taps=1 delay=1 feedback=1"
+    timed = fit("plant/tclab_step.csv", "Q1,T1", settings)[-1]
+    untimed = fit("plant/tclab_step.csv", "Q1,T1 time-column=none", settings)[-1]
+    assert timed["coefficients"] == untimed["coefficients"]
+
+
+def fit_rows(table, reading, settings):
+    numpy.savetxt("log.csv", table, delimiter=",", header="time,u,y", comments="")
+    harness.launch(f"filesrc location=log.csv ! csvparse columns=u,y {reading} "
+                   f"! rlsident {settings} ! identlog location=fit.jsonl ! fakesink")
+    return harness.read_reports("fit.jsonl")[-1]["coefficients"][0]
+
+
+def test_only_lagged_fits_feel_lost_rows():
+    random = numpy.random.default_rng(0)
+    u, y = random.normal(size=400), numpy.zeros(400)
+    for t in range(1, 400):
+        y[t] = 0.2 * u[t - 1] + 0.9 * y[t - 1]
+    table = numpy.column_stack([range(400), u, y + 1e-3 * random.normal(size=400)])
+    thinned = table[random.random(400) > 0.4]
+    assert_allclose(fit_rows(thinned, "", "taps=1 delay=1 feedback=1"), [0.2, 0.9], rtol=0.01)
+    for rows in thinned, table[::-1], table.repeat(2, axis=0):
+        assert_allclose(fit_rows(rows, "", "taps=1 intercept=true"),
+                        fit_rows(rows, "time-column=none", "taps=1 intercept=true"), rtol=1e-9)
+
+
 def regression(table, taps, delay, feedback):
     times = numpy.arange(max(delay + taps - 1, feedback), len(table))
     inputs = [table[times - delay - lag, column]

@@ -22,6 +22,7 @@ static const Log logs[] = {
   {"named/joined-unit", "u,ElapsedTimeMin\n5,1\n6,2\n7,3\n", "", "* every 60 s: 60 120 180;;"},
   {"named/unit-below", "Zeit;u\nSekunden;V\n0;5\n0,5;6\n1;7\n", "columns=u", "Zeit every 0.5 s: 0 0.5 1;;"},
   {"named/other-unit-below", "time,u\nticks,V\n0,5\n1,6\n2,7\n", "columns=time,u", "time every 1: 0 1 2;;"},
+  {"named/in-the-cells", "time=0ms,u=5\ntime=20ms,u=6\ntime=40ms,u=7\n", "", "time every 0.02 s: 0 0.02 0.04;;"},
   {"named/shuffled", "time,u\n1,5\n0,6\n2,7\n", "", "time every *: 1 0 2; 1 2; *backwards*"},
   {"hinted/t", ",t,u\n0,0.5,5\n1,1.0,6\n2,1.5,7\n", "", "t every 0.5: 0.5 1 1.5;;"},
   {"hinted/t-with-unit", "t_us,u\n0,5\n5,6\n10,7\n", "", "t_us every 5e-06 s: 0 5e-06 1e-05;;"},
@@ -53,6 +54,7 @@ static const Log logs[] = {
   {"stamps/first-of-the-month", "11/1/2023,5\n12/1/2023,6\n1/1/2024,7\n", "", "#0 every * s: 0 2.592e+06 5.2704e+06;;"},
   {"stamps/month-names", "31 Jan 2024,5\n1 Feb 2024,6\n2 Feb 2024,7\n", "", "#0 every 86400 s: 0 86400 172800;;"},
   {"stamps/ctime", "Sun Dec 31 23:59:59 2023,5\nMon Jan  1 00:00:00 2024,6\n", "", "#0 every 1 s: 0 1;;"},
+  {"stamps/monitor", "10:15:00.1 -> 1.5,5\n10:15:00.6 -> 2.5,6\n10:15:01.1 -> 0.5,7\n", "", "#0 every 0.5 s: 0 0.5 1;;"},
   {"stamps/quarters", "2023Q4,5\n2024Q1,6\n", "", "#0 every * s: 0 7.9488e+06;;"},
   {"stamps/coarser-than-a-number", "d,time_ms,u\n12:00:00,0,5\n12:00:00,500,6\n12:00:01,1000,7\n", "", "time_ms every 0.5 s: 0 0.5 1;;"},
 
