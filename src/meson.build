@@ -27,7 +27,9 @@ layers = [
   'estimator',
   'jmls',
   'echo',
+  'signal',
   'api',
+  'logs',
 ]
 foreach layer : layers
   subdir(layer)

@@ -9,7 +9,11 @@
 #include "sysident-features.h"
 #include "sysident-fields.h"
 #include "sysident-ident.h"
+#include "sysident-log.h"
 
 #ifdef SYSIDENT_HAVE_ECHO
 #include "sysident-echo.h"
+#endif
+#ifdef SYSIDENT_HAVE_SIGNAL
+#include "sysident-signal.h"
 #endif

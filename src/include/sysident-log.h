@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Works on a log that is held whole: puts its rows on an even clock, chooses a model's structure,
+ * and runs, scores and describes a model.
+ *
+ * A model here is a layout with its channel lists filled in and no states, and its
+ * coefficients[target][regressor]. Only sysident_log_tidy() hands out memory; the other calls free
+ * what they allocate before they return. */
+#pragma once
+
+#include "sysident-ident.h"
+
+/* More missing rows than this in a row are a break, across which nothing is carried. */
+#define SYSIDENT_LONGEST_HOLE 16
+
+/* A value that is not finite is missing. In a tidy log, a row with no time marks a break. */
+typedef struct {
+  double *values; /* [row][channel] */
+  double *times;  /* [row] */
+  size_t rows;
+  unsigned channels;
+} sysident_log;
+
+/* What tidying found. The counts are of rows. */
+typedef struct {
+  double period;       /* the step between rows; 0 if the times do not advance */
+  bool reversed;       /* the newest row came first */
+  bool resampled;      /* the steps were uneven, or not the wanted ones */
+  bool coarse;         /* rows shared time stamps as a rule, and were spread evenly */
+  size_t out_of_order; /* earlier than the row before, and sorted in */
+  size_t restarts;     /* earlier than the row before, and taken as the start of another run */
+  size_t repeats;      /* dropped for having the time of another */
+  size_t untimed;      /* dropped for having no time */
+  size_t missing;      /* put in, with missing values, where the log has none */
+  size_t breaks;
+  uint64_t reserved[4];
+} sysident_tidying;
+
+/* As a period: only put the rows in order and drop repeats. */
+#define SYSIDENT_KEEP_STEPS (-1.0)
+
+/* Makes a log whose rows are `period` apart, or with 0 as far as most of them are already. Free its
+ * two arrays with free(); they are NULL if the log is tidy as it stands. `places` may be NULL; it
+ * gets the row that each of the log's rows has become, or SIZE_MAX. */
+SYSIDENT_API sysident_status sysident_log_tidy(const sysident_log *log, double period,
+                                               sysident_log *tidy, size_t *places,
+                                               sysident_tidying *tidying, sysident_error *error);
+
+/* Interpolates the short holes in the first `channels` channels. Returns the values filled in. */
+SYSIDENT_API size_t sysident_log_fill(sysident_log *log, unsigned channels);
+
+/* Copies `count` rows from `first` on, with each channel delayed by lags[channel] rows. */
+SYSIDENT_API void sysident_log_delay(const sysident_log *log, const unsigned *lags, size_t first,
+                                     size_t count, double *frames);
+
+/* Both write out[row][target], and NaN where the history is missing. The first predicts each row
+ * from the measured rows before it. The second runs from the inputs alone; each unbroken stretch
+ * starts from the state that fits its outputs best, or at rest if it has none. */
+SYSIDENT_API void sysident_predict(const sysident_layout *layout, const double *coefficients,
+                                   const sysident_log *log, double *out);
+SYSIDENT_API sysident_status sysident_free_run(const sysident_layout *layout,
+                                               const double *coefficients, const sysident_log *log,
+                                               double *out, sysident_error *error);
+
+/* The rows before a frame that the model reaches back to. */
+SYSIDENT_API size_t sysident_layout_history(const sysident_layout *layout);
+
+/* A free run in place, for streams: overwrites the outputs of `count` frames. Their history must
+ * lie before them. */
+SYSIDENT_API void sysident_simulate(const sysident_layout *layout, const double *coefficients,
+                                    double *frames, size_t count);
+
+/* Over the rows where the measured value is finite and the modelled one is not NaN. */
+typedef struct {
+  size_t rows;
+  double spread;       /* standard deviation of the measured values */
+  double error_rms;    /* of measured less modelled */
+  double error_spread; /* the same about its mean */
+  double error_mean_size;
+  double fit; /* 100 (1 - error_rms / spread) */
+} sysident_score;
+
+SYSIDENT_API sysident_score sysident_compare(const double *measured, size_t measured_stride,
+                                             const double *modelled, size_t modelled_stride,
+                                             size_t rows);
+
+/* Writes the steady-state gains[target][input]. */
+SYSIDENT_API sysident_status sysident_gains(const sysident_layout *layout,
+                                            const double *coefficients, double *gains,
+                                            sysident_error *error);
+
+/* For each of the targets x feedback poles p, slowest first: -1 / ln |p|, in rows. It is negative
+ * for an unstable pole. */
+SYSIDENT_API sysident_status sysident_time_constants(const sysident_layout *layout,
+                                                     const double *coefficients, double *rows,
+                                                     sysident_error *error);
+
+#define SYSIDENT_FIND (-1)
+
+/* A model with `order` past outputs, and as many taps of each input, or one if that is 0. */
+typedef struct {
+  int order;      /* or SYSIDENT_FIND */
+  int dead_time;  /* the lag of every input's first tap, or SYSIDENT_FIND */
+  bool intercept; /* as the settings of these names */
+  bool robust;
+  unsigned *dead_times; /* [input]: filled in */
+  bool interpolate;     /* filled in: the log's short holes are better filled than skipped */
+  uint64_t reserved[4];
+} sysident_structure;
+
+/* Fills in the simplest structure whose free run is about as good as any. The log is tidy, and its
+ * first `inputs` channels are the inputs. */
+SYSIDENT_API sysident_status sysident_find_structure(const sysident_log *log, unsigned inputs,
+                                                     sysident_structure *structure,
+                                                     sysident_error *error);
+
+/* Writes probabilities[row][mode] under a switching model, given the whole log. */
+SYSIDENT_API sysident_status sysident_smooth_modes(const sysident_layout *layout,
+                                                   const sysident_model *model,
+                                                   const sysident_log *log, double *probabilities,
+                                                   sysident_error *error);

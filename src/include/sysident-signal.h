@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Prepares two recordings for identification, and plays a signal through a response.
+ *
+ * The searches work on excerpts held in memory. They free what they allocate before they return. */
+#pragma once
+
+#include "sysident-base.h"
+
+#define SYSIDENT_MAX_EXCERPT (1 << 24) /* frames */
+
+/* Interleaved frames. A sample that is not finite counts as 0. */
+typedef struct {
+  const double *values;
+  size_t frames;
+  unsigned channels;
+} sysident_excerpt;
+
+typedef struct {
+  bool found;  /* false: the two have nothing in common that chance does not explain */
+  int64_t lag; /* frames by which the strongest copy of what was played comes later; may be < 0 */
+} sysident_offset;
+
+/* Searches every lag at which the first channels of the two overlap. They must have one rate. */
+SYSIDENT_API sysident_status sysident_find_offset(sysident_excerpt played,
+                                                  sysident_excerpt recorded,
+                                                  sysident_offset *offset, sysident_error *error);
+
+/* The lags at which an impulse response stands above the noise, down to -60 dB of its energy. */
+typedef struct {
+  int64_t first, peak, last;
+  int64_t window; /* where `taps` lags should start, to hold the most energy */
+  double lost;    /* the share of the energy that they leave out */
+} sysident_span;
+
+/* Takes excerpts of one length, aligned to within a quarter of it. */
+SYSIDENT_API sysident_status sysident_find_span(sysident_excerpt played, sysident_excerpt recorded,
+                                                size_t taps, sysident_span *span,
+                                                sysident_error *error);
+
+typedef struct sysident_convolver sysident_convolver;
+
+/* Copies response[tap][output][input], of up to SYSIDENT_MAX_EXCERPT taps. The arithmetic is in
+ * single precision. On failure *convolver is NULL. */
+SYSIDENT_API sysident_status sysident_convolver_create(const double *response, size_t taps,
+                                                       unsigned outputs, unsigned inputs,
+                                                       sysident_convolver **convolver,
+                                                       sysident_error *error);
+SYSIDENT_API void sysident_convolver_destroy(sysident_convolver *convolver);
+
+/* A call costs as much as if its count were rounded up to a multiple of this. */
+SYSIDENT_API size_t sysident_convolver_block(const sysident_convolver *convolver);
+
+/* Takes `count` interleaved frames of the inputs and writes as many of the outputs, with no
+ * latency. A sample that is not finite counts as 0. */
+SYSIDENT_API void sysident_convolver_process(sysident_convolver *convolver, const double *in,
+                                             size_t count, double *out);

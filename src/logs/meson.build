@@ -1,0 +1,11 @@
+core_headers += files('../include/sysident-log.h')
+core_sources += files(
+  'chronology.c',
+  'dynamics.c',
+  'holes.c',
+  'simulate.c',
+  'smoother.c',
+  'solve.c',
+  'structure.c',
+  'tidy.c',
+)

@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Where an impulse response starts and ends, from a rough estimate by regularised deconvolution:
+ *
+ *   h = F^-1 [ W Y X* / (|X|^2 + d S) ]        W = S / (S + e mean S)
+ *
+ * S is the geometric mean of |X|^2 in a few wide bands, smoothly joined. W mutes the bands that
+ * were hardly played, and being smooth it rings for few taps. The energy h^2 is summed over all
+ * pairs of channels. From its peak, the span grows each way to where the sum of h^2 less a multiple
+ * of the noise floor is largest, which reaches past the silence before a late echo. */
+#include "signal/transform.h"
+
+#include "util/fail.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+  BANDS = 32,
+  FLOOR_BLOCKS = 256, /* the floor is the median of so many stretches of lags */
+};
+
+#define NULL_DEPTH 1e-3f /* d: bounds the gain at the chance nulls of a noise */
+#define WEAK_BAND 1e-2f  /* e */
+#define FLOOR_MARGIN 3.0 /* covers the floor's slow swings when the noise has a narrow band */
+#define NEGLIGIBLE 5e-7  /* of the energy, at each end */
+
+typedef struct {
+  size_t frames;
+  int64_t reach; /* lags are searched from -reach to reach */
+  si_transform transform;
+  float complex *inverse, *spectrum; /* [bin] */
+  float *energy;                     /* [2 reach + 1] */
+} search;
+
+static void place(void *object, si_arena *arena) {
+  search *s = object;
+  si_transform_place(&s->transform, s->frames + (size_t)s->reach, arena);
+  s->inverse = si_arena_take(arena, s->transform.bins, sizeof *s->inverse);
+  s->spectrum = si_arena_take(arena, s->transform.bins, sizeof *s->spectrum);
+  s->energy = si_arena_take(arena, 2 * s->reach + 1, sizeof *s->energy);
+}
+
+/* Turns X into W X* / (|X|^2 + d S). */
+static void invert(float complex *x, size_t bins) {
+  double logs[BANDS + 1] = {0}, counts[BANDS + 1] = {0};
+  for (size_t k = 0; k < bins; k++) {
+    const size_t band = (k * BANDS + bins / 2) / bins;
+    logs[band] += logf(si_power(x[k]) + FLT_MIN);
+    counts[band]++;
+  }
+  float level[BANDS + 1], weight[BANDS + 1], mean = 0;
+  for (unsigned band = 0; band <= BANDS; band++) {
+    level[band] = (float)exp(logs[band] / fmax(counts[band], 1));
+    mean += level[band] / (BANDS + 1);
+  }
+  for (unsigned band = 0; band <= BANDS; band++)
+    weight[band] = level[band] / (level[band] + WEAK_BAND * mean + FLT_MIN);
+
+  for (size_t k = 0; k < bins; k++) {
+    const size_t band = k * BANDS / bins;
+    const float along = (float)(k * BANDS % bins) / (float)bins;
+    const float up = along * along * (3 - 2 * along);
+    const float w = (1 - up) * weight[band] + up * weight[band + 1];
+    const float s = (1 - up) * level[band] + up * level[band + 1];
+    x[k] = conjf(x[k]) * (w / (si_power(x[k]) + NULL_DEPTH * s + FLT_MIN));
+  }
+}
+
+static void sum_energy(search *s, sysident_excerpt played, sysident_excerpt recorded) {
+  si_transform *transform = &s->transform;
+  const double played_gain = si_excerpt_gain(played);
+  const double recorded_gain = si_excerpt_gain(recorded) / (double)transform->size;
+  for (unsigned input = 0; input < played.channels; input++) {
+    si_transform_load(transform, played, input, played_gain);
+    si_transform_forward(transform, s->inverse);
+    invert(s->inverse, transform->bins);
+    for (unsigned output = 0; output < recorded.channels; output++) {
+      si_transform_load(transform, recorded, output, recorded_gain);
+      si_transform_forward(transform, s->spectrum);
+      for (size_t k = 0; k < transform->bins; k++)
+        s->spectrum[k] *= s->inverse[k];
+      si_transform_inverse(transform, s->spectrum);
+      for (int64_t lag = -s->reach; lag <= s->reach; lag++)
+        s->energy[s->reach + lag] +=
+            si_transform_at(transform, lag) * si_transform_at(transform, lag);
+    }
+  }
+}
+
+static double noise_floor(const float *energy, size_t count) {
+  float means[FLOOR_BLOCKS] = {0};
+  const size_t length = count / FLOOR_BLOCKS + 1;
+  for (size_t i = 0; i < count; i++)
+    means[i / length] += energy[i] / (float)length;
+  return si_median(means, (count + length - 1) / length);
+}
+
+/* The steps from the peak, up to `room`, over which the energy most exceeds `level`. */
+static int64_t extend(const float *peak, int64_t step, int64_t room, double level) {
+  double sum = 0, best = 0;
+  int64_t steps = 0;
+  for (int64_t i = 1; i <= room; i++) {
+    sum += peak[i * step] - level;
+    if (sum > best) {
+      best = sum;
+      steps = i;
+    }
+  }
+  return steps;
+}
+
+static double excess(const float *energy, int64_t first, int64_t last, double noise) {
+  double sum = 0;
+  for (int64_t i = first; i <= last; i++)
+    sum += energy[i] - noise;
+  return sum;
+}
+
+/* Moves an end towards the peak, past all that is negligible. */
+static int64_t trim(const float *energy, int64_t end, int64_t peak, double noise, double total) {
+  for (double sum = energy[end] - noise; end != peak && sum < NEGLIGIBLE * total;
+       sum += energy[end] - noise)
+    end += end < peak ? 1 : -1;
+  return end;
+}
+
+static void choose_window(const float *energy, int64_t taps, double noise, sysident_span *span) {
+  span->window = span->first;
+  span->lost = 0;
+  if (span->last - span->first < taps)
+    return;
+  double held = excess(energy, span->first, span->first + taps - 1, noise), most = held;
+  for (int64_t start = span->first + 1; start + taps - 1 <= span->last; start++) {
+    held += (double)energy[start + taps - 1] - energy[start - 1];
+    if (held > most) {
+      most = held;
+      span->window = start;
+    }
+  }
+  span->lost = fmax(0, 1 - most / excess(energy, span->first, span->last, noise));
+}
+
+static sysident_span measure(const search *s, size_t taps) {
+  const float *energy = s->energy + s->reach;
+  const double noise = noise_floor(s->energy, 2 * s->reach + 1);
+  int64_t peak = 0;
+  for (int64_t lag = -s->reach; lag <= s->reach; lag++)
+    if (energy[lag] > energy[peak])
+      peak = lag;
+  const int64_t first = peak - extend(energy + peak, -1, s->reach + peak, FLOOR_MARGIN * noise);
+  const int64_t last = peak + extend(energy + peak, 1, s->reach - peak, FLOOR_MARGIN * noise);
+  const double total = excess(energy, first, last, noise);
+  sysident_span span = {.first = trim(energy, first, peak, noise, total),
+                        .peak = peak,
+                        .last = trim(energy, last, peak, noise, total)};
+  choose_window(energy, (int64_t)taps, noise, &span);
+  return span;
+}
+
+sysident_status sysident_find_span(sysident_excerpt played, sysident_excerpt recorded, size_t taps,
+                                   sysident_span *span, sysident_error *error) {
+  if (played.frames != recorded.frames || taps == 0)
+    return si_fail(error, SYSIDENT_ERROR_SETTINGS,
+                   "A span needs two excerpts of one length, and at least one tap.");
+  search s = {.frames = played.frames, .reach = (int64_t)played.frames / 2};
+  void *memory = NULL;
+  sysident_status status = si_excerpt_check(played, error);
+  if (status || (status = si_excerpt_check(recorded, error)) ||
+      (status = si_arena_build(place, &s, &memory, error)))
+    return status;
+  sum_energy(&s, played, recorded);
+  *span = measure(&s, taps);
+  free(memory);
+  return SYSIDENT_OK;
+}
