@@ -20,6 +20,14 @@ if gst_dep.found()
   subdir('pipelines')
 endif
 
+have_command = get_option('command').require(
+  gst_dep.found() and kissfft_dep.found() and libcsv_dep.found() and have_scope,
+  error_message: 'the sysident command needs the plugin with echo, csv and scope',
+).allowed()
+if have_command
+  subdir('tools')
+endif
+
 if get_option('tests').enabled() or (get_option('tests').auto() and not meson.is_subproject())
   subdir('tests')
 endif

@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "align.h"
+
+#include "console.h"
+#include "result.h"
+#include "runner.h"
+
+#include <math.h>
+#include <string.h>
+#include <sysident.h>
+
+/* Most pairs start within seconds, so the search widens only while it finds nothing. The last step
+ * is for sounds with nothing at low frequencies. */
+static const struct {
+  guint most_rate;
+  gsize frames;
+} STEPS[] = {{8000, 1 << 18}, {4000, 1 << 19}, {2000, 1 << 20}, {G_MAXUINT, 1 << 19}};
+
+/* A sound starts where it first comes within 30 dB of its peak, less the time for a fade. */
+#define ONSET_SHARE 0.03
+#define FADE_SECONDS 1.0
+/* Two recorders that were started by hand are further apart than this. */
+#define SWAPPED_SECONDS 0.5
+
+static gboolean is_silent(const AudioFile *file) {
+  g_autoptr(AudioReader) reader = audio_open(file, (AudioView){.rate = file->rate});
+  g_autofree double *values = g_new(double, (gsize)CHUNK_FRAMES * file->channels);
+  for (gsize frames; (frames = audio_read(reader, values, CHUNK_FRAMES)) > 0;)
+    for (gsize i = 0; i < frames * file->channels; i++)
+      if (fabs(values[i]) > 0)
+        return FALSE;
+  return TRUE;
+}
+
+static gboolean are_identical(const AudioFile *one, const AudioFile *other) {
+  if (one->rate != other->rate || one->channels != other->channels)
+    return FALSE;
+  const AudioView view = {.rate = one->rate};
+  g_autoptr(AudioReader) first = audio_open(one, view);
+  g_autoptr(AudioReader) second = audio_open(other, view);
+  const gsize count = (gsize)CHUNK_FRAMES * one->channels;
+  g_autofree double *values = g_new(double, 2 * count);
+  while (audio_read(first, values, CHUNK_FRAMES) + audio_read(second, values + count, CHUNK_FRAMES))
+    if (memcmp(values, values + count, count * sizeof *values) != 0)
+      return FALSE;
+  return TRUE;
+}
+
+/* The frame of `played` at which the sound starts, among those that the recording has too. */
+static gint64 find_onset(sysident_excerpt played, gint64 lag) {
+  const gint64 first = MAX(0, -lag);
+  double peak = 0;
+  for (gint64 t = first; t < (gint64)played.frames; t++)
+    peak = fmax(peak, fabs(played.values[t]));
+  gint64 onset = first;
+  while (onset < (gint64)played.frames && fabs(played.values[onset]) < ONSET_SHARE * peak)
+    onset++;
+  return onset;
+}
+
+static sysident_excerpt read_start(const AudioFile *file, guint rate, gsize frames) {
+  const double *values = audio_excerpt(file, (AudioView){.rate = rate, .rough = TRUE}, &frames);
+  return (sysident_excerpt){values, MAX(frames, 1), 1};
+}
+
+static Offset search(const AudioFile *played, const AudioFile *recorded, guint rate, gsize frames) {
+  const sysident_excerpt x = read_start(played, rate, frames);
+  const sysident_excerpt y = read_start(recorded, rate, frames);
+  sysident_offset offset;
+  sysident_error error;
+  check_status(sysident_find_offset(x, y, &offset, &error), &error);
+  Offset result = {.found = offset.found};
+  if (offset.found) {
+    result.lag = (double)offset.lag / rate;
+    const double onset = (double)find_onset(x, offset.lag) / rate - FADE_SECONDS;
+    result.onset = fmax(onset, fmax(0, -result.lag));
+  }
+  g_free((gpointer)x.values);
+  g_free((gpointer)y.values);
+  return result;
+}
+
+Offset align(const AudioFile *played, const AudioFile *recorded) {
+  const guint rate = MIN(played->rate, recorded->rate);
+  Offset offset = {0};
+  for (gsize i = 0; i < G_N_ELEMENTS(STEPS) && !offset.found; i++) {
+    show_progress("Aligning", i, G_N_ELEMENTS(STEPS));
+    offset = search(played, recorded, MIN(rate, STEPS[i].most_rate), STEPS[i].frames);
+  }
+  if (!offset.found && is_silent(played))
+    fail("What was played, in \"%s\", is silent.", played->name);
+  if (!offset.found && is_silent(recorded))
+    fail("What was recorded, in \"%s\", is silent.", recorded->name);
+  if (offset.lag == 0 && are_identical(played, recorded))
+    fail("What was played, in \"%s\", and what was recorded, in \"%s\", are identical.",
+         played->name, recorded->name);
+  return offset;
+}
+
+void warn_if_swapped(double lag, const char *order) {
+  if (lag < 0 && lag > -SWAPPED_SECONDS)
+    warn("The sound is recorded %.2f ms before it is played. If the two files start together, they "
+         "are swapped: %s comes first.",
+         -MS_PER_SECOND * lag, order);
+}

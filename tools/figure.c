@@ -1,0 +1,161 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "figure.h"
+
+#include "console.h"
+#include "scope/panels.h"
+#include "scope/picture.h"
+
+#include <stdlib.h>
+
+#define MARGIN 12.0
+#define LEAST_PANEL_HEIGHT 150.0
+#define MOST_PANELS 24
+/* The first values of an estimate that are left out of its scale. */
+#define UNSETTLED_SHARE 0.1
+
+typedef struct {
+  double *times, *values, *spreads; /* the last may be NULL */
+  gsize count;
+  char *label;
+  Colour colour;
+} Line;
+
+typedef struct {
+  char *title;
+  Range range;
+  GArray *lines;
+  char *time_label; /* NULL if it shares the figure's axis */
+  Range times;
+} Chart;
+
+struct Figure {
+  char *time_label;
+  Range times;
+  GArray *charts;
+};
+
+static void save_surface(cairo_surface_t *surface, const Output *output) {
+  const cairo_status_t status = cairo_surface_write_to_png(surface, output->scratch);
+  if (status != CAIRO_STATUS_SUCCESS)
+    fail("Cannot write \"%s\": %s.", output->name, cairo_status_to_string(status));
+  cairo_surface_destroy(surface);
+}
+
+void scene_take(Scene *scene, const GstStructure *report) {
+  g_autoptr(GError) error = NULL;
+  if (!scene_add(scene, report, 1, &error))
+    fail("A report cannot be drawn: %s.", error->message);
+}
+
+void scene_save(const Scene *scene, const Output *output) {
+  cairo_surface_t *surface =
+      cairo_image_surface_create(CAIRO_FORMAT_RGB24, PICTURE_DEFAULT_WIDTH, PICTURE_DEFAULT_HEIGHT);
+  picture_draw(surface, scene);
+  save_surface(surface, output);
+}
+
+static void clear_line(gpointer data) {
+  Line *line = data;
+  g_free(line->times);
+  g_free(line->values);
+  g_free(line->spreads);
+  g_free(line->label);
+}
+
+static void clear_chart(gpointer data) {
+  Chart *chart = data;
+  g_free(chart->title);
+  g_free(chart->time_label);
+  g_array_unref(chart->lines);
+}
+
+Figure *figure_new(const char *time_label) {
+  Figure *figure = g_new(Figure, 1);
+  *figure = (Figure){g_strdup(time_label), EMPTY_RANGE, g_array_new(FALSE, FALSE, sizeof(Chart))};
+  g_array_set_clear_func(figure->charts, clear_chart);
+  return figure;
+}
+
+void figure_free(Figure *figure) {
+  g_free(figure->time_label);
+  g_array_unref(figure->charts);
+  g_free(figure);
+}
+
+void figure_add_panel(Figure *figure, const char *title) {
+  const Chart chart = {.title = g_utf8_make_valid(title, -1),
+                       .range = EMPTY_RANGE,
+                       .lines = g_array_new(FALSE, FALSE, sizeof(Line))};
+  g_array_set_clear_func(chart.lines, clear_line);
+  g_array_append_val(figure->charts, chart);
+}
+
+void figure_add_curve(Figure *figure, Curve curve) {
+  Chart *chart = &g_array_index(figure->charts, Chart, figure->charts->len - 1);
+  if (curve.count == 0 || figure->charts->len > MOST_PANELS)
+    return;
+  const Line line = {g_new(double, curve.count),
+                     g_new(double, curve.count),
+                     curve.errors ? g_new(double, curve.count) : NULL,
+                     curve.count,
+                     g_strdup(curve.label),
+                     curve.colour};
+  const gsize settled = curve.unsettled ? (gsize)(UNSETTLED_SHARE * (double)curve.count) : 0;
+  for (gsize i = 0; i < curve.count; i++) {
+    const gboolean timed = isfinite(curve.times[i]);
+    line.times[i] = timed || i == 0 ? curve.times[i] : line.times[i - 1];
+    line.values[i] = timed ? curve.values[i * curve.stride] : NAN;
+    const double spread = curve.errors ? INTERVAL_95 * curve.errors[i * curve.stride] : 0;
+    if (line.spreads)
+      line.spreads[i] = spread;
+    range_include(&figure->times, line.times[i]);
+    if (i >= settled) {
+      range_include(&chart->range, line.values[i] - spread);
+      range_include(&chart->range, line.values[i] + spread);
+    }
+  }
+  g_array_append_val(chart->lines, line);
+}
+
+void figure_append(Figure *figure, Figure *other) {
+  gsize count = 0;
+  g_autofree Chart *charts = g_array_steal(other->charts, &count);
+  for (gsize i = 0; i < count; i++) {
+    charts[i].time_label = g_strdup(other->time_label);
+    charts[i].times = other->times;
+  }
+  g_array_append_vals(figure->charts, charts, count);
+}
+
+static void draw_chart(cairo_t *cr, Box box, const Figure *figure, const Chart *chart) {
+  const Axis time = chart->time_label ? (Axis){.label = chart->time_label, .range = chart->times}
+                                      : (Axis){.label = figure->time_label, .range = figure->times};
+  Plot plot = plot_begin(cr, box, chart->title, time,
+                         (Axis){.label = "", .range = chart->range, .padded = TRUE});
+  for (guint i = 0; i < chart->lines->len; i++) {
+    const Line *line = &g_array_index(chart->lines, Line, i);
+    if (line->spreads)
+      plot_band(&plot, line->times, line->values, line->spreads, line->count, line->colour);
+    plot_curve(&plot, line->times, line->values, line->count, line->colour);
+    if (line->label)
+      plot_legend(&plot, line->colour, line->label);
+  }
+}
+
+void figure_save(const Figure *figure, const Output *output) {
+  const guint count = MIN(figure->charts->len, MOST_PANELS);
+  if (count < figure->charts->len)
+    note("The picture has room for the first %u of its %u panels.", count, figure->charts->len);
+  const double height = fmax(LEAST_PANEL_HEIGHT, (PICTURE_DEFAULT_HEIGHT - MARGIN) / count);
+  cairo_surface_t *surface = cairo_image_surface_create(CAIRO_FORMAT_RGB24, PICTURE_DEFAULT_WIDTH,
+                                                        (int)(count * height + MARGIN));
+  cairo_t *cr = cairo_create(surface);
+  canvas_set_colour(cr, COLOUR_PAPER, 1);
+  cairo_paint(cr);
+  for (guint i = 0; i < count; i++) {
+    const Box box = {MARGIN, MARGIN / 2 + i * height, PICTURE_DEFAULT_WIDTH - 2 * MARGIN, height};
+    draw_chart(cr, box, figure, &g_array_index(figure->charts, Chart, i));
+  }
+  cairo_destroy(cr);
+  save_surface(surface, output);
+}

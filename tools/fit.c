@@ -1,0 +1,259 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* sysident fit: tidies a log, finds the model's structure, has rlsident fit it, and scores it. */
+#include "console.h"
+#include "elements.h"
+#include "gstsysidentvalues.h"
+#include "jobs.h"
+#include "result.h"
+#include "scores.h"
+#include "track.h"
+
+#include <string.h>
+
+/* A step test changes its inputs only in this first share of its rows. It is given twice as many
+ * rows of rest, which is more than the longest dead time that is searched for. */
+#define STEP_TEST_SHARE 0.1
+#define POOR_FIT 5.0 /* percent */
+#define TIME_CONSTANTS_SHOWN 4
+
+/* The last row at which a channel differs from the row before, or 0. */
+static gsize last_change(const sysident_log *rows, guint channel) {
+  double later = NAN;
+  for (gsize row = rows->rows; row-- > 0;) {
+    const double value = rows->values[row * rows->channels + channel];
+    if (isfinite(value) && isfinite(later) && value != later)
+      return row + 1;
+    later = isfinite(value) ? value : later;
+  }
+  return 0;
+}
+
+static gboolean are_equal(const sysident_log *rows, guint one, guint other) {
+  for (const double *row = rows->values; row < rows->values + rows->rows * rows->channels;
+       row += rows->channels)
+    if (row[one] != row[other] && !(isnan(row[one]) && isnan(row[other])))
+      return FALSE;
+  return TRUE;
+}
+
+static void check_columns(const Log *log) {
+  for (guint channel = 0; channel < log->rows.channels; channel++) {
+    g_autofree char *name = log_channel_name(log, channel);
+    const gboolean constant = last_change(&log->rows, channel) == 0;
+    if (constant && channel >= log->inputs)
+      fail("Nothing was learnt: the output \"%s\" is empty or never changes.", name);
+    if (constant)
+      warn("The input \"%s\" is empty or never changes, so its effect is undetermined.", name);
+    for (guint input = 0; channel >= log->inputs && input < log->inputs; input++)
+      if (are_equal(&log->rows, input, channel))
+        fail("The output \"%s\" is identical to an input, so there is nothing to fit.", name);
+  }
+}
+
+/* Without rows before its step, the log could not tell the gain from the constant. */
+static void rest_before_step_test(Log *log) {
+  gsize last = 0;
+  for (guint input = 0; input < log->inputs; input++)
+    last = MAX(last, last_change(&log->rows, input));
+  const double opening = STEP_TEST_SHARE * (double)log->rows.rows;
+  if (last == 0 || (double)last > opening)
+    return;
+  log_start_at_rest(log, (gsize)(2 * opening));
+  note("\"%s\" looks like a step test, so %zu rows of rest were put before it.", log->file,
+       log->rest);
+}
+
+static Structure choose_structure(const Options *options, const Log *log) {
+  Structure chosen = {MAX(options->order, 0), g_new(guint, log->inputs), FALSE};
+  for (guint input = 0; input < log->inputs; input++)
+    chosen.dead_times[input] = MAX(options->dead_time, 0);
+  if (options->is_static || identify_terms_are_set(options))
+    return chosen;
+
+  g_autoptr(GstElement) element = gst_object_ref_sink(element_new("rlsident"));
+  gboolean robust = TRUE, intercept = TRUE;
+  g_object_set(element, "intercept", TRUE, NULL);
+  settings_apply(options, element);
+  g_object_get(element, "robust", &robust, "intercept", &intercept, NULL);
+  sysident_structure found = {.order = options->order == NOT_GIVEN ? SYSIDENT_FIND : options->order,
+                              .dead_time = options->dead_time == NOT_GIVEN ? SYSIDENT_FIND
+                                                                           : options->dead_time,
+                              .intercept = intercept,
+                              .robust = robust,
+                              .dead_times = chosen.dead_times};
+  sysident_error error;
+  check_status(sysident_find_structure(&log->rows, log->inputs, &found, &error), &error);
+  if (found.interpolate)
+    note("Short holes in \"%s\" were filled by interpolation.", log->file);
+  return (Structure){found.order, chosen.dead_times, found.interpolate};
+}
+
+static void report_structure(GstStructure *report, const Log *log, const Structure *structure,
+                             const sysident_layout *layout) {
+  g_autofree double *dead_times = g_new(double, log->inputs);
+  guint shortest = G_MAXUINT;
+  for (guint input = 0; input < log->inputs; input++)
+    shortest = MIN(shortest, structure->dead_times[input]);
+  say("\nOrder %u", layout->feedback);
+  if (log->has_clock && log->period > 0)
+    say(", with a row every %g s", log->period);
+  say("\n");
+  for (guint input = 0; input < log->inputs; input++) {
+    const guint rows = layout->delay + structure->dead_times[input] - shortest;
+    dead_times[input] = rows ? rows * log->period : 0;
+    g_autofree char *name = log_channel_name(log, input);
+    if (rows || layout->feedback)
+      say("  Dead time of %s: %g %s\n", name, dead_times[input], log_unit(log, dead_times[input]));
+  }
+  gst_structure_set(report, "order", G_TYPE_INT, (gint)layout->feedback, "sample-period",
+                    G_TYPE_DOUBLE, log->period, NULL);
+  gst_sysident_set_array(report, "dead-time", dead_times, 1, &log->inputs);
+}
+
+static void report_gains(GstStructure *report, const Log *log, const GstSysidentModel *model) {
+  const guint shape[] = {log->outputs, log->inputs};
+  g_autofree double *gains = g_new(double, (gsize)log->outputs * log->inputs);
+  sysident_error error;
+  check_status(sysident_gains(&model->layout, model->model.coefficients, gains, &error), &error);
+  gst_sysident_set_array(report, "gain", gains, G_N_ELEMENTS(shape), shape);
+  for (guint i = 0; i < log->outputs * log->inputs; i++) {
+    g_autofree char *from = log_channel_name(log, i % log->inputs);
+    g_autofree char *to = log_channel_name(log, log->inputs + i / log->inputs);
+    say("  Gain from %s to %s: %.5g\n", from, to, gains[i]);
+  }
+}
+
+/* Outputs feed back on each other, so they share their poles. */
+static void report_poles(GstStructure *report, const Log *log, const GstSysidentModel *model) {
+  const guint count = log->outputs * model->layout.feedback, shape[] = {log->outputs, count};
+  g_autofree double *constants = g_new(double, (gsize)log->outputs *count);
+  sysident_error error;
+  check_status(
+      sysident_time_constants(&model->layout, model->model.coefficients, constants, &error),
+      &error);
+  if (!(constants[0] >= 0 && constants[0] < (double)log->rows.rows))
+    warn("The model does not settle within the log's length, so its gain is undetermined. The "
+         "system may integrate, drift or be unstable.");
+  for (guint i = 0; i < log->outputs * count; i++)
+    constants[i] = i < count ? constants[i] * log->period : constants[i % count];
+  gst_sysident_set_array(report, "time-constants", constants, G_N_ELEMENTS(shape), shape);
+  say("  Time constant%s:", count == 1 ? "" : "s");
+  for (guint i = 0; i < MIN(count, TIME_CONSTANTS_SHOWN); i++)
+    say("%s %.4g", i ? "," : "", constants[i]);
+  say(" %s%s\n", log_unit(log, 0), count > TIME_CONSTANTS_SHOWN ? ", and faster ones" : "");
+}
+
+static void judge(const Scores *scores) {
+  const Log *log = scores->log;
+  for (guint i = 0; i < log->outputs && log->inputs > 0; i++) {
+    g_autofree char *name = log_channel_name(log, log->inputs + i);
+    if (!(scores->free_run[i].fit >= POOR_FIT))
+      warn("The inputs explain next to nothing of \"%s\". Input and output may be swapped, an "
+           "input may be missing, outliers may swamp the score, or the system may be unstable, "
+           "far from linear or switch between regimes.",
+           name);
+  }
+}
+
+static Log *read_validation(const Options *options, const Log *fitted, gboolean lagged) {
+  Log *log = log_read(options, options->validate, options->input, options->output, FALSE);
+  if (lagged || options->plot)
+    log_tidy(log,
+             !lagged                               ? SYSIDENT_KEEP_STEPS
+             : fitted->has_clock && log->has_clock ? fitted->period
+                                                   : 0,
+             NULL);
+  return log;
+}
+
+static void validate(const Options *options, const Log *fitted, const GstSysidentModel *model,
+                     GstStructure *report, Figure *figure) {
+  g_autoptr(Log) log =
+      read_validation(options, fitted, sysident_layout_history(&model->layout) > 0);
+  g_autoptr(Scores) scores = scores_new(model, log);
+  if (scores->free_run[0].rows == 0)
+    fail("No row of \"%s\" can be scored: it is too short, or its values are missing.", log->file);
+  scores_report(scores, report, "validation-fit", "validation-rms");
+  scores_say(scores, model);
+  if (figure) {
+    g_autoptr(Figure) own = figure_for_log(log);
+    scores_draw(scores, own);
+    figure_append(figure, own);
+  }
+}
+
+static gboolean has_lags(const Options *options) {
+  if (!identify_terms_are_set(options))
+    return !options->is_static && (options->order != 0 || options->dead_time != 0);
+  return options->order > 0 || options->dead_time > 0 || settings_find(options, "model-location") ||
+         settings_number(options, "taps", 1) > 1 || settings_number(options, "delay", 0) > 0 ||
+         settings_number(options, "feedback", 0) > 0;
+}
+
+static void run(const Options *options) {
+  identify_check_settings(options, "rlsident");
+  g_autoptr(Log) log = log_read(options, options->files[0], options->input, options->output, FALSE);
+  check_columns(log);
+  if (has_lags(options)) {
+    log_tidy(log, 0, NULL);
+    rest_before_step_test(log);
+  }
+  const Structure structure = choose_structure(options, log);
+  g_autoptr(GstStructure) report = NULL;
+  GstElement *element = element_new("rlsident");
+  g_object_set(element, "lambda", 1.0, "report-every", G_MAXUINT, NULL);
+  identify(options, log, &structure, element, result_keep_last, &report);
+  g_autoptr(GstSysidentModel) model = result_model(report);
+
+  result_say_model(report);
+  report_structure(report, log, &structure, &model->layout);
+  if (model->layout.feedback) {
+    report_gains(report, log, model);
+    report_poles(report, log, model);
+  }
+  g_autoptr(Scores) scores = scores_new(model, log);
+  scores_report(scores, report, "simulation-fit", "prediction-rms");
+  scores_say(scores, model);
+  judge(scores);
+
+  /* A static fit takes its rows as they come, but a course over time needs them in order. */
+  if ((options->plot || options->track) && !has_lags(options)) {
+    log_tidy(log, SYSIDENT_KEEP_STEPS, NULL);
+    scores_free(scores);
+    scores = scores_new(model, log);
+  }
+  g_autoptr(Figure) figure = options->plot ? figure_for_log(log) : NULL;
+  if (figure)
+    scores_draw(scores, figure);
+  if (options->validate)
+    validate(options, log, model, report, figure);
+  if (figure || options->track)
+    track(options, log, &structure, figure);
+  if (figure)
+    figure_save(figure, options->plot);
+  result_save(options->save, report);
+  result_print_json(options, report);
+  g_free(structure.dead_times);
+}
+
+const Job job_fit = {
+    .name = "fit",
+    .purpose = "Fits a model to a log, and gives its gain, time constants and dead time.",
+    .operands = "LOG [--input COLUMNS] --output COLUMNS",
+    .least_files = 1,
+    .most_files = 1,
+    .options = (const char *const[]){"input", "output", "static", "order", "dead-time", "time",
+                                     "validate", "save", "track", NULL},
+    .required = (const char *const[]){"output", NULL},
+    .save_operand = "MODEL.jsonl",
+    .save_help = "The model, for sysident apply or model-location",
+    .examples =
+        "The order and each input's dead time are found unless given.\n"
+        "--set takes the properties of csvparse and rlsident.\n\n"
+        "Examples:\n"
+        "  sysident fit heater.csv --input volts --output temp --plot heater.png\n"
+        "  sysident fit monday.csv --input u --output y --validate tuesday.csv\n"
+        "  sysident fit sensor.csv --input load,temp --output mV --static --track drift.csv\n"
+        "  sysident fit old.txt --input '#1' --output '#2' --set encoding=UTF-16",
+    .run = run,
+};

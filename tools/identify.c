@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The element has one delay for all its inputs, and a hole costs it every row whose history reaches
+ * that far. So the inputs are delayed here, and the reports are put back into the log's terms. */
+#include "identify.h"
+
+#include "console.h"
+#include "elements.h"
+#include "gstsysidentvalues.h"
+#include "result.h"
+#include "runner.h"
+
+#include <string.h>
+
+typedef struct {
+  const Log *log;
+  guint *lags; /* [channel]: by which it is delayed here */
+  guint shortest, longest;
+  ReportFunc on_report;
+  gpointer user_data;
+} Run;
+
+void identify_check_settings(const Options *options, const char *factory) {
+  settings_check(options, (const char *[]){"csvparse", factory, NULL});
+  settings_refuse(options,
+                  (const char *[]){"input-channels", "output-channels", "state-channels", NULL},
+                  "--input and --output choose the columns");
+  settings_refuse(options, (const char *[]){"output", NULL}, "sysident apply writes signals");
+  if (settings_find(options, "model-location") &&
+      (options->order != NOT_GIVEN || options->dead_time != NOT_GIVEN))
+    fail_usage("A stored model has its own order and dead time.");
+}
+
+gboolean identify_terms_are_set(const Options *options) {
+  return settings_find(options, "taps") || settings_find(options, "delay") ||
+         settings_find(options, "feedback") || settings_find(options, "model-location") ||
+         settings_find(options, "initial-coefficients");
+}
+
+gboolean identify_has_term(const Structure *structure, const sysident_layout *layout, guint index) {
+  const sysident_term term = sysident_layout_regressor(layout, index);
+  if (term.kind != SYSIDENT_TERM_INPUT)
+    return TRUE;
+  guint shortest = G_MAXUINT, longest = 0;
+  for (guint input = 0; input < layout->inputs.count; input++) {
+    shortest = MIN(shortest, structure->dead_times[input]);
+    longest = MAX(longest, structure->dead_times[input]);
+  }
+  const guint tap = term.lag - layout->delay, own = structure->dead_times[term.channel] - shortest;
+  return tap >= own && tap < own + layout->taps - (longest - shortest);
+}
+
+/* From [row][the element's regressor] to [row][the log's]. */
+static double *widen(const Run *run, const GstSysidentModel *fitted, const double *values,
+                     guint wide) {
+  const gsize inputs = run->log->inputs, taps = fitted->layout.taps;
+  const gsize narrow = fitted->model.regressors, others = narrow - inputs * taps;
+  const gsize rows = (gsize)fitted->model.modes * fitted->model.targets;
+  double *result = g_new0(double, rows *wide);
+  for (gsize row = 0; values && row < rows; row++) {
+    for (gsize input = 0; input < inputs; input++)
+      memcpy(result + row * wide + input * (wide - others) / inputs + run->lags[input] -
+                 run->shortest,
+             values + row * narrow + input * taps, taps * sizeof *values);
+    memcpy(result + (row + 1) * wide - others, values + (row + 1) * narrow - others,
+           others * sizeof *values);
+  }
+  return result;
+}
+
+static void restore_lags(const Run *run, GstStructure *report) {
+  g_autoptr(GstSysidentModel) fitted = result_model(report);
+  sysident_layout layout = fitted->layout;
+  layout.delay += run->shortest;
+  layout.taps += run->longest - run->shortest;
+  gst_sysident_report_set_layout(report, &layout, (const char *const *)fitted->names);
+  result_drop_state(report);
+  if (run->longest == run->shortest)
+    return;
+  const guint wide = sysident_layout_regressors(&layout);
+  g_autofree double *coefficients = widen(run, fitted, fitted->model.coefficients, wide);
+  g_autofree double *errors = widen(run, fitted, fitted->model.std_errors, wide);
+  const guint shape[] = {fitted->model.modes, fitted->model.targets, wide};
+  const guint skipped = !fitted->switching, rank = G_N_ELEMENTS(shape) - skipped;
+  gst_sysident_set_array(report, "coefficients", coefficients, rank, shape + skipped);
+  gst_sysident_set_array(report, "std-errors", errors, rank, shape + skipped);
+  gst_structure_remove_field(report, "covariance");
+}
+
+static void take_report(GstStructure *report, gpointer user_data) {
+  const Run *run = user_data;
+  if (run->longest > 0)
+    restore_lags(run, report);
+  if (run->log->has_clock)
+    gst_structure_set(report, "sample-period", G_TYPE_DOUBLE, run->log->period, NULL);
+  run->on_report(report, run->user_data);
+}
+
+/* Returns the delay that is left to the element. */
+static guint share_delays(Run *run, const Structure *structure, gboolean has_holes) {
+  const guint inputs = run->log->inputs;
+  guint common = has_holes || inputs == 0 ? 0 : G_MAXUINT;
+  for (guint input = 0; input < inputs; input++)
+    common = MIN(common, structure->dead_times[input]);
+  run->shortest = inputs ? G_MAXUINT : 0;
+  for (guint input = 0; input < inputs; input++) {
+    run->lags[input] = structure->dead_times[input] - common;
+    run->shortest = MIN(run->shortest, run->lags[input]);
+    run->longest = MAX(run->longest, run->lags[input]);
+  }
+  return common;
+}
+
+static void feed(Runner *runner, const Run *run, const sysident_log *rows) {
+  g_autofree double *delayed = g_new(double, (gsize)CHUNK_FRAMES * rows->channels);
+  for (gsize first = 0; first < rows->rows; first += CHUNK_FRAMES) {
+    const gsize count = MIN(CHUNK_FRAMES, rows->rows - first);
+    if (run->longest > 0)
+      sysident_log_delay(rows, run->lags, first, count, delayed);
+    runner_push(runner, 0, run->longest > 0 ? delayed : rows->values + first * rows->channels,
+                count);
+    runner_pull(runner, NULL, first ? CHUNK_FRAMES : 0, run->log->outputs);
+    show_progress("Fitting", first, rows->rows);
+  }
+  runner_finish(runner);
+}
+
+void identify(const Options *options, const Log *log, const Structure *structure,
+              GstElement *element, ReportFunc on_report, gpointer user_data) {
+  g_autofree guint *lags = g_new0(guint, log->rows.channels);
+  Run run = {.log = log, .lags = lags, .on_report = on_report, .user_data = user_data};
+  const gboolean skips_holes = !structure->interpolate && log_has_holes(log);
+  const guint delay =
+      share_delays(&run, structure, skips_holes && !identify_terms_are_set(options));
+  if (!settings_find(options, "model-location"))
+    g_object_set(element, "taps", log->inputs ? MAX(structure->order, 1) : 0, "delay", delay,
+                 "feedback", structure->order, "intercept", TRUE, NULL);
+  settings_apply(options, element);
+  element_set_channels(element, "input-channels", 0, log->inputs);
+  element_set_channels(element, "output-channels", log->inputs, log->outputs);
+
+  g_autofree double *storage = NULL;
+  const sysident_log rows =
+      log_filled(log, structure->interpolate ? log->rows.channels : 0, &storage);
+  g_autoptr(Runner) runner = runner_new(element, take_report, &run);
+  runner_add_input(runner, "sink", log->rate, rows.channels, (const char *const *)log->names);
+  runner_start(runner);
+  feed(runner, &run, &rows);
+}

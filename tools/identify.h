@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Runs rlsident or jmlsident over a log, with a dead time for each input. */
+#pragma once
+
+#include "log.h"
+#include "pipeline.h"
+
+typedef struct {
+  guint order;
+  guint *dead_times;    /* [input], in rows */
+  gboolean interpolate; /* the log's short holes are filled */
+} Structure;
+
+/* Fails on a --set that a job on a log cannot take. */
+void identify_check_settings(const Options *options, const char *factory);
+
+/* Whether --set gives the terms, so that there is no structure to find. */
+gboolean identify_terms_are_set(const Options *options);
+
+/* Takes the element, and gives it the structure and then the user's settings. Reports speak of the
+ * log itself. In them, a term that lies outside its input's own taps is exactly 0. */
+void identify(const Options *options, const Log *log, const Structure *structure,
+              GstElement *element, ReportFunc on_report, gpointer user_data);
+
+/* Whether a regressor of such a report was estimated. */
+gboolean identify_has_term(const Structure *structure, const sysident_layout *layout, guint index);

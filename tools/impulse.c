@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "impulse.h"
+
+#include "audioout.h"
+#include "console.h"
+#include "result.h"
+#include "table.h"
+
+#include <gst/fft/gstfftf64.h>
+#include <math.h>
+#include <string.h>
+
+/* Enough frequencies that a curve through them is smooth. */
+#define LEAST_TRANSFORM 1024
+#define TRANSFORM_PER_TAP 4
+#define MOST_SAMPLES SYSIDENT_MAX_EXCERPT
+#define DEGREES (180 / G_PI)
+
+static guint paths_of(const Impulse *impulse) {
+  return impulse->inputs * impulse->outputs;
+}
+
+Impulse *impulse_from_model(const GstSysidentModel *model) {
+  const sysident_layout *layout = &model->layout;
+  Impulse *impulse = g_new(Impulse, 1);
+  *impulse = (Impulse){model->rate,   layout->inputs.count, layout->outputs.count,
+                       layout->delay, layout->taps,         NULL};
+  const gsize paths = paths_of(impulse);
+  impulse->values = g_new(double, paths * impulse->taps);
+  for (gsize path = 0; path < paths; path++) {
+    const double *taps = model->model.coefficients +
+                         path / impulse->inputs * model->model.regressors +
+                         path % impulse->inputs * impulse->taps;
+    for (guint tap = 0; tap < impulse->taps; tap++)
+      impulse->values[tap * paths + path] = taps[tap];
+  }
+  return impulse;
+}
+
+Impulse *impulse_load(const char *name) {
+  const AudioFile file = audio_probe(name);
+  const gsize most = MOST_SAMPLES / file.channels;
+  gsize taps = most + 1;
+  double *values = audio_excerpt(&file, (AudioView){.rate = file.rate}, &taps);
+  if (taps > most)
+    fail("\"%s\" is too long for a response: the limit is %d samples. The model comes first.", name,
+         MOST_SAMPLES);
+  Impulse *impulse = g_new(Impulse, 1);
+  *impulse = (Impulse){file.rate, 1, file.channels, 0, taps, values};
+  return impulse;
+}
+
+void impulse_absorb_delay(Impulse *impulse) {
+  const gsize paths = paths_of(impulse);
+  double *values = g_new0(double, (impulse->delay + impulse->taps) * paths);
+  memcpy(values + impulse->delay * paths, impulse->values, impulse->taps * paths * sizeof *values);
+  g_free(impulse->values);
+  impulse->values = values;
+  impulse->taps += impulse->delay;
+  impulse->delay = 0;
+}
+
+void impulse_free(Impulse *impulse) {
+  g_free(impulse->values);
+  g_free(impulse);
+}
+
+guint impulse_peak(const Impulse *impulse) {
+  gsize peak = 0;
+  for (gsize i = 0; i < (gsize)impulse->taps * paths_of(impulse); i++)
+    if (fabs(impulse->values[i]) > fabs(impulse->values[peak]))
+      peak = i;
+  return impulse->delay + peak / paths_of(impulse);
+}
+
+sysident_convolver *impulse_convolver(const Impulse *impulse) {
+  sysident_convolver *convolver = NULL;
+  sysident_error error;
+  check_status(sysident_convolver_create(impulse->values, impulse->taps, impulse->outputs,
+                                         impulse->inputs, &convolver, &error),
+               &error);
+  return convolver;
+}
+
+void impulse_save(const Impulse *impulse, const Output *output) {
+  const AudioFile like = {.format = gst_audio_format_get_info(GST_AUDIO_FORMAT_F32),
+                          .rate = impulse->rate,
+                          .channels = paths_of(impulse)};
+  AudioWriter *writer = audio_create(output, &like);
+  g_autofree double *silence = g_new0(double, (gsize)impulse->delay *like.channels);
+  audio_write(writer, silence, impulse->delay);
+  audio_write(writer, impulse->values, impulse->taps);
+  audio_finish(writer);
+}
+
+static GPtrArray *spectrum_names(const Impulse *impulse) {
+  GPtrArray *names = g_ptr_array_new();
+  g_ptr_array_add(names, g_strdup("frequency (Hz)"));
+  for (guint path = 0; path < paths_of(impulse); path++) {
+    g_autofree char *name = paths_of(impulse) == 1
+                                ? g_strdup("")
+                                : g_strdup_printf(" ch%u to ch%u", path % impulse->inputs,
+                                                  impulse->inputs + path / impulse->inputs);
+    g_ptr_array_add(names, g_strdup_printf("magnitude%s (dB)", name));
+    g_ptr_array_add(names, g_strdup_printf("phase%s (degrees)", name));
+  }
+  return names;
+}
+
+void impulse_save_spectrum(const Impulse *impulse, const Output *output) {
+  const gsize size =
+      1U << g_bit_storage(MAX(LEAST_TRANSFORM, TRANSFORM_PER_TAP * impulse->taps) - 1);
+  const gsize bins = size / 2 + 1, paths = paths_of(impulse), width = 1 + 2 * paths;
+  GstFFTF64 *transform = gst_fft_f64_new((gint)size, FALSE);
+  g_autofree double *time = g_new0(double, size);
+  g_autofree GstFFTF64Complex *spectrum = g_new(GstFFTF64Complex, bins);
+  g_autofree double *rows = g_new(double, bins *width);
+  for (gsize path = 0; path < paths; path++) {
+    /* Wrapping the delay round gives the same values at these frequencies. */
+    for (gsize tap = 0; tap < impulse->taps; tap++)
+      time[(impulse->delay + tap) % size] = impulse->values[tap * paths + path];
+    gst_fft_f64_fft(transform, time, spectrum);
+    for (gsize k = 0; k < bins; k++) {
+      rows[k * width] = (double)k * impulse->rate / (double)size;
+      rows[k * width + 1 + 2 * path] = 20 * log10(hypot(spectrum[k].r, spectrum[k].i));
+      rows[k * width + 2 + 2 * path] = DEGREES * atan2(spectrum[k].i, spectrum[k].r);
+    }
+  }
+  gst_fft_f64_free(transform);
+
+  Table *table = table_create(output, spectrum_names(impulse));
+  for (gsize k = 0; k < bins; k++)
+    table_add_row(table, rows + k * width);
+  table_finish(table);
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Impulse responses from some inputs to some outputs, and their files. */
+#pragma once
+
+#include "files.h"
+#include "gstsysidentmodel.h"
+
+typedef struct {
+  guint rate, inputs, outputs;
+  guint delay; /* the lag of the first tap */
+  guint taps;
+  double *values; /* [tap][output][input] */
+} Impulse;
+
+/* The taps of a model; any other terms are left out. */
+Impulse *impulse_from_model(const GstSysidentModel *model);
+
+/* Takes the file's channels for the outputs of one input. */
+Impulse *impulse_load(const char *name);
+
+/* Makes the delay into taps of 0. */
+void impulse_absorb_delay(Impulse *impulse);
+
+void impulse_free(Impulse *impulse);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Impulse, impulse_free)
+
+/* The lag of the largest tap. */
+guint impulse_peak(const Impulse *impulse);
+
+/* For the taps alone, without the delay. */
+sysident_convolver *impulse_convolver(const Impulse *impulse);
+
+/* A float WAV from lag 0, with a channel for each path. */
+void impulse_save(const Impulse *impulse, const Output *output);
+
+/* A table of frequency, and each path's gain and phase. */
+void impulse_save_spectrum(const Impulse *impulse, const Output *output);

@@ -1,0 +1,239 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "log.h"
+
+#include "console.h"
+#include "csvsplit.h"
+#include "elements.h"
+#include "gstsysidentnames.h"
+#include "gstsysidentsamples.h"
+#include "gstsysidentvalues.h"
+
+#include "result.h"
+#include "runner.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+  READ_AHEAD_BUFFERS = 16,
+  FIRST_ROOM = 1024, /* rows */
+};
+
+static guint count_columns(const char *columns) {
+  g_auto(GStrv) items = columns && *columns ? csv_split_list(columns) : NULL;
+  return items ? g_strv_length(items) : 0;
+}
+
+static Pipeline *start_reading(const Options *options, const char *file, const char *columns,
+                               gboolean optional) {
+  Pipeline *pipeline = pipeline_new(file);
+  pipeline->tolerant = optional;
+  GstElement *parser = element_new("csvparse");
+  settings_apply(options, parser);
+  g_object_set(parser, "emit-time", TRUE, "columns", *columns ? columns : NULL, NULL);
+  if (options->time)
+    g_object_set(parser, "time-column", options->time, NULL);
+  pipeline_add(pipeline, pipeline_add_file(pipeline, file), parser);
+  pipeline_add_sink(pipeline, parser, READ_AHEAD_BUFFERS);
+  return pipeline;
+}
+
+/* Keeps the latest names event; the pad itself forgets it on an error. */
+static GstPadProbeReturn keep_names(GstPad *pad G_GNUC_UNUSED, GstPadProbeInfo *info,
+                                    gpointer kept) {
+  if (gst_sysident_event_is_names(GST_PAD_PROBE_INFO_EVENT(info)))
+    gst_event_replace(kept, GST_PAD_PROBE_INFO_EVENT(info));
+  return GST_PAD_PROBE_OK;
+}
+
+static void take_rows(Log *log, GstSample *sample, gsize *room) {
+  GstSysidentStream stream;
+  GstMapInfo map;
+  if (!gst_sysident_stream_from_caps(&stream, gst_sample_get_caps(sample)) ||
+      !gst_buffer_map(gst_sample_get_buffer(sample), &map, GST_MAP_READ))
+    fail("\"%s\" gave rows that cannot be read.", log->file);
+  sysident_log *rows = &log->rows;
+  const gsize count = map.size / stream.frame_size, channels = stream.channels - 1;
+  if ((rows->rows + count) * stream.channels > LOG_MOST_VALUES)
+    fail("\"%s\" has more than %d values in these columns, the most that is held. Take a part "
+         "with --set last-line=%u, or stream it through csvparse and rlsident.",
+         log->file, LOG_MOST_VALUES, LOG_MOST_VALUES / stream.channels);
+  if (rows->rows + count > *room) {
+    *room = 2 * (rows->rows + count) + FIRST_ROOM;
+    rows->values = g_renew(double, rows->values, *room *channels);
+    rows->times = g_renew(double, rows->times, *room);
+  }
+  const double *from = (const double *)(gconstpointer)map.data;
+  copy_channels(from, stream.channels, rows->values + rows->rows * channels, channels, channels,
+                count);
+  copy_channels(from + channels, stream.channels, rows->times + rows->rows, 1, 1, count);
+  gst_buffer_unmap(gst_sample_get_buffer(sample), &map);
+  rows->rows += count;
+  rows->channels = channels;
+  log->rate = stream.rate;
+}
+
+void log_ignore_time(Log *log) {
+  g_clear_pointer(&log->time_column, g_free);
+  log->period = 1.0 / log->rate;
+  log->has_clock = log->rate > 1;
+  for (gsize row = 0; row < log->rows.rows; row++)
+    log->rows.times[row] = (double)row * log->period;
+}
+
+/* A column with no name is called as the user called it, such as "#2". */
+static void take_names(Log *log, const GstStructure *fields, const char *columns) {
+  const guint channels = log->rows.channels;
+  g_auto(GStrv) names = fields ? gst_sysident_get_strings(fields, "names", channels + 1) : NULL;
+  log->names = g_new0(char *, channels + 1);
+  g_auto(GStrv) asked = count_columns(columns) == channels ? csv_split_list(columns) : NULL;
+  for (guint i = 0; i < channels; i++)
+    log->names[i] = g_strdup(names && *names[i] ? names[i] : asked ? asked[i] : "");
+  log->time_column = fields ? g_strdup(gst_structure_get_string(fields, "time-column")) : NULL;
+  if (!log->time_column) {
+    log_ignore_time(log);
+    return;
+  }
+  gboolean seconds = FALSE;
+  gst_structure_get_boolean(fields, "time-is-seconds", &seconds);
+  log->unit_assumed = !seconds;
+  log->period = gst_sysident_get_number(fields, "sample-period", NAN);
+  log->has_clock = TRUE;
+}
+
+Log *log_read(const Options *options, const char *file, const char *inputs, const char *outputs,
+              gboolean optional) {
+  if ((inputs && !*inputs) || (outputs && !*outputs))
+    fail_usage("--input and --output need at least one column.");
+  g_autoptr(Log) log = g_new0(Log, 1);
+  g_autoptr(GstEvent) names = NULL;
+  g_autofree char *columns =
+      g_strjoin(",", inputs ? inputs : outputs, inputs ? outputs : NULL, NULL);
+  g_autoptr(Pipeline) pipeline = start_reading(options, file, columns, optional);
+  g_autoptr(GstPad) pad = gst_element_get_static_pad(pipeline->sink, "sink");
+  gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, keep_names, &names, NULL);
+  log->file = file;
+  pipeline_start(pipeline);
+  gsize room = 0;
+  for (GstSample *sample; (sample = pipeline_pull(pipeline)); gst_sample_unref(sample)) {
+    take_rows(log, sample, &room);
+    show_progress("Rows read", log->rows.rows, 0);
+  }
+  if (pipeline->error)
+    return NULL;
+  log->outputs = count_columns(outputs);
+  if (log->rows.rows == 0 || log->rows.channels < log->outputs + count_columns(inputs))
+    fail("\"%s\" has no rows of these columns.", file);
+  log->inputs = log->rows.channels - log->outputs;
+  take_names(log, names ? gst_event_get_structure(names) : NULL, columns);
+  return g_steal_pointer(&log);
+}
+
+void log_free(Log *log) {
+  g_free(log->rows.values);
+  g_free(log->rows.times);
+  g_strfreev(log->names);
+  g_free(log->time_column);
+  g_free(log);
+}
+
+const char *log_unit(const Log *log, double time) {
+  return log->has_clock ? "s" : time == 1 ? "row" : "rows";
+}
+
+static void tell_tidying(const Log *log, const sysident_tidying *did) {
+  const char *file = log->file;
+  if (log->unit_assumed)
+    note("The time column \"%s\" names no unit, and is taken to be in seconds.", log->time_column);
+  if (did->reversed)
+    note("\"%s\" has its newest row first, and was turned round.", file);
+  if (did->out_of_order)
+    note("\"%s\" was sorted by time, which went back at %zu row%s.", file,
+         COUNTED(did->out_of_order));
+  if (did->restarts)
+    note("In \"%s\" the clock starts again at %zu row%s. The runs were laid end to end, and "
+         "nothing is carried from one to the next.",
+         file, COUNTED(did->restarts));
+  if (did->untimed)
+    note("Left out %zu row%s of \"%s\" with no time.", COUNTED(did->untimed), file);
+  if (did->repeats)
+    note("Left out %zu row%s of \"%s\" with a repeated time.", COUNTED(did->repeats), file);
+  if (did->coarse)
+    warn("In \"%s\" several rows share each time. They were spread evenly, %g s apart, which is "
+         "wrong if they are of different sensors.",
+         file, did->period);
+  if (did->resampled)
+    note("\"%s\" was resampled to even steps of %g s.", file, did->period);
+  if (did->missing)
+    note("\"%s\" lacks %zu row%s on its even steps of %g s.", file, COUNTED(did->missing),
+         did->period);
+  if (did->breaks > did->restarts)
+    note("\"%s\" has %zu long gap%s, across which nothing is carried.", file,
+         COUNTED(did->breaks - did->restarts));
+}
+
+void log_tidy(Log *log, double period, size_t *places) {
+  sysident_log tidy;
+  sysident_tidying did;
+  sysident_error error;
+  check_status(sysident_log_tidy(&log->rows, period, &tidy, places, &did, &error), &error);
+  if (did.period == 0) {
+    if (log->time_column)
+      warn("The times of \"%s\" do not advance, so its rows are taken as they come.", log->file);
+    log_ignore_time(log);
+    return;
+  }
+  if (log->time_column || did.resampled)
+    log->period = did.period;
+  tell_tidying(log, &did);
+  if (tidy.values) {
+    g_free(log->rows.values);
+    g_free(log->rows.times);
+    log->rows = tidy;
+  }
+}
+
+void log_start_at_rest(Log *log, gsize rows) {
+  sysident_log *own = &log->rows;
+  const gsize row_size = own->channels * sizeof *own->values;
+  own->values = g_realloc_n(own->values, own->rows + rows, row_size);
+  own->times = g_renew(double, own->times, own->rows + rows);
+  memmove(own->values + rows * own->channels, own->values, own->rows * row_size);
+  memmove(own->times + rows, own->times, own->rows * sizeof *own->times);
+  for (gsize row = 0; row < rows; row++) {
+    memcpy(own->values + row * own->channels, own->values + rows * own->channels, row_size);
+    own->times[row] = own->times[rows] - (double)(rows - row) * log->period;
+  }
+  own->rows += rows;
+  log->rest = rows;
+}
+
+void log_add_empty_outputs(Log *log, guint outputs) {
+  sysident_log *own = &log->rows;
+  const guint width = own->channels + outputs;
+  double *values = g_new(double, own->rows *width);
+  for (gsize i = 0; i < own->rows * width; i++)
+    values[i] = NAN;
+  copy_channels(own->values, own->channels, values, width, own->channels, own->rows);
+  g_free(own->values);
+  own->values = values;
+  own->channels = width;
+}
+
+gboolean log_has_holes(const Log *log) {
+  gboolean whole = TRUE;
+  for (gsize i = 0; i < log->rows.rows * log->rows.channels; i++)
+    whole &= isfinite(log->rows.values[i]) != 0;
+  return !whole;
+}
+
+sysident_log log_filled(const Log *log, guint channels, double **storage) {
+  sysident_log filled = log->rows;
+  *storage = NULL;
+  if (channels > 0 && log_has_holes(log)) {
+    filled.values = *storage =
+        g_memdup2(filled.values, filled.rows * filled.channels * sizeof *filled.values);
+    sysident_log_fill(&filled, channels);
+  }
+  return filled;
+}

@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "pair.h"
+
+#include "console.h"
+#include "elements.h"
+#include "gstsysidentvalues.h"
+
+#include <math.h>
+
+/* An excerpt holds a sweep of 20 s at 48 kHz, unless there are many channels. */
+#define EXCERPT_FRAMES (1 << 20)
+#define EXCERPT_SAMPLES (1 << 23)
+
+static void pick_listed(AudioFile *file, const Options *options, const char *property) {
+  g_autoptr(GstElement) element = gst_object_ref_sink(element_new("rlsident"));
+  g_auto(GValue) list = G_VALUE_INIT;
+  settings_apply(options, element);
+  g_object_get_property(G_OBJECT(element), property, &list);
+  file->channels = gst_value_array_get_size(&list);
+  guint *picked = g_new(guint, file->channels);
+  for (guint i = 0; i < file->channels; i++) {
+    double number = -1;
+    gst_sysident_value_get_number(gst_value_array_get_value(&list, i), &number);
+    if (!(number >= 0 && number < file->stored_channels))
+      fail("%s asks for channel %g, but \"%s\" has %u, counted from 0.", property, number,
+           file->name, file->stored_channels);
+    picked[i] = (guint)number;
+  }
+  file->picked = picked;
+}
+
+static gboolean has_channel(const AudioFile *file, guint channel) {
+  for (guint i = 0; file->picked && i < file->channels; i++)
+    if (file->picked[i] == channel)
+      return TRUE;
+  return FALSE;
+}
+
+static void pick_others(AudioFile *file, const AudioFile *other, guint most) {
+  guint *picked = g_new(guint, file->stored_channels);
+  file->channels = 0;
+  for (guint channel = 0; channel < file->stored_channels && file->channels < most; channel++)
+    if (!has_channel(other, channel))
+      picked[file->channels++] = channel;
+  file->picked = picked;
+}
+
+/* In one file the first channel was played and the others recorded, unless --set says otherwise. */
+static void pick_channels(Pair *pair, const Options *options) {
+  if (settings_find(options, "input-channels"))
+    pick_listed(&pair->played, options, "input-channels");
+  if (settings_find(options, "output-channels"))
+    pick_listed(&pair->recorded, options, "output-channels");
+  if (pair->one_file && !pair->played.picked)
+    pick_others(&pair->played, &pair->recorded, 1);
+  if (pair->one_file && !pair->recorded.picked)
+    pick_others(&pair->recorded, &pair->played, G_MAXUINT);
+  if (pair->played.channels == 0 || pair->recorded.channels == 0)
+    fail("\"%s\" needs a channel of what was played and another of what was recorded. Or give two "
+         "files.",
+         pair->played.name);
+}
+
+Pair *pair_new(const Options *options) {
+  Pair *pair = g_new0(Pair, 1);
+  pair->one_file = !options->files[1];
+  pair->played = audio_probe(options->files[0]);
+  pair->recorded = pair->one_file ? pair->played : audio_probe(options->files[1]);
+  pair->rate = MIN(pair->played.rate, pair->recorded.rate);
+  pick_channels(pair, options);
+  pair->offset = align(&pair->played, &pair->recorded);
+  return pair;
+}
+
+void pair_free(Pair *pair) {
+  g_free((gpointer)pair->played.picked);
+  g_free((gpointer)pair->recorded.picked);
+  g_free(pair);
+}
+
+void pair_feed(const Pair *pair, Runner *runner, gint64 start, gint64 lag, gsize ring_out) {
+  const guint inputs = pair->played.channels, outputs = pair->recorded.channels;
+  const guint width = inputs + outputs;
+  g_autoptr(AudioReader) played = audio_open(&pair->played, (AudioView){pair->rate, start, FALSE});
+  g_autoptr(AudioReader) recorded =
+      audio_open(&pair->recorded, (AudioView){pair->rate, start + lag, FALSE});
+  g_autofree double *part = g_new(double, (gsize)CHUNK_FRAMES *width);
+  g_autofree double *frames = g_new(double, (gsize)CHUNK_FRAMES *width);
+  const guint64 total = gst_util_uint64_scale(pair->played.frames, pair->rate, pair->played.rate);
+
+  for (gsize done = 0, in_flight = 0, count = CHUNK_FRAMES; count == CHUNK_FRAMES; done += count) {
+    const gsize sounding = audio_read(played, part, CHUNK_FRAMES);
+    copy_channels(part, inputs, frames, width, inputs, CHUNK_FRAMES);
+    const gsize ringing = MIN(ring_out, CHUNK_FRAMES - sounding);
+    ring_out -= ringing;
+    count = audio_read(recorded, part, sounding + ringing);
+    copy_channels(part, outputs, frames + inputs, width, outputs, count);
+    runner_push(runner, 0, frames, count);
+    runner_pull(runner, NULL, in_flight, outputs);
+    in_flight = count;
+    show_progress("Fitting", done, total);
+  }
+  runner_finish(runner);
+}
+
+void pair_excerpts(const Pair *pair, gint64 lag, sysident_excerpt *played,
+                   sysident_excerpt *recorded) {
+  const gint64 start = MAX(llround(pair->offset.onset * pair->rate), -lag);
+  gsize frames =
+      MIN(EXCERPT_FRAMES, EXCERPT_SAMPLES / (pair->played.channels + pair->recorded.channels));
+  const double *heard =
+      audio_excerpt(&pair->recorded, (AudioView){pair->rate, start + lag, FALSE}, &frames);
+  if (frames == 0)
+    fail("\"%s\" ends before the response starts.", pair->recorded.name);
+  *recorded = (sysident_excerpt){heard, frames, pair->recorded.channels};
+  *played = (sysident_excerpt){NULL, frames, pair->played.channels};
+  played->values = audio_excerpt(&pair->played, (AudioView){pair->rate, start, FALSE}, &frames);
+}

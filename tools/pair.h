@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* What was played and what was recorded, from two files or from the channels of one. */
+#pragma once
+
+#include "align.h"
+#include "options.h"
+#include "runner.h"
+
+#include <sysident.h>
+
+typedef struct {
+  AudioFile played, recorded;
+  gboolean one_file;
+  guint rate; /* the lower of the two */
+  Offset offset;
+} Pair;
+
+/* Takes the files from the options, and aligns them. */
+Pair *pair_new(const Options *options);
+void pair_free(Pair *pair);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pair, pair_free)
+
+/* Streams frames that hold the played channels at start + t, and then the recorded ones at
+ * start + lag + t, until the recording ends or what was played has been over for `ring_out`. */
+void pair_feed(const Pair *pair, Runner *runner, gint64 start, gint64 lag, gsize ring_out);
+
+/* As much from the sound's onset on as is worth holding in memory, with the recording `lag` later.
+ * Free the values of both with g_free(). */
+void pair_excerpts(const Pair *pair, gint64 lag, sysident_excerpt *played,
+                   sysident_excerpt *recorded);

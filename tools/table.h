@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Writes a CSV file, as csvenc does. */
+#pragma once
+
+#include "files.h"
+
+typedef struct Table Table;
+
+/* Takes the names, which are of char *. */
+Table *table_create(const Output *output, GPtrArray *names);
+void table_add_row(Table *table, const double *values);
+
+/* Frees the table. */
+void table_finish(Table *table);

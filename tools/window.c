@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "window.h"
+
+#include "console.h"
+#include "elements.h"
+#include "result.h"
+
+#include <math.h>
+
+/* No path is this slow, so a longer delay is a recorder that was started first. */
+#define LONGEST_DELAY_SECONDS 2
+/* A response goes on a little below the noise of the rough estimate that measures it. */
+#define LEAST_MARGIN 4
+#define EARLY_MARGIN_SHARE 0.02
+#define LATE_MARGIN_SHARE 0.25
+/* Shares of the energy outside the window: -50 dB is worth a warning, and at -30 dB the taps inside
+ * are wrong too, as they try to stand in for the rest. */
+#define NOTABLE_LOSS 1e-5
+#define FATAL_LOSS 1e-3
+
+static guint taps_wanted(const Pair *pair, const Options *options, guint most) {
+  double taps = (double)settings_number(options, "taps", MAX(options->taps, 0));
+  if (options->length != NOT_GIVEN)
+    taps = fmax(1, round(options->length * pair->rate));
+  if (taps > most)
+    fail("That length is %.0f taps at %u Hz, and the limit for this input is %u (%.1f ms).", taps,
+         pair->rate, most, MS_PER_SECOND * most / pair->rate);
+  return (guint)taps;
+}
+
+static sysident_span find_span(const Pair *pair, guint taps) {
+  const gint64 lag = llround(pair->offset.lag * pair->rate);
+  sysident_excerpt played, recorded;
+  pair_excerpts(pair, lag, &played, &recorded);
+  sysident_span span;
+  sysident_error error;
+  check_status(sysident_find_span(played, recorded, taps, &span, &error), &error);
+  g_free((gpointer)played.values);
+  g_free((gpointer)recorded.values);
+  return (sysident_span){span.first + lag, span.peak + lag, span.last + lag, span.window + lag,
+                         span.lost};
+}
+
+static void judge_loss(const Pair *pair, sysident_span span, guint taps, gboolean asked) {
+  const double length = MS_PER_SECOND * (double)(span.last - span.first + 1) / pair->rate;
+  const double fitted = MS_PER_SECOND * taps / pair->rate;
+  if (!asked && span.lost > FATAL_LOSS)
+    fail("The response lasts %.0f ms, and at %u Hz only %.0f ms (%u taps) can be fitted, which "
+         "would leave out %.1f%% of it. Lower the rate of the files, or measure a room with "
+         "rlsecho report-response=true. --taps %u fits that part anyway.",
+         length, pair->rate, fitted, taps, 100 * span.lost, taps);
+  if (span.lost > NOTABLE_LOSS)
+    warn("The response lasts %.1f ms and is cut off after %.1f ms, so its error is at least %.0f "
+         "dB.",
+         length, fitted, 10 * log10(span.lost));
+}
+
+static gint64 margin(sysident_span span, double share) {
+  return LEAST_MARGIN + llround(share * (double)(span.last - span.first));
+}
+
+Window window_choose(const Pair *pair, const Options *options) {
+  const guint most = SYSIDENT_MAX_REGRESSORS / pair->played.channels;
+  const guint wanted = taps_wanted(pair, options, most);
+  if (!pair->offset.found)
+    return (Window){.taps = wanted ? wanted : MIN(most, sysident_default_settings().layout.taps)};
+
+  const sysident_span span = find_span(pair, wanted ? wanted : most);
+  if (span.peak < 0 && pair->one_file)
+    fail("In \"%s\" the sound is recorded before it is played, so the channels seem to be swapped. "
+         "Add --set 'input-channels=<1>'.",
+         pair->played.name);
+  warn_if_swapped((double)span.peak / pair->rate, "what was played");
+  const gboolean together =
+      pair->one_file ||
+      (span.peak >= 0 && span.first <= (gint64)LONGEST_DELAY_SECONDS * pair->rate);
+  const gint64 early = span.first - margin(span, EARLY_MARGIN_SHARE);
+  const gint64 end = span.last + 1 + margin(span, LATE_MARGIN_SHARE);
+  const gint64 earliest = together ? 0 : early;
+
+  Window window = {.taps = wanted ? wanted : (guint)MIN(end - MAX(early, earliest), most)};
+  judge_loss(pair, span, window.taps, wanted > 0);
+  /* Spare taps go before the response, and too few go where they hold the most. */
+  const gint64 latest = MAX(early, MIN(span.window, span.last + 1 - window.taps));
+  window.first = MAX(earliest, MIN(end - window.taps, latest));
+  window.origin = together ? 0 : window.first;
+  return window;
+}
