@@ -135,13 +135,12 @@ gboolean csv_is_summary_label(const char *text) {
 }
 
 double csv_time_unit(const char *word) {
-  static const double seconds[] = {1e-9, 1e-6, 1e-3, 1, 60, 3600, 86400};
+  static const double sizes[] = {1e-9, 1e-6, 1e-3, 1, 60, 3600, 86400};
   static GRegex *regex;
   const char *units = "^(?:(?:(n|nano)|([uµμ]|micro)|(m|milli)|())(?:s|sec(?:ond)?s?|sekunden)|"
                       "(min(?:ute)?[sn]?)|(h|hrs?|hours?)|(d|days))$";
-  g_autoptr(GMatchInfo) match = NULL;
-  return csv_matches(&regex, units, word, &match) ? seconds[g_match_info_get_match_count(match) - 2]
-                                                  : 0;
+  g_autoptr(GMatchInfo) hit = NULL;
+  return csv_matches(&regex, units, word, &hit) ? sizes[g_match_info_get_match_count(hit) - 2] : 0;
 }
 
 static gboolean read_grouped(const char *text, CsvCell *cell) {

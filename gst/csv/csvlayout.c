@@ -87,11 +87,9 @@ static gboolean find_column(const CsvLayout *layout, const CsvGrid *grid, const 
 static gboolean pick_columns(CsvLayout *layout, const CsvGrid *grid, GStrv wanted, GError **error) {
   const guint asked = wanted ? g_strv_length(wanted) : 0;
   layout->picks = g_new(guint, MAX(asked, layout->width));
-  while (layout->channels < asked) {
-    const guint i = layout->channels++;
-    if (!find_column(layout, grid, wanted[i], &layout->picks[i], error))
+  for (guint i = 0; i < asked; i++)
+    if (!find_column(layout, grid, wanted[i], &layout->picks[layout->channels++], error))
       return FALSE;
-  }
   for (guint i = 0; i < layout->width; i++) {
     CsvColumn *column = &layout->columns[i];
     column->watched &= !asked;

@@ -87,9 +87,8 @@ static gboolean deliver_line(CsvLines *lines, char *text, gsize length, GError *
   CsvLine line = {lines->number, text, length};
   if (lines->odd && !clean_line(lines, &line, error))
     return FALSE;
-  return (*line.text != ' ' && *line.text) || line.text[strspn(line.text, " ")]
-             ? lines->deliver(&line, lines->user_data, error)
-             : TRUE;
+  const gsize indent = *line.text == ' ' ? strspn(line.text, " ") : 0;
+  return !line.text[indent] || lines->deliver(&line, lines->user_data, error);
 }
 
 /* Replaces NULs, and tells whether clean_line() has work. With no branch, it is vectorised. */

@@ -33,7 +33,7 @@ struct CsvRows {
   GString *text;     /* its cell in the last sample */
   double period;     /* as the sink knows it */
   guint stride;      /* the channels, and the time if that is one */
-  gsize filled;      /* values in the block */
+  gsize filled;      /* frames in the block */
   gboolean discont;  /* at its start */
   double block[BLOCK_VALUES + CSV_MAX_COLUMNS + 1];
   double frame[CSV_MAX_COLUMNS + 1];
@@ -109,7 +109,7 @@ void csv_rows_free(CsvRows *rows) {
 }
 
 gboolean csv_rows_flush(CsvRows *rows) {
-  const gsize count = rows->filled / rows->stride;
+  const gsize count = rows->filled;
   const gboolean discont = rows->discont;
   rows->filled = 0;
   rows->discont = FALSE;
@@ -118,10 +118,10 @@ gboolean csv_rows_flush(CsvRows *rows) {
 
 /* NULL adds a frame of NaN. */
 static gboolean add_frame(CsvRows *rows, const double *frame) {
+  double *next = rows->block + rows->filled++ * rows->stride;
   for (guint i = 0; i < rows->stride; i++)
-    rows->block[rows->filled + i] = frame ? frame[i] : NAN;
-  rows->filled += rows->stride;
-  return rows->filled + rows->stride <= BLOCK_VALUES || csv_rows_flush(rows);
+    next[i] = frame ? frame[i] : NAN;
+  return (rows->filled + 1) * rows->stride <= BLOCK_VALUES || csv_rows_flush(rows);
 }
 
 static const char *text_at(const CsvRow *row, guint column) {

@@ -118,6 +118,11 @@ CsvGrid *csv_find_separator(const GArray *lines, const CsvOptions *options, gboo
     return csv_grid_new(lines, options->separator_character, options, error);
   g_autoptr(CsvGrid) best = NULL;
   for (const char *separator = "\t;|,"; *separator; separator++) {
+    guint first = 0; /* line that has it */
+    while (first < lines->len && !strchr(g_array_index(lines, CsvLine, first).text, *separator))
+      first++;
+    if (first == lines->len)
+      continue;
     g_autoptr(CsvGrid) grid = csv_grid_new(lines, *separator, options, error);
     if (!grid)
       return NULL;

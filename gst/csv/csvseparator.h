@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Finds the separator, by splitting the first lines with each in turn. */
+/* Finds the separator, by splitting the first lines with each that occurs in them. */
 #pragma once
 
 #include "csvgrid.h"

@@ -93,9 +93,9 @@ static Naming read_heading(const char *name, const char *units, double *unit) {
   if (!csv_matches(&regex, HEADING, heading, &match))
     return NOT_TIME;
   g_auto(GStrv) parts = g_match_info_fetch_all(match);
-  *unit = csv_time_unit(parts[4]);
-  if (*parts[3] || (*parts[4] && *unit == 0))
-    return *units && read_heading(name, "", unit) == NAMED_TIME ? NAMED_TIME : NOT_TIME;
+  *unit = *unit > 0 ? *unit : csv_time_unit(parts[4]);
+  if (*parts[3] || (*parts[4] && csv_time_unit(parts[4]) == 0))
+    return NOT_TIME;
   /* T alone is a temperature, h a height, and "hour" starts again each day. */
   const gboolean plural = *units || (strlen(parts[4]) > 1 && g_str_has_suffix(parts[4], "s"));
   const gboolean hinted = *parts[2] == 't' || (*unit > 0 && (*parts[2] || plural));
@@ -115,9 +115,10 @@ static CsvTime take_column(const CsvGrid *grid, guint column, Naming *naming) {
   const char *units = grid->units && column < g_strv_length(grid->units) ? grid->units[column] : "";
   for (const char *c = text; csv_grid_cell(row, column).affix && *c; c++)
     units = g_ascii_isdigit(*c) ? c + 1 : units;
-  *naming =
-      read_heading(grid->names && column < g_strv_length(grid->names) ? grid->names[column] : "",
-                   units, &time.unit);
+  const char *name = grid->names && column < g_strv_length(grid->names) ? grid->names[column] : "";
+  const gboolean named = read_heading(name, "", &time.unit) == NAMED_TIME;
+  const Naming with_units = read_heading(name, units, &time.unit);
+  *naming = named ? NAMED_TIME : with_units;
   time.unit = time.stamps ? 1 : time.unit;
   return time;
 }

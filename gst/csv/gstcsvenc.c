@@ -85,7 +85,7 @@ static GstFlowReturn push_rows(GstCsvEnc *self, const gdouble *values, gsize fra
   const gsize size = text->len;
   GstBuffer *buffer = gst_buffer_new_wrapped(g_string_free(text, FALSE), size);
   GST_BUFFER_OFFSET(buffer) = self->bytes;
-  GST_BUFFER_OFFSET_END(buffer) = self->bytes += size;
+  self->bytes = GST_BUFFER_OFFSET_END(buffer) = GST_BUFFER_OFFSET(buffer) + size;
   GST_LOG_OBJECT(self, "%" G_GSIZE_FORMAT " rows in %" GST_PTR_FORMAT, frames, buffer);
   send_segment(self);
   return gst_pad_push(self->srcpad, buffer);

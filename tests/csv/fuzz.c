@@ -36,7 +36,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
                                            "header-line=2",
                                            "header-line=0 last-line=9",
                                            "first-line=3 missing=0,x",
-                                           "header-line=3 first-line=2"};
+                                           "header-line=3 first-line=2",
+                                           "emit-time=true",
+                                           "time-column=#0"};
   if (size == 0)
     return 0;
   g_autoptr(CsvOptions) options = options_new(settings[data[0] % G_N_ELEMENTS(settings)]);
