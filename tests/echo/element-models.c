@@ -114,7 +114,8 @@ GST_START_TEST(a_stream_that_ends_in_a_gap_keeps_its_model) {
   push_frames(harness, s.echo.frames, 0, SECONDS(1), TEN_MS);
   gst_harness_push_event(harness, gst_event_new_gap(GST_SECOND, GST_SECOND));
   gst_harness_push_event(harness, gst_event_new_eos());
-  gst_event_unref(pull_event_of(harness, GST_EVENT_EOS));
+  for (GstBuffer *buffer = NULL; gst_harness_pull_until_eos(harness, &buffer) && buffer;)
+    gst_buffer_unref(buffer);
   gst_harness_teardown(harness);
   g_autoptr(Posted) posted = resume_part(&s, 0, TEN_MS, "");
   fail_unless_equals_int(posted->errors->len, 0);
