@@ -10,25 +10,26 @@ static GstObject *ref_outermost(GstElement *element) {
   return object;
 }
 
-static void end_preroll(GstElement *element) {
-  g_autoptr(GstObject) pipeline = ref_outermost(element);
+static gboolean awaits_first_play(GstObject *pipeline) {
   if (!GST_IS_PIPELINE(pipeline))
-    return;
+    return FALSE;
   GST_OBJECT_LOCK(pipeline);
-  const gboolean starting = GST_STATE_TARGET(pipeline) == GST_STATE_PAUSED &&
-                            GST_ELEMENT(pipeline)->base_time == 0; /* it has not played yet */
+  const gboolean awaits =
+      GST_STATE_TARGET(pipeline) == GST_STATE_PAUSED && GST_ELEMENT(pipeline)->base_time == 0;
   GST_OBJECT_UNLOCK(pipeline);
-  g_autoptr(GstBus) bus = gst_element_get_bus(GST_ELEMENT(pipeline));
-  if (starting && bus)
-    gst_bus_post(bus, gst_message_new_eos(pipeline));
+  return awaits;
 }
 
 gboolean gst_sysident_post_message(GstElement *element, GstMessage *message) {
   const GstElementClass *plain = g_type_class_peek(GST_TYPE_ELEMENT);
-  const gboolean is_error = GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR;
+  if (GST_MESSAGE_TYPE(message) != GST_MESSAGE_ERROR)
+    return plain->post_message(element, message);
+  g_autoptr(GstObject) pipeline = ref_outermost(element);
+  g_autoptr(GstBus) bus =
+      awaits_first_play(pipeline) ? gst_element_get_bus(GST_ELEMENT(pipeline)) : NULL;
   const gboolean posted = plain->post_message(element, message);
-  if (is_error)
-    end_preroll(element);
+  if (bus)
+    gst_bus_post(bus, gst_message_new_eos(pipeline));
   return posted;
 }
 

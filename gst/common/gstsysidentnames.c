@@ -4,6 +4,7 @@
 #include "gstsysidentvalues.h"
 
 #define EVENT_NAME "GstSysidentChannelNames"
+#define TABLE_QUERY "GstSysidentTable"
 
 GstEvent *gst_sysident_names_event_new(const gchar *const *names) {
   GstStructure *fields = gst_structure_new_empty(EVENT_NAME);
@@ -33,4 +34,15 @@ gchar **gst_sysident_names_get(GstPad *pad, guint channels) {
     if (gst_sysident_event_is_names(event))
       return gst_sysident_get_strings(gst_event_get_structure(event), "names", channels);
   }
+}
+
+gboolean gst_sysident_peer_is_table(GstPad *pad) {
+  g_autoptr(GstQuery) query =
+      gst_query_new_custom(GST_QUERY_CUSTOM, gst_structure_new_empty(TABLE_QUERY));
+  return gst_pad_peer_query(pad, query);
+}
+
+gboolean gst_sysident_query_is_table(GstQuery *query) {
+  return GST_QUERY_TYPE(query) == GST_QUERY_CUSTOM &&
+         gst_structure_has_name(gst_query_get_structure(query), TABLE_QUERY);
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Channel names, such as a table's column names. They travel as a sticky custom event, which every
- * element forwards. */
+ * element forwards. A query tells a table from audio, with or without names. */
 #pragma once
 
 #include <gst/gst.h>
@@ -22,3 +22,10 @@ gboolean gst_sysident_event_is_names(GstEvent *event);
 /* The latest names that reached `pad`; free them with g_strfreev(). NULL if there are none, or if
  * their number is not `channels` because an element on the way mixed them. */
 gchar **gst_sysident_names_get(GstPad *pad, guint channels);
+
+/* Whether the stream at `pad` comes from a table or goes into one. There NaN marks what is missing.
+ */
+gboolean gst_sysident_peer_is_table(GstPad *pad);
+
+/* An element that reads or writes tables answers this query with TRUE. */
+gboolean gst_sysident_query_is_table(GstQuery *query);

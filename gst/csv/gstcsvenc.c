@@ -272,6 +272,10 @@ static void gst_csv_enc_finalize(GObject *object) {
   G_OBJECT_CLASS(gst_csv_enc_parent_class)->finalize(object);
 }
 
+static gboolean gst_csv_enc_sink_query(GstPad *pad, GstObject *parent, GstQuery *query) {
+  return gst_sysident_query_is_table(query) || gst_pad_query_default(pad, parent, query);
+}
+
 static void gst_csv_enc_class_init(GstCsvEncClass *klass) {
   GST_DEBUG_CATEGORY_INIT(csvenc_debug, "csvenc", 0, "Writing of text tables");
   GObjectClass *object_class = G_OBJECT_CLASS(klass);
@@ -295,6 +299,7 @@ static void gst_csv_enc_class_init(GstCsvEncClass *klass) {
 
 static void gst_csv_enc_init(GstCsvEnc *self) {
   self->sinkpad = gst_pad_new_from_static_template(&sink_template, "sink");
+  gst_pad_set_query_function(self->sinkpad, gst_csv_enc_sink_query);
   gst_pad_set_chain_function(self->sinkpad, gst_csv_enc_chain);
   gst_pad_set_event_function(self->sinkpad, gst_csv_enc_sink_event);
   gst_element_add_pad(GST_ELEMENT(self), self->sinkpad);

@@ -325,7 +325,7 @@ static gboolean gst_csv_parse_src_query(GstPad *pad, GstObject *parent, GstQuery
     gst_query_set_seeking(query, format, seekable, 0, -1);
     return TRUE;
   default:
-    return gst_pad_query_default(pad, parent, query);
+    return gst_sysident_query_is_table(query) || gst_pad_query_default(pad, parent, query);
   }
 }
 

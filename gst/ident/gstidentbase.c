@@ -4,6 +4,7 @@
 #include "gstidentproperties.h"
 #include "gstidentsettings.h"
 #include "gstidentstored.h"
+#include "gstsysidentnames.h"
 #include "gstsysidentreport.h"
 
 #define GST_CAT_DEFAULT GST_IDENT_DEBUG(self)
@@ -113,6 +114,8 @@ gboolean gst_ident_base_configure(GstIdentBase *self, GstIdentRunner *runner,
   settings.core.tuning = gst_ident_settings_tuning(self->frozen, stream->rate);
   GST_OBJECT_UNLOCK(self);
 
+  settings.core.missing_as_nan = gst_sysident_peer_is_table(self->parent.sinkpad) ||
+                                 gst_sysident_peer_is_table(self->parent.srcpad);
   ready = ready && gst_ident_runner_configure(runner, &settings.core, stream, error);
   gst_ident_settings_clear(&settings);
   g_atomic_int_or(&self->requests, GST_IDENT_RETUNE);

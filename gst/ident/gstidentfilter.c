@@ -143,6 +143,13 @@ static void send_last_report(GstIdentFilter *self) {
                                   flow->post_messages);
 }
 
+static void finish(GstIdentFilter *self) {
+  g_autoptr(GError) error = NULL;
+  send_last_report(self);
+  if (self->flow.runner.core && !gst_ident_runner_check(&self->flow.runner, &error))
+    fail(self, error);
+}
+
 static guint64 frames_to_report(const GstIdentFlow *flow) {
   const guint64 done = flow->offset - flow->reported_offset;
   return done < flow->report_interval ? flow->report_interval - done : 1;
@@ -249,8 +256,6 @@ static void stamp(GstIdentFilter *self, GstBuffer *in, GstBuffer *out, gsize cou
   const GstIdentFlow *flow = &self->flow;
   const GstSysidentStream *stream = &flow->runner.stream;
   transform_class->copy_metadata(&self->base.parent, in, out);
-  if (flow->runner.output == SYSIDENT_OUTPUT_MODE)
-    GST_BUFFER_FLAG_UNSET(out, GST_BUFFER_FLAG_GAP);
   const gboolean as_it_came = !flow->recut && count * stream->frame_size == gst_buffer_get_size(in);
   if (as_it_came && GST_BUFFER_PTS_IS_VALID(in) && GST_BUFFER_DURATION_IS_VALID(in))
     return;
@@ -263,6 +268,13 @@ static void stamp(GstIdentFilter *self, GstBuffer *in, GstBuffer *out, gsize cou
   GST_BUFFER_OFFSET(out) = GST_BUFFER_OFFSET_END(out) = GST_BUFFER_OFFSET_NONE;
   if (flow->consumed > 0)
     GST_BUFFER_FLAG_UNSET(out, GST_BUFFER_FLAG_DISCONT | GST_BUFFER_FLAG_RESYNC);
+}
+
+static gboolean is_silence(const guint8 *bytes, gsize size) {
+  for (gsize i = 0; i < size; i++)
+    if (bytes[i])
+      return FALSE;
+  return TRUE;
 }
 
 /* The output for `count` frames of `in`, which start at `samples`. NULL if memory is short. */
@@ -282,6 +294,8 @@ static GstBuffer *make_output(GstIdentFilter *self, GstBuffer *in, const guint8 
   process(self, GST_BUFFER_FLAG_IS_SET(in, GST_BUFFER_FLAG_GAP) ? NULL : samples, map.data, count,
           out);
   judge_pace(self, g_get_monotonic_time() - began, count);
+  if (GST_BUFFER_FLAG_IS_SET(out, GST_BUFFER_FLAG_GAP) && !is_silence(map.data, size))
+    GST_BUFFER_FLAG_UNSET(out, GST_BUFFER_FLAG_GAP);
   gst_buffer_unmap(out, &map);
   return out;
 }
@@ -372,7 +386,7 @@ static gboolean take_event(GstIdentFilter *self, GstEvent *event) {
     return TRUE;
   }
   if (GST_EVENT_TYPE(event) == GST_EVENT_EOS) {
-    send_last_report(self);
+    finish(self);
     return TRUE;
   }
   if (flow->failed || gst_sysident_event_is_last_report(event))
@@ -389,6 +403,8 @@ static gboolean take_event(GstIdentFilter *self, GstEvent *event) {
 }
 
 static gboolean sink_event(GstBaseTransform *transform, GstEvent *event) {
+  if (GST_EVENT_TYPE(event) == GST_EVENT_STREAM_START)
+    event = gst_sysident_stream_start_with_group(event);
   if (!GST_EVENT_IS_SERIALIZED(event) || take_event(GST_IDENT_FILTER(transform), event))
     return transform_class->sink_event(transform, event);
   gst_event_unref(event);

@@ -15,9 +15,12 @@
 #include <fcntl.h>
 #include <glib/gstdio.h>
 #include <gst/base/gstbasetransform.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define PROGRESS_INTERVAL G_USEC_PER_SEC
+/* The most that idle reports may take up while they wait. Later ones are left out. */
+#define MOST_WAITING_BYTES (16 << 20)
 #define FILE_MODE 0666 /* before the umask */
 
 GST_DEBUG_CATEGORY_STATIC(identlog_debug);
@@ -32,11 +35,12 @@ typedef struct {
   /* The rest belongs to the streaming thread. */
   gchar *path; /* the location that is open, for messages; NULL when printing the summary */
   gint file;
-  goffset length;       /* of the whole lines written */
-  goffset line_start;   /* of the last of them */
-  gboolean streamed;    /* a buffer has arrived */
-  gboolean heard;       /* a report has arrived */
-  gboolean summary_due; /* and one has since the summary was printed */
+  goffset length;         /* of the whole lines written */
+  goffset line_start;     /* of the last of them */
+  gboolean streamed;      /* a buffer has arrived */
+  gboolean heard;         /* a report has arrived */
+  gboolean summary_due;   /* and one has since the summary was printed */
+  gboolean holds_earlier; /* the file has contents from before this run */
   gboolean failed;
   gint64 next_progress;
   GString *text;
@@ -98,9 +102,24 @@ static GstFlowReturn write_text(GstIdentLog *self) {
     return fail_to_write(self, cause);
   }
   GST_LOG_OBJECT(self, "wrote %" G_GSIZE_FORMAT " bytes", size);
-  self->line_start = self->length;
+  self->holds_earlier = FALSE;
   self->length += (goffset)size;
   return GST_FLOW_OK;
+}
+
+static gboolean is_idle(const GstStructure *report) {
+  gboolean idle = FALSE;
+  return gst_structure_get_boolean(report, "idle", &idle) && idle;
+}
+
+/* A stored model is replaced only when there is a new one. Until then the reports wait. */
+static GstFlowReturn log_report(GstIdentLog *self, const GstStructure *report) {
+  const gboolean waits = self->holds_earlier && is_idle(report);
+  if (waits && self->text->len > MOST_WAITING_BYTES)
+    return GST_FLOW_OK;
+  self->line_start = self->length + (goffset)self->text->len;
+  gst_ident_json_append(self->text, report);
+  return waits ? GST_FLOW_OK : write_text(self);
 }
 
 static GstFlowReturn take_report(const GstStructure *report, gpointer user_data) {
@@ -108,11 +127,9 @@ static GstFlowReturn take_report(const GstStructure *report, gpointer user_data)
   self->heard = TRUE;
   if (self->failed)
     return GST_SYSIDENT_FLOW_AFTER_ERROR;
-  if (self->path) {
-    gst_ident_json_append(self->text, report);
-    return write_text(self);
-  }
-  self->summary_due = TRUE;
+  if (self->path)
+    return log_report(self, report);
+  self->summary_due = !is_idle(report);
   gst_ident_summary_add(&self->summary, report);
   const gint64 now = g_get_monotonic_time();
   if (now < self->next_progress)
@@ -122,11 +139,17 @@ static GstFlowReturn take_report(const GstStructure *report, gpointer user_data)
   return write_text(self);
 }
 
+/* An idle one comes with an error, and is no result. */
+static GstFlowReturn take_last_report(const GstStructure *report, gpointer user_data) {
+  GST_IDENT_LOG(user_data)->heard = TRUE;
+  return is_idle(report) ? GST_FLOW_OK : take_report(report, user_data);
+}
+
 /* Appends the new line, and then turns the old one into spaces before it. So a crash loses neither,
  * and a program that follows the file never meets half a line. A pipe keeps both. */
 static GstFlowReturn amend_report(const GstStructure *report, gpointer user_data) {
   GstIdentLog *self = user_data;
-  if (!self->path)
+  if (!self->path || is_idle(report))
     return GST_FLOW_OK;
   const goffset start = self->line_start;
   const gsize size = self->length - start;
@@ -154,7 +177,7 @@ static GstFlowReturn transform_ip(GstBaseTransform *transform, GstBuffer *buffer
 static gboolean sink_event(GstBaseTransform *transform, GstEvent *event) {
   GstIdentLog *self = GST_IDENT_LOG(transform);
   if (GST_EVENT_IS_SERIALIZED(event))
-    gst_sysident_reader_event(&self->reader, event, take_report, self);
+    gst_sysident_reader_event(&self->reader, event, take_last_report, self);
   if (GST_EVENT_TYPE(event) == GST_EVENT_EOS) {
     print_summary(self);
     if (self->streamed && !self->heard)
@@ -183,6 +206,8 @@ static gboolean start(GstBaseTransform *transform) {
   const gint cause = errno;
   self->path = g_filename_display_name(location);
   GST_INFO_OBJECT(self, "logging to \"%s\"", self->path);
+  struct stat status;
+  self->holds_earlier = self->file >= 0 && fstat(self->file, &status) == 0 && status.st_size > 0;
   if (self->file >= 0)
     return TRUE;
   GST_ELEMENT_ERROR(self, RESOURCE, OPEN_WRITE,
@@ -200,6 +225,7 @@ static gboolean stop(GstBaseTransform *transform) {
   if (self->path && close(self->file) != 0 && !self->failed)
     fail_to_write(self, errno);
   g_clear_pointer(&self->path, g_free);
+  g_string_truncate(self->text, 0);
   gst_sysident_reader_clear(&self->reader);
   gst_ident_summary_clear(&self->summary);
   return TRUE;

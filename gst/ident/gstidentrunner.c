@@ -52,11 +52,15 @@ static gboolean choose_core(GstIdentRunner *runner, const sysident_settings *set
   }
   if (runner->core) {
     runner->retired = total_counts(runner);
+    runner->learnt = gst_ident_runner_check(runner, NULL);
     sysident_destroy(runner->core);
   }
   runner->core = fresh;
+  const gsize targets = sysident_layout_targets(sysident_get_layout(fresh));
   g_free(runner->levels);
-  runner->levels = g_new0(gdouble, (gsize)2 * sysident_layout_targets(sysident_get_layout(fresh)));
+  g_free(runner->scored);
+  runner->levels = g_new0(gdouble, 2 * targets);
+  runner->scored = g_new0(guint, targets);
   return TRUE;
 }
 
@@ -87,6 +91,7 @@ gboolean gst_ident_runner_configure(GstIdentRunner *runner, const sysident_setti
   runner->stream = *stream;
   runner->width = sysident_output_width(runner->core);
   runner->output = settings->output;
+  runner->marks_missing = settings->missing_as_nan;
   runner->switching = switching->enabled;
   runner->report_values = REPORT_OVERHEAD + 2 * modes * sysident_layout_targets(layout) *
                                                 sysident_layout_regressors(layout);
@@ -97,6 +102,7 @@ void gst_ident_runner_clear(GstIdentRunner *runner) {
   g_clear_pointer(&runner->core, sysident_destroy);
   g_free(runner->frames);
   g_free(runner->levels);
+  g_free(runner->scored);
   *runner = (GstIdentRunner){0};
 }
 
@@ -130,6 +136,11 @@ static void process_chunk(GstIdentRunner *runner, const guint8 *in, gpointer out
       results[t] *= step;
   }
   gst_sysident_samples_write(format, results, out, count * runner->width);
+  /* The conversion, which is made for audio, has turned them into 0. */
+  for (gsize i = 0;
+       format == GST_AUDIO_FORMAT_F32 && runner->marks_missing && i < count * runner->width; i++)
+    if (isnan(results[i]))
+      ((gfloat *)out)[i] = NAN;
 }
 
 void gst_ident_runner_process(GstIdentRunner *runner, const guint8 *in, guint8 *out, gsize count) {
@@ -145,7 +156,17 @@ static guint count_targets(const GstIdentRunner *runner) {
 }
 
 void gst_ident_runner_take_levels(GstIdentRunner *runner) {
+  for (guint target = 0; target < count_targets(runner); target++)
+    runner->scored[target] = MIN(sysident_scored_frames(runner->core, target), G_MAXINT);
   sysident_take_levels(runner->core, runner->levels, runner->levels + count_targets(runner));
+}
+
+gboolean gst_ident_runner_check(GstIdentRunner *runner, GError **error) {
+  sysident_error cause;
+  if (runner->learnt || sysident_check_stream(runner->core, &cause) == SYSIDENT_OK)
+    return TRUE;
+  g_set_error_literal(error, GST_STREAM_ERROR, GST_STREAM_ERROR_FAILED, cause.message);
+  return FALSE;
 }
 
 gboolean gst_ident_runner_can_resume(const GstIdentRunner *runner) {
@@ -168,6 +189,8 @@ void gst_ident_runner_describe(GstIdentRunner *runner, GstStructure *report,
   describe_model(runner, report, last && gst_ident_runner_can_resume(runner));
   gst_sysident_set_array(report, "residual-rms", runner->levels, 1, &targets);
   gst_sysident_set_array(report, "output-rms", runner->levels + targets, 1, &targets);
+  gst_sysident_set_indices(report, "scored", runner->scored, targets);
+  gst_structure_set(report, "idle", G_TYPE_BOOLEAN, !gst_ident_runner_check(runner, NULL), NULL);
 
   const sysident_counts counts = total_counts(runner);
   gst_structure_set(report, "updates", G_TYPE_UINT64, counts.updates, "outliers", G_TYPE_UINT64,

@@ -13,6 +13,8 @@ typedef struct {
   guint width; /* output channels */
   sysident_output output;
   gboolean switching;
+  gboolean marks_missing;  /* with NaN */
+  gboolean learnt;         /* one of the identifiers that other caps had could learn */
   gsize report_values;     /* about the most numbers that one report holds */
   sysident_counts retired; /* of the identifiers that other caps had */
 
@@ -21,6 +23,7 @@ typedef struct {
   gdouble *restride; /* [chunk][the core's channels] */
   gdouble *results;  /* [chunk][width] */
   gdouble *levels;   /* [2][targets]: of the residual, then of the output */
+  guint *scored;     /* [targets]: the frames behind them */
 } GstIdentRunner;
 
 /* Keeps the model if the settings pick the same channels as before. After a failure the runner can
@@ -34,6 +37,9 @@ void gst_ident_runner_process(GstIdentRunner *runner, const guint8 *in, guint8 *
 
 /* Takes the levels since the previous call, for the reports until the next. */
 void gst_ident_runner_take_levels(GstIdentRunner *runner);
+
+/* Fails if the frames so far held nothing to learn from. */
+gboolean gst_ident_runner_check(GstIdentRunner *runner, GError **error);
 
 /* Whether the model is small enough for its last report to carry the covariance and the state. */
 gboolean gst_ident_runner_can_resume(const GstIdentRunner *runner);

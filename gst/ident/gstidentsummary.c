@@ -30,6 +30,7 @@ static gdouble field(const GstStructure *report, const gchar *name) {
 }
 
 static void clear_energy(GstIdentEnergy *energy) {
+  g_free(energy->scored);
   g_free(energy->residual);
   g_free(energy->output);
   *energy = (GstIdentEnergy){0};
@@ -40,25 +41,29 @@ static void clear_stretches(GstIdentSummary *summary) {
     clear_energy(summary->energy + i);
 }
 
-static void add_energy(GstIdentEnergy *energy, guint targets, guint64 frames,
+static void add_energy(GstIdentEnergy *energy, guint targets, guint64 frames, const gdouble *scored,
                        const gdouble *residual_rms, const gdouble *output_rms) {
   if (!energy->residual) {
+    energy->scored = g_new0(gdouble, targets);
     energy->residual = g_new0(gdouble, targets);
     energy->output = g_new0(gdouble, targets);
   }
   energy->frames += frames;
   for (guint i = 0; i < targets; i++) {
-    energy->residual[i] += (gdouble)frames * residual_rms[i] * residual_rms[i];
-    energy->output[i] += (gdouble)frames * output_rms[i] * output_rms[i];
+    energy->scored[i] += scored[i];
+    energy->residual[i] += scored[i] * residual_rms[i] * residual_rms[i];
+    energy->output[i] += scored[i] * output_rms[i] * output_rms[i];
   }
 }
 
 static void add_levels(GstIdentSummary *summary, const GstStructure *report, guint64 frames) {
   guint targets = 0;
   guint outputs = 0;
+  guint counts = 0;
+  g_autofree gdouble *scored = gst_sysident_get_array(report, "scored", 1, &counts);
   g_autofree gdouble *residual = gst_sysident_get_array(report, "residual-rms", 1, &targets);
   g_autofree gdouble *output = gst_sysident_get_array(report, "output-rms", 1, &outputs);
-  const gboolean usable = residual && output && targets == outputs;
+  const gboolean usable = residual && output && scored && targets == outputs && targets == counts;
   GstIdentEnergy *energy = summary->energy;
   if (!usable || targets != summary->targets)
     clear_stretches(summary);
@@ -73,14 +78,14 @@ static void add_levels(GstIdentSummary *summary, const GstStructure *report, gui
     energy[GST_IDENT_LATEST] = (GstIdentEnergy){0};
   }
   for (guint i = 0; i < GST_IDENT_STRETCHES; i++)
-    add_energy(energy + i, targets, frames, residual, output);
+    add_energy(energy + i, targets, frames, scored, residual, output);
 }
 
 void gst_ident_summary_add(GstIdentSummary *summary, const GstStructure *report) {
   const gdouble offset = field(report, "offset");
   const gdouble before = summary->last ? field(summary->last, "offset") : 0;
-  /* The first frames have no history to be predicted from. With an offset in the data their errors
-   * would swamp all others, so the first report counts only while it is the only one. */
+  /* The first frames are predicted by a model that knows nothing. Their errors would swamp all
+   * others, so the first report counts only while it is the only one. */
   if (++summary->reports == 2)
     clear_stretches(summary);
   add_levels(summary, report, (guint64)(offset > before ? offset - before : offset));
@@ -289,8 +294,14 @@ static void append_fit(GString *text, const GstIdentSummary *summary, guint stre
   for (guint target = 0; target < model->model.targets; target++) {
     g_autofree gchar *name = gst_sysident_model_target_name(model, target);
     g_string_append_printf(text, "  %s: ", name);
-    append_level(text, summary->last, energy->residual[target] / frames,
-                 energy->output[target] / frames);
+    const gdouble scored = energy->scored[target];
+    if (scored > 0)
+      append_level(text, summary->last, energy->residual[target] / scored,
+                   energy->output[target] / scored);
+    else
+      g_string_append(text, "no frame had both a prediction and a measured value");
+    if (scored > 0 && scored < frames)
+      g_string_append_printf(text, ", in the %.0f that could be scored", scored);
     g_string_append_c(text, '\n');
   }
 }

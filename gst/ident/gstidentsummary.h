@@ -7,7 +7,8 @@
 /* Sums of squares over a stretch of the stream. */
 typedef struct {
   guint64 frames;
-  gdouble *residual; /* [target] */
+  gdouble *scored; /* [target]: how many of them had a residual */
+  gdouble *residual;
   gdouble *output;
 } GstIdentEnergy;
 

@@ -8,6 +8,8 @@
  *   offset, timestamp, stream-time, running-time, duration   guint64
  *   coefficients, std-errors                                 gdouble [target][regressor]
  *   noise-rms, residual-rms, output-rms                      gdouble [target]
+ *   scored                                                   gint [target]
+ *   idle                                                     gboolean
  *   updates, outliers, skipped                               guint64
  *   covariance, state (last report only)                     gdouble [regressor][regressor], GBytes
  *   element, format-version, rate, channels, channel-names, and the layout's properties

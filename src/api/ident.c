@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The public identifier: its creation, and the calls on it. */
+#include "api/diagnosis.h"
 #include "api/fields.h"
 #include "api/join.h"
+#include "api/output.h"
 #include "api/process.h"
 #include "api/settings.h"
 #include "api/state.h"
@@ -40,6 +42,7 @@ static sysident_status configure(sysident *ident, const sysident_settings *setti
                                  sysident_error *error) {
   sysident_isa isa = settings->isa;
   ident->output = settings->output;
+  ident->missing_as_nan = settings->missing_as_nan;
   ident->class = settings->switching.enabled ? &si_switching_engine : &si_single_engine;
   ident->params = (si_params){.initial_covariance = settings->initial_covariance,
                               .robust = settings->robust,
@@ -89,6 +92,7 @@ void sysident_destroy(sysident *ident) {
 static void process(sysident *ident, si_source source, size_t count, double *out) {
   const size_t taken = si_join_process(ident, source, count, out);
   ident->frames += count;
+  ident->was_frozen |= count > 0 && !ident->params.adapt;
   if (taken < count)
     si_process(ident, si_source_from(source, ident->layout.channels, taken), count - taken,
                out + taken * si_output_width(ident));
@@ -175,14 +179,23 @@ sysident_counts sysident_read_counts(const sysident *ident) {
 }
 
 void sysident_take_levels(sysident *ident, double *residual_rms, double *output_rms) {
-  const double frames = ident->level_frames ? (double)ident->level_frames : 1;
   for (unsigned o = 0; o < ident->history.shape.targets; o++) {
     si_target_levels *levels = &ident->levels[o];
+    const double frames = levels->frames ? (double)levels->frames : 1;
     residual_rms[o] = sqrt(levels->residual_energy / frames);
     output_rms[o] = sqrt(levels->energy / frames);
     levels->residual_energy = levels->energy = 0;
+    levels->frames = 0;
   }
-  ident->level_frames = 0;
+}
+
+uint64_t sysident_scored_frames(const sysident *ident, unsigned target) {
+  return ident->levels[target].frames;
+}
+
+sysident_status sysident_check_stream(sysident *ident, sysident_error *error) {
+  si_join_preview(ident);
+  return ident->was_frozen || !ident->params.adapt ? SYSIDENT_OK : si_diagnose(ident, error);
 }
 
 const sysident_layout *sysident_get_layout(const sysident *ident) {

@@ -8,6 +8,7 @@
 
 typedef struct {
   double residual_energy, energy; /* since the levels were last taken */
+  uint64_t frames;                /* in those sums */
   double peak;                    /* the largest square ever, measured from the origin */
 } si_target_levels;
 
@@ -24,6 +25,7 @@ struct sysident {
   void *memory;
   sysident_layout layout;
   sysident_output output;
+  bool missing_as_nan;
   si_params params;
   si_job job;
   si_history history;
@@ -34,8 +36,8 @@ struct sysident {
   sysident_model model;
   double *errors;           /* [m][SI_ERROR_STRIDE] */
   si_target_levels *levels; /* [m] */
-  uint64_t level_frames;
   uint64_t frames, skipped;
+  bool had_whole_frame, was_frozen;
   unsigned phase; /* frames that the engine has seen, modulo SI_BLOCK */
 
   bool resumed;              /* the start's state is in use */

@@ -1,7 +1,9 @@
 core_sources += files(
+  'diagnosis.c',
   'fields.c',
   'ident.c',
   'join.c',
+  'output.c',
   'process.c',
   'settings.c',
   'state.c',

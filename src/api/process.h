@@ -4,8 +4,6 @@
 
 #include "api/identifier.h"
 
-unsigned si_output_width(const sysident *ident);
-
 void si_process(sysident *ident, si_source source, size_t count, double *out);
 
 /* Learns from frames that have been scored before, and writes errors[count][m], with NaN for a

@@ -120,6 +120,7 @@ bool si_state_load(sysident *ident) {
     ident->class->reset(ident->engine);
   }
   ident->inherited = engine_counts(ident);
+  ident->had_whole_frame = false;
   return loaded;
 }
 

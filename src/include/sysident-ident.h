@@ -126,6 +126,7 @@ typedef struct {
   const sysident_model *initial_model; /* in place of initial_coefficients; may be NULL */
   sysident_output output;
   sysident_isa isa;
+  bool missing_as_nan; /* see sysident_process() */
   uint64_t reserved[16];
 } sysident_settings;
 
@@ -167,8 +168,12 @@ SYSIDENT_API void sysident_destroy(sysident *ident);
 
 /* Takes `count` interleaved frames and writes sysident_output_width() values for each to `out`,
  * which must not overlap them. However a stream is cut into calls, the model is the same to the
- * last bit, and `out` the same but for rounding. A frame with a value that is not finite gives 0
- * (as a mode: -1). */
+ * last bit, and `out` the same but for rounding.
+ *
+ * A frame has a prediction if all of its regressor has been seen, and a residual if its target is
+ * finite too. With missing_as_nan, anything else is NaN. Without it, `out` is always finite:
+ * missing history counts as zero, and the rest is 0. A frame with a value that is not finite has
+ * the mode -1. */
 SYSIDENT_API void sysident_process(sysident *ident, const double *frames, size_t count,
                                    double *out);
 
@@ -215,8 +220,15 @@ SYSIDENT_API void sysident_continue(sysident *ident);
 SYSIDENT_API sysident_counts sysident_read_counts(const sysident *ident);
 
 /* The RMS of the residual and of the measured value, for each target, over the frames since the
- * previous call. */
+ * previous call that had a residual; 0 if there were none. */
 SYSIDENT_API void sysident_take_levels(sysident *ident, double *residual_rms, double *output_rms);
+
+/* The number of frames that those levels would now cover. */
+SYSIDENT_API uint64_t sysident_scored_frames(const sysident *ident, unsigned target);
+
+/* Fails, and names the cause, if the frames so far held nothing to learn from. It never fails once
+ * the identifier has been frozen. */
+SYSIDENT_API sysident_status sysident_check_stream(sysident *ident, sysident_error *error);
 
 /* The layout with its default channels filled in. It belongs to `ident`. */
 SYSIDENT_API const sysident_layout *sysident_get_layout(const sysident *ident);

@@ -119,8 +119,10 @@ void si_history_place(si_history *history, const sysident_layout *layout, bool c
                               .target_at = history->target_at,
                               .term_origin = history->term_origin,
                               .target_origin = history->target_origin};
-  if (history->lines)
-    describe_lines(history);
+  if (!history->lines)
+    return;
+  describe_lines(history);
+  si_history_forget(history);
 }
 
 void si_history_clear(si_history *history) {
@@ -150,19 +152,26 @@ static void share_origins(si_history *history) {
     history->target_origin[o] = history->lines[history->reaches[shape->run_count + o].line].origin;
 }
 
+static double value_at(const si_history *history, si_source source, size_t line, size_t frame) {
+  size_t stride;
+  const double *values = locate(history, source, history->lines[line].channel, &stride);
+  return values[frame * stride];
+}
+
 bool si_history_start(si_history *history, si_source source, size_t frame) {
-  for (si_line *line = history->lines; line < history->lines + history->line_count; line++) {
-    size_t stride;
-    const double *values = locate(history, source, line->channel, &stride);
-    const double value = values[frame * stride];
-    if (!(fabs(value) < LARGEST_LIMIT))
+  for (size_t i = 0; i < history->line_count; i++)
+    if (!(fabs(value_at(history, source, i, frame)) < LARGEST_LIMIT))
       return false;
+  for (size_t i = 0; i < history->line_count; i++) {
+    si_line *line = &history->lines[i];
+    const double value = value_at(history, source, i, frame);
     line->limit = fmin(fmax(USUAL_LIMIT, ROOM_ABOVE_FIRST * fabs(value)), LARGEST_LIMIT);
     line->origin = history->centred ? value : 0;
+    for (size_t k = 0; k < history->position && history->centred; k++)
+      history->values[i * history->capacity + k] -= line->origin;
   }
   share_origins(history);
   history->started = true;
-  si_history_clear(history);
   return true;
 }
 
@@ -196,24 +205,40 @@ static void mark_unusable(si_history *history, size_t index, const double *from,
   history->doubt = count + history->depth;
 }
 
-/* A missing value enters each reach at its shortest lag, and stays for its length. */
-static void mark_partial(si_history *history, unsigned count, si_frame_state *states) {
+/* A missing value enters each reach at its shortest lag, and stays for its length. The reaches of
+ * the regressor come first, and then the targets. */
+static void mark_partial(si_history *history, unsigned count, si_frame_marks *marks) {
   for (unsigned k = 0; k < count; k++) {
     const bool *missing = history->missing + history->position + k;
+    bool lacks_target = false;
     for (unsigned r = 0; r < history->reach_count && history->marked; r++) {
       const si_reach *reach = &history->reaches[r];
-      if (missing[offset_of(history, reach->line, reach->lag)] && reach->count > history->wait)
-        history->wait = reach->count;
+      if (!missing[offset_of(history, reach->line, reach->lag)])
+        continue;
+      if (r < history->shape.run_count)
+        history->wait = si_max(reach->count, history->wait);
+      else
+        lacks_target = true;
     }
-    if (history->wait && states[k] == SI_FRAME_WHOLE)
-      states[k] = SI_FRAME_PARTIAL;
+    marks->predictable[k] = history->wait == 0;
+    if ((history->wait || lacks_target) && marks->states[k] == SI_FRAME_WHOLE)
+      marks->states[k] = SI_FRAME_PARTIAL;
     history->wait -= history->wait > 0;
   }
   history->doubt -= si_min(history->doubt, count);
 }
 
+static void watch_line(si_line *line, const double *from, size_t stride, unsigned count) {
+  for (size_t k = 0; k < count; k++) {
+    const bool usable = fabs(from[k * stride]) < line->limit;
+    line->seen |= usable;
+    line->active |= usable && from[k * stride] != 0;
+  }
+}
+
 si_block si_history_push(si_history *history, si_source source, size_t first, unsigned count,
-                         si_frame_state *states, bool *mixed) {
+                         si_frame_marks *marks) {
+  memset(marks->states, SI_FRAME_WHOLE, sizeof marks->states);
   if (history->position + count + OVERRUN > history->capacity)
     move_to_start(history);
   for (size_t i = 0; i < history->line_count; i++) {
@@ -223,11 +248,13 @@ si_block si_history_push(si_history *history, si_source source, size_t first, un
     from += first * stride;
     double *to = history->values + i * history->capacity + history->position;
     if (!history->kernels->copy_channel(to, from, stride, count, line.origin, line.limit))
-      mark_unusable(history, i, from, stride, count, states);
+      mark_unusable(history, i, from, stride, count, marks->states);
+    if (!line.active)
+      watch_line(&history->lines[i], from, stride, count);
   }
-  *mixed = history->doubt > 0;
-  if (*mixed)
-    mark_partial(history, count, states);
+  marks->mixed = history->doubt > 0;
+  if (marks->mixed)
+    mark_partial(history, count, marks);
   const si_block block = {history->values + history->position, count};
   history->position += count;
   return block;
@@ -251,9 +278,12 @@ void si_history_archive(si_history *history, si_archive *archive) {
 }
 
 void si_history_forget(si_history *history) {
-  for (size_t i = 0; i < history->line_count; i++)
+  for (size_t i = 0; i < history->line_count; i++) {
     history->lines[i].origin = 0;
+    history->lines[i].limit = USUAL_LIMIT;
+  }
   share_origins(history);
+  si_history_clear(history);
   history->started = false;
 }
 

@@ -13,6 +13,13 @@ typedef enum {
   SI_FRAME_UNUSABLE, /* one of its own values is not a usable number */
 } si_frame_state;
 
+/* What is known of each frame of a block. */
+typedef struct {
+  bool mixed; /* false: all are whole, and the arrays need not be read */
+  si_frame_state states[SI_BLOCK];
+  bool predictable[SI_BLOCK]; /* all of its regressor has been seen, whatever its targets are */
+} si_frame_marks;
+
 /* Where a call's frames are: channels below `split` in `first`, and the others in `second`. */
 typedef struct {
   const double *first, *second;
@@ -36,6 +43,8 @@ typedef struct {
   unsigned channel;
   double origin; /* subtracted from each value */
   double limit;  /* usable values are smaller than this */
+  bool seen;     /* this stream has given it a usable value */
+  bool active;   /* and one that is not zero */
 } si_line;
 
 typedef struct {
@@ -52,10 +61,10 @@ typedef struct {
   double *values;  /* [line][capacity], then a line of ones */
   bool *missing;   /* the same shape */
   unsigned doubt;  /* frames for which something missing may still be within reach */
-  unsigned wait;   /* frames for which it certainly is */
+  unsigned wait;   /* frames whose regressor it certainly is in */
   bool marked;     /* `missing` may hold a mark */
   bool centred;    /* origins are taken from the first usable frame */
-  bool started;    /* that frame has come */
+  bool started;    /* that frame has come; until then they are zero */
   /* The arrays behind the shape. */
   si_run *runs;
   ptrdiff_t *term_at, *target_at;
@@ -69,13 +78,17 @@ void si_history_place(si_history *history, const sysident_layout *layout, bool c
 /* Makes everything before the next frame missing. */
 void si_history_clear(si_history *history);
 
-/* Before the first push: takes the origins from this frame. False if it is not usable. */
+/* Takes the origins from this frame, which is the next to be pushed. False if it is not usable. */
 bool si_history_start(si_history *history, si_source source, size_t frame);
 
-/* Appends up to SI_BLOCK frames from `first`, and returns them. Marks those that are not whole in
- * `states`, which starts as all whole, and sets *mixed if there may be any. */
+/* Appends up to SI_BLOCK frames from `first`, and returns them. */
 si_block si_history_push(si_history *history, si_source source, size_t first, unsigned count,
-                         si_frame_state *states, bool *mixed);
+                         si_frame_marks *marks);
+
+/* Whether a target of a frame of the latest block is missing. */
+static inline bool si_history_lacks(const si_history *history, const double *frame, size_t target) {
+  return history->missing[frame - history->values + history->target_at[target]];
+}
 
 /* How many of the latest frames the lines hold: the depth, and a few more. */
 unsigned si_history_kept(const si_history *history);
@@ -86,5 +99,5 @@ bool si_history_ends_with(const si_history *history, si_source source, unsigned 
 /* Lists a history that has started. After a load that failed, call si_history_forget(). */
 void si_history_archive(si_history *history, si_archive *archive);
 
-/* Returns to before the start. */
+/* Returns to before the start, with no history. */
 void si_history_forget(si_history *history);

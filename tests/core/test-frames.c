@@ -79,6 +79,33 @@ static void missing_history_counts_as_zero(void) {
   sysident_destroy(ident);
 }
 
+/* y0 = u[t-1] and y1 = 2 u[t-1], each with an error of 1 wherever it can be scored. */
+static void each_target_is_predicted_and_scored_where_it_can_be(void) {
+  const double frames[] = {1, 9, 9, 2, NAN, 3, NAN, 3, 5, 4, 9, 9, 5, 5, NAN};
+  const double expected[][10] = {{NAN, NAN, NAN, 1, 1, 1, NAN, NAN, 1, NAN},
+                                 {NAN, NAN, 1, 2, 2, 4, NAN, NAN, 4, 8}};
+  for (int predicts = 0; predicts < 2; predicts++) {
+    sysident_settings settings = settings_for(3, 1);
+    settings.layout.delay = 1;
+    settings.layout.outputs = (sysident_channels){(const unsigned[]){1, 2}, 2};
+    settings.initial_coefficients = (const double[]){1, 2};
+    settings.initial_coefficient_count = 2;
+    settings.tuning.adapt = false;
+    settings.output = predicts ? SYSIDENT_OUTPUT_PREDICTION : SYSIDENT_OUTPUT_RESIDUAL;
+    settings.missing_as_nan = true;
+    sysident *ident = create(&settings);
+    double out[10], residual[2], output[2];
+    sysident_process(ident, frames, 5, out);
+    for (size_t i = 0; i < COUNT_OF(out); i++)
+      EXPECT(isnan(expected[predicts][i]) ? isnan(out[i]) : out[i] == expected[predicts][i],
+             "value %zu is %g", i, out[i]);
+    EXPECT(sysident_scored_frames(ident, 0) == 2 && sysident_scored_frames(ident, 1) == 2, "count");
+    sysident_take_levels(ident, residual, output);
+    EXPECT(residual[0] == 1 && residual[1] == 1, "levels %g and %g", residual[0], residual[1]);
+    sysident_destroy(ident);
+  }
+}
+
 static void an_interruption_keeps_the_model_and_a_reset_forgets_it(void) {
   const stream s = noisy_stream();
   const sysident_settings settings = settings_for(2, TAPS);
@@ -101,6 +128,7 @@ static void residual_and_prediction_sum_to_the_output(void) {
   const stream s = noisy_stream();
   double *parts[2];
   double levels[2];
+  const size_t first = TAPS - 1, scored = LENGTH - first;
   for (int i = 0; i < 2; i++) {
     sysident_settings settings = settings_for(2, TAPS);
     settings.layout.intercept = true;
@@ -108,8 +136,10 @@ static void residual_and_prediction_sum_to_the_output(void) {
     sysident *ident = create(&settings);
     parts[i] = process_in_buffers(ident, s, 100);
     sysident_take_levels(ident, &levels[0], &levels[1]);
-    EXPECT(fabs(20 * log10(levels[0]) - power_db(parts[0], LENGTH, 1)) < 1e-9, "residual level");
-    EXPECT(fabs(20 * log10(levels[1]) - power_db(s.frames + 1, LENGTH, 2)) < 1e-9, "output level");
+    EXPECT(fabs(20 * log10(levels[0]) - power_db(parts[0] + first, scored, 1)) < 1e-9,
+           "residual level");
+    EXPECT(fabs(20 * log10(levels[1]) - power_db(stream_at(s, first, 1), scored, 2)) < 1e-9,
+           "output level");
     sysident_take_levels(ident, &levels[0], &levels[1]);
     EXPECT(levels[0] == 0 && levels[1] == 0, "levels are not taken");
     sysident_destroy(ident);
@@ -154,6 +184,7 @@ int main(int argc, char **argv) {
       TEST_CASE(only_frames_with_a_whole_history_are_learnt_from),
       TEST_CASE(a_channel_that_is_not_read_may_hold_anything),
       TEST_CASE(missing_history_counts_as_zero),
+      TEST_CASE(each_target_is_predicted_and_scored_where_it_can_be),
       TEST_CASE(an_interruption_keeps_the_model_and_a_reset_forgets_it),
       TEST_CASE(residual_and_prediction_sum_to_the_output),
       TEST_CASE(reading_changes_only_the_rounding),

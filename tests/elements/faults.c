@@ -204,6 +204,7 @@ GST_END_TEST
 GST_START_TEST(eos_without_data) {
   g_autoptr(GstHarness) harness = identifier_harness(identifiers[__i__], "! identlog");
   g_autoptr(Posted) posted = finish(harness);
+  assert_one_error(posted, "the stream is empty");
   assert_equals_uint64(report_count(posted_report(posted, 0), "offset"), 0);
   assert_coefficients(posted_report(posted, 0), (gdouble[TEST_TAPS]){0}, TEST_TAPS, 0);
 

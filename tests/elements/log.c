@@ -132,6 +132,21 @@ GST_START_TEST(a_run_without_reports_leaves_the_file) {
 }
 GST_END_TEST
 
+GST_START_TEST(a_silent_stream_that_is_stopped_is_no_error) {
+  static const gdouble silence[2 * 250];
+  g_autofree gchar *path = scratch_path("log.jsonl");
+  g_file_set_contents(path, "earlier", -1, NULL);
+  g_autoptr(GstHarness) harness = logging_harness(identifiers[__i__], "", path);
+  push_frames(harness, silence, 0, 250, 250);
+  gst_element_set_state(harness->element, GST_STATE_NULL);
+  g_autoptr(Posted) posted = harness_posted(harness);
+  assert_equals_int(posted->reports->len, 2);
+  assert_equals_int(posted->errors->len + posted->warnings->len, 0);
+  g_autofree gchar *text = contents(path);
+  assert_equals_string(text, "earlier");
+}
+GST_END_TEST
+
 static gint capture_output(void) {
   g_autofree gchar *path = scratch_path("stdout");
   const gint saved = dup(STDOUT_FILENO);
@@ -240,6 +255,7 @@ static Suite *log_suite(void) {
   tcase_add_test(tests, round_powers_of_ten_stay_json);
   tcase_add_test(tests, a_disk_that_fills_keeps_whole_lines);
   tcase_add_test(tests, a_run_without_reports_leaves_the_file);
+  tcase_add_loop_test(tests, a_silent_stream_that_is_stopped_is_no_error, 0, IDENTIFIERS);
   tcase_add_loop_test(tests, the_summary_names_terms_errors_and_fit, 0, 2);
   tcase_add_test(tests, the_fit_is_given_against_the_output);
   tcase_add_test(tests, long_responses_are_summarised);
