@@ -41,13 +41,12 @@ static const char *scan_digits(const char *text, guint64 *digits) {
 static gboolean scan_exponent(const char *text, gssize *exponent) {
   const gssize sign = 1 + 2 * minus[(guint8)*text];
   text += sign_length[(guint8)*text];
-  if (!g_ascii_isdigit(*text))
-    return FALSE;
+  const char *const first = text;
   gssize size = 0;
-  for (; g_ascii_isdigit(*text); text++)
+  for (; *text >= '0' && *text <= '9'; text++)
     size = MIN(size * 10 + (*text - '0'), HUGE_EXPONENT);
   *exponent = sign * size;
-  return !*text;
+  return !*text && text > first;
 }
 
 /* Not inlined, to keep its stack frame out of the quick path. */
@@ -113,7 +112,6 @@ gboolean csv_matches(GRegex **regex, const char *pattern, const char *text, GMat
   "(\\d{1,4}(-\\d\\d?-|/\\d\\d?/|\\.\\d\\d?\\.)\\d{1,4}|\\d{4}([-/]\\d\\d|-?Q\\d)|"                \
   "(\\d\\d?\\.?[- ])?" MONTH "[- ](\\d\\d?,? )?\\d{2,4})"
 #define TIME "(\\d+:\\d\\d?(:\\d\\d?)?([.,:]\\d+)?( ?[AP]M)?( ?(Z|UTC|GMT|[+-]\\d\\d:?\\d\\d))?)"
-
 #define STAMP                                                                                      \
   "^(" WEEKDAY "?" DATE "(,?[ T_]+" TIME ")?|" TIME "|" WEEKDAY "?" MONTH " +\\d\\d? " TIME        \
   "( \\d{4})?)$"

@@ -40,9 +40,8 @@ static gboolean try_layout(CsvReader *reader, gboolean final, GError **error) {
 }
 
 static gboolean is_above_table(const CsvOptions *options, guint64 line) {
-  if (options->header_line > 0 && line <= (guint64)options->header_line)
-    return line < (guint64)options->header_line;
-  return line + LINES_ABOVE_FIRST < options->first_line;
+  return (gint64)line <= options->header_line ? (gint64)line < options->header_line
+                                              : line + LINES_ABOVE_FIRST < options->first_line;
 }
 
 static gboolean look_ahead(CsvReader *reader, const CsvLine *line, GError **error) {

@@ -133,10 +133,11 @@ static inline gboolean read_cell(const CsvRows *rows, const CsvRow *row, guint i
                                  CsvCell *cell) {
   CsvColumn *column = &rows->layout->columns[index];
   const char *text = text_at(row, index);
-  if (rows->options->missing_cells ||
-      !(csv_cell_read_plain(text, cell) ||
-        (column->affix && csv_cell_read_affixed(text, cell) && cell->affix == column->affix)))
-    *cell = csv_cell_read(text, rows->options->missing_cells);
+  char *const *missing = rows->options->missing_cells;
+  if (!missing && csv_cell_read_plain(text, cell) && (cell->mark == column->mark || !cell->mark))
+    return TRUE; /* nearly always */
+  if (missing || !csv_cell_read_affixed(text, cell) || cell->affix != column->affix)
+    *cell = csv_cell_read(text, missing);
   if (cell->affix ? cell->affix != column->affix : cell->kind != CSV_NUMBER)
     return cell->kind <= CSV_MISSING;
   cell->kind = CSV_NUMBER;

@@ -91,16 +91,19 @@ static gboolean parse_words(CsvSplitter *splitter, const char *text) {
   return TRUE;
 }
 
-/* FALSE at a quote that CSV does not allow there. */
-static gboolean parse_line(CsvSplitter *splitter, const char *text, gsize length) {
+/* FALSE at a quote that CSV does not allow there. Borrowing the NUL for an LF saves a call. */
+static gboolean parse_line(CsvSplitter *splitter, char *text, gsize length) {
   splitter->row_bytes += length + 1;
-  return (splitter->separator == CSV_BLANKS ? parse_words(splitter, text)
-                                            : parse(splitter, text, length)) &&
-         (splitter->row_ended || parse(splitter, "\n", 1));
+  if (splitter->separator == CSV_BLANKS)
+    return parse_words(splitter, text) && (splitter->row_ended || parse(splitter, "\n", 1));
+  text[length] = '\n';
+  const gboolean parsed = parse(splitter, text, length + 1);
+  text[length] = '\0';
+  return parsed;
 }
 
 /* For lines such as `"Path" s / m` or `5" disk`, whose quotes are only characters. */
-static void parse_without_quoting(CsvSplitter *splitter, const char *text, gsize length) {
+static void parse_without_quoting(CsvSplitter *splitter, char *text, gsize length) {
   abandon_row(splitter);
   begin_row(splitter, splitter->line);
   csv_set_quote(&splitter->parser, NO_QUOTE);
@@ -116,7 +119,7 @@ static void parse_without_quoting(CsvSplitter *splitter, const char *text, gsize
   }
 }
 
-static void parse_alone(CsvSplitter *splitter, guint64 line, const char *text, gsize length) {
+static void parse_alone(CsvSplitter *splitter, guint64 line, char *text, gsize length) {
   begin_row(splitter, line);
   if (!parse_line(splitter, text, length) || !splitter->row_ended)
     parse_without_quoting(splitter, text, length);
@@ -134,13 +137,13 @@ static CsvSplit take_row(CsvSplitter *splitter, CsvRow *row, GError **error) {
 }
 
 /* What follows the sign that may make the line a comment, or NULL. */
-static const char *after_comment_sign(const char *text) {
+static char *after_comment_sign(char *text) {
   text += *text == ' ' ? strspn(text, " ") : 0;
   if (*text == '#' || *text == '%')
     return text + 1;
   if (text[0] == '/' && text[1] == '/')
     return text + 2;
-  return text[0] == '`' && g_str_has_prefix(text, "```") ? "" : NULL;
+  return text[0] == '`' && g_str_has_prefix(text, "```") ? text + strlen(text) : NULL;
 }
 
 /* "#DIV/0!,2" and "#7,1.5,2" are rows; "#note" and "#0.5,1.5,2" are comments. */
@@ -158,7 +161,7 @@ static gboolean is_row_despite_sign(const CsvRow *row) {
 
 CsvSplit csv_splitter_feed_alone(CsvSplitter *splitter, const CsvLine *line, CsvRow *row,
                                  GError **error) {
-  const char *comment = after_comment_sign(line->text);
+  char *comment = after_comment_sign(line->text);
   if (!comment || (*comment && *comment != ' ')) {
     parse_alone(splitter, line->number, line->text, line->length);
     const CsvSplit split = take_row(splitter, row, error);

@@ -13,14 +13,10 @@ static void append_name(GString *text, const char *name) {
   /* A leading apostrophe tells a spreadsheet, and csvheading, that text follows. */
   g_autofree char *cell = g_strconcat(stays_text ? "" : "'", name, NULL);
 
-  if (!strpbrk(cell, "\",;| #%/`")) {
-    g_string_append(text, cell);
-    return;
-  }
-  const gsize start = text->len;
-  const gsize size = csv_write(NULL, 0, cell, strlen(cell));
-  g_string_set_size(text, start + size);
-  csv_write(text->str + start, size, cell, strlen(cell));
+  const gsize room = 2 * strlen(cell) + 2; /* every byte doubled, and two quotes */
+  g_autofree char *quoted = g_malloc0(room + 1);
+  csv_write(quoted, room, cell, strlen(cell));
+  g_string_append(text, strpbrk(cell, "\",;| #%/`") ? quoted : cell);
 }
 
 void csv_append_header(GString *text, const char *const *names) {
