@@ -43,11 +43,10 @@ static void describe_columns(CsvLayout *layout, const CsvGrid *grid, gboolean ex
     const CsvCell affixed = csv_cell_read(tally.affixed ? tally.affixed : "", NULL);
     /* Words in most rows do not hide a named channel that also has fractions. */
     const gboolean fractions = *name && tally.kind == CSV_TEXT && (tally.sure || tally.doubtful);
-    column->kind = fractions ? CSV_NUMBER : tally.kind;
+    column->kind = settings ? CSV_TEXT : (fractions ? CSV_NUMBER : tally.kind);
     const gboolean emptied =
         tally.kind == CSV_EMPTY && (tally.of[CSV_MISSING] || (excerpt && *name));
     column->readable = emptied || (column->kind == CSV_NUMBER && affixed.kind == CSV_TEXT);
-    column->kind = settings ? CSV_TEXT : column->kind;
     column->name = *name ? g_strdup(name) : g_strdup_printf("#%u", i);
     column->affix = affixed.affix;
     column->watched = !settings && (column->kind == CSV_TEXT || column->kind == CSV_EMPTY);

@@ -16,8 +16,7 @@ CsvReader *csv_reader_new(const CsvOptions *options, const CsvSink *sink, GError
 void csv_reader_free(CsvReader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CsvReader, csv_reader_free)
 
-/* Both hand the sink every frame that is complete, also before an error. After FALSE the reader
- * may only be freed; without an error it means that the sink, or `last_line`, ended the reading.
- * `error` must not be NULL. */
+/* Both hand the sink every complete frame, also before an error, and need an `error`. After FALSE
+ * the reader may only be freed; without an error, the sink or `last_line` ended the reading. */
 gboolean csv_reader_feed(CsvReader *reader, const char *bytes, gsize size, GError **error);
 gboolean csv_reader_finish(CsvReader *reader, GError **error);
