@@ -9,7 +9,7 @@
 /* Arrays are packed above these, where nesting would take tens of milliseconds. Up to them a report
  * stays as programs know it: every model of up to 32 equations of 4096 regressors, for instance. */
 #define MOST_NESTED_REGRESSORS 4096
-#define MOST_NESTED_NUMBERS (32 * 4096)
+#define MOST_NESTED_NUMBERS ((gsize)32 * MOST_NESTED_REGRESSORS)
 
 /* Writing */
 

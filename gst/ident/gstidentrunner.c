@@ -176,11 +176,12 @@ gboolean gst_ident_runner_can_resume(const GstIdentRunner *runner) {
 
 static void describe_model(GstIdentRunner *runner, GstStructure *report, gboolean with_state) {
   const gsize size = with_state ? sysident_state_size(runner->core) : 0;
-  g_autofree gpointer state = g_try_malloc(size);
+  gpointer state = g_try_malloc(size);
   const sysident_model *model = with_state
                                     ? sysident_read_state(runner->core, state, state ? size : 0)
                                     : sysident_read_model(runner->core);
   gst_sysident_report_set_model(report, model, runner->switching);
+  g_free(state);
 }
 
 void gst_ident_runner_describe(GstIdentRunner *runner, GstStructure *report,

@@ -138,17 +138,16 @@ def check_released(element, plant, fields):
                   "delay", "feedback", "intercept"):
         assert back[field] == stored[field], field
     assert_allclose(back["coefficients"], stored["coefficients"], rtol=1e-9)
-    for field, tolerance in fields.items():
-        assert_allclose(back[field], stored[field], **tolerance, err_msg=field)
+    for field in fields:
+        assert_allclose(back[field], stored[field], rtol=1e-6, err_msg=field)
 
 
 def test_a_released_rlsident_file_loads_whole():
-    check_released("rlsident", "sparse", {"std-errors": {"rtol": 1e-6}, "noise-rms": {"rtol": 1e-6}})
+    check_released("rlsident", "sparse", ("std-errors", "noise-rms"))
 
 
 def test_a_released_jmlsident_file_loads_whole():
-    check_released("jmlsident", "jmls", {name: {"rtol": 1e-6} for name in
-                                         ("std-errors", "noise-rms", "occupancy", "transition")})
+    check_released("jmlsident", "jmls", ("std-errors", "noise-rms", "occupancy", "transition"))
 
 
 harness.main(globals())
