@@ -54,14 +54,25 @@ static void on_pad(GstElement *decoder G_GNUC_UNUSED, GstPad *pad, gpointer user
     gst_pad_link(pad, sink);
 }
 
+/* wavparse reads 24-bit files of odd length only when they are pushed to it. A queue would see to
+ * that too, but can deadlock on a query while decodebin starts. */
+static GstPadProbeReturn offer_only_push(GstPad *pad G_GNUC_UNUSED, GstPadProbeInfo *info,
+                                         gpointer user_data G_GNUC_UNUSED) {
+  GstQuery *query = GST_PAD_PROBE_INFO_QUERY(info);
+  if (GST_QUERY_TYPE(query) != GST_QUERY_SCHEDULING)
+    return GST_PAD_PROBE_OK;
+  gst_query_set_scheduling(query, GST_SCHEDULING_FLAG_SEEKABLE, 1, -1, 0);
+  gst_query_add_scheduling_mode(query, GST_PAD_MODE_PUSH);
+  return GST_PAD_PROBE_HANDLED;
+}
+
 static Pipeline *start_decoding(const char *name) {
   Pipeline *pipeline = pipeline_new(name);
   pipeline->tolerant = TRUE;
-  /* wavparse reads 24-bit files of odd length only when they are pushed to it, as by a queue. */
-  GstElement *queue =
-      pipeline_add(pipeline, pipeline_add_file(pipeline, name), element_new("queue"));
-  g_object_set(queue, "max-size-buffers", READ_AHEAD_BUFFERS, NULL);
-  GstElement *decoder = pipeline_add(pipeline, queue, element_new("decodebin"));
+  GstElement *source = pipeline_add_file(pipeline, name);
+  g_autoptr(GstPad) pad = gst_element_get_static_pad(source, "src");
+  gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_QUERY_UPSTREAM, offer_only_push, NULL, NULL);
+  GstElement *decoder = pipeline_add(pipeline, source, element_new("decodebin"));
   g_autoptr(GstCaps) raw = gst_caps_new_empty_simple("audio/x-raw");
   g_object_set(decoder, "caps", raw, "expose-all-streams", FALSE, NULL);
   pipeline_add_sink(pipeline, NULL, READ_AHEAD_BUFFERS);

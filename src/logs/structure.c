@@ -23,6 +23,7 @@ enum {
   MOST_ROWS = 8192,      /* a longer log is searched in its liveliest stretch */
   MOST_DEAD_TIME = 1000, /* rows */
   ROWS_PER_DEAD_ROW = 8,
+  NEAR_LAGS = 3,
   ROWS_PER_COEFFICIENT = 4,
 };
 
@@ -30,6 +31,9 @@ enum {
 #define EXACT 1e-9 /* an error below this share of the output's spread is rounding */
 /* A free run whose mean error is above this share of the spread explains next to nothing. */
 #define USELESS 0.7
+/* With the one-step error below this share of the free run's, the sensor's noise is too small to
+ * bias a fit, and what spoils the free run is the inputs that had to be guessed. */
+#define QUIET_SENSOR 0.25
 
 typedef struct {
   unsigned order;
@@ -46,7 +50,7 @@ typedef struct {
   bool free_run;
   unsigned *channels; /* 0, 1, 2, ... */
   double *out;        /* [row][output] */
-  candidate trial, present, best;
+  candidate trial, present, best, best_run;
   sysident_status status;
   sysident_error *error;
 } search;
@@ -63,6 +67,7 @@ static void place(void *object, si_arena *arena) {
   s->channels = si_arena_take(arena, channels, sizeof(unsigned));
   s->trial.lags = si_arena_take(arena, channels, sizeof(unsigned));
   s->present.lags = si_arena_take(arena, channels, sizeof(unsigned));
+  s->best_run.lags = si_arena_take(arena, channels, sizeof(unsigned));
   s->best.lags = si_arena_take(arena, channels, sizeof(unsigned));
 }
 
@@ -132,7 +137,7 @@ static sysident_settings settings_for(const search *s, unsigned order) {
  * rows that the longest dead time would leave. */
 static double run_error(search *s, const sysident_layout *layout, const double *coefficients) {
   const size_t width = s->log.channels, first = s->longest_lag;
-  sysident_log_delay(s->free_run ? &s->inputs_filled : &s->filled, s->trial.lags, 0, s->log.rows,
+  sysident_log_delay(s->free_run ? &s->inputs_filled : &s->log, s->trial.lags, 0, s->log.rows,
                      s->delayed.values);
   if (s->free_run)
     s->status = sysident_free_run(layout, coefficients, &s->delayed, s->out, s->error);
@@ -160,12 +165,14 @@ static void evaluate(search *s) {
   sysident_log_delay(trial->interpolate ? &s->filled : &s->log, trial->lags, 0, s->log.rows,
                      s->delayed.values);
   sysident_process(ident, s->delayed.values, s->log.rows, s->out);
-  if (sysident_read_counts(ident).updates >= (uint64_t)regressors * ROWS_PER_COEFFICIENT) {
+  const double rows = (double)sysident_read_counts(ident).updates;
+  if (rows >= regressors * ROWS_PER_COEFFICIENT) {
     trial->error = run_error(s, &settings.layout, sysident_read_model(ident)->coefficients);
     double size = regressors + trial->interpolate;
     for (unsigned input = 0; input < s->inputs; input++)
       size += log1p(trial->lags[input]);
-    const double rows = (double)s->log.rows, bic = log(rows) / (2 * rows);
+    /* The spare rows, since an error that was fitted to few of them flatters. */
+    const double bic = log(rows) / (2 * (rows - ROWS_PER_COEFFICIENT * regressors + 1));
     trial->cost = log(trial->error) + size * (s->free_run ? fmax(bic, LEAST_PENALTY) : bic);
   }
   sysident_destroy(ident);
@@ -208,6 +215,11 @@ static void try_order(search *s, unsigned order, bool interpolate, const unsigne
     try_lag(s, input, guesses[input]);
     try_lag(s, input, 1);
     descend(s, input);
+    /* Holes make the cost rough. */
+    const int64_t found = s->present.lags[input];
+    for (int64_t lag = found - NEAR_LAGS; lag <= found + NEAR_LAGS; lag++)
+      if (llabs(lag - found) > 1)
+        try_lag(s, input, lag);
   }
   if (s->present.cost < s->best.cost)
     copy(s, &s->present, &s->best);
@@ -222,6 +234,18 @@ static void try_orders(search *s, bool has_holes, const unsigned *guesses) {
   for (size_t i = 0; i < count; i++)
     for (unsigned interpolate = 0; interpolate <= has_holes; interpolate++)
       try_order(s, given == SYSIDENT_FIND ? ORDERS[i] : (unsigned)given, interpolate, guesses);
+}
+
+static void choose(search *s, bool has_holes, bool guessed_inputs, const unsigned *guesses) {
+  try_orders(s, has_holes, guesses);
+  if (!s->free_run || (s->best.error <= USELESS && !guessed_inputs))
+    return;
+  copy(s, &s->best, &s->best_run);
+  s->free_run = false;
+  try_orders(s, false, guesses);
+  const double run_error = s->best_run.error;
+  if (isinf(s->best.cost) || (run_error <= USELESS && s->best.error > QUIET_SENSOR * run_error))
+    copy(s, &s->best_run, &s->best);
 }
 
 sysident_status sysident_find_structure(const sysident_log *log, unsigned inputs,
@@ -246,17 +270,13 @@ sysident_status sysident_find_structure(const sysident_log *log, unsigned inputs
   const size_t size = s.log.rows * log->channels * sizeof *log->values;
   memcpy(s.filled.values, s.log.values, size);
   memcpy(s.inputs_filled.values, s.log.values, size);
-  sysident_log_fill(&s.inputs_filled, inputs);
+  const bool guessed_inputs = sysident_log_fill(&s.inputs_filled, inputs) > 0;
   const bool has_holes = sysident_log_fill(&s.filled, log->channels) > 0;
   for (unsigned input = 0; input < inputs; input++)
     structure->dead_times[input] =
         find_lags ? guess_lag(&s, input) : (unsigned)structure->dead_time;
 
-  try_orders(&s, has_holes, structure->dead_times);
-  if (s.free_run && s.best.error > USELESS) {
-    s.free_run = false;
-    try_orders(&s, has_holes, structure->dead_times);
-  }
+  choose(&s, has_holes, guessed_inputs, structure->dead_times);
   structure->order = (int)s.best.order;
   structure->interpolate = s.best.interpolate;
   for (unsigned input = 0; input < inputs; input++)
