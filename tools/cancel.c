@@ -18,7 +18,11 @@
 #include <math.h>
 #include <string.h>
 
-#define TRAINING_SECONDS 10
+#define TRAINING_SECONDS 15
+#define FIRST_TRAINING_SHARE 0.6 /* after which the drift is read */
+#define HELD_LATENCIES 4         /* until the filter bank has forgotten the lead-in */
+#define SETTLING_SECONDS 3       /* before which the drift is not yet known */
+#define PER_MILLION 1e-6
 /* The echo is put this far into the range of delays, so that it has room to drift either way. */
 #define DELAY_SHARE 0.4
 /* Below this, nothing was removed that a listener would notice. */
@@ -33,7 +37,8 @@ typedef struct {
   AudioWriter *writer;
   double *heard, *played, *clean; /* a chunk of each */
   guint64 pushed, pulled;
-  guint64 kept_from; /* the stream's frame at which the recording starts */
+  guint64 kept_from;           /* the stream's frame at which the recording starts */
+  double drift, drift_reports; /* the mean in ppm, and of how many */
   double heard_energy, clean_energy;
   GstStructure *report;
   Scene scene;
@@ -44,6 +49,10 @@ static void take_report(GstStructure *report, gpointer user_data) {
   Cancel *job = user_data;
   const guint rate = job->microphone.rate;
   const guint64 end = (guint64)gst_sysident_get_number(report, "offset", 0);
+  if (end > (guint64)SETTLING_SECONDS * rate) {
+    job->drift_reports++;
+    job->drift += (gst_sysident_get_number(report, "drift", 0) - job->drift) / job->drift_reports;
+  }
   if (end <= job->kept_from)
     return;
   const guint64 before = job->report ? gst_sysident_get_number(job->report, "offset", 0) : 0;
@@ -103,18 +112,43 @@ static void feed(Cancel *job, gint64 start, guint64 count) {
   }
 }
 
-static void train(Cancel *job) {
-  const guint rate = job->microphone.rate;
-  const gint64 latency = canceller_latency(job->canceller);
-  feed(job, llround((job->offset.onset + job->offset.lag) * rate),
-       (guint64)TRAINING_SECONDS * rate);
-  collect(job, latency);
+/* With two clocks, the path at the end of training is later than at its start. Training goes on
+ * until that comes to whole frames, and the reference is moved by as many. */
+static void train(Cancel *job, gint64 start) {
+  const gint64 rate = job->microphone.rate;
+  const gint64 played =
+      (gint64)gst_util_uint64_scale(job->reference.frames, rate, job->reference.rate);
+  const gint64 known = MIN((gint64)job->microphone.frames, played + job->shift) - start;
+  const gint64 most = known > 0 ? MIN(known, TRAINING_SECONDS * rate) : TRAINING_SECONDS * rate;
+  const gint64 least = llround(FIRST_TRAINING_SHARE * (double)most);
+  feed(job, start, least);
+  collect(job, canceller_latency(job->canceller));
 
+  const double drift = job->drift * PER_MILLION;
+  const double whole = trunc(drift * (double)most);
+  const gint64 length = whole != 0 ? MAX(llround(whole / drift), least) : most;
+  feed(job, start + least, length - least);
+  job->shift -= llround(drift * (double)length);
+}
+
+static void hold(Cancel *job, gboolean held) {
+  collect(job, canceller_latency(job->canceller));
+  canceller_hold(job->canceller, held);
+}
+
+/* Nothing is learnt from the lead-in, whose microphone is made up, nor from the silence after it.
+ */
+static void cancel_whole(Cancel *job) {
+  const gint64 onset = llround((job->offset.onset + job->offset.lag) * job->microphone.rate);
   const gint64 lead = canceller_max_delay(job->canceller) + canceller_tail(job->canceller);
-  canceller_hold(job->canceller, TRUE);
+  const gint64 held = MAX(onset, HELD_LATENCIES * canceller_latency(job->canceller));
+  train(job, onset);
+  hold(job, TRUE);
   feed(job, -lead, lead);
-  collect(job, latency);
-  canceller_hold(job->canceller, FALSE);
+  job->kept_from = job->pushed;
+  feed(job, 0, held);
+  hold(job, FALSE);
+  feed(job, held, G_MAXUINT64);
 }
 
 static void run_canceller(Cancel *job) {
@@ -132,9 +166,7 @@ static void run_canceller(Cancel *job) {
 
   const double room = job->offset.found ? DELAY_SHARE * (double)canceller_max_delay(canceller) : 0;
   job->shift = llround(job->offset.lag * rate - room);
-  train(job);
-  job->kept_from = job->pushed;
-  feed(job, 0, G_MAXUINT64);
+  cancel_whole(job);
   canceller_end(canceller);
   collect(job, 0);
   /* The last report comes with the end of the stream. */

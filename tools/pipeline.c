@@ -18,6 +18,8 @@ Pipeline *pipeline_new(const char *file) {
 }
 
 void pipeline_free(Pipeline *pipeline) {
+  if (pipeline->sink)
+    gst_element_set_state(pipeline->sink, GST_STATE_NULL);
   gst_element_set_state(pipeline->bin, GST_STATE_NULL);
   gst_object_unref(pipeline->bin);
   g_free(pipeline->subject);
@@ -43,6 +45,9 @@ GstElement *pipeline_add_sink(Pipeline *pipeline, GstElement *before, guint most
   pipeline->sink = pipeline_add(pipeline, before, element_new("appsink"));
   g_object_set(pipeline->sink, "sync", FALSE, "async", FALSE, "max-buffers", most_buffers,
                "enable-last-sample", FALSE, "wait-on-eos", FALSE, NULL);
+  /* A full appsink holds the lock that its change to PLAYING needs, so it gets there first. */
+  gst_element_set_locked_state(pipeline->sink, TRUE);
+  gst_element_set_state(pipeline->sink, GST_STATE_PLAYING);
   return pipeline->sink;
 }
 

@@ -16,8 +16,9 @@ enum {
 };
 
 #define CONVERGED 1e-13
-#define START_ANGLE 0.4 /* keeps the first guesses off the real axis, which they could not leave   \
-                         */
+#define START_ANGLE                                                                                \
+  0.4 /* keeps the first guesses off the real axis, which they could not leave                     \
+       */
 
 /* Fills the first `targets` columns of system[targets][width] with z^n D(z). */
 static void denominator(const sysident_layout *layout, const double *coefficients, double complex z,
