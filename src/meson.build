@@ -25,6 +25,7 @@ layers = [
   'rls',
   'prune',
   'estimator',
+  'refit',
   'jmls',
   'echo',
   'signal',

@@ -13,6 +13,10 @@
 
 /* Writing */
 
+static gboolean has_field(gboolean switching, const sysident_field *field) {
+  return !(field->flags & (switching ? SYSIDENT_FIELD_SINGLE : SYSIDENT_FIELD_SWITCHING));
+}
+
 static void set_reals(GstStructure *report, const gchar *name, const gdouble *values,
                       sysident_shape shape) {
   gboolean packed = shape.count > MOST_NESTED_NUMBERS;
@@ -91,7 +95,7 @@ void gst_sysident_report_set_model(GstStructure *report, const sysident_model *m
                                    gboolean switching) {
   const sysident_field *field = NULL;
   for (guint i = 0; (field = sysident_model_field(i)); i++)
-    if (switching || !(field->flags & SYSIDENT_FIELD_SWITCHING))
+    if (has_field(switching, field))
       set_field(report, field, model, sysident_field_shape(field, model, switching));
 }
 
@@ -230,7 +234,7 @@ static gboolean read_model(GstSysidentModel *self, const GstStructure *report, G
   model->regressors = sysident_layout_regressors(&self->layout);
   const sysident_field *field = NULL;
   for (guint i = 0; (field = sysident_model_field(i)); i++)
-    if ((self->switching || !(field->flags & SYSIDENT_FIELD_SWITCHING)) &&
+    if (has_field(self->switching, field) &&
         !read_field(report, field, model, sysident_field_shape(field, model, self->switching),
                     error))
       return FALSE;

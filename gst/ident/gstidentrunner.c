@@ -30,6 +30,7 @@ static sysident_counts total_counts(const GstIdentRunner *runner) {
   counts.updates += runner->retired.updates;
   counts.outliers += runner->retired.outliers;
   counts.skipped += runner->retired.skipped;
+  counts.changes += runner->retired.changes;
   return counts;
 }
 
@@ -194,6 +195,8 @@ void gst_ident_runner_describe(GstIdentRunner *runner, GstStructure *report,
   gst_structure_set(report, "idle", G_TYPE_BOOLEAN, !gst_ident_runner_check(runner, NULL), NULL);
 
   const sysident_counts counts = total_counts(runner);
+  if (!runner->switching)
+    gst_structure_set(report, "changes", G_TYPE_UINT64, counts.changes, NULL);
   gst_structure_set(report, "updates", G_TYPE_UINT64, counts.updates, "outliers", G_TYPE_UINT64,
                     counts.outliers, "skipped", G_TYPE_UINT64, counts.skipped, "rate", G_TYPE_INT,
                     runner->stream.rate, NULL);

@@ -14,6 +14,7 @@
 #define START SYSIDENT_FIELD_START
 #define RESUME SYSIDENT_FIELD_RESUME
 #define SWITCHING SYSIDENT_FIELD_SWITCHING
+#define SINGLE SYSIDENT_FIELD_SINGLE
 
 #define LAYOUT(name, member, type, flags, description)                                             \
   { name, SYSIDENT_FIELD_##type, offsetof(sysident_layout, member), flags, {0}, description }
@@ -55,6 +56,9 @@ static const model_field model_fields[] = {
     MODEL("occupancy", occupancy, REALS, START | SWITCHING, MODE),
     MODEL("transition", transition, REALS, START | SWITCHING, MODE, MODE),
     MODEL("mode", mode, INDEX, SWITCHING, 0),
+    MODEL("memory", memory, REAL, SINGLE, 0),
+    MODEL("residual-white", residual_white, BOOLS, SINGLE, TARGET),
+    MODEL("undetermined", undetermined, BOOLS, SINGLE, REGRESSOR),
     MODEL("covariance", covariance, REALS, RESUME, MODE, REGRESSOR, REGRESSOR),
     {.field = {"state", SYSIDENT_FIELD_BYTES, offsetof(sysident_model, state), RESUME, {0}, NULL}},
 };
@@ -123,7 +127,7 @@ void si_model_keep(sysident_model *start, si_arena *arena) {
 
 void si_model_place(si_model_buffers *buffers, const sysident_model *largest, bool switching,
                     si_arena *arena) {
-  const unsigned absent = (switching ? 0 : SWITCHING) |
+  const unsigned absent = (switching ? SINGLE : SWITCHING) |
                           (largest->regressors > SYSIDENT_MAX_COVARIANCE_REGRESSORS ? RESUME : 0);
   for (size_t i = 0; i < COUNT_OF(model_fields); i++) {
     const sysident_field *field = &model_fields[i].field;

@@ -29,7 +29,7 @@ static void place(void *object, si_arena *arena) {
   /* A given P(0) is meant in the user's coordinates, so they are kept. */
   const bool centred = ident->layout.intercept && ident->params.initial_covariance == 0;
   si_history_place(&ident->history, &ident->layout, centred, ident->job.kernels, arena);
-  si_opening_place(&ident->opening, &ident->history, arena);
+
   const size_t m = ident->history.shape.targets;
   ident->errors = si_arena_take(arena, m * SI_ERROR_STRIDE, sizeof(double));
   ident->levels = si_arena_take(arena, m, sizeof(si_target_levels));
@@ -46,7 +46,8 @@ static sysident_status configure(sysident *ident, const sysident_settings *setti
   ident->class = settings->switching.enabled ? &si_switching_engine : &si_single_engine;
   ident->params = (si_params){.initial_covariance = settings->initial_covariance,
                               .robust = settings->robust,
-                              .prune = settings->prune};
+                              .prune = settings->prune,
+                              .switching = settings->switching.enabled};
   ident->job = (si_job){.layout = &ident->layout,
                         .shape = &ident->history.shape,
                         .params = &ident->params,

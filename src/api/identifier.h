@@ -4,7 +4,6 @@
 
 #include "engine/engine.h"
 #include "regressor/history.h"
-#include "robust/opening.h"
 
 typedef struct {
   double residual_energy, energy; /* since the levels were last taken */
@@ -29,7 +28,7 @@ struct sysident {
   si_params params;
   si_job job;
   si_history history;
-  si_opening opening;
+
   const si_engine_class *class;
   void *engine;
   si_model_buffers buffers;
@@ -40,6 +39,7 @@ struct sysident {
   bool had_whole_frame, was_frozen;
   unsigned phase; /* frames that the engine has seen, modulo SI_BLOCK */
 
+  bool origins_open;         /* the first frame has set them, and the second has yet to come */
   bool resumed;              /* the start's state is in use */
   size_t engine_state_at;    /* where the engine's part of it begins */
   sysident_counts inherited; /* what the engine has counted that is not of this stream */

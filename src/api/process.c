@@ -18,19 +18,6 @@ static void run_engine(sysident *ident, si_block block, si_frame_state state,
     si_output_broken(ident, block, state, predictable, modes, out);
 }
 
-/* The next frame becomes the first. Published recursions and switching models are left as they are.
- */
-static void undo_false_start(sysident *ident) {
-  const si_params *params = &ident->params;
-  if (!si_params_weigh_by_noise(params) || params->policy == SI_POLICY_LITERAL || !params->adapt ||
-      ident->job.switching.enabled)
-    return;
-  ident->class->reset(ident->engine);
-  si_history_forget(&ident->history);
-  for (unsigned o = 0; o < ident->history.shape.targets; o++)
-    ident->levels[o].peak = 0;
-}
-
 static void process_block(sysident *ident, si_source source, size_t first, unsigned count,
                           double *out) {
   si_frame_marks marks;
@@ -42,27 +29,45 @@ static void process_block(sysident *ident, si_source source, size_t first, unsig
     run_engine(ident, si_block_part(block, start, end - start), states[start],
                marks.predictable + start, out + (size_t)start * si_output_width(ident));
   }
-  if (ident->history.started && !ident->resumed && si_opening_watch(&ident->opening, block, states))
-    undo_false_start(ident);
 }
 
 /* The first usable frame fixes the origins. False if this one is not usable. */
 static bool start_at(sysident *ident, si_source source, size_t frame) {
   if (!si_history_start(&ident->history, source, frame))
     return false;
-  if (ident->opening.seen == 0)
-    ident->opening.seen = ident->phase; /* it ends with a block */
+
   if (ident->history.centred)
     ident->class->reset(ident->engine);
+  ident->origins_open = ident->history.centred && si_params_weigh_by_noise(&ident->params);
   return true;
+}
+
+/* A glitch in the first frame would make origins that cost every later value its digits. So the
+ * second frame may move them, and the first is then learnt again. */
+static void confirm_origins(sysident *ident, si_source source, size_t frame) {
+  ident->origins_open = false;
+  si_settle(ident);
+  if (!si_history_move_origins(&ident->history, source, frame))
+    return;
+  int mode;
+  sysident_counts before = {0}, after = {0};
+  ident->class->count(ident->engine, &before);
+  ident->class->reset(ident->engine);
+  ident->class->process(ident->engine, si_history_latest(&ident->history), ident->had_whole_frame,
+                        ident->errors, &mode);
+  ident->class->count(ident->engine, &after);
+  ident->inherited.updates += after.updates - before.updates;
+  ident->phase = (ident->phase + 1) % SI_BLOCK;
 }
 
 void si_process(sysident *ident, si_source source, size_t count, double *out) {
   const uint64_t mode = si_denormals_flush();
   for (size_t done = 0; done < count;) {
+    if (ident->origins_open)
+      confirm_origins(ident, source, done);
     const bool started = ident->history.started || start_at(ident, source, done);
-    /* Blocks end where the engine's housekeeping falls. */
-    const size_t room = started ? SI_BLOCK - ident->phase : 1;
+    /* Blocks end where the engine's epochs do. */
+    const size_t room = started && !ident->origins_open ? SI_BLOCK - ident->phase : 1;
     const unsigned frames = (unsigned)(count - done < room ? count - done : room);
     process_block(ident, source, done, frames, out + done * si_output_width(ident));
     ident->phase = (ident->phase + frames) % SI_BLOCK;
@@ -86,6 +91,7 @@ void si_settle(sysident *ident) {
 }
 
 void si_interrupt(sysident *ident) {
+  ident->origins_open = false;
   si_settle(ident);
   si_history_clear(&ident->history);
   if (ident->class->interrupt)

@@ -33,6 +33,8 @@ typedef struct {
   int mode;
   double *coefficients, *std_errors, *noise, *occupancy, *transition;
   double *covariance; /* filled only if it is not NULL */
+  double memory;
+  bool *residual_white, *undetermined;
 } si_model_buffers;
 
 typedef struct {

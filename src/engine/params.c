@@ -55,6 +55,12 @@ static unsigned longest_epoch(double lambda) {
   return epoch;
 }
 
+si_forgetting si_params_forgetting(const si_params *params, double lambda) {
+  return (si_forgetting){.lambda = lambda,
+                         .memory = 1 / fmax(1 - lambda, 1 / params->default_memory),
+                         .epoch = longest_epoch(lambda)};
+}
+
 sysident_status si_params_tune(si_params *params, const sysident_tuning *tuning, unsigned terms,
                                sysident_error *error) {
   const sysident_status status = check_tuning(tuning, params->prune, error);
@@ -62,23 +68,26 @@ sysident_status si_params_tune(si_params *params, const sysident_tuning *tuning,
     return status;
   params->default_memory =
       fmax(fmax(LEAST_DEFAULT_MEMORY, DEFAULT_MEMORY_PER_TERM * terms), tuning->rate);
-  params->lambda =
-      tuning->lambda > 0 ? fmax(tuning->lambda, SMALLEST_LAMBDA) : 1 - 1 / params->default_memory;
-  params->memory = 1 / fmax(1 - params->lambda, 1 / params->default_memory);
-  params->epoch = longest_epoch(params->lambda);
-
+  params->forgetting =
+      si_params_forgetting(params, tuning->lambda > 0 ? fmax(tuning->lambda, SMALLEST_LAMBDA)
+                                                      : 1 - 1 / params->default_memory);
   params->eta = tuning->eta > 0 ? fmax(tuning->eta, SMALLEST_ETA) : 0;
   params->epsilon = tuning->epsilon;
   params->beta = tuning->beta;
   params->penalty = tuning->penalty;
   params->gamma_bar = tuning->gamma_bar;
   params->adapt = tuning->adapt;
-  params->policy = params->initial_covariance > 0 ? SI_POLICY_LITERAL : SI_POLICY_SAFE;
+  /* The papers give their own weights and a P(0). A prior alone turns no safeguard off. */
+  const bool own_weight = si_params_weigh_by_noise(params);
+  params->policy =
+      !own_weight && params->initial_covariance > 0 ? SI_POLICY_LITERAL : SI_POLICY_SAFE;
+  params->tunes_memory = own_weight && tuning->lambda == 0 && !params->switching;
   return SYSIDENT_OK;
 }
 
 bool si_params_agree(const si_params *a, const si_params *b) {
-  return a->lambda == b->lambda && a->eta == b->eta && a->epsilon == b->epsilon &&
-         a->beta == b->beta && a->penalty == b->penalty && a->gamma_bar == b->gamma_bar &&
+  return a->forgetting.lambda == b->forgetting.lambda && a->tunes_memory == b->tunes_memory &&
+         a->eta == b->eta && a->epsilon == b->epsilon && a->beta == b->beta &&
+         a->penalty == b->penalty && a->gamma_bar == b->gamma_bar &&
          a->default_memory == b->default_memory && a->adapt == b->adapt;
 }

@@ -10,9 +10,16 @@ typedef enum {
   SI_POLICY_LITERAL, /* a paper's recursion to the digit, kept only from overflowing */
 } si_policy;
 
+/* Exponential forgetting, and what follows from its factor. */
+typedef struct {
+  double lambda;  /* in (0, 1] */
+  double memory;  /* frames: 1 / (1 - lambda), but no more than the default memory */
+  unsigned epoch; /* the most frames between epoch updates: a power of 2, up to SI_BLOCK */
+} si_forgetting;
+
 typedef struct {
   si_policy policy;
-  double lambda; /* in (0, 1] */
+  si_forgetting forgetting; /* the given one, or the default memory's */
   double eta;
   double epsilon;
   double beta;
@@ -20,12 +27,14 @@ typedef struct {
   double gamma_bar;
   double initial_covariance; /* 0: no prior */
   double default_memory;     /* frames: max(1000, 32 n, rate) */
-  double memory;             /* frames: 1 / (1 - lambda), but no more than the default */
-  unsigned epoch;            /* frames between epoch update: a power of 2, up to SI_BLOCK */
   bool robust;
   bool prune;
   bool adapt;
+  bool switching;
+  bool tunes_memory; /* the data choose the forgetting (robust/memory.h) */
 } si_params;
+
+si_forgetting si_params_forgetting(const si_params *params, double lambda);
 
 /* Checks the tuning and takes it in. On failure the rules are unchanged. */
 sysident_status si_params_tune(si_params *params, const sysident_tuning *tuning, unsigned terms,

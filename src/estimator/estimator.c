@@ -4,9 +4,9 @@
 #include "prune/pruner.h"
 #include "rls/update.h"
 
-void si_estimator_place(si_estimator *estimator, const si_shape *shape, const si_params *params,
-                        const si_kernels *kernels, si_arena *arena) {
-  *estimator = (si_estimator){.learner = params->prune ? &si_pruned_learner : &si_dense_learner};
+void si_estimator_place(si_estimator *estimator, bool prune, const si_shape *shape,
+                        const si_params *params, const si_kernels *kernels, si_arena *arena) {
+  *estimator = (si_estimator){.learner = prune ? &si_pruned_learner : &si_dense_learner};
   si_rls_place(&estimator->rls, shape, params, kernels, arena);
   if (estimator->learner->place)
     estimator->wrapper = estimator->learner->place(&estimator->rls, arena);
@@ -16,6 +16,21 @@ void si_estimator_reset(si_estimator *estimator, const si_start *start) {
   si_rls_reset(&estimator->rls, start);
   if (estimator->learner->reset)
     estimator->learner->reset(estimator->wrapper, &estimator->rls);
+}
+
+void si_estimator_exchange(si_estimator *estimator, si_rls *other) {
+  si_rls *rls = &estimator->rls;
+  const si_rls old = *rls;
+  *rls = *other;
+  *other = old;
+  si_rls_read_from(other, rls->shape);
+  si_rls_read_from(rls, old.shape);
+  other->replays = rls->replays;
+  rls->replays = old.replays;
+  rls->updates = old.updates;
+  rls->noise.outliers = old.noise.outliers;
+  if (estimator->learner->reset)
+    estimator->learner->reset(estimator->wrapper, rls);
 }
 
 void si_estimator_archive(si_estimator *estimator, si_archive *archive) {
@@ -50,11 +65,13 @@ unsigned si_estimator_room(const si_estimator *estimator) {
   return epoch - (estimator->clock & (epoch - 1));
 }
 
-void si_estimator_advance(si_estimator *estimator, unsigned frames) {
+bool si_estimator_advance(si_estimator *estimator, unsigned frames) {
   si_rls *rls = &estimator->rls;
   estimator->clock = (estimator->clock + frames) % SI_BLOCK;
-  if (rls->innovations.count && (estimator->clock & (estimator->learner->epoch(rls) - 1)) == 0)
-    estimator->learner->end_epoch(estimator->wrapper, rls);
+  if (rls->innovations.count == 0 || (estimator->clock & (estimator->learner->epoch(rls) - 1)))
+    return false;
+  estimator->learner->end_epoch(estimator->wrapper, rls);
+  return true;
 }
 
 void si_estimator_read(si_estimator *estimator, const si_estimate *estimate) {

@@ -14,12 +14,17 @@ typedef struct {
   unsigned clock; /* frames, modulo any epoch */
 } si_estimator;
 
-/* The shape and the parameters must outlast the estimator. Reset it before use. */
-void si_estimator_place(si_estimator *estimator, const si_shape *shape, const si_params *params,
-                        const si_kernels *kernels, si_arena *arena);
+/* The shape and the parameters must outlast the estimator, and it must stay where it is. Reset it
+ * before use. */
+void si_estimator_place(si_estimator *estimator, bool prune, const si_shape *shape,
+                        const si_params *params, const si_kernels *kernels, si_arena *arena);
 
 /* Starts again, from zero if `start` is NULL. The counts run on. */
 void si_estimator_reset(si_estimator *estimator, const si_start *start);
+
+/* Takes over another recursion of its size, which gets this one in return. The counts run on.
+ * Neither may be in mid-epoch. */
+void si_estimator_exchange(si_estimator *estimator, si_rls *other);
 
 void si_estimator_archive(si_estimator *estimator, si_archive *archive);
 
@@ -39,7 +44,7 @@ void si_estimator_learn(si_estimator *estimator, const double *x, const double *
 /* Frames until the end of the epoch. */
 unsigned si_estimator_room(const si_estimator *estimator);
 
-/* Counts frames, and ends the epoch if they fill it. */
-void si_estimator_advance(si_estimator *estimator, unsigned frames);
+/* Counts frames, and ends the epoch if they fill it. Returns whether they did. */
+bool si_estimator_advance(si_estimator *estimator, unsigned frames);
 
 void si_estimator_read(si_estimator *estimator, const si_estimate *estimate);

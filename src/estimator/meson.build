@@ -1,5 +1,4 @@
 core_sources += files(
   'estimator.c',
-  'single.c',
   'stream.c',
 )

@@ -3,11 +3,11 @@
 
 #include "rls/update.h"
 
-void si_stream_place(si_stream *stream, const si_shape *shape, const si_params *params,
+void si_stream_place(si_stream *stream, bool prune, const si_shape *shape, const si_params *params,
                      const si_kernels *kernels, si_arena *arena) {
   const size_t m = shape->targets;
   *stream = (si_stream){0};
-  si_estimator_place(&stream->estimator, shape, params, kernels, arena);
+  si_estimator_place(&stream->estimator, prune, shape, params, kernels, arena);
   si_preview_place(&stream->preview, m, shape->padded, arena);
   stream->row = si_arena_take(arena, shape->padded, sizeof(double));
   stream->targets = si_arena_take(arena, m, sizeof(double));
@@ -18,7 +18,7 @@ void si_stream_place(si_stream *stream, const si_shape *shape, const si_params *
 void si_stream_reset(si_stream *stream, const si_start *start) {
   stream->estimator.rls.updates += stream->held.count;
   stream->estimator.clock += stream->held.count;
-  stream->held.count = 0;
+  stream->held.count = stream->unbroken = 0;
   si_estimator_reset(&stream->estimator, start);
 }
 
@@ -75,14 +75,14 @@ static void finish_preview(si_stream *stream, size_t k, double variance, double 
  * block-safe. */
 static bool preview(si_stream *stream, si_block tile, double *errors) {
   const si_rls *rls = &stream->estimator.rls;
-  const si_weights weights = si_noise_weights(&rls->noise);
+  const si_weights weights = si_rls_weights(rls);
   if (stream->held.count == 0)
     si_preview_begin(&stream->preview, rls->shape, &rls->p.matrix, rls->coefficients, rls->p.decay);
   for (size_t k = stream->held.count; k < tile.count; k++) {
     gather(stream, tile.base + k);
     const double variance =
-        si_preview_step(&stream->preview, rls->shape, &weights, rls->params->lambda, stream->row,
-                        stream->targets, stream->errors);
+        si_preview_step(&stream->preview, rls->shape, &weights, si_rls_forgetting(rls)->lambda,
+                        stream->row, stream->targets, stream->errors);
     if (variance == 0)
       return false;
     finish_preview(stream, k, variance, errors);
@@ -131,6 +131,15 @@ static unsigned learn_loose(si_stream *stream, si_block frames, double *errors) 
   return frames.count;
 }
 
+/* Counts frames that end at `end`. */
+static void advance(si_stream *stream, const double *end, unsigned frames) {
+  const si_observer *observer = &stream->observer;
+  if (!si_estimator_advance(&stream->estimator, frames) || !observer->epoch_ended)
+    return;
+  const unsigned count = si_min(stream->unbroken, stream->estimator.rls.epoch_frames);
+  observer->epoch_ended(observer->context, (si_block){end - count, count});
+}
+
 /* Deals with the first of the frames, up to the end of the epoch at most. Returns how many. */
 static unsigned learn_some(si_stream *stream, si_block frames, bool may_hold, double *errors) {
   si_estimator *estimator = &stream->estimator;
@@ -147,8 +156,15 @@ static unsigned learn_some(si_stream *stream, si_block frames, bool may_hold, do
           : 0;
   frames.count = learnt ? learnt : learn_loose(stream, frames, errors);
   si_powers_observe_block(&estimator->rls.antiwindup.powers, frames, estimator->clock);
-  si_estimator_advance(estimator, frames.count);
+  if (stream->observer.learnt)
+    stream->observer.learnt(stream->observer.context, frames);
+  stream->unbroken = si_min(stream->unbroken + frames.count, SI_BLOCK);
+  advance(stream, frames.base + frames.count, frames.count);
   return frames.count;
+}
+
+unsigned si_stream_learn(si_stream *stream, si_block frames) {
+  return learn_some(stream, frames, false, stream->tile_errors);
 }
 
 static void learn_all(si_stream *stream, si_block block, bool may_hold, double *errors) {
@@ -161,12 +177,14 @@ void si_stream_settle(si_stream *stream) {
   learn_all(stream, stream->held, false, stream->tile_errors);
 }
 
-static void predict_all(si_estimator *estimator, si_block block, double *errors) {
+static void predict_all(si_stream *stream, si_block block, double *errors) {
+  const si_estimator *estimator = &stream->estimator;
+  stream->unbroken = 0;
   for (unsigned done = 0; done < block.count;) {
     const unsigned room = si_estimator_room(estimator);
     const si_block part = si_block_part(block, done, si_min(block.count - done, room));
     predict_block(estimator, part, errors + done);
-    si_estimator_advance(estimator, part.count);
+    advance(stream, part.base, part.count);
     done += part.count;
   }
 }
@@ -178,7 +196,7 @@ void si_stream_process(si_stream *stream, si_block block, bool learn, double *er
   stream->held.base = block.base - held;
   if (!learn || !rls->params->adapt) {
     si_stream_settle(stream);
-    predict_all(&stream->estimator, block, errors);
+    predict_all(stream, block, errors);
   } else if (held) {
     learn_all(stream, (si_block){block.base - held, held + block.count}, true, stream->tile_errors);
     si_copy_errors(rls->shape->targets, errors, stream->tile_errors + held, block.count);

@@ -8,9 +8,19 @@
 #include "estimator/estimator.h"
 #include "rls/preview.h"
 
+/* Told of frames once they have been learnt from, and of the end of each epoch. */
+typedef struct {
+  void (*learnt)(void *context, si_block frames);
+  /* The last `frames` of the epoch follow each other; there may be none. */
+  void (*epoch_ended)(void *context, si_block frames);
+  void *context;
+} si_observer;
+
 typedef struct {
   si_estimator estimator;
-  si_block held; /* the start of a tile, previewed but not yet learnt from */
+  si_observer observer; /* all NULL for none */
+  unsigned unbroken;    /* frames learnt from since the last gap, up to SI_BLOCK */
+  si_block held;        /* the start of a tile, previewed but not yet learnt from */
   si_preview preview;
   bool dry_runs;       /* the held frames are beyond the preview */
   double *row;         /* one frame: x[padded], */
@@ -19,13 +29,16 @@ typedef struct {
   double *tile_errors; /* [m][SI_ERROR_STRIDE] */
 } si_stream;
 
-void si_stream_place(si_stream *stream, const si_shape *shape, const si_params *params,
+void si_stream_place(si_stream *stream, bool prune, const si_shape *shape, const si_params *params,
                      const si_kernels *kernels, si_arena *arena);
 void si_stream_reset(si_stream *stream, const si_start *start);
 
 /* Writes a block's a priori errors to errors[m][SI_ERROR_STRIDE], and learns from it if asked to
  * and not frozen. Blocks must follow each other in memory, unless the stream is settled between. */
 void si_stream_process(si_stream *stream, si_block block, bool learn, double *errors);
+
+/* Learns from frames that are all at hand, up to the end of the epoch at most. Returns how many. */
+unsigned si_stream_learn(si_stream *stream, si_block frames);
 
 /* Learns from the frames that processing has held back. Call it before anything but processing. */
 void si_stream_settle(si_stream *stream);

@@ -32,6 +32,7 @@ enum {
   SYSIDENT_FIELD_START = 1 << 1,     /* an array that a start is read from */
   SYSIDENT_FIELD_RESUME = 1 << 2,    /* the same, but only sysident_read_state() fills it */
   SYSIDENT_FIELD_SWITCHING = 1 << 3, /* only a switching model has it */
+  SYSIDENT_FIELD_SINGLE = 1 << 4,    /* only a model that does not switch has it */
 };
 
 typedef struct {

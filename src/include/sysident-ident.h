@@ -55,13 +55,13 @@ typedef struct {
 
 /* The settings that may change in mid-stream. */
 typedef struct {
-  double lambda;    /* forgetting factor in (0, 1]; 0: memory of max(1000, 32 regressors, rate) */
+  double lambda;    /* forgetting factor in (0, 1]; 0: chosen from the data */
   double eta;       /* above 0: weight 1 / (|e| + eta) */
   double epsilon;   /* above 0: S-RLS with this discard threshold */
   double beta;      /* above 0: l0-RLS with this sharpness */
   double penalty;   /* weight of the l0 term */
   double gamma_bar; /* above 0: update only when |e| exceeds it; or SYSIDENT_GAMMA_AUTO */
-  unsigned rate;    /* frames a second, for the automatic lambda; 0 if unknown */
+  unsigned rate;    /* frames a second, for the default memory; 0 if unknown */
   bool adapt;       /* false freezes the model */
   uint64_t reserved[8];
 } sysident_tuning;
@@ -111,7 +111,12 @@ typedef struct {
   const sysident_layout *layout; /* gives the terms; not read in a start */
   const double *covariance;      /* [mode][regressor][regressor]: P; see sysident_read_state() */
   sysident_bytes state;          /* opaque: all that is needed to go on exactly */
-  uint64_t reserved[32];
+  /* Without switching only; none is read in a start. */
+  double memory;              /* in effect, in frames; 0 for all of them */
+  const bool *residual_white; /* [target]: the residual passes a test of whiteness */
+  const bool
+      *undetermined; /* [regressor]: the data do not pin it down; NULL if there is no such term */
+  uint64_t reserved[29];
 } sysident_model;
 
 typedef struct {
@@ -136,7 +141,8 @@ typedef struct {
   uint64_t updates;  /* learnt from */
   uint64_t outliers; /* judged to be outliers */
   uint64_t skipped;  /* holding a value that is not a usable number */
-  uint64_t reserved[8];
+  uint64_t changes;  /* not of frames, but of the changes of plant that were noticed */
+  uint64_t reserved[7];
 } sysident_counts;
 
 typedef enum {

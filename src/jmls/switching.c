@@ -44,8 +44,8 @@ static void *place(const si_job *job, si_arena *arena) {
   self->modes.estimators = si_arena_take(arena, capacity, sizeof(si_estimator));
   self->modes.errors = si_arena_take(arena, capacity * shape->targets, sizeof(double));
   for (unsigned index = 0; index < capacity; index++)
-    si_estimator_place(engine ? &self->modes.estimators[index] : &(si_estimator){0}, shape,
-                       job->params, job->kernels, arena);
+    si_estimator_place(engine ? &self->modes.estimators[index] : &(si_estimator){0},
+                       job->params->prune, shape, job->params, job->kernels, arena);
   self->x = si_arena_take(arena, shape->padded, sizeof(double));
   self->y = si_arena_take(arena, shape->targets, sizeof(double));
   self->drawn = si_arena_take(arena, (uint64_t)shape->targets * shape->terms, sizeof(double));
@@ -175,7 +175,7 @@ static void read_model(void *engine, si_model_buffers *model) {
     to_shares(self->modes.counts.jumps[index], count, index, model->transition + index * count);
     if (live >> index & 1) {
       si_estimator_read(&self->modes.estimators[index],
-                        &(si_estimate){coefficients, std_errors, noise, covariance});
+                        &(si_estimate){coefficients, std_errors, noise, covariance, NULL, NULL});
       if (by_likelihood(self))
         si_likelihood_complete_noise(&self->likelihood, (int)index, noise);
     } else {

@@ -37,7 +37,7 @@ static void project_group(const si_shape *shape, const double *columns, const do
   }
 }
 
-/* errors = y - h'X for `vectors` vectors of frames. */
+/* errors = y - h'X for `vectors` vectors of frames, or h'X itself if y is NULL. */
 SI_INLINE void target_errors(int vectors, const si_shape *shape, const double *h,
                              const double *frames, const double *y, double *errors) {
   const size_t ways = CHAINS / vectors;
@@ -60,7 +60,9 @@ SI_INLINE void target_errors(int vectors, const si_shape *shape, const double *h
     }
   }
   SI_UNROLL for (ptrdiff_t v = 0; v < vectors; v++) {
-    store(errors + v * LANES, load(y + v * LANES) - sum[v]);
+    if (y)
+      sum[v] = load(y + v * LANES) - sum[v];
+    store(errors + v * LANES, sum[v]);
   }
 }
 
@@ -109,7 +111,16 @@ SI_INLINE bool factor(factors *f, si_recursion *recursion, unsigned *safe, si_we
   return end_elimination(&e, recursion, safe);
 }
 
-/* Turns U into V, and moves H. */
+SI_INLINE void add_steps(double *h, const double *steps, const factors *f,
+                         const si_doubles v[SI_TILE]) {
+  si_doubles sum = load(h);
+  SI_UNROLL for (size_t k = 0; k < SI_TILE; k++) {
+    sum += steps[k] * f->inverse[k] * v[k];
+  }
+  store(h, sum);
+}
+
+/* Turns U into V, and moves H and psi. */
 SI_APART void apply_factors(const factors *f, const si_recursion *recursion, const double *errors) {
   const si_symmetric p = *recursion->p;
   const size_t targets = recursion->shape->targets;
@@ -126,12 +137,10 @@ SI_APART void apply_factors(const factors *f, const si_recursion *recursion, con
       store(columns + k * SI_TILE, v[k] * f->root_inverse[k]);
     }
     for (size_t o = 0; o < targets; o++) {
-      double *h = recursion->coefficients + o * p.padded + row;
-      si_doubles sum = load(h);
-      SI_UNROLL for (size_t k = 0; k < SI_TILE; k++) {
-        sum += errors[o * SI_ERROR_STRIDE + k] * f->inverse[k] * v[k];
-      }
-      store(h, sum);
+      add_steps(recursion->coefficients + o * p.padded + row, errors + o * SI_ERROR_STRIDE, f, v);
+      if (recursion->sensitivity)
+        add_steps(recursion->sensitivity + o * p.padded + row,
+                  recursion->sensitivity_steps + o * SI_TILE, f, v);
     }
   }
 }
@@ -145,6 +154,10 @@ SI_APART unsigned learn_tile(si_recursion *recursion, const double *frames) {
   factors f;
   unsigned safe;
   SI_KERNEL(si_block_errors)(shape, recursion->coefficients, (si_block){frames, SI_TILE}, errors);
+  for (size_t o = 0; recursion->sensitivity && o < shape->targets; o++)
+    target_errors(TILE_VECTORS, shape, recursion->sensitivity + o * shape->padded, frames, NULL,
+                  recursion->innovations->slopes + o * SI_ERROR_STRIDE +
+                      recursion->innovations->count);
   if (p->waiting)
     correct_for_waiting(p, shape, frames, u);
   project_group(shape, u, frames, f.g[0]);

@@ -29,8 +29,12 @@ si_levels SI_KERNEL(si_measure_levels)(const double *errors, const double *value
 void SI_KERNEL(si_add_squares)(const si_shape *shape, si_block block, unsigned phase,
                                double *squares);
 double SI_KERNEL(si_least_step)(const double *values, unsigned count, double least);
-si_digest SI_KERNEL(si_sum_innovations)(const si_innovations *innovations, unsigned target,
-                                        const si_limits *limits);
+si_innovation_sums SI_KERNEL(si_sum_innovations)(const si_innovations *innovations, unsigned target,
+                                                 const si_limits *limits,
+                                                 const si_standardised *out);
+double SI_KERNEL(si_autocorrelate)(const double *values, unsigned count, double *totals);
+si_score SI_KERNEL(si_whitened_score)(const si_standardised *errors, const double *slopes,
+                                      unsigned count, const double *predictor, double *scaled);
 unsigned SI_KERNEL(si_count_beyond)(const si_innovations *innovations, const double *gains,
                                     unsigned targets, double usual, double limit);
 

@@ -8,7 +8,8 @@
  *
  *   V = U L^-T D^-1/2      H += E D^-1/2 V'      P -= V V'
  *
- * gives exactly what the frames would have given one by one. */
+ * gives exactly what the frames would have given one by one. The sensitivity psi is one more row of
+ * H for each target, whose errors are found on the way. */
 #pragma once
 
 #include "kernels/lanes.h"
@@ -21,6 +22,8 @@
 typedef struct {
   si_doubles g[SI_TILE][TILE_VECTORS]; /* G, of which the upper triangle is used */
   si_doubles first[TILE_VECTORS]; /* the first target's row of E; others are in the innovations */
+  si_doubles slope[TILE_VECTORS]; /* the same of X'psi */
+  double *steps;                  /* the errors of psi: [m][SI_TILE]; NULL if it is not tracked */
   double leverage, error;
   double lambda, decay;
   si_weights weights;
@@ -29,7 +32,7 @@ typedef struct {
   si_innovations innovations; /* from there on */
 } elimination;
 
-/* `g` and `first` are filled in already. */
+/* `g`, `first` and the innovations' slopes are filled in already. */
 SI_INLINE void begin_elimination(elimination *e, const si_recursion *recursion, si_weights weights,
                                  unsigned targets) {
   e->leverage = e->g[0][0][0];
@@ -44,6 +47,12 @@ SI_INLINE void begin_elimination(elimination *e, const si_recursion *recursion, 
   e->innovations.decay += e->at;
   e->innovations.variance += e->at;
   e->innovations.leverage += e->at;
+  e->steps = recursion->sensitivity ? recursion->sensitivity_steps : NULL;
+  if (e->steps)
+    e->innovations.slopes += e->at;
+  SI_UNROLL for (ptrdiff_t v = 0; v < TILE_VECTORS; v++) {
+    e->slope[v] = e->steps ? load(e->innovations.slopes + v * LANES) : (si_doubles){0};
+  }
 }
 
 /* G[k][i] in every lane. Over frame k's pivot, it is what frame i must lose of frame k. */
@@ -70,17 +79,40 @@ SI_INLINE void eliminate_from_later(elimination *e, int k, double inverse) {
   }
 }
 
+/* psi += gain (`left` e - x'psi), where `left` is the share of the error that the update leaves. */
+SI_INLINE void eliminate_slopes(elimination *e, int k, double inverse, double left) {
+  const double slope = e->innovations.slopes[k] = LANE(e->slope, k);
+  const double step = e->steps[k] = left * e->innovations.errors[k] - slope;
+  SI_UNROLL for (ptrdiff_t v = (k + 1) / LANES; v < TILE_VECTORS; v++) {
+    e->slope[v] += e->g[k][v] * (inverse * step);
+  }
+  for (size_t o = 1; o < e->targets; o++) {
+    double *slopes = e->innovations.slopes + o * SI_ERROR_STRIDE;
+    const double own = e->steps[o * SI_TILE + k] =
+        left * e->innovations.errors[o * SI_ERROR_STRIDE + k] - slopes[k];
+    SI_UNROLL for (ptrdiff_t v = (k + 1) / LANES; v < TILE_VECTORS; v++) {
+      store(slopes + v * LANES, load(slopes + v * LANES) + keep(e->g[k][v] * (inverse * own),
+                                                                ~first_lanes(k + 1 - v * LANES)));
+    }
+  }
+}
+
 /* Weighs and records frame k, and takes it out of the later ones. Returns 1 / pivot. */
 SI_INLINE double eliminate(elimination *e, int k) {
   double *errors = e->innovations.errors + k;
   e->decay *= e->lambda;
-  const si_variance_terms variance = si_frame_variance_terms(
+  const si_variance_terms terms = si_frame_variance_terms(
       &e->weights, e->at + k, e->decay, e->error, errors, SI_ERROR_STRIDE, e->targets);
-  const double inverse = 1 / (e->leverage + variance.fixed + variance.slope * e->error);
+  const double inverse =
+      1 /
+      (terms.fixed + (e->weights.gains ? si_greater(terms.surprise, e->leverage) : e->leverage));
+  const double variance = e->weights.gains ? si_variance_of(terms, e->leverage) : terms.fixed;
   *errors = e->error;
   e->innovations.decay[k] = e->decay;
-  e->innovations.variance[k] = variance.fixed + variance.slope * e->error;
+  e->innovations.variance[k] = variance;
   e->innovations.leverage[k] = e->leverage;
+  if (e->steps)
+    eliminate_slopes(e, k, inverse, variance * inverse);
   if (k + 1 < SI_TILE)
     eliminate_from_later(e, k, inverse);
   return inverse;
@@ -114,7 +146,6 @@ SI_INLINE bool has_usual_weights(const si_recursion *recursion) {
    : (recursion)->weights.gains                                                                    \
        ? function(__VA_ARGS__,                                                                     \
                   (si_weights){.base = (recursion)->weights.base,                                  \
-                               .hunger = (recursion)->weights.hunger,                              \
                                .gains = &(double){*(recursion)->weights.gains}},                   \
                   1)                                                                               \
        : function(__VA_ARGS__, (si_weights){.base = 1}, 1))

@@ -11,13 +11,13 @@
  * fewer than six digits, and the next few could make P indefinite. */
 #define SI_LEAST_SHRINKAGE 1e-10
 
-/* A frame's weight is 1 / (base + sum of gains[o] e[o]^2), or with eta above 0, 1 / (|e| + eta). */
+/* 1 / weight for a frame with errors e and leverage q: max(base, sum of gains[o] e[o]^2 - q),
+ * or with eta above 0, |e| + eta. */
 typedef struct {
   double eta;
   double base;
   const double *gains;     /* [m]; NULL for none */
-  double hunger;           /* a frame is starved if its leverage times this is above 1 */
-  const double *variances; /* if not NULL, each frame's is given: [its place in the epoch] */
+  const double *variances; /* if not NULL, 1 / weight is given: [the frame's place in the epoch] */
 } si_weights;
 
 /* The innovations of an epoch, one entry for each frame. P is stored
@@ -30,17 +30,21 @@ typedef struct {
   double *decay;
   double *variance; /* of the measurement: decay / weight; infinite if it was not learnt from */
   double *leverage; /* x'Px */
+  double *slopes;   /* [m][SI_ERROR_STRIDE]: x'psi, if the sensitivity is tracked */
 } si_innovations;
 
 enum {
   SI_ERROR_STRIDE = SI_BLOCK + SI_TILE,
+  SI_NOISE_LAGS = SI_TILE, /* of the autocorrelation of the errors */
 };
 
 /* The least-squares recursion, as the block kernel sees it. */
 typedef struct {
   const si_shape *shape;
   si_symmetric *p;
-  double *coefficients; /* [m][padded] */
+  double *coefficients;      /* [m][padded] */
+  double *sensitivity;       /* psi (robust/memory.h): [m][padded], or NULL */
+  double *sensitivity_steps; /* scratch: [m][SI_TILE] */
   double lambda;
   double decay;
   si_weights weights;
@@ -48,28 +52,40 @@ typedef struct {
   bool dry_run; /* learn nothing, and only write the errors of one tile */
 } si_recursion;
 
-/* How a digest sorts frames by z, the squared error over 1 + x'Px / usual. */
+/* What one target's innovations are measured against. */
 typedef struct {
-  double usual; /* 1 / weight for an ordinary error; a frame's own if that is less */
-  double pivot;
-  double variance; /* of the noise; stands in for the error in digital silence */
-  double near;     /* z below this is near */
-  double inlier;   /* z below this is an inlier */
-  double opening;  /* a frame whose leverage is above this many costs only counts as opening */
+  double usual;    /* 1 / weight for an ordinary error; a frame's own if that is less */
+  double variance; /* of the noise, as it now is */
+  double outlier;  /* z from here up is an outlier */
+  double diffuse;  /* a frame whose leverage is above this many variances meets a diffuse prior */
+  double clip;     /* the square of the largest standardised error */
 } si_limits;
 
-/* Sums over an epoch's innovations, for one target. */
+/* Sums over an epoch, for one target. z = e^2 / (1 + leverage / usual) is the noise's share of a
+ * squared error, and v a frame's measurement variance. */
 typedef struct {
-  double count; /* frames that say something about the noise */
-  double near;
-  double below; /* sum of pivot / (z + pivot) */
-  double inliers;
-  double inlier_sum; /* of z */
-  double weight;     /* sum of 1 / variance */
-  double scatter;    /* sum of squared weighted errors, for the standard errors */
-  double response;   /* sum of z / cost over the inliers */
-  double opening;    /* frames that met a direction in which nothing was known */
-} si_digest;
+  double count;      /* frames that say something about the noise */
+  double inliers;    /* those that are no outliers */
+  double inlier_sum; /* of their z */
+  double response;   /* of their z / v */
+  double weight;     /* of 1 / v */
+  double residual;   /* of e^2 / (v + leverage): the growth of the weighted sum of squares */
+  double scatter;    /* of the same over v: the middle of the sandwich variance */
+  double step;       /* of leverage / (v + leverage), the share of each error that is corrected */
+  double diffuse;    /* frames that met a diffuse prior */
+} si_innovation_sums;
+
+/* The same epoch, frame by frame: [SI_ERROR_STRIDE] each. */
+typedef struct {
+  double *squares;  /* z; 0 for a frame that says nothing about the noise */
+  double *scales;   /* what standardises an error, and clips it softly */
+  double *standard; /* the errors times those */
+} si_standardised;
+
+/* Of a linear regression of errors on slopes, after both have been whitened. */
+typedef struct {
+  double score, information;
+} si_score;
 
 /* Of one target's errors and values in a block. */
 typedef struct {
@@ -116,7 +132,15 @@ struct si_kernels {
   /* The least of `least` and the squares of the differences from each value to the one before,
    * zeros left out. */
   double (*least_step)(const double *values, unsigned count, double least);
-  si_digest (*digest)(const si_innovations *innovations, unsigned target, const si_limits *limits);
+  si_innovation_sums (*sum_innovations)(const si_innovations *innovations, unsigned target,
+                                        const si_limits *limits, const si_standardised *out);
+  /* sums[lag - 1] += values[k] values[k - lag], for SI_NOISE_LAGS lags. Returns the sum for lag 0.
+   */
+  double (*autocorrelate)(const double *values, unsigned count, double *sums);
+  /* Whitens by v[k] - the sum of predictor[lag - 1] v[k - lag], after scaled[k] = slopes[k]
+   * scales[k]. */
+  si_score (*score)(const si_standardised *errors, const double *slopes, unsigned count,
+                    const double *predictor, double *scaled);
   /* The epoch's frames whose sum of gains[o] z[o] exceeds the limit. */
   unsigned (*count_beyond)(const si_innovations *innovations, const double *gains, unsigned targets,
                            double usual, double limit);
@@ -130,9 +154,9 @@ static inline size_t si_product_scratch(unsigned padded) {
   return (SI_BLOCK + 5) * (size_t)padded;
 }
 
-/* A frame's variance, decay / weight, is fixed + slope * its first error. */
+/* A frame's measurement variance, decay / weight, is fixed + max(0, surprise - leverage). */
 typedef struct {
-  double fixed, slope;
+  double fixed, surprise;
 } si_variance_terms;
 
 /* For the epoch's frame `index`. Its errors lie `stride` apart, and `first` is the first. */
@@ -140,7 +164,7 @@ static inline __attribute__((always_inline)) si_variance_terms
 si_frame_variance_terms(const si_weights *weights, size_t index, double decay, double first,
                         const double *errors, size_t stride, unsigned targets) {
   if (weights->variances)
-    return (si_variance_terms){weights->variances[index], 0};
+    return (si_variance_terms){decay * weights->variances[index], 0};
   if (weights->eta > 0) {
     double squared = first * first;
     for (size_t o = 1; o < targets; o++)
@@ -148,25 +172,29 @@ si_frame_variance_terms(const si_weights *weights, size_t index, double decay, d
     return (si_variance_terms){
         decay * ((targets == 1 ? fabs(first) : sqrt(squared)) + weights->eta), 0};
   }
-  si_variance_terms variance = {decay * weights->base, 0};
+  si_variance_terms terms = {decay * weights->base, 0};
   if (weights->gains) {
-    variance.slope = decay * weights->gains[0] * first;
+    terms.surprise = decay * weights->gains[0] * first * first - terms.fixed;
     for (size_t o = 1; o < targets; o++)
-      variance.fixed += decay * weights->gains[o] * (errors[o * stride] * errors[o * stride]);
+      terms.surprise += decay * weights->gains[o] * (errors[o * stride] * errors[o * stride]);
   }
-  return variance;
+  return terms;
 }
 
-/* The whole measurement variance of a frame that is learnt on its own. */
-static inline double si_frame_variance(const si_weights *weights, double decay,
-                                       const double *errors, unsigned targets) {
-  const si_variance_terms variance =
-      si_frame_variance_terms(weights, 0, decay, errors[0], errors, 1, targets);
-  return variance.fixed + variance.slope * errors[0];
+static inline double si_variance_of(si_variance_terms terms, double leverage) {
+  return terms.fixed + si_greater(terms.surprise - si_greater(leverage, 0), 0);
 }
 
-static inline double si_finer_step(double step, double least) {
-  return step * step > 0 ? si_lesser(step * step, least) : least;
+/* The measurement variance of a frame that is learnt on its own. */
+static inline double si_frame_variance(const si_weights *weights, size_t index, double decay,
+                                       const double *errors, unsigned targets, double leverage) {
+  return si_variance_of(
+      si_frame_variance_terms(weights, index, decay, errors[0], errors, 1, targets), leverage);
+}
+
+/* 1 / weight for the epoch's frame k. One that data selection left out counts as ordinary. */
+static inline double si_frame_variance_as_learnt(const si_innovations *innovations, size_t k) {
+  return innovations->variance[k] < INFINITY ? innovations->variance[k] / innovations->decay[k] : 1;
 }
 
 /* The denominator of the gain. */
@@ -174,19 +202,21 @@ static inline double si_pivot(double leverage, double variance) {
   return si_greater(leverage + variance, leverage * (1 + SI_LEAST_SHRINKAGE));
 }
 
-/* Whether the weight would reject a frame in a direction that the data have long left alone. */
-static inline bool si_frame_is_starved(const si_weights *weights, double leverage, double variance,
-                                       double decay) {
-  return leverage * weights->hunger > 1 && variance > 2 * decay * weights->base;
+/* Whether the default weight rejects a frame that lies far from the others in x. The fault may be
+ * the model's or the input's, which only the frame-by-frame form can tell. */
+static inline bool si_frame_is_in_doubt(const si_weights *weights, double leverage, double variance,
+                                        double decay) {
+  const double usual = decay * weights->base;
+  return weights->gains && leverage > usual && variance > 2 * usual;
 }
 
-/* Whether a frame can be learnt in a tile. One that is starved, shrinks P by more than nine digits,
- * or finds it broken, is left to the frame-by-frame form. False for NaN too. */
+/* Whether a frame can be learnt in a tile. One that is in doubt, shrinks P by more than nine
+ * digits, or finds it broken, is left to the frame-by-frame form. False for NaN too. */
 static inline bool si_frame_is_block_safe(const si_weights *weights, double leverage,
                                           double variance, double decay) {
-  const double wildest = 1e9;
-  return leverage >= 0 && leverage <= wildest * variance &&
-         !si_frame_is_starved(weights, leverage, variance, decay);
+  const double largest_ratio = 1e9;
+  return leverage >= 0 && leverage <= largest_ratio * variance &&
+         !si_frame_is_in_doubt(weights, leverage, variance, decay);
 }
 
 /* x'Px cannot be negative by more than rounding unless P is broken. False for NaN too. */

@@ -68,6 +68,25 @@ static inline double si_finite_or_zero(double value) {
   return isfinite(value) ? value : 0;
 }
 
+/* The user's constant term minus the estimator's, for one target's coefficients. */
+static inline double si_constant_offset(const si_shape *shape, const double *coefficients,
+                                        size_t target) {
+  double offset = shape->target_origin[target];
+  for (size_t j = 0; j + 1 < shape->terms; j++)
+    offset -= coefficients[j] * shape->term_origin[j];
+  return offset;
+}
+
+/* Writes one target's h[padded] to coefficients[n], in the user's coordinates. */
+static inline void si_export_coefficients(const si_shape *shape, const double *h, size_t target,
+                                          double *coefficients) {
+  const size_t n = shape->terms;
+  for (size_t j = 0; j < n; j++)
+    coefficients[j] = si_finite_or_zero(h[j]);
+  if (shape->constant)
+    coefficients[n - 1] = si_finite_or_zero(h[n - 1] + si_constant_offset(shape, h, target));
+}
+
 static inline si_block si_block_part(si_block block, unsigned first, unsigned count) {
   return (si_block){block.base + first, count};
 }

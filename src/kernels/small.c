@@ -75,10 +75,10 @@ SI_INLINE void project_small(int size, const small *s, elimination *e) {
   }
 }
 
-/* One vector of y - h'X, in two sums that halve the wait. */
+/* One vector of y - h'X, in two sums that halve the wait. NULL is a y of 0. */
 SI_INLINE si_doubles errors_small(int size, const small *s, const double *h, const double *y,
                                   ptrdiff_t frame) {
-  si_doubles halves[2] = {load(y + frame)};
+  si_doubles halves[2] = {y ? load(y + frame) : (si_doubles){0}};
   SI_UNROLL for (int j = 0; j < size; j++) {
     halves[j % 2] -= h[j] * load(s->terms[j] + frame);
   }
@@ -128,6 +128,7 @@ SI_INLINE unsigned learn_tile(int size, si_recursion *recursion, const double *f
   const size_t padded = si_round_up(size, SI_TILE);
   double *tiles = recursion->p->tiles;
   double *h = recursion->coefficients;
+  double *psi = recursion->sensitivity;
   double *errors = recursion->innovations->errors + recursion->innovations->count;
   _Alignas(64) double stored[SI_TILE][SMALL_TERMS];
   small s;
@@ -143,6 +144,10 @@ SI_INLINE unsigned learn_tile(int size, si_recursion *recursion, const double *f
     for (size_t o = 1; o < targets; o++)
       store(errors + o * SI_ERROR_STRIDE + k,
             errors_small(size, &s, h + o * padded, frames + shape->target_at[o], k));
+    for (size_t o = 0; psi && o < targets; o++)
+      store(recursion->innovations->slopes + recursion->innovations->count + o * SI_ERROR_STRIDE +
+                k,
+            -errors_small(size, &s, psi + o * padded, NULL, k));
   }
   begin_elimination(&e, recursion, weights, targets);
   SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
@@ -154,6 +159,8 @@ SI_INLINE unsigned learn_tile(int size, si_recursion *recursion, const double *f
   downdate_small(size, &s, tiles);
   for (size_t o = 0; o < targets; o++)
     step_small(size, &s, h + o * padded, errors + o * SI_ERROR_STRIDE);
+  for (size_t o = 0; psi && o < targets; o++)
+    step_small(size, &s, psi + o * padded, recursion->sensitivity_steps + o * SI_TILE);
   return safe;
 }
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Sums over frames, for the noise tracker, the guard and the reported levels. */
+/* Sums over frames, for the noise scale, the memory, anti-windup and the reported levels. */
 #include "kernels/functions.h"
 #include "kernels/lanes.h"
+#include "util/quantiser.h"
 
 double SI_KERNEL(si_energy)(const double *values, unsigned count) {
   si_doubles sum = {0};
@@ -62,7 +63,7 @@ double SI_KERNEL(si_least_step)(const double *values, unsigned count, double lea
   }
   if (sum_lanes(keep(1 + (si_doubles){0}, finer)) > 0)
     for (ptrdiff_t k = 0; k < count; k++)
-      least = si_finer_step(values[k] - values[k - 1], least);
+      least = si_least_step((values[k] - values[k - 1]) * (values[k] - values[k - 1]), least);
   return least;
 }
 
@@ -73,52 +74,115 @@ SI_INLINE si_doubles noise_share(const si_innovations *innovations, ptrdiff_t k,
   return variance / (variance + load(innovations->leverage + k));
 }
 
-si_digest SI_KERNEL(si_sum_innovations)(const si_innovations *innovations, unsigned target,
-                                        const si_limits *limits) {
+SI_INLINE si_doubles inverse_root(si_doubles v) {
+  double lanes[LANES];
+  store(lanes, v);
+  for (int lane = 0; lane < LANES; lane++)
+    lanes[lane] = 1 / sqrt(lanes[lane]);
+  return load(lanes);
+}
+
+/* e / sqrt(noise + max(the model's share, e^2 / clip)), as in the default weight's pivot. */
+SI_INLINE si_doubles scale_of(si_doubles squared, si_doubles share, const si_limits *limits) {
+  const si_doubles noise = limits->variance * share;
+  return inverse_root(
+      (noise + greater(limits->variance - noise, squared * share * (1 / limits->clip))) / share);
+}
+
+si_innovation_sums SI_KERNEL(si_sum_innovations)(const si_innovations *innovations, unsigned target,
+                                                 const si_limits *limits,
+                                                 const si_standardised *out) {
   enum {
     COUNT,
-    NEAR,
-    BELOW,
     INLIERS,
     INLIER_SUM,
-    WEIGHT,
-    SCATTER,
     RESPONSE,
+    WEIGHT,
+    RESIDUAL,
+    SCATTER,
+    STEP,
     FIELDS
   };
   const double *errors = innovations->errors + (size_t)target * SI_ERROR_STRIDE;
   const si_doubles one = (si_doubles){0} + 1;
   si_doubles sum[FIELDS] = {0};
-  si_doubles opening = {0};
+  si_doubles diffuse = {0};
   for (ptrdiff_t k = 0; k < innovations->count; k += LANES) {
     const si_doubles squared = load(errors + k) * load(errors + k);
     const si_doubles variance = load(innovations->variance + k);
     const si_doubles leverage = load(innovations->leverage + k);
     const lane_mask present = first_lanes(innovations->count - k);
-    const lane_mask opens = present & (leverage > limits->opening * variance);
+    const lane_mask opens = present & (leverage > limits->diffuse * variance);
     const lane_mask counted = present & ~opens;
+    const si_doubles share = noise_share(innovations, k, limits->usual);
+    const si_doubles z = squared * share;
     /* An error of exactly 0 is digital silence, not a measure of the noise. */
-    const lane_mask noisy = counted & (squared > 0);
-    const si_doubles z = squared * noise_share(innovations, k, limits->usual);
+    const lane_mask noisy = counted & (z > 0);
+    const lane_mask inlier = noisy & (z < limits->outlier);
     const si_doubles weight = 1 / variance;
-    sum[COUNT] += keep(one, noisy);
-    sum[NEAR] += keep(one, noisy & (z < limits->near));
-    sum[BELOW] += keep(limits->pivot / (z + limits->pivot), noisy);
-    sum[INLIERS] += keep(one, noisy & (z < limits->inlier));
-    sum[INLIER_SUM] += keep(z, noisy & (z < limits->inlier));
-    sum[WEIGHT] += keep(weight, counted);
+    const si_doubles inverse = 1 / (variance + leverage);
     const si_doubles silent = keep(one * limits->variance, squared + leverage == 0);
-    sum[SCATTER] += keep((squared + silent) * weight / (variance + leverage), counted);
-    sum[RESPONSE] += keep(weight * z, noisy & (z < limits->inlier));
-    opening += keep(one, opens);
+    const si_doubles scale = keep(scale_of(squared, share, limits), noisy);
+    sum[COUNT] += keep(one, noisy);
+    sum[INLIERS] += keep(one, inlier);
+    sum[INLIER_SUM] += keep(z, inlier);
+    sum[RESPONSE] += keep(weight * z, inlier);
+    sum[WEIGHT] += keep(weight, counted);
+    sum[RESIDUAL] += keep(squared * inverse, counted);
+    sum[SCATTER] += keep((squared + silent) * weight * inverse, counted);
+    sum[STEP] += keep(leverage * inverse, present);
+    diffuse += keep(one, opens);
+    store(out->squares + k, keep(z, noisy));
+    store(out->scales + k, scale);
+    store(out->standard + k, keep(load(errors + k) * scale, noisy));
   }
   double total[FIELDS];
   SI_UNROLL for (int field = 0; field < FIELDS; field += LANES) {
     store(total + field, sum_each(sum + field));
   }
-  return (si_digest){total[COUNT],   total[NEAR],       total[BELOW],
-                     total[INLIERS], total[INLIER_SUM], total[WEIGHT],
-                     total[SCATTER], total[RESPONSE],   sum_lanes(opening)};
+  return (si_innovation_sums){total[COUNT],    total[INLIERS], total[INLIER_SUM],
+                              total[RESPONSE], total[WEIGHT],  total[RESIDUAL],
+                              total[SCATTER],  total[STEP],    sum_lanes(diffuse)};
+}
+
+double SI_KERNEL(si_autocorrelate)(const double *values, unsigned count, double *totals) {
+  si_doubles lagged[SI_NOISE_LAGS] = {0};
+  si_doubles energy = {0};
+  for (ptrdiff_t k = 0; k < count; k += LANES) {
+    const si_doubles v = keep(load(values + k), first_lanes(count - k));
+    energy += v * v;
+    SI_UNROLL for (ptrdiff_t lag = 1; lag <= SI_NOISE_LAGS; lag++) {
+      lagged[lag - 1] += v * load(values + k - lag);
+    }
+  }
+  SI_UNROLL for (int lag = 0; lag < SI_NOISE_LAGS; lag += LANES) {
+    store(totals + lag, load(totals + lag) + sum_each(lagged + lag));
+  }
+  return sum_lanes(energy);
+}
+
+SI_INLINE si_doubles whiten(const double *values, const double *predictor) {
+  si_doubles white = load(values);
+  SI_UNROLL for (ptrdiff_t lag = 1; lag <= SI_NOISE_LAGS; lag++) {
+    white -= predictor[lag - 1] * load(values - lag);
+  }
+  return white;
+}
+
+si_score SI_KERNEL(si_whitened_score)(const si_standardised *errors, const double *slopes,
+                                      unsigned count, const double *predictor, double *scaled) {
+  si_doubles score = {0};
+  si_doubles information = {0};
+  for (ptrdiff_t k = 0; k < count; k += LANES)
+    store(scaled + k,
+          keep(load(slopes + k) * load(errors->scales + k), load(errors->scales + k) > 0));
+  for (ptrdiff_t k = 0; k < count; k += LANES) {
+    const si_doubles error = whiten(errors->standard + k, predictor);
+    const si_doubles slope = keep(whiten(scaled + k, predictor), first_lanes(count - k));
+    score += error * slope;
+    information += (error * slope) * (error * slope);
+  }
+  return (si_score){sum_lanes(score), sum_lanes(information)};
 }
 
 unsigned SI_KERNEL(si_count_beyond)(const si_innovations *innovations, const double *gains,

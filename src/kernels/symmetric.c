@@ -71,10 +71,14 @@ void si_symmetric_multiply(const si_symmetric *a, const double *vectors, unsigne
   a->kernels->multiply(a, vectors, count, out);
 }
 
-void si_symmetric_downdate(si_symmetric *a, const double *v, double scale) {
+void si_symmetric_defer(si_symmetric *a, const double *v, double scale) {
   if (a->waiting == SI_BLOCK && !a->borrowed)
     si_symmetric_flush(a);
   a->kernels->append(a, v, scale);
+}
+
+void si_symmetric_downdate(si_symmetric *a, const double *v, double scale) {
+  si_symmetric_defer(a, v, scale);
   if (!a->borrowed && (a->size <= LARGEST_DOWNDATED_AT_ONCE || a->waiting >= MOST_WAITING_ROWS))
     si_symmetric_flush(a);
 }

@@ -25,6 +25,9 @@ void si_symmetric_multiply(const si_symmetric *a, const double *vectors, unsigne
 /* Subtracts (scale v)(scale v)'. */
 void si_symmetric_downdate(si_symmetric *a, const double *v, double scale);
 
+/* The same for a matrix that is seldom read: the downdates wait until the panel is full. */
+void si_symmetric_defer(si_symmetric *a, const double *v, double scale);
+
 /* Applies the waiting downdates to A. */
 void si_symmetric_flush(si_symmetric *a);
 

@@ -18,6 +18,8 @@ const si_kernels SI_KERNEL(si_kernels) = {
     .levels = SI_KERNEL(si_measure_levels),
     .add_squares = SI_KERNEL(si_add_squares),
     .least_step = SI_KERNEL(si_least_step),
-    .digest = SI_KERNEL(si_sum_innovations),
+    .sum_innovations = SI_KERNEL(si_sum_innovations),
+    .autocorrelate = SI_KERNEL(si_autocorrelate),
+    .score = SI_KERNEL(si_whitened_score),
     .count_beyond = SI_KERNEL(si_count_beyond),
 };

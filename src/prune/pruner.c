@@ -26,7 +26,7 @@ typedef struct {
 
 typedef struct {
   const si_shape *shape;
-  const si_params *params;
+  const si_rls *dense;
   const si_kernels *kernels;
   si_equations equations;
   si_selector selector;
@@ -40,14 +40,14 @@ typedef struct {
   double shrinkage;     /* the recent mean of 1 / (1 + x'Px) */
   double shrinkage_sum; /* since the last epoch update, */
   double frames;        /* over this many */
-  unsigned restarts;    /* of the dense recursion, when it was last seen */
+  unsigned jumps;       /* of the dense recursion, when it was last seen */
 } si_pruner;
 
 static void *place(const si_rls *rls, si_arena *arena) {
   const si_shape *shape = rls->shape;
   const si_kernels *kernels = rls->kernels;
   si_pruner *pruner = si_arena_take(arena, 1, sizeof(si_pruner));
-  si_pruner placed = {.shape = shape, .params = rls->params, .kernels = kernels};
+  si_pruner placed = {.shape = shape, .dense = rls, .kernels = kernels};
   si_equations_place(&placed.equations, shape, kernels, arena);
   si_selector_place(&placed.selector, shape, kernels, arena);
   placed.coefficients =
@@ -65,6 +65,10 @@ static void *place(const si_rls *rls, si_arena *arena) {
   if (pruner)
     *pruner = placed;
   return pruner;
+}
+
+static double lambda_of(const si_pruner *pruner) {
+  return si_rls_forgetting(pruner->dense)->lambda;
 }
 
 static bool is_pruned(const target_state *target) {
@@ -90,7 +94,7 @@ static void publish_afresh(si_pruner *pruner, const double *dense) {
 
 static void reset(void *self, const si_rls *rls) {
   si_pruner *pruner = self;
-  pruner->restarts = rls->restarts;
+  pruner->jumps = rls->jumps;
   si_equations_reset(&pruner->equations);
   for (unsigned o = 0; o < pruner->shape->targets; o++) {
     target_state *target = &pruner->targets[o];
@@ -104,8 +108,8 @@ static void reset(void *self, const si_rls *rls) {
   publish_afresh(pruner, rls->coefficients);
 }
 
-static void follow_restart(si_pruner *pruner, const si_rls *rls) {
-  if (pruner->restarts != rls->restarts)
+static void follow_jump(si_pruner *pruner, const si_rls *rls) {
+  if (pruner->jumps != rls->jumps)
     reset(pruner, rls);
 }
 
@@ -142,7 +146,7 @@ static const double *coefficients(const void *self, const si_rls *rls) {
  * keeps x'Px up, they are only 1 + ln(1 + x'Px) / 2 times, so a memory not far above n makes it
  * understate the noise. Its own standard errors bear that, and a small fit's do not. */
 static double noise_correction(const si_pruner *pruner) {
-  const double steady = si_greater(pow(pruner->params->lambda, pruner->shape->terms), DBL_EPSILON);
+  const double steady = si_greater(pow(lambda_of(pruner), pruner->shape->terms), DBL_EPSILON);
   const double shrinkage = si_greater(pruner->shrinkage, steady);
   return 1 / (shrinkage * (1 - log(shrinkage) / 2));
 }
@@ -154,7 +158,8 @@ static void read_estimate(void *self, si_rls *rls, const si_estimate *estimate) 
   for (size_t o = 0; o < shape->targets; o++) {
     if (!is_pruned(&pruner->targets[o]))
       continue;
-    const double factor = si_noise_variance_factor(&rls->noise, &rls->innovations, o);
+    const double factor =
+        si_noise_estimate_of(&rls->noise, rls->params, &rls->innovations, o).factor;
     si_export_coefficients(shape, pruner->coefficients + o * shape->padded, o,
                            estimate->coefficients + o * shape->terms);
     si_subset_std_errors(&pruner->targets[o].subset,
@@ -200,7 +205,7 @@ static unsigned learn_tiles(void *self, si_rls *rls, si_block block, double *err
       double *own = target->cusum.passed ? reported : trial;
       target->cusum.dense_error += kernels->energy(reported, block.count);
       target->running =
-          si_subset_learn_block(&target->subset, block, variances, pruner->params->lambda, own);
+          si_subset_learn_block(&target->subset, block, variances, lambda_of(pruner), own);
       target->cusum.pruned_error += kernels->energy(own, block.count);
       target->cusum.output +=
           kernels->energy(block.base + pruner->shape->target_at[o], block.count);
@@ -217,14 +222,14 @@ static void learn_row(void *self, si_rls *rls, const double *x, const double *y,
   double *dense_errors = pruner->errors;
   rls->kernels->row_errors(rls->shape, rls->coefficients, x, y, dense_errors);
   si_rls_learn_row(rls, x, y, dense_errors, weighs_own_errors(rls) ? errors : dense_errors);
-  follow_restart(pruner, rls);
+  follow_jump(pruner, rls);
   const double variance = note_frame(pruner, &rls->innovations, rls->innovations.count - 1);
   for (size_t o = 0; o < pruner->shape->targets; o++) {
     target_state *target = &pruner->targets[o];
     if (target->running) {
       double own;
       target->running =
-          si_subset_learn_row(&target->subset, x, y[o], variance, pruner->params->lambda, &own);
+          si_subset_learn_row(&target->subset, x, y[o], variance, lambda_of(pruner), &own);
       target->cusum.pruned_error += own * own;
       target->cusum.dense_error += dense_errors[o] * dense_errors[o];
       target->cusum.output += y[o] * y[o];
@@ -239,8 +244,8 @@ static void preview(void *self, bool first, const double *x, const double *y, do
   si_pruner *pruner = self;
   for (size_t o = 0; o < pruner->shape->targets; o++)
     if (is_pruned(&pruner->targets[o]))
-      si_subset_preview(&pruner->targets[o].subset, first, x, y[o], variance,
-                        pruner->params->lambda, &errors[o]);
+      si_subset_preview(&pruner->targets[o].subset, first, x, y[o], variance, lambda_of(pruner),
+                        &errors[o]);
 }
 
 /* Epoch updates */
@@ -251,7 +256,10 @@ static bool reselect_target(si_pruner *pruner, const si_noise *noise, unsigned o
   si_selector *selector = &pruner->selector;
   /* gamma-bar picks frames by the pruned model's errors. That holds the kept terms in check, which
    * the dense variance counts on, and leaves the others free. */
-  const double freedom = pruner->params->gamma_bar != 0 ? 1 / si_noise_slackness(noise, o) : 1;
+  const double freedom =
+      pruner->dense->params->gamma_bar != 0
+          ? 1 / si_noise_estimate_of(noise, pruner->dense->params, NULL, o).inflation
+          : 1;
   target->running =
       si_select(selector, &pruner->equations, o, freedom, &target->support) < pruner->shape->terms;
   const bool steady = si_fit_support(selector, &pruner->equations, o, &target->support);
@@ -267,7 +275,7 @@ static void reselect(si_pruner *pruner, si_covariance *p, const si_noise *noise,
   const si_dense_fit fit = {
       .coefficients = dense,
       .variances = pruner->variances,
-      .retention = pow(pruner->params->lambda, schedule->age - schedule->selected_at),
+      .retention = pow(lambda_of(pruner), schedule->age - schedule->selected_at),
       .trust = pruner->trust,
   };
   sweep->sweeps = 0;
@@ -296,14 +304,14 @@ static si_concern concern(const si_pruner *pruner) {
 
 static unsigned epoch(const si_rls *rls) {
   return si_min(si_rls_epoch(rls),
-                si_schedule_longest_epoch(rls->shape->terms, rls->params->memory));
+                si_schedule_longest_epoch(rls->shape->terms, si_rls_forgetting(rls)->memory));
 }
 
 /* Anti-windup holds the coefficients at the pruned model's: the dense one's noise would pass for a
  * tap. */
 static double end_dense_epoch(si_pruner *pruner, si_rls *rls) {
   const double discount = si_rls_end_epoch(rls, pruner->coefficients);
-  follow_restart(pruner, rls);
+  follow_jump(pruner, rls);
   return discount;
 }
 
@@ -313,14 +321,14 @@ static void end_epoch(void *self, si_rls *rls) {
   si_covariance *p = &rls->p;
   const si_noise *noise = &rls->noise;
   const double *dense = rls->coefficients;
-  const si_params *params = pruner->params;
+  const si_params *params = rls->params;
   pruner->trust *= discount;
   pruner->shrinkage = (SHRINKAGE_FRAMES * pruner->shrinkage + pruner->shrinkage_sum) /
                       (SHRINKAGE_FRAMES + pruner->frames);
   const double unit = p->decay * noise_correction(pruner);
   for (unsigned o = 0; o < pruner->shape->targets; o++) {
     target_state *target = &pruner->targets[o];
-    pruner->variances[o] = unit * si_noise_variance_factor(noise, NULL, o);
+    pruner->variances[o] = unit * si_noise_estimate_of(noise, params, NULL, o).factor;
     if (!target->running)
       continue;
     si_subset_discount(&target->subset, discount);
@@ -329,8 +337,9 @@ static void end_epoch(void *self, si_rls *rls) {
   pruner->schedule.age += pruner->frames;
   pruner->shrinkage_sum = pruner->frames = 0;
   /* A shorter memory than that cannot tell a term from noise either. */
-  if (noise->age >= FEWEST_NOISE_FRAMES && params->memory >= FEWEST_NOISE_FRAMES &&
-      si_schedule_is_due(&pruner->schedule, pruner->shape->terms, params->lambda, concern(pruner)))
+  if (noise->age >= FEWEST_NOISE_FRAMES && si_rls_forgetting(rls)->memory >= FEWEST_NOISE_FRAMES &&
+      si_schedule_is_due(&pruner->schedule, pruner->shape->terms, lambda_of(pruner),
+                         concern(pruner)))
     reselect(pruner, p, noise, dense);
   publish_afresh(pruner, dense);
 }

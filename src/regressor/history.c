@@ -10,6 +10,8 @@
 /* A channel that is that large from its first value gets room above it, up to the markers. */
 #define ROOM_ABOVE_FIRST 1e6
 #define LARGEST_LIMIT 1e29
+/* An origin this many times its signal costs four digits of P. */
+#define FAR_ORIGIN 100.0
 
 enum {
   /* Frames between two moves of the history to the start of its line; at least its depth. */
@@ -18,9 +20,9 @@ enum {
   OVERRUN = SI_BLOCK,
 };
 
-/* An estimator may return to the start of a tile, and read a tile back. */
+/* An estimator may return to the start of an epoch, or read a tile back from that of a tile. */
 unsigned si_history_kept(const si_history *history) {
-  return history->depth + 2 * SI_TILE;
+  return history->depth + SI_BLOCK;
 }
 
 static unsigned read_inputs(const sysident_layout *layout) {
@@ -173,6 +175,23 @@ bool si_history_start(si_history *history, si_source source, size_t frame) {
   share_origins(history);
   history->started = true;
   return true;
+}
+
+bool si_history_move_origins(si_history *history, si_source source, size_t frame) {
+  bool moved = false;
+  for (size_t i = 0; i < history->line_count; i++) {
+    si_line *line = &history->lines[i];
+    const double value = value_at(history, source, i, frame);
+    if (!(FAR_ORIGIN * fabs(value) < fabs(line->origin)))
+      continue;
+    for (size_t k = 0; k < history->position; k++)
+      history->values[i * history->capacity + k] =
+          history->values[i * history->capacity + k] + line->origin - value;
+    line->origin = value;
+    moved = true;
+  }
+  share_origins(history);
+  return moved;
 }
 
 static void move_to_start(si_history *history) {

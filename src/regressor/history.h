@@ -81,6 +81,14 @@ void si_history_clear(si_history *history);
 /* Takes the origins from this frame, which is the next to be pushed. False if it is not usable. */
 bool si_history_start(si_history *history, si_source source, size_t frame);
 
+/* Before the second push: takes any origin from this frame that is far nearer zero there. Returns
+ * whether one has moved. */
+bool si_history_move_origins(si_history *history, si_source source, size_t frame);
+
+static inline si_block si_history_latest(const si_history *history) {
+  return (si_block){history->values + history->position - 1, 1};
+}
+
 /* Appends up to SI_BLOCK frames from `first`, and returns them. */
 si_block si_history_push(si_history *history, si_source source, size_t first, unsigned count,
                          si_frame_marks *marks);

@@ -13,8 +13,8 @@
  * problems alone, so on well-excited input the recursion stays exactly the literal one.
  *
  * A run of coefficients that the data never determined has no value worth holding. It gets a prior
- * of zero instead, as wide as its natural gain, which keeps a response clean outside the band of
- * its input. */
+ * * instead, of zero or of the model before a change, as wide as its natural gain, which keeps a
+ * response clean outside the band of its input. */
 #pragma once
 
 #include "rls/covariance.h"
@@ -22,14 +22,18 @@
 
 typedef struct {
   const si_shape *shape;
-  si_powers powers;     /* whose windows end at the checks */
-  double *lowest;       /* [n]: of P's diagonal */
-  bool *determined;     /* [runs]: the data have pinned its coefficients down */
-  double *column;       /* [padded] */
-  double *unit;         /* [padded]: zero between uses */
-  double *steps;        /* [m] */
-  double checked_decay; /* P's decay at the last check */
-  double peak_weight;   /* of the remembered frames */
+  si_powers powers;             /* whose windows end at the checks */
+  double *lowest;               /* [n]: of P's diagonal */
+  bool *determined;             /* [runs]: the data have pinned its coefficients down */
+  double *column;               /* [padded] */
+  double *unit;                 /* [padded]: zero between uses */
+  double *steps;                /* [m] */
+  double checked_decay;         /* P's decay at the last check */
+  bool underexcited;            /* at the last check, the input had yet to determine some run */
+  double *prior_mean;           /* [m][padded]: where undetermined coefficients are pulled to */
+  double unexplained;           /* frames for which a loud target has had no loud input */
+  unsigned pseudo_measurements; /* a running count */
+  double peak_weight;           /* of the remembered frames */
 
 } si_antiwindup;
 
@@ -41,19 +45,26 @@ void si_antiwindup_reset(si_antiwindup *antiwindup);
 
 void si_antiwindup_archive(si_antiwindup *antiwindup, si_archive *archive);
 
-/* Ends P's factored start. Coefficients that it left diffuse and meaningless are pulled to zero. */
-void si_antiwindup_end_start(si_antiwindup *antiwindup, si_covariance *p, double *coefficients,
-                             const si_noise *noise);
+/* The recursion, as a check sees it. Variances are in the stored P's unit. */
+typedef struct {
+  si_covariance *p;
+  double *coefficients;
+  const double *anchor; /* [m][padded]: where coefficients are held; it may be they themselves */
+  const si_noise *noise;
+  const si_params *params;
+  const si_forgetting *forgetting;
+} si_inspection;
 
-/* What x'Px would be, in the stored unit, if P were diagonal and at its lowest. */
-double si_antiwindup_least_leverage(const si_antiwindup *antiwindup, const si_noise *noise,
-                                    const double *x);
+/* Ends P's factored start. Coefficients that it left diffuse and meaningless are pulled to their
+ * prior mean. */
+void si_antiwindup_end_start(si_antiwindup *antiwindup, const si_inspection *check);
 
 /* Whether P may have grown enough since the last check to need another. */
 bool si_antiwindup_is_due(const si_antiwindup *antiwindup, const si_covariance *p,
                           const si_params *params);
 
-/* Brings P under its ceilings, by pseudo-measurements of anchor[m][padded], which may be the
- * coefficients themselves. False if it turns out to be broken. */
-bool si_antiwindup_check(si_antiwindup *antiwindup, si_covariance *p, double *coefficients,
-                         const double *anchor, const si_noise *noise, const si_params *params);
+/* Brings P under its ceilings. False if it turns out to be broken. */
+bool si_antiwindup_check(si_antiwindup *antiwindup, const si_inspection *check);
+
+/* Forgets the powers too: what was taken for a pause has turned out to be the plant's new input. */
+void si_antiwindup_release(si_antiwindup *antiwindup);

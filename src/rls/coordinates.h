@@ -14,16 +14,17 @@ typedef struct {
   const double *covariance;   /* [n][n] */
 } si_start;
 
-/* The same, to be written. Only the covariance may be NULL. */
+/* The same, to be written. The last three may be NULL. */
 typedef struct {
   double *coefficients, *std_errors, *noise, *covariance;
+  bool *white;        /* [m]: the errors pass a test of whiteness */
+  bool *undetermined; /* [n]: the data do not pin the term down */
 } si_estimate;
 
 /* Starts again, from zero if `start` is NULL. The counts run on. */
 void si_rls_reset(si_rls *rls, const si_start *start);
 
-void si_rls_read(si_rls *rls, const si_estimate *estimate);
+/* Starts again with no prior, from coefficients[m][padded] as another recursion has them. */
+void si_rls_reset_to(si_rls *rls, const double *coefficients);
 
-/* Writes one target's h[padded] to coefficients[n], in the user's coordinates. */
-void si_export_coefficients(const si_shape *shape, const double *h, size_t target,
-                            double *coefficients);
+void si_rls_read(si_rls *rls, const si_estimate *estimate);

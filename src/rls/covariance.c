@@ -17,6 +17,7 @@ enum {
 /* x'Px of the first frame, for each form. */
 #define FACTORED_DIFFUSENESS 1e14
 #define PLAIN_DIFFUSENESS 1e8
+
 /* Collinear terms leave the factored form with a variance of at most this over their information.
  */
 #define LARGEST_INFLATION 1e10
@@ -33,6 +34,7 @@ void si_covariance_place(si_covariance *p, const si_shape *shape, const si_kerne
   *p = (si_covariance){.shape = shape};
   si_symmetric_place(&p->matrix, kernels, shape->terms, arena);
   p->excited = si_arena_take(arena, n, sizeof(bool));
+  p->prior = si_arena_take(arena, n, sizeof(double));
   if (!starts_factored(shape))
     return;
   p->unit = si_arena_take(arena, n * n, sizeof(double));
@@ -45,6 +47,7 @@ void si_covariance_reset(si_covariance *p) {
   const size_t n = p->shape->terms;
   si_symmetric_clear(&p->matrix);
   memset(p->excited, 0, n * sizeof(bool));
+  memset(p->prior, 0, n * sizeof(double));
   p->unexcited = p->shape->terms;
   p->decay = 1;
   p->factored_left = p->unit ? 2 * p->shape->terms + FACTORED_MARGIN : 0;
@@ -62,6 +65,7 @@ void si_covariance_archive(si_covariance *p, si_archive *archive) {
   si_symmetric_archive(&p->matrix, archive);
   si_archive_real(archive, &p->decay);
   si_archive_flags(archive, p->excited, n);
+  si_archive_reals(archive, p->prior, n);
   p->unexcited = 0;
   for (size_t j = 0; j < n; j++)
     p->unexcited += !p->excited[j];
@@ -99,7 +103,7 @@ void si_covariance_excite(si_covariance *p, const double *x) {
       peak = si_greater(peak, fabs(x[j]));
     for (unsigned j = run->first; j < end && peak > SMALLEST_VALUE; j++)
       if (!p->excited[j])
-        set_term_prior(p, j, diffuseness / (peak * peak));
+        set_term_prior(p, j, p->prior[j] = diffuseness / (peak * peak));
   }
 }
 
@@ -190,6 +194,18 @@ static double factored_entry(const si_covariance *p, size_t row, size_t column) 
 double si_covariance_get(const si_covariance *p, unsigned row, unsigned column) {
   return p->factored_left ? factored_entry(p, si_max(row, column), si_min(row, column))
                           : si_symmetric_get(&p->matrix, row, column);
+}
+
+void si_covariance_export_diagonal(si_covariance *p, double *diagonal, double *column) {
+  const si_shape *shape = p->shape;
+  double constant = 0;
+  if (shape->constant) {
+    for (size_t j = 0; j < shape->padded; j++)
+      diagonal[j] = j + 1 == shape->terms ? 1 : -shape->term_origin[j];
+    constant = si_covariance_gain(p, diagonal, 1, column);
+  }
+  for (unsigned j = 0; j < shape->terms; j++)
+    diagonal[j] = shape->constant && j + 1 == shape->terms ? constant : si_covariance_get(p, j, j);
 }
 
 static void multiply_factors(const si_covariance *p, si_symmetric *product) {

@@ -18,8 +18,9 @@ typedef struct {
   unsigned unexcited; /* terms */
   bool *excited;      /* [n] */
   unsigned
-      factored_left;   /* updates that the factored form still wants, plus 1; 0 once it is over */
-  double *unit;        /* U: [column][row]; NULL for a problem that is never factored */
+      factored_left; /* updates that the factored form still wants, plus 1; 0 once it is over */
+  double *prior; /* [n]: the least variance that was ever assumed for a term; 0 if it was given */
+  double *unit;  /* U: [column][row]; NULL for a problem that is never factored */
   double *diagonal;    /* D: [n] */
   double *projected;   /* U'x of the latest gain: [n] */
   double *information; /* the sum of x^2 / variance while factored: [n] */
@@ -52,6 +53,10 @@ double si_covariance_update(si_covariance *p, const double *x, const double *gai
 
 /* An entry of the stored matrix. */
 double si_covariance_get(const si_covariance *p, unsigned row, unsigned column);
+
+/* diagonal[padded] = the stored matrix's, in the user's coordinates, where the constant term is the
+ * prediction at their origin. column[padded] = that term's covariances with the others. */
+void si_covariance_export_diagonal(si_covariance *p, double *diagonal, double *column);
 
 /* Writes P itself, without the decay, to a matrix of its size. */
 void si_covariance_copy(si_covariance *p, si_symmetric *copy);

@@ -8,7 +8,7 @@
 #include "rls/coordinates.h"
 
 typedef struct {
-  /* Returns `self`, which is NULL while the arena only counts. */
+  /* Returns `self`, which is NULL while the arena only counts. `rls` stays where it is. */
   void *(*place)(const si_rls *rls, si_arena *arena);
   /* The recursion has been reset, or replaced by another. */
   void (*reset)(void *self, const si_rls *rls);

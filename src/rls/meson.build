@@ -2,9 +2,11 @@ core_sources += files(
   'antiwindup.c',
   'coordinates.c',
   'covariance.c',
+  'error-bars.c',
   'learner.c',
   'preview.c',
   'recursion.c',
+  'rejected.c',
   'rls.c',
   'update.c',
 )

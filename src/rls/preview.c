@@ -25,8 +25,10 @@ double si_preview_step(si_preview *preview, const si_shape *shape, const si_weig
   kernels->row_errors(shape, preview->coefficients, x, y, errors);
 
   preview->decay *= lambda;
-  const double variance = si_frame_variance(weights, preview->decay, errors, shape->targets);
+
   const double leverage = si_compute_gain(&preview->p, x, 1, preview->gain);
+  const double variance =
+      si_frame_variance(weights, 0, preview->decay, errors, shape->targets, leverage);
   if (!si_frame_is_block_safe(weights, leverage, variance, preview->decay))
     return 0;
   const double inverse = si_update_covariance(&preview->p, preview->gain, leverage, variance);

@@ -6,12 +6,11 @@
 
 #include <string.h>
 
-/* Low enough for a plant whose sign has flipped, where the error is twice the output. */
-#define ANSWERED_SHARE 0.2
-/* P has grown in a frame's direction if it is this many times its lowest. */
-#define STARVED_GROWTH 10.0
-/* A frame with less than a third of the usual weight. */
-#define OUTLYING_VARIANCE 3.0
+/* Without its excessive terms, the model would make this share of a glitch's squared error at most.
+ */
+#define GLITCH_SHARE 0.25
+/* And no more than those terms make at their usual level, give or take this share. */
+#define GLITCH_TOLERANCE 0.01
 
 /* Whether epsilon or beta acts. They wait for a model that is worth making sparse. */
 static bool is_sparse(const si_rls *rls) {
@@ -67,10 +66,11 @@ static void shift_coefficients(si_rls *rls, double inverse) {
     for (size_t j = 0; j < padded; j++)
       shift[j] = half_penalty / decay * (overlap * gain[j] - shift[j]);
     const double cost = -half_penalty * kernels->dot(gradient, shift, shape->padded);
-    const double share = si_noise_known(noise)
-                             ? si_shift_share(shape, rls->params, h, shift, cost,
-                                              decay * si_noise_variance_factor(noise, NULL, o))
-                             : 1;
+    const double share =
+        si_noise_known(noise)
+            ? si_shift_share(shape, rls->params, h, shift, cost,
+                             decay * si_noise_estimate_of(noise, rls->params, NULL, o).factor)
+            : 1;
     for (size_t j = 0; j < padded; j++)
       rls->shifted[o * padded + j] = h[j] + share * shift[j];
   }
@@ -87,32 +87,70 @@ static const double *absorb_offset(si_rls *rls, const double *errors) {
   return rls->steps;
 }
 
-/* Where the data have long said nothing, as between the clicks or edges of a probe, a large error
- * is the model's. It is a glitch of the input only if the output does not answer and P has not
- * grown. */
-static bool model_is_to_blame(const si_rls *rls, const double *x, const double *y,
-                              const double *errors) {
-  const unsigned m = rls->shape->targets;
-  return si_squared_norm(y, 1, m) > ANSWERED_SHARE * si_squared_norm(errors, 1, m) ||
-         rls->leverage >
-             STARVED_GROWTH * si_antiwindup_least_leverage(&rls->antiwindup, &rls->noise, x);
+/* Whether the errors are what the model makes of those terms that lie far above their usual level:
+ * an input that the plant has not answered. */
+static bool is_glitch(const si_rls *rls, const double *x, const double *errors, size_t stride) {
+  const si_shape *shape = rls->shape;
+  double unexplained = 0, whole = 0, ordinary = SI_TRIM_LIMIT * rls->noise.excess;
+  for (size_t o = 0; o < shape->targets; o++) {
+    const double *h = rls->coefficients + o * shape->padded;
+    const si_excess excess = si_powers_excess(&rls->antiwindup.powers, h, x);
+    const double error = errors[o * stride], rest = error + excess.part;
+    ordinary += rls->noise.gains[o] * excess.ordinary;
+    unexplained += rls->noise.gains[o] * rest * rest;
+    whole += rls->noise.gains[o] * error * error;
+  }
+  return unexplained < si_lesser(ordinary + GLITCH_TOLERANCE * whole, GLITCH_SHARE * whole);
 }
 
 /* Forgets, and returns the frame's measurement variance. */
-static double weigh(si_rls *rls, const double *x, const double *y, const double *errors) {
-  const si_params *params = rls->params;
-  const si_weights weights = si_noise_weights(&rls->noise);
-  const double decay = rls->p.decay * params->lambda;
-  const double variance = si_frame_variance(&weights, decay, errors, rls->shape->targets);
-  rls->p.decay = decay;
-  if (si_frame_is_starved(&weights, rls->leverage, variance, decay) &&
-      model_is_to_blame(rls, x, y, errors))
-    return decay * weights.base;
+static double weigh(si_rls *rls, const double *x, const double *errors) {
+  const si_weights weights = si_rls_weights(rls);
+  const double before = rls->p.decay, decay = before * si_rls_forgetting(rls)->lambda;
+  double variance = si_frame_variance(&weights, rls->innovations.count, decay, errors,
+                                      rls->shape->targets, rls->leverage);
+  /* Far from the other frames the model is only an extrapolation, so its error counts for less. */
+  if (si_frame_is_in_doubt(&weights, rls->leverage, variance, decay) &&
+      !is_glitch(rls, x, errors, 1)) {
+    variance = decay * weights.base *
+               (1 + (variance + rls->leverage) / (decay * weights.base + rls->leverage));
+    si_powers_accept(&rls->antiwindup.powers, x);
+  }
   /* Every outlier is selected, and few other frames are. They must not use up the memory. */
-  if (weights.gains && variance > OUTLYING_VARIANCE * decay * weights.base &&
-      si_rls_threshold(rls) >= 0)
-    rls->p.decay /= params->lambda;
+  const bool outlier = weights.gains && SI_LEAST_KEPT_WEIGHT * variance > decay * weights.base;
+  rls->p.decay = outlier && si_rls_threshold(rls) >= 0 ? before : decay;
   return variance;
+}
+
+/* psi += gain (the error that the update leaves - x'psi) / pivot. */
+static void update_sensitivity(si_rls *rls, const double *x, const double *errors, double variance,
+                               double inverse) {
+  const si_shape *shape = rls->shape;
+  for (size_t o = 0; o < shape->targets; o++) {
+    const double slope =
+        rls->kernels->dot(rls->memory.sensitivity + o * shape->padded, x, shape->padded);
+    rls->innovations.slopes[o * SI_ERROR_STRIDE + rls->innovations.count] = slope;
+    rls->slopes[o] = variance * inverse * errors[o] - slope;
+  }
+  rls->kernels->add_outer(shape, rls->memory.sensitivity, rls->slopes, inverse, rls->gains);
+}
+
+void si_rls_keep_rejected(si_rls *rls, double lost, const double *x, const double *y,
+                          const double *errors, size_t stride) {
+  const si_weighted_fit fit = si_rls_fit(rls);
+  if (!is_glitch(rls, x, errors, stride))
+    si_rejected_add(&rls->rejected, &fit, lost, x, y, errors, stride);
+}
+
+static bool keeps_rejected(const si_rls *rls, size_t frame) {
+  return si_frame_is_rejected(&rls->innovations, frame) && si_params_weigh_by_noise(rls->params) &&
+         !rls->variances;
+}
+
+static void keep_rejected(si_rls *rls, size_t frame, const double *x, const double *y) {
+  const si_innovations *innovations = &rls->innovations;
+  si_rls_keep_rejected(rls, 1 / innovations->decay[frame] - 1 / innovations->variance[frame], x, y,
+                       innovations->errors + frame, SI_ERROR_STRIDE);
 }
 
 static void record(si_rls *rls, const double *errors, size_t stride, double variance,
@@ -139,7 +177,8 @@ void si_rls_learn_row(si_rls *rls, const double *x, const double *y, const doubl
     si_rls_restart(rls);
     si_rls_leverage(rls, x);
   }
-  if (rls->offset_unknown)
+  const bool first = rls->offset_unknown;
+  if (first)
     weighed = errors = absorb_offset(rls, errors);
   const bool sparse = is_sparse(rls);
   const double *regressor = sparse ? rls->vectors : x;
@@ -149,17 +188,21 @@ void si_rls_learn_row(si_rls *rls, const double *x, const double *y, const doubl
   rls->fresh = false;
   if (sparse)
     rls->kernels->row_errors(shape, rls->coefficients, regressor, y, rls->steps);
-  const double variance = weigh(rls, x, y, weighed);
+  /* That error of 0 is no fit. eta would pin the constant term to it for good. */
+  const double variance =
+      weigh(rls, x, weighed) + (first && rls->params->eta > 0 ? rls->leverage : 0);
   const double leverage = si_greater(rls->leverage, 0);
   const double inverse = si_covariance_update(p, regressor, rls->gains, leverage, variance);
   rls->kernels->add_outer(shape, rls->coefficients, sparse ? rls->steps : errors, inverse,
                           rls->gains);
+  if (si_rls_tunes_memory(rls))
+    update_sensitivity(rls, regressor, sparse ? rls->steps : errors, variance, inverse);
   rls->has_shift = sparse && rls->params->beta > 0;
   if (rls->has_shift)
     shift_coefficients(rls, inverse);
   record(rls, weighed, 1, variance, leverage);
-  for (si_change_kind kind = 0; kind < SI_CHANGE_KINDS; kind++)
-    si_change_observe_row(&rls->changes[kind], x, y, &rls->innovations, &rls->noise);
+  if (keeps_rejected(rls, rls->innovations.count - 1))
+    keep_rejected(rls, rls->innovations.count - 1, regressor, y);
   rls->updates++;
 }
 
@@ -172,9 +215,11 @@ static si_recursion block_recursion(si_rls *rls) {
   return (si_recursion){.shape = rls->shape,
                         .p = &rls->p.matrix,
                         .coefficients = rls->coefficients,
-                        .lambda = rls->params->lambda,
+                        .sensitivity = si_rls_tunes_memory(rls) ? rls->memory.sensitivity : NULL,
+                        .sensitivity_steps = rls->memory.steps,
+                        .lambda = si_rls_forgetting(rls)->lambda,
                         .decay = rls->p.decay,
-                        .weights = si_noise_weights(&rls->noise),
+                        .weights = si_rls_weights(rls),
                         .innovations = &rls->innovations};
 }
 
@@ -188,8 +233,12 @@ unsigned si_rls_learn_tiles(si_rls *rls, si_block block) {
     return 0;
   rls->has_shift = rls->fresh = false;
   rls->updates += block.count;
-  for (si_change_kind kind = 0; kind < SI_CHANGE_KINDS; kind++)
-    si_change_observe_block(&rls->changes[kind], block, &rls->innovations, &rls->noise);
+  for (size_t k = 0, frame = rls->innovations.count - block.count; k < block.count; k++, frame++) {
+    if (keeps_rejected(rls, frame)) {
+      rls->kernels->gather(rls->shape, block.base + k, rls->row, rls->steps);
+      keep_rejected(rls, frame, rls->row, rls->steps);
+    }
+  }
   return block.count;
 }
 

@@ -19,6 +19,11 @@ void si_rls_pass_over(si_rls *rls, const double *errors, size_t stride);
 void si_rls_learn_row(si_rls *rls, const double *x, const double *y, const double *errors,
                       const double *weighed);
 
+/* Keeps a frame for the check against least squares (rejected.h), unless its input has a glitch.
+ * Learning does so itself, but not for given weights. */
+void si_rls_keep_rejected(si_rls *rls, double lost, const double *x, const double *y,
+                          const double *errors, size_t stride);
+
 /* Whether the block kernel may take the tile that begins with these frames. */
 bool si_rls_takes_tile(const si_rls *rls, si_block tile);
 

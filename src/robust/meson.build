@@ -1,6 +1,7 @@
 core_sources += files(
-  'change.c',
+  'memory.c',
   'noise.c',
-  'opening.c',
   'power.c',
+  'scale.c',
+  'whiteness.c',
 )

@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "robust/power.h"
 
+#include "util/quantiser.h"
+
 #include <string.h>
 
 /* The model explains a target if the noise is under this share of its power. */
 #define EXPLAINED_SHARE 0.5
 #define LOUD_SHARE 0.01
+/* Five times the root mean square, which noise and speech do not reach. */
+#define EXCESSIVE_POWER 25.0
 
 static size_t signal_count(const si_shape *shape) {
   return (size_t)shape->run_count + shape->targets;
@@ -56,7 +60,8 @@ void si_powers_observe_row(si_powers *powers, const double *x, const double *y) 
   for (unsigned o = 0; o < shape->targets; o++, squares += SI_TILE) {
     si_signal_power *target = &powers->targets[o];
     *squares += y[o] * y[o];
-    target->least_step = si_finer_step(y[o] - target->latest, target->least_step);
+    target->least_step =
+        si_least_step((y[o] - target->latest) * (y[o] - target->latest), target->least_step);
     target->latest = y[o];
   }
   powers->recent++;
@@ -74,19 +79,19 @@ static double take_energy(si_powers *powers, size_t signal) {
   return energy;
 }
 
-bool si_powers_collect(si_powers *powers, si_noise *noise) {
+void si_powers_collect(si_powers *powers, si_noise *noise) {
   const si_shape *shape = powers->shape;
-  const unsigned inputs = shape->run_count - shape->constant;
   const double per_frame = 1.0 / si_max(powers->recent, 1);
-  bool loud = inputs == 0;
   for (unsigned r = 0; r < shape->run_count; r++)
-    loud |= si_power_is_loud(&powers->runs[r], take_energy(powers, r) * per_frame) && r < inputs;
-  for (unsigned o = 0; o < shape->targets; o++)
-    si_noise_observe(noise, o, take_energy(powers, shape->run_count + o), powers->recent,
-                     powers->targets[o].least_step);
+    take_energy(powers, r);
+  for (unsigned o = 0; o < shape->targets; o++) {
+    si_signal_power *target = &powers->targets[o];
+    const double before = target->epoch_power;
+    target->epoch_power = take_energy(powers, shape->run_count + o) * per_frame;
+    si_noise_observe(noise, o, si_lesser(before, target->epoch_power), target->least_step);
+  }
   powers->frames += powers->recent;
   powers->recent = 0;
-  return loud;
 }
 
 /* Takes the geometric mean of the targets' noise. Returns whether the model explains any of them.
@@ -97,7 +102,7 @@ static bool measure_noise(si_powers *powers, const si_noise *noise) {
   unsigned sounding = 0;
   for (unsigned o = 0; o < powers->shape->targets; o++) {
     const double power = powers->targets[o].power;
-    const double level = noise->targets[o].level;
+    const double level = noise->targets[o].fast;
     explained |= level < EXPLAINED_SHARE * power;
     if (power > 0) {
       log_noise += log(si_greater(level, power / SI_HIGHEST_SNR));
@@ -115,6 +120,7 @@ void si_powers_close_window(si_powers *powers, const si_noise *noise) {
     const double power = signal->energy / powers->frames;
     signal->power = si_lesser(power, signal->last_power);
     signal->last_power = power;
+    signal->total += signal->energy;
     signal->energy = 0;
   }
   powers->age += powers->frames;
@@ -135,4 +141,67 @@ void si_powers_close_window(si_powers *powers, const si_noise *noise) {
 double si_powers_when_loud(const si_powers *powers, const si_signal_power *signal) {
   const double lowered = signal->peak_snr * powers->noise;
   return si_greater(signal->power, lowered > 0 ? si_lesser(lowered, signal->peak) : signal->peak);
+}
+
+bool si_powers_outlast_inputs(const si_powers *powers, const si_noise *noise) {
+  bool faint = false;
+  bool unexplained = false;
+  for (const si_signal_power *run = powers->runs; run < powers->targets; run++)
+    faint |= run->power > 0 && !si_power_is_loud(run, run->power);
+  for (unsigned o = 0; o < powers->shape->targets; o++) {
+    const si_signal_power *target = &powers->targets[o];
+    unexplained |= si_power_is_loud(target, target->power) &&
+                   noise->targets[o].usual > LOUD_SHARE * target->power;
+  }
+  return faint && unexplained;
+}
+
+static double total_energy(const si_powers *powers, size_t signal) {
+  double energy = powers->runs[signal].total + powers->runs[signal].energy;
+  for (size_t lane = 0; lane < SI_TILE; lane++)
+    energy += powers->squares[signal * SI_TILE + lane];
+  return energy;
+}
+
+double si_powers_natural_gain(const si_powers *powers, size_t run, size_t target) {
+  const si_shape *shape = powers->shape;
+  const double input = total_energy(powers, run),
+               output = total_energy(powers, shape->run_count + target);
+  if (input > 0)
+    return output / input;
+  /* A signal that has stayed at its origin is measured from zero. */
+  const double from = shape->term_origin[shape->runs[run].first], to = shape->target_origin[target];
+  return si_finite_or_zero((output / (powers->age + powers->frames + powers->recent) + to * to) /
+                           (from * from));
+}
+
+/* A square; 0 before anything is known. The first sound of an input that was silent is no glitch.
+ */
+static double largest_ordinary(const si_powers *powers, const si_signal_power *signal) {
+  const double power = signal->peak > 0 ? signal->peak : signal->last_power;
+  if (power == 0 && powers->age > 0)
+    return INFINITY;
+  return si_greater(EXCESSIVE_POWER * power, SI_RAISED * signal->answered);
+}
+
+void si_powers_accept(si_powers *powers, const double *x) {
+  const si_shape *shape = powers->shape;
+  for (unsigned r = 0; r < shape->run_count; r++)
+    for (unsigned j = shape->runs[r].first; j < shape->runs[r].first + shape->runs[r].count; j++)
+      powers->runs[r].answered = si_greater(x[j] * x[j], powers->runs[r].answered);
+}
+
+si_excess si_powers_excess(const si_powers *powers, const double *h, const double *x) {
+  const si_shape *shape = powers->shape;
+  si_excess excess = {0};
+  for (unsigned r = 0; r < shape->run_count - shape->constant; r++) {
+    const double limit = largest_ordinary(powers, &powers->runs[r]);
+    for (unsigned j = shape->runs[r].first; j < shape->runs[r].first + shape->runs[r].count; j++) {
+      if (x[j] * x[j] <= limit)
+        continue;
+      excess.part += h[j] * x[j];
+      excess.ordinary += limit > 0 ? h[j] * h[j] * limit : INFINITY;
+    }
+  }
+  return excess;
 }

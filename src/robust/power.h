@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* How loud each input and target is, and has been. The guard measures P against this. */
+/* How loud each input and target is, and has been. Anti-windup measures P against this. */
 #pragma once
 
 #include "robust/noise.h"
@@ -13,7 +13,10 @@ typedef struct {
   double power;      /* the lesser of the last two windows', so that one wild sample is ignored */
   double peak;
   double latest, least_step; /* targets only: a value, and the least square of a change */
-  double peak_snr;           /* the peak of power over the noise */
+  double epoch_power;        /* targets only: in the latest epoch */
+  double total;              /* the energy of the windows before this one */
+  double answered; /* inputs only: the largest square that the outputs have clearly answered */
+  double peak_snr; /* the peak of power over the noise */
 } si_signal_power;
 
 typedef struct {
@@ -38,9 +41,8 @@ void si_powers_archive(si_powers *powers, si_archive *archive);
 void si_powers_observe_block(si_powers *powers, si_block block, unsigned clock);
 void si_powers_observe_row(si_powers *powers, const double *x, const double *y);
 
-/* At each epoch update: tells the noise of its targets' energy. Returns whether some input has been
- * loud since the last one. */
-bool si_powers_collect(si_powers *powers, si_noise *noise);
+/* At each epoch update: tells the noise of its targets' power. */
+void si_powers_collect(si_powers *powers, si_noise *noise);
 
 /* Ends a window, and raises the peaks. */
 void si_powers_close_window(si_powers *powers, const si_noise *noise);
@@ -50,3 +52,21 @@ double si_powers_when_loud(const si_powers *powers, const si_signal_power *signa
 
 /* Whether a signal is within 20 dB of its peak. */
 bool si_power_is_loud(const si_signal_power *signal, double power);
+
+/* Whether some target is loud and unexplained, and some input faint but not silent. */
+bool si_powers_outlast_inputs(const si_powers *powers, const si_noise *noise);
+
+/* The square of the coefficient with which one run's signal alone would make a target. */
+double si_powers_natural_gain(const si_powers *powers, size_t run, size_t target);
+
+/* Of those terms of x that are far above their signal's loudest level. */
+typedef struct {
+  double part;     /* h'x */
+  double ordinary; /* the largest square of that, had they been at their usual level; infinite if
+                      none is known */
+} si_excess;
+
+si_excess si_powers_excess(const si_powers *powers, const double *h, const double *x);
+
+/* The outputs have answered x, so values of its size are no longer excessive. */
+void si_powers_accept(si_powers *powers, const double *x);

@@ -1,0 +1,8 @@
+core_sources += files(
+  'refit.c',
+  'residuals.c',
+  'single.c',
+  'spikes.c',
+  'supervisor.c',
+  'store.c',
+)
