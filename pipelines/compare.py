@@ -1,5 +1,7 @@
-"""Prints the last model in a file that identlog wrote beside the true one.
+#!/usr/bin/python3
+"""Prints the last model of a pipeline beside the true one.
 
+    gst-launch-1.0 -m identtestsrc ! rlsident ! fakesink | compare.py
     compare.py TRUE-COEFFICIENTS REPORTS.jsonl
 
 The true coefficients are JSON, in the shape of a report's.
@@ -7,8 +9,10 @@ The true coefficients are JSON, in the shape of a report's.
 
 import json
 import math
+import re
 import sys
 from pathlib import Path
+from typing import Any
 
 Matrix = list[list[float]]
 
@@ -27,9 +31,23 @@ def print_model(true: Matrix, found: Matrix, std_errors: Matrix) -> None:
     print(f"Relative error: {distance(true, found) / math.hypot(*sum(true, [])):.2%}")
 
 
-def main(truth: str, reports: Path) -> None:
-    true = json.loads(truth)
-    report = json.loads(reports.read_text(encoding="utf-8").splitlines()[-1])
+def numbers_in(message: str) -> dict[str, Any]:
+    """The numeric fields of a message that gst-launch printed."""
+    fields = re.findall(r" ([a-z-]+)=((?:\(\w+\)|[-+.,<> \de])+)[,;]", message)
+    plain = str.maketrans("<>", "[]")
+    return {name: json.loads(re.sub(r"\(\w+\)", "", value).translate(plain))
+            for name, value in fields}
+
+
+def read_messages() -> tuple[Any, dict[str, Any]]:
+    models = [line for line in sys.stdin if " coefficients=" in line]
+    found = [line for line in models if "identtestsrc" not in line]
+    if not found:
+        sys.exit("The pipeline reported no model.")
+    return numbers_in(models[0])["coefficients"], numbers_in(found[-1])
+
+
+def compare(true: Any, report: dict[str, Any]) -> None:
     found, std_errors = report["coefficients"], report["std-errors"]
     if "transition" not in report:
         true, found, std_errors = [true], [found], [std_errors]
@@ -45,6 +63,10 @@ def main(truth: str, reports: Path) -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
+    if len(sys.argv) == 1:
+        compare(*read_messages())
+    elif len(sys.argv) == 3:
+        last = Path(sys.argv[2]).read_text(encoding="utf-8").splitlines()[-1]
+        compare(json.loads(sys.argv[1]), json.loads(last))
+    else:
         sys.exit(__doc__)
-    main(sys.argv[1], Path(sys.argv[2]))

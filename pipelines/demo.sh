@@ -12,9 +12,8 @@ RESPONSE=(0 0 0.1 0.45 -0.3 0.12 0.08 -0.15 0.07 0.03 -0.05 0.02 0 0.01 0 0)
 NOISE_DB=-40
 
 need_files "$@"
-PLUGIN_PACKAGES+=(sox alsa-utils) # a new machine is then set up in one step
+install_packages "${PLUGIN_PACKAGES[@]}" sox alsa-utils
 use_plugin
-install_packages sox alsa-utils
 (($#)) || set -- /usr/share/sounds/alsa/{Front,Rear,Side}_*.wav
 make_scratch
 
@@ -37,5 +36,5 @@ pipeline=(filesrc location=both.wav ! wavparse ! rlsident "taps=${#RESPONSE[@]}"
 echo "both.wav holds $(soxi -D both.wav | cut -d. -f1) s of sound, and the same after a" \
   "known path with noise ${NOISE_DB#-} dB down."
 printf '\n  gst-launch-1.0 %s\n\n' "${pipeline[*]}"
-launch "${pipeline[@]}"
+gst-launch-1.0 -q "${pipeline[@]}"
 python3 "$CHECKOUT/pipelines/compare.py" "[[$(IFS=,; echo "${RESPONSE[*]}")]]" path.jsonl

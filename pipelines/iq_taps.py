@@ -1,3 +1,4 @@
+#!/usr/bin/python3
 """Reads a report on (I, Q) in and (I, Q) out from standard input, and prints complex taps.
 
 Four real responses are exactly two complex ones: y = h * x + g * conj(x). The image g is zero

@@ -1,5 +1,8 @@
-"""The experiment and the picture of learning-curves.sh, which takes the same arguments."""
+#!/usr/bin/python3
+"""Runs the sparse experiment of Yazdanpanah and Diniz through rlsident, draws the learning curves
+and prints the steady errors and update rates. It needs numpy and matplotlib."""
 
+import argparse
 import json
 import subprocess
 import sys
@@ -130,4 +133,15 @@ def main(picture: str, runs: int) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("picture", type=Path, metavar="PICTURE", help="a .png, .svg or .pdf file")
+    parser.add_argument("runs", type=int, nargs="?", default=100, metavar="RUNS",
+                        help="that each curve is the mean of (100)")
+    given = parser.parse_args()
+    if given.picture.suffix not in (".png", ".svg", ".pdf"):
+        parser.error(f"the picture's name must end in .png, .svg or .pdf: '{given.picture}'")
+    if not given.picture.parent.is_dir():
+        parser.error(f"there is no folder for '{given.picture}'")
+    if not 1 <= given.runs <= 9999:
+        parser.error(f"RUNS must be a number from 1 to 9999, not {given.runs}")
+    main(str(given.picture), given.runs)

@@ -1,11 +1,5 @@
 # shellcheck shell=bash
-# What the scripts in this folder share. A script begins:
-#
-#   source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
-#   (($# >= 1)) || usage
-#   need_files "$1"
-#   use_plugin
-#   launch filesrc location="$(quote "$1")" ! wavparse ! rlsident ! identlog ! fakesink
+# What the demo, the algorithms' scripts and the tests' scripts share.
 
 set -euo pipefail
 
@@ -13,6 +7,7 @@ CHECKOUT=$(cd -P "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 BUILD=$(realpath -m "${SYSIDENT_BUILD:-$CHECKOUT/build}")
 
 # Debian's and Ubuntu's names for what it takes to build the plugin and run these scripts.
+# shellcheck disable=SC2034
 PLUGIN_PACKAGES=(
   gcc libc6-dev meson ninja-build pkg-config
   libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev liborc-0.4-dev libjson-glib-dev
@@ -36,14 +31,6 @@ need_files() {
   local file
   for file; do
     [[ -r $file && ! -d $file ]] || die "cannot read the file '$file'"
-  done
-}
-
-# keep_inputs OUTPUT INPUT...: refuses to write over a file that is being read.
-keep_inputs() {
-  local output=$1 input
-  for input in "${@:2}"; do
-    [[ ! $output -ef $input ]] || die "'$output' is also an input; give the output another name"
   done
 }
 
@@ -79,70 +66,16 @@ quietly() {
   output=$("$@" 2>&1) || die "$output"$'\n'"'$*' failed"
 }
 
-# Makes the elements available: as they are if GStreamer finds them, or else from this checkout.
+# Makes the elements available: as they are if GStreamer finds them, or else by building them and
+# the command in this checkout. It installs nothing.
 use_plugin() {
   gst-inspect-1.0 rlsident &>/dev/null && return
-  install_packages "${PLUGIN_PACKAGES[@]}"
   if [[ ! -f $BUILD/build.ninja ]]; then
     echo "Building in $BUILD" >&2
-    quietly meson setup "$BUILD" "$CHECKOUT" -Dplugin=enabled
+    quietly meson setup "$BUILD" "$CHECKOUT" -Dplugin=enabled -Dcommand=enabled
   fi
-  quietly meson compile -C "$BUILD" gstsysident
+  quietly meson compile -C "$BUILD" gstsysident sysident:executable
   export GST_PLUGIN_PATH=$BUILD/gst${GST_PLUGIN_PATH:+:$GST_PLUGIN_PATH}
-}
-
-# Prints text so that gst-launch takes it as one property value, whatever it holds.
-quote() {
-  local text=${1//\\/\\\\}
-  text=${text//\"/\\\"}
-  # gst-launch reads on past a closing quote that follows a backslash, even an escaped one.
-  if [[ $text == *\\ ]]; then
-    printf '""'
-    die "gst-launch cannot take a name that ends in a backslash: '$1'"
-  fi
-  printf '"%s"' "$text"
-}
-
-# Sets the array PROPERTIES to the user's NAME=VALUE arguments, each with its value quoted.
-read_properties() {
-  local property
-  PROPERTIES=()
-  for property; do
-    [[ $property =~ ^[a-z][a-z0-9_-]*= ]] || die "'$property' is not of the form property=value"
-    PROPERTIES+=("${property%%=*}=$(quote "${property#*=}")")
-  done
-}
-
-# The same for a script that reads a log: csvparse's own go to the array CSV_PROPERTIES.
-read_log_properties() {
-  local property others=()
-  read_properties "$@"
-  CSV_PROPERTIES=()
-  for property in "${PROPERTIES[@]}"; do
-    case ${property%%=*} in
-    rate | separator | encoding | decimal | missing | strict | *-line) CSV_PROPERTIES+=("$property") ;;
-    *) others+=("$property") ;;
-    esac
-  done
-  PROPERTIES=("${others[@]}")
-}
-
-# launch_wav FILE ! ELEMENT...: runs a pipeline on a WAV file of any sample format. The empty mask
-# lets audioconvert take any number of channels, and keep their order.
-launch_wav() {
-  launch filesrc location="$(quote "$1")" ! wavparse \
-    ! capssetter 'caps=audio/x-raw,channel-mask=(bitmask)0' ! audioconvert dithering=none "${@:2}"
-}
-
-# Runs a pipeline. Ctrl-C ends the stream in order, so files are finished and the last report made.
-# The sinks do not preroll: gst-launch 1.22 can miss an early error, and then waits for that for ever.
-launch() {
-  local word words=()
-  for word; do
-    words+=("$word")
-    [[ $word != fakesink && $word != filesink ]] || words+=(async=false)
-  done
-  gst-launch-1.0 --quiet --eos-on-shutdown "${words[@]}"
 }
 
 case ${1:-} in -h | --help) usage 0 ;; esac

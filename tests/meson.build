@@ -39,6 +39,7 @@ if gst_check_dep.found()
   subdir('csv')
   subdir('scope')
   subdir('pipelines')
+  subdir('tools')
   subdir('soak')
 endif
 subdir('echo')

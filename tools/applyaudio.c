@@ -6,8 +6,6 @@
 #include "resampler.h"
 #include "scope/history.h"
 
-#include <string.h>
-
 /* Further apart than this, the model is not one of this kind of signal. */
 #define MOST_RATE_RATIO 50
 #define LEVEL_FRAMES 256
@@ -17,6 +15,8 @@ static Filter *make_filter(const Options *options, const Saved *saved, const Aud
   const GstSysidentModel *model = saved->model;
   Impulse *impulse = model ? NULL : impulse_load(options->files[0]);
   *rate = impulse ? impulse->rate : model->rate;
+  if (model && model->period > 0)
+    *rate = (guint)CLAMP(round(1 / model->period), 1, G_MAXINT);
   if (*rate == 0 || (model && sysident_layout_history(&model->layout) == 0))
     *rate = file->rate;
   if (MAX(*rate, file->rate) / MIN(*rate, file->rate) > MOST_RATE_RATIO)

@@ -5,8 +5,6 @@
 #include "scores.h"
 #include "table.h"
 
-#define MODEL_PERIOD 0
-
 /* The names of some of a model's channels as a list for csvparse. NULL if one has none. */
 static char *column_list(const GstSysidentModel *model, const guint *index, guint count) {
   g_autoptr(GString) list = g_string_new(NULL);
@@ -117,7 +115,7 @@ Written apply_to_log(const Options *options, const Saved *saved) {
   for (gsize row = 0; row < rows; row++)
     places[row] = row;
   if (!model || model->switching || sysident_layout_history(&model->layout) > 0)
-    log_tidy(log, model && log->has_clock ? MODEL_PERIOD : 0, places);
+    log_tidy(log, model && model->timed && log->has_clock ? fmax(model->period, 0) : 0, places);
   else
     log_ignore_time(log);
 

@@ -247,13 +247,17 @@ static gsize take(AudioReader *reader, double *values, gsize frames) {
   return done / reader->channels;
 }
 
-gsize audio_read(AudioReader *reader, double *values, gsize frames) {
+static gsize read_to_end(AudioReader *reader, double *values, gsize frames) {
   if (reader->view.start > 0)
     take(reader, NULL, reader->view.start);
   const gsize silent = CLAMP(-reader->view.start, 0, (gint64)frames);
   reader->view.start = MIN(reader->view.start, 0) + (gint64)silent;
   memset(values, 0, silent * reader->channels * sizeof *values);
-  const gsize read = silent + take(reader, values + silent * reader->channels, frames - silent);
+  return silent + take(reader, values + silent * reader->channels, frames - silent);
+}
+
+gsize audio_read(AudioReader *reader, double *values, gsize frames) {
+  const gsize read = read_to_end(reader, values, frames);
   memset(values + read * reader->channels, 0, (frames - read) * reader->channels * sizeof *values);
   return read;
 }
@@ -264,7 +268,7 @@ guint64 audio_frames_read(const AudioReader *reader) {
 
 double *audio_excerpt(const AudioFile *file, AudioView view, gsize *frames) {
   g_autoptr(AudioReader) reader = audio_open(file, view);
-  double *values = g_new(double, *frames * reader->channels);
-  *frames = audio_read(reader, values, *frames);
+  double *values = g_new0(double, *frames * reader->channels);
+  *frames = read_to_end(reader, values, *frames);
   return values;
 }

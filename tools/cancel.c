@@ -8,6 +8,7 @@
 #include "audioout.h"
 #include "canceller.h"
 #include "console.h"
+#include "echo/gstechomodel.h"
 #include "elements.h"
 #include "figure.h"
 #include "gstsysidentvalues.h"
@@ -22,6 +23,7 @@
 #define FIRST_TRAINING_SHARE 0.6 /* after which the drift is read */
 #define HELD_LATENCIES 4         /* until the filter bank has forgotten the lead-in */
 #define SETTLING_SECONDS 3       /* before which the drift is not yet known */
+#define MIRRORED_LATENCIES 8     /* longer than that, and within a chunk */
 #define PER_MILLION 1e-6
 /* The echo is put this far into the range of delays, so that it has room to drift either way. */
 #define DELAY_SHARE 0.4
@@ -66,6 +68,7 @@ static void take_report(GstStructure *report, gpointer user_data) {
       delay == 0 ? MS_PER_SECOND * job->offset.lag
                  : delay + MS_PER_SECOND * (double)job->shift / rate,
       NULL);
+  gst_structure_remove_field(report, GST_ECHO_MODEL_FIELD);
   result_keep_last(report, &job->report);
   if (job->options->plot)
     scene_take(&job->scene, report);
@@ -131,6 +134,26 @@ static void train(Cancel *job, gint64 start) {
   job->shift -= llround(drift * (double)length);
 }
 
+/* The reference before the start, beside the mirror image of the microphone after it. Against
+ * silence the canceller would hold back its estimate, and the first samples would keep their echo.
+ */
+static void lead_in(Cancel *job) {
+  const gint64 lead = canceller_max_delay(job->canceller) + canceller_tail(job->canceller);
+  const gsize count = MIRRORED_LATENCIES * canceller_latency(job->canceller);
+  feed(job, -lead - (gint64)count, lead);
+
+  const guint rate = job->microphone.rate, channels = job->microphone.channels;
+  gsize frames = count;
+  g_autofree double *heard = audio_excerpt(&job->microphone, (AudioView){.rate = rate}, &frames);
+  frames = count;
+  g_autofree double *played = audio_excerpt(
+      &job->reference, (AudioView){rate, -(gint64)count - job->shift, FALSE}, &frames);
+  for (gsize t = 0; t < count; t++)
+    memcpy(job->heard + t * channels, heard + (count - 1 - t) * channels, channels * sizeof *heard);
+  canceller_push(job->canceller, job->heard, played, count);
+  job->pushed += count;
+}
+
 static void hold(Cancel *job, gboolean held) {
   collect(job, canceller_latency(job->canceller));
   canceller_hold(job->canceller, held);
@@ -140,11 +163,10 @@ static void hold(Cancel *job, gboolean held) {
  */
 static void cancel_whole(Cancel *job) {
   const gint64 onset = llround((job->offset.onset + job->offset.lag) * job->microphone.rate);
-  const gint64 lead = canceller_max_delay(job->canceller) + canceller_tail(job->canceller);
   const gint64 held = MAX(onset, HELD_LATENCIES * canceller_latency(job->canceller));
   train(job, onset);
   hold(job, TRUE);
-  feed(job, -lead, lead);
+  lead_in(job);
   job->kept_from = job->pushed;
   feed(job, 0, held);
   hold(job, FALSE);

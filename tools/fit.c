@@ -64,7 +64,8 @@ static void rest_before_step_test(Log *log) {
 }
 
 static Structure choose_structure(const Options *options, const Log *log) {
-  Structure chosen = {MAX(options->order, 0), g_new(guint, log->inputs), FALSE};
+  Structure chosen = {MAX(options->order, 0), MAX(options->order, 1), g_new(guint, log->inputs),
+                      FALSE};
   for (guint input = 0; input < log->inputs; input++)
     chosen.dead_times[input] = MAX(options->dead_time, 0);
   if (options->is_static || identify_terms_are_set(options))
@@ -85,7 +86,7 @@ static Structure choose_structure(const Options *options, const Log *log) {
   check_status(sysident_find_structure(&log->rows, log->inputs, &found, &error), &error);
   if (found.interpolate)
     note("Short holes in \"%s\" were filled by interpolation.", log->file);
-  return (Structure){found.order, chosen.dead_times, found.interpolate};
+  return (Structure){found.order, MAX(found.order, 1), chosen.dead_times, found.interpolate};
 }
 
 static void report_structure(GstStructure *report, const Log *log, const Structure *structure,
@@ -105,8 +106,7 @@ static void report_structure(GstStructure *report, const Log *log, const Structu
     if (rows || layout->feedback)
       say("  Dead time of %s: %g %s\n", name, dead_times[input], log_unit(log, dead_times[input]));
   }
-  gst_structure_set(report, "order", G_TYPE_INT, (gint)layout->feedback, "sample-period",
-                    G_TYPE_DOUBLE, log->period, NULL);
+  gst_structure_set(report, "order", G_TYPE_INT, (gint)layout->feedback, NULL);
   gst_sysident_set_array(report, "dead-time", dead_times, 1, &log->inputs);
 }
 

@@ -90,8 +90,9 @@ static void take_report(GstStructure *report, gpointer user_data) {
   const Run *run = user_data;
   if (run->longest > 0)
     restore_lags(run, report);
-  if (run->log->has_clock)
-    gst_structure_set(report, "sample-period", G_TYPE_DOUBLE, run->log->period, NULL);
+  gst_structure_set(report, "sample-period", G_TYPE_DOUBLE, run->log->period, NULL);
+  if (run->log->time_column)
+    gst_structure_set(report, "time-column", G_TYPE_STRING, run->log->time_column, NULL);
   run->on_report(report, run->user_data);
 }
 
@@ -132,8 +133,8 @@ void identify(const Options *options, const Log *log, const Structure *structure
   const guint delay =
       share_delays(&run, structure, skips_holes && !identify_terms_are_set(options));
   if (!settings_find(options, "model-location"))
-    g_object_set(element, "taps", log->inputs ? MAX(structure->order, 1) : 0, "delay", delay,
-                 "feedback", structure->order, "intercept", TRUE, NULL);
+    g_object_set(element, "taps", log->inputs ? structure->taps : 0, "delay", delay, "feedback",
+                 structure->order, "intercept", TRUE, NULL);
   settings_apply(options, element);
   element_set_channels(element, "input-channels", 0, log->inputs);
   element_set_channels(element, "output-channels", log->inputs, log->outputs);

@@ -44,3 +44,4 @@ command = executable('sysident',
   # Finds libsysident in any prefix, with no linker cache or LD_LIBRARY_PATH.
   install_rpath: get_option('prefix') / get_option('libdir'),
 )
+install_man('sysident.1')

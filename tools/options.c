@@ -27,7 +27,7 @@ static const GOptionEntry JOB_ENTRIES[] = {
     TEXT("input", &options.input, "COLUMNS", "What drives the system: names or #positions, as u,v"),
     TEXT("output", &options.output, "COLUMNS", "What is to be explained"),
     FLAG("static", &options.is_static, "A regression on the same row's inputs, with no memory"),
-    TEXT("order", &order, "N", "Past outputs in the model, and taps of each input"),
+    TEXT("order", &order, "N", "The number of past outputs in the model"),
     TEXT("dead-time", &dead_time, "ROWS", "The lag at which the inputs start to act"),
     TEXT("modes", &modes, "N", "The number of regimes, if it is known"),
     TEXT("time", &options.time, "COLUMN", "The time column, or none; found unless given"),

@@ -51,6 +51,13 @@ GstElement *pipeline_add_sink(Pipeline *pipeline, GstElement *before, guint most
   return pipeline->sink;
 }
 
+/* Elements name their cures as properties. */
+static const char *hint_for(const GError *error) {
+  return g_regex_match_simple("\\b[Ss]et [a-z]|[a-z]=[A-Za-z0-9]", error->message, 0, 0)
+             ? " Give a property as --set NAME=VALUE."
+             : "";
+}
+
 static void take_message(Pipeline *pipeline, GstMessage *message) {
   g_autoptr(GError) error = NULL;
   const GstStructure *fields = gst_message_get_structure(message);
@@ -58,7 +65,7 @@ static void take_message(Pipeline *pipeline, GstMessage *message) {
   case GST_MESSAGE_ERROR:
     gst_message_parse_error(message, &error, NULL);
     if (!pipeline->tolerant)
-      fail("%s%s", pipeline->subject, error->message);
+      fail("%s%s%s", pipeline->subject, error->message, hint_for(error));
     if (!pipeline->error)
       pipeline->error = g_steal_pointer(&error);
     break;
@@ -66,7 +73,7 @@ static void take_message(Pipeline *pipeline, GstMessage *message) {
     gst_message_parse_warning(message, &error, NULL);
     /* decodebin has no decoder for a video or subtitles beside the sound. */
     if (!g_error_matches(error, GST_STREAM_ERROR, GST_STREAM_ERROR_CODEC_NOT_FOUND))
-      warn("%s%s", pipeline->subject, error->message);
+      warn("%s%s%s", pipeline->subject, error->message, hint_for(error));
     break;
   case GST_MESSAGE_ELEMENT:
     if (pipeline->on_report && gst_structure_has_field(fields, "format-version")) {

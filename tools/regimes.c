@@ -67,7 +67,6 @@ static guint report_visits(const Labels *labels, GstStructure *report) {
         COUNTED(visits[mode]), dwell[mode], log_unit(log, dwell[mode]));
   }
   gst_sysident_set_array(report, "dwell-time", dwell, 1, &modes);
-  gst_structure_set(report, "sample-period", G_TYPE_DOUBLE, log->period, NULL);
   return found;
 }
 
@@ -105,7 +104,9 @@ static void draw(const Labels *labels, const Output *output) {
 
 static GstStructure *find_modes(const Options *options, const Log *log) {
   g_autofree guint *dead_times = g_new0(guint, log->inputs);
-  const Structure structure = {MAX(options->order, 0), dead_times, FALSE};
+  /* The inputs may act at once or a row later. */
+  const guint order = MAX(options->order, 0);
+  const Structure structure = {order, order + 1, dead_times, FALSE};
   GstElement *element = element_new("jmlsident");
   g_object_set(element, "modes", MAX(options->modes, 0), "report-every", G_MAXUINT, NULL);
   GstStructure *report = NULL;

@@ -15,6 +15,10 @@ Resampler *resampler_new(guint channels, guint from, guint to, guint quality) {
   g_autoptr(GstStructure) options = gst_structure_new_empty("options");
   gst_audio_resampler_options_set_quality(GST_AUDIO_RESAMPLER_METHOD_KAISER, quality, (gint)from,
                                           (gint)to, options);
+  /* Interpolating the filter would shift the signal by a twentieth of a sample. */
+  gst_structure_set(options, GST_AUDIO_RESAMPLER_OPT_FILTER_INTERPOLATION,
+                    GST_TYPE_AUDIO_RESAMPLER_FILTER_INTERPOLATION,
+                    GST_AUDIO_RESAMPLER_FILTER_INTERPOLATION_NONE, NULL);
   resampler->filter =
       gst_audio_resampler_new(GST_AUDIO_RESAMPLER_METHOD_KAISER, GST_AUDIO_RESAMPLER_FLAG_NONE,
                               GST_AUDIO_FORMAT_F64, (gint)channels, (gint)from, (gint)to, options);

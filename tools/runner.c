@@ -52,6 +52,13 @@ static GstPadProbeReturn send_names(GstPad *pad, GstPadProbeInfo *info G_GNUC_UN
   return GST_PAD_PROBE_REMOVE;
 }
 
+/* Tells the element to write NaN where it has no result. */
+static GstPadProbeReturn answer_as_table(GstPad *pad G_GNUC_UNUSED, GstPadProbeInfo *info,
+                                         gpointer user_data G_GNUC_UNUSED) {
+  return gst_sysident_query_is_table(GST_PAD_PROBE_INFO_QUERY(info)) ? GST_PAD_PROBE_HANDLED
+                                                                     : GST_PAD_PROBE_OK;
+}
+
 void runner_add_input(Runner *runner, const char *pad, guint rate, guint channels,
                       const char *const *names) {
   g_assert(runner->input_count < MOST_INPUTS);
@@ -67,6 +74,7 @@ void runner_add_input(Runner *runner, const char *pad, guint rate, guint channel
     g_autoptr(GstPad) out = gst_element_get_static_pad(source, "src");
     gst_pad_add_probe(out, GST_PAD_PROBE_TYPE_BUFFER, send_names, g_strdupv((char **)names),
                       (GDestroyNotify)g_strfreev);
+    gst_pad_add_probe(out, GST_PAD_PROBE_TYPE_QUERY_UPSTREAM, answer_as_table, NULL, NULL);
   }
   Input *input = &runner->inputs[runner->input_count++];
   input->source = GST_APP_SRC(source);

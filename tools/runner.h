@@ -15,7 +15,7 @@ Runner *runner_new(GstElement *element, ReportFunc on_report, gpointer user_data
 void runner_free(Runner *runner);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Runner, runner_free)
 
-/* Feeds a pad. Inputs are numbered from 0 as they are added. `names` may be NULL. */
+/* Feeds a pad. Inputs are numbered from 0 as they are added. `names` is NULL for audio. */
 void runner_add_input(Runner *runner, const char *pad, guint rate, guint channels,
                       const char *const *names);
 void runner_start(Runner *runner);

@@ -225,6 +225,8 @@ static gboolean read_model(GstSysidentModel *self, const GstStructure *report, G
     return FALSE;
   self->names = gst_sysident_get_strings(report, "channel-names", self->layout.channels);
   gst_sysident_get_index(report, "rate", &self->rate);
+  self->period = gst_sysident_get_number(report, "sample-period", 0);
+  self->timed = self->rate > 1 || gst_structure_has_field(report, "time-column");
   self->switching = gst_structure_has_field(report, "transition");
 
   sysident_model *model = &self->model;

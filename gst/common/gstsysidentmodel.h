@@ -11,8 +11,10 @@ typedef struct {
   sysident_layout layout; /* with its channel lists filled in */
   sysident_model model;   /* an array that the report lacks is NULL, but never the coefficients */
   gboolean switching;
-  guint rate;    /* 0 if the report has none */
-  gchar **names; /* [layout.channels], or NULL */
+  guint rate;     /* 0 if the report has none */
+  gdouble period; /* seconds between frames, from sample-period; 0 if the report has none */
+  gboolean timed; /* that came from a clock, and not from counting rows */
+  gchar **names;  /* [layout.channels], or NULL */
 } GstSysidentModel;
 
 /* `names` may be NULL. A switching model has one more axis, and the fields of its chain. */

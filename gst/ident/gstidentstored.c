@@ -93,7 +93,7 @@ gpointer gst_ident_stored_read(GstElement *element, const gchar *location,
     g_set_error(error, GST_RESOURCE_ERROR,
                 cause->domain == G_FILE_ERROR ? GST_RESOURCE_ERROR_OPEN_READ
                                               : GST_RESOURCE_ERROR_READ,
-                "Cannot load a model from \"%s\": %s. Set model-location to a file that identlog "
+                "Cannot load a model from \"%s\": %s. It must be a file that identlog "
                 "wrote after %s.",
                 shown, cause->message, writers);
   else if (open->len > 0)

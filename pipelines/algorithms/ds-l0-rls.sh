@@ -2,6 +2,10 @@
 # l0-RLS that learns only from the frames whose error is large.
 #
 #   pipelines/algorithms/ds-l0-rls.sh [PROPERTY=VALUE...]
-source "$(dirname "${BASH_SOURCE[0]}")/simulate.sh"
+source "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"
+use_plugin
 
-simulate_sparse rlsident beta=5 gamma-bar=0.2236
+gst-launch-1.0 -m identtestsrc plant=sparse snr=20 samplesperbuffer=1500 num-buffers=1 "seed=${SEED:-1}" \
+  ! rlsident taps=15 beta=5 gamma-bar=0.2236 robust=false lambda=0.97 \
+  initial-covariance=0.2 'initial-coefficients=<1,1,1,1,1,1,1,1,1,1,1,1,1,1,1>' \
+  "$@" ! fakesink | "$CHECKOUT/pipelines/compare.py"

@@ -2,6 +2,10 @@
 # Yazdanpanah and Diniz's l0-RLS, which pulls small coefficients towards zero.
 #
 #   pipelines/algorithms/l0-rls.sh [PROPERTY=VALUE...]
-source "$(dirname "${BASH_SOURCE[0]}")/simulate.sh"
+source "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"
+use_plugin
 
-simulate_sparse rlsident beta=5
+gst-launch-1.0 -m identtestsrc plant=sparse snr=20 samplesperbuffer=1500 num-buffers=1 "seed=${SEED:-1}" \
+  ! rlsident taps=15 beta=5 robust=false lambda=0.97 \
+  initial-covariance=0.2 'initial-coefficients=<1,1,1,1,1,1,1,1,1,1,1,1,1,1,1>' \
+  "$@" ! fakesink | "$CHECKOUT/pipelines/compare.py"

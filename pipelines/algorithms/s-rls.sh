@@ -2,6 +2,10 @@
 # Yazdanpanah and Diniz's S-RLS, which discards small coefficients from the update.
 #
 #   pipelines/algorithms/s-rls.sh [PROPERTY=VALUE...]
-source "$(dirname "${BASH_SOURCE[0]}")/simulate.sh"
+source "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"
+use_plugin
 
-simulate_sparse rlsident epsilon=0.015
+gst-launch-1.0 -m identtestsrc plant=sparse snr=20 samplesperbuffer=1500 num-buffers=1 "seed=${SEED:-1}" \
+  ! rlsident taps=15 epsilon=0.015 robust=false lambda=0.97 \
+  initial-covariance=0.2 'initial-coefficients=<1,1,1,1,1,1,1,1,1,1,1,1,1,1,1>' \
+  "$@" ! fakesink | "$CHECKOUT/pipelines/compare.py"

@@ -13,6 +13,7 @@
 #include "util/arena.h"
 #include "util/fail.h"
 
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -234,6 +235,12 @@ static void try_orders(search *s, bool has_holes, const unsigned *guesses) {
   for (size_t i = 0; i < count; i++)
     for (unsigned interpolate = 0; interpolate <= has_holes; interpolate++)
       try_order(s, given == SYSIDENT_FIND ? ORDERS[i] : (unsigned)given, interpolate, guesses);
+  /* Spare taps may have stood in for a dead time that was too short. */
+  for (unsigned tried = UINT_MAX;
+       given == SYSIDENT_FIND && s->best.order > 0 && s->best.order < tried;) {
+    tried = s->best.order;
+    try_order(s, tried - 1, s->best.interpolate, guesses);
+  }
 }
 
 static void choose(search *s, bool has_holes, bool guessed_inputs, const unsigned *guesses) {

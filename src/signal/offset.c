@@ -2,7 +2,7 @@
 /* The offset between two recordings, by generalised cross-correlation with the phase transform
  * (Knapp and Carter, 1976):
  *
- *   r = F^-1 [ Y X* / |Y X*| ]        lag = argmax |r|
+ *   r = F^-1 [ Y X* / (|Y X*| + e mean |Y X*|) ]        lag = argmax |r|
  *
  * Speech and music are not stationary, so chance correlation is larger at some lags than at others.
  * The peak is therefore judged against the median of |r| around it. */
@@ -20,6 +20,8 @@ enum {
 /* The peak over that median. Gaussian noise reaches 8 in a million lags, and unrelated speech about
  * twice that. */
 #define LEAST_CLARITY 20.0f
+/* e: what little an empty band holds is clicks, which match by chance. */
+#define EMPTY_BAND 1e-3
 
 typedef struct {
   size_t lags;
@@ -73,10 +75,14 @@ sysident_status sysident_find_offset(sysident_excerpt played, sysident_excerpt r
 
   take_spectrum(&s.transform, played, s.played);
   take_spectrum(&s.transform, recorded, s.recorded);
+  double sum = 0;
   for (size_t k = 0; k < s.transform.bins; k++) {
-    const float complex cross = s.recorded[k] * conjf(s.played[k]);
-    s.recorded[k] = cross / sqrtf(si_power(cross) + FLT_MIN);
+    s.recorded[k] *= conjf(s.played[k]);
+    sum += sqrtf(si_power(s.recorded[k]));
   }
+  const float least = (float)(EMPTY_BAND * sum / (double)s.transform.bins) + FLT_MIN;
+  for (size_t k = 0; k < s.transform.bins; k++)
+    s.recorded[k] /= sqrtf(si_power(s.recorded[k])) + least;
   si_transform_inverse(&s.transform, s.recorded);
   *offset = find_peak(&s.transform, 1 - (int64_t)played.frames, (int64_t)recorded.frames - 1);
   free(memory);

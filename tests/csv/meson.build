@@ -24,7 +24,7 @@ foreach name : ['parse', 'enc']
   )
 endforeach
 
-foreach name : ['files', 'answers', 'scripts']
+foreach name : ['files', 'answers']
   test('csv-' + name, python, args: files('test_@0@.py'.format(name)), kwargs: script_test,
     suite: 'csv')
 endforeach

@@ -57,5 +57,3 @@ foreach name : ['files', 'live', 'models', 'streams']
     timeout: 900,
   )
 endforeach
-
-test('echo-scripts', python, args: files('test_scripts.py'), kwargs: script_test, suite: 'echo')

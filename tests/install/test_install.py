@@ -3,6 +3,7 @@
 It compiles the project four times, so it is no part of the suite: `.ci/run install` runs it.
 """
 
+import json
 import os
 import re
 import shlex
@@ -84,10 +85,20 @@ def check_plugin(lib):
     numpy.testing.assert_allclose(found, [response], atol=0.001)
 
 
+def check_command(prefix):
+    assert (prefix / "share/man/man1/sysident.1").exists()
+    response = [0.5, 0, -0.25, 0.125]
+    harness.write_wav("probe.wav", harness.played_and_recorded(response))
+    bare = {"PATH": os.environ["PATH"], "GST_REGISTRY": str(Path("bare.bin").resolve())}
+    report = run(prefix / "bin/sysident", "response", "probe.wav", "--taps=4", "--json", env=bare)
+    numpy.testing.assert_allclose(json.loads(report)["coefficients"], [response], atol=0.001)
+
+
 def test_from_a_clone():
     lib = install(clone())
     check_library(lib)
     check_plugin(lib)
+    check_command(lib.parent)
 
 
 def test_from_a_tarball():

@@ -19,6 +19,8 @@ import numpy
 CHECKOUT = Path(__file__).resolve().parents[2]
 AWKWARD_NAME = "it's a \"take\" ! $(one), 50% \\ é"
 TIMEOUT_SECONDS = 300
+if "SYSIDENT_BUILD" in os.environ:
+    os.environ["PATH"] = f"{os.environ['SYSIDENT_BUILD']}/tools:{os.environ['PATH']}"
 
 
 class Skip(Exception):

@@ -1,4 +1,4 @@
-"""pipelines/learning-curves.sh, which runs the slides' experiment through the elements."""
+"""pipelines/learning-curves.py, which runs the slides' experiment through the elements."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from matplotlib.image import imread
 
 def test_it_prints_the_figures_and_draws_every_curve():
     picture = harness.AWKWARD_NAME + ".png"
-    lines = harness.script("learning-curves.sh", picture, 25).splitlines()[2:]
+    lines = harness.script("learning-curves.py", picture, 25).splitlines()[2:]
     rows = {name: [float(cell) for cell in cells] for name, *cells in map(str.split, lines)}
     assert list(rows) == ["RLS", "S-RLS", "l0-RLS", "DS-S-RLS", "DS-l0-RLS", "prune"]
     for name, (fixed, drifting, _, _, later) in rows.items():
@@ -24,7 +24,7 @@ def test_it_prints_the_figures_and_draws_every_curve():
 def test_bad_arguments_are_named():
     for arguments, cause in ((["curves.txt"], "must end in"), (["no/curves.png"], "no folder"),
                              (["curves.png", "0"], "RUNS")):
-        assert cause in harness.script("learning-curves.sh", *arguments, fails=True)
+        assert cause in harness.script("learning-curves.py", *arguments, fails=True)
     assert not list(Path().iterdir())
 
 

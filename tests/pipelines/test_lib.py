@@ -1,5 +1,6 @@
 """pipelines/lib.sh."""
 
+import re
 from pathlib import Path
 
 import harness
@@ -10,25 +11,16 @@ def with_lib(commands, *arguments, **options):
                        harness.CHECKOUT / "pipelines/lib.sh", *arguments, **options)
 
 
-def test_any_file_name_reaches_the_element():
-    names = [harness.AWKWARD_NAME, "a ! fakesink", " outer spaces ", 'one"quote', "x\\\" y",
-             "tab\tand\nnewline", "<1,2>", "a=b;c", "(bin)", "'single'", "&", "-x"]
-    for name in names:
-        with_lib('launch fakesrc num-buffers=1 sizetype=fixed sizemax=7 ! '
-                 'filesink location="$(quote "$1")" name="$(quote "a sink")"', name)
-        assert Path(name).stat().st_size == 7, name
-    assert len(list(Path().iterdir())) == len(names)
-
-
 def test_a_plugin_that_is_found_is_not_built_again():
     with_lib("BUILD=$PWD/build; use_plugin")
     assert not Path("build").exists()
 
 
-def test_an_input_is_not_overwritten():
-    Path("take.wav").touch()
-    assert "also an input" in with_lib("keep_inputs ./take.wav other take.wav", fails=True)
-    with_lib("keep_inputs new.wav take.wav")
+def test_only_the_demo_and_the_test_runs_install_packages():
+    scripts = [*harness.CHECKOUT.glob("pipelines/**/*.sh"), *harness.CHECKOUT.glob("tests/**/*.sh")]
+    installing = [path.name for path in scripts
+                  if re.search(r"^\s*install_packages ", path.read_text(encoding="utf-8"), re.M)]
+    assert sorted(installing) == ["demo.sh", "run.sh"]
 
 
 def test_a_missing_file_is_named():

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import harness
 
-PAGES = sorted([*harness.CHECKOUT.glob("README.md"), *harness.CHECKOUT.glob("docs/*.md")])
+PAGES = sorted([*harness.CHECKOUT.glob("README.md"), *harness.CHECKOUT.glob("docs/*.md"),
+                *harness.CHECKOUT.glob("pipelines/*.md")])
 # gst-launch reports these without failing.
 COMPLAINT = re.compile(r"WARNING|CRITICAL")
 
@@ -33,5 +34,6 @@ def test_links_lead_somewhere():
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
 
 
-page_tests = {f"test_{page.name}": partial(run_page, page) for page in PAGES if blocks_of(page)}
+page_tests = {f"test_{page.relative_to(harness.CHECKOUT)}": partial(run_page, page)
+              for page in PAGES if blocks_of(page)}
 harness.main({**globals(), **page_tests})

@@ -1,0 +1,132 @@
+"""sysident fit, on logs of known plants."""
+
+from pathlib import Path
+
+import harness
+import numpy as np
+from command import (colour_mask, lag, read_table, refusal, report, steps, sysident, write_log)
+from matplotlib.image import imread
+from numpy.testing import assert_allclose
+from scipy import signal
+
+FIT = ("fit", "log.csv", "--input", "u", "--output", "y")
+
+
+def heater(seed, rows=500):
+    """y[t] = 0.5 u[t-1] + 0.8 y[t-1] + 3, with noise of 0.01."""
+    random = np.random.default_rng(seed)
+    u = random.normal(size=rows + 100)
+    drive = 0.5 * np.r_[0, u[:-1]] + 3 + 0.01 * random.normal(size=len(u))
+    return u[100:], signal.lfilter([1], [1, -0.8], drive)[100:]
+
+
+def test_it_prints_and_saves_the_named_model():
+    log, model = harness.AWKWARD_NAME + ".csv", "-" + harness.AWKWARD_NAME + ".jsonl"
+    write_log(log, "time;valve (%);level °", range(500), *heater(1), delimiter=";",
+              encoding="utf-16")
+    summary = sysident("fit", log, "--input", "valve (%)", "--output", "level °", f"--save={model}",
+                       "--set", "encoding=UTF-16").stdout
+    assert "valve (%)[t-1]" in summary and "level °[t-1]" in summary, summary
+    saved = harness.read_reports(model)[-1]
+    assert saved["offset"] == 500 and saved["channel-names"] == ["valve (%)", "level °"]
+    assert_allclose(saved["coefficients"][0], [0.5, 0.8, 3], rtol=0.01)
+
+
+def test_order_and_each_dead_time_are_found():
+    random = np.random.default_rng(2)
+    u, v = steps(random, 2000, 7), steps(random, 2000, 11)
+    y = lag(lag(u, 2, 20, 12) + lag(v, -1, 20, 3), 1, 4, 0) + 1e-5 * random.normal(size=2000)
+    write_log("log.csv", "time (ms),u,v,y", 250 * np.arange(2000), u, v, y)
+    found = report("fit", "log.csv", "--input", "u,v", "--output", "y", "--save", "model.jsonl")
+    assert found["order"] == 2 and found["sample-period"] == 0.25
+    assert_allclose(found["dead-time"], [3, 0.75], atol=0.25)
+    assert_allclose(found["gain"], [[2, -1]], rtol=0.002)
+    assert_allclose(found["time-constants"], [[5, 1]], rtol=0.005)
+    harness.launch("filesrc location=log.csv ! csvparse columns=u,v,y ! rlsident adapt=false"
+                   " model-location=model.jsonl ! csvenc ! filesink location=residual.csv")
+    assert np.nanstd(read_table("residual.csv")) < 1e-4, "the elements read the saved model wrongly"
+
+
+def test_what_is_given_is_kept():
+    write_log("log.csv", "u,y", *heater(3))
+    for words, layout in ((["--order", 3, "--dead-time", 0], (3, 0, 3)), (["--static"], (1, 0, 0)),
+                          (["--dead-time", 1], (1, 1, 1)),
+                          (["--set", "taps=5", "--set", "delay=1"], (5, 1, 0))):
+        found = report(*FIT, *words)
+        assert (found["taps"], found["delay"], found["feedback"]) == layout
+
+
+def test_a_static_law_and_a_series_with_no_input():
+    u, y = heater(4, 3000)
+    write_log("log.csv", "u,y", u, 2 * u + 20 + 0.01 * np.random.default_rng(0).normal(size=3000))
+    found = report(*FIT)
+    assert found["order"] == 0 and found["dead-time"] == [0]
+    assert_allclose(found["coefficients"], [[2, 20]], rtol=0.001)
+    write_log("log.csv", "y", y)
+    assert_allclose(report("fit", "log.csv", "--output", "y")["coefficients"][0][0], 0.8, atol=0.03)
+
+
+def test_two_outputs_share_their_poles():
+    u = steps(np.random.default_rng(5), 600, 4)
+    write_log("log.csv", "u,y,z", u, lag(u, 2, 12), lag(u, -3, 3))
+    found = report("fit", "log.csv", "--input", "u", "--output", "y,z")
+    assert_allclose(found["gain"], [[2], [-3]], rtol=1e-5)
+    assert_allclose(found["time-constants"], [[12, 3], [12, 3]], rtol=1e-5)
+
+
+def test_validation_is_a_free_run_from_a_fitted_state():
+    write_log("log.csv", "u,y", *heater(6))
+    u, y = heater(7, 80)
+    y[40] = np.nan
+    write_log("other.csv", "y,u", y, u)
+    found = report(*FIT, "--validate", "other.csv")
+    b, a, c = found["coefficients"][0]
+    forced, free = signal.lfilter([1], [1, -a], b * u[:-1] + c), a**np.arange(79)
+    kept = np.isfinite(y[1:])
+    error = np.linalg.lstsq(free[kept, None], (y[1:] - forced)[kept], rcond=None)[1][0]**0.5
+    spread = np.nanstd(y[1:]) * kept.sum()**0.5
+    assert_allclose(found["validation-fit"], [100 * (1 - error / spread)], rtol=1e-6)
+    assert 0.008 < found["validation-rms"][0] < 0.012
+
+
+def test_a_drift_is_tracked_and_shows_beside_a_large_constant():
+    random = np.random.default_rng(8)
+    u, slope = random.normal(size=20000), np.linspace(1, 1.4, 20000)
+    write_log("log.csv", "time,u,y", np.arange(20000) / 2, u,
+              slope * u + 500 + 0.01 * random.normal(size=20000))
+    sysident(*FIT, "--static", "--track", "track.csv", "--plot", "fit.png")
+    assert Path("track.csv").read_text(encoding="utf-8").startswith("time,u[t],constant,")
+    time, found = read_table("track.csv")[100:, :2].T
+    assert time[-1] == 9999.5
+    assert_allclose(found, slope[(2 * time).astype(int)], atol=0.03)
+    rows = colour_mask(imread("fit.png")[200:400], "d55e00").nonzero()[0]
+    assert np.ptp(rows) > 100, "the slope's panel does not show its drift"
+
+
+def test_causes_are_named():
+    u, y = heater(9)
+    for columns, cause in (((u, np.full(500, np.nan)), "Nothing was learnt"), ((u, u), "identical")):
+        write_log("log.csv", "u,y", *columns)
+        assert cause in refusal(*FIT)
+    write_log("log.csv", "u,y", y, u)
+    assert "swapped" in sysident(*FIT).stderr
+    write_log("log.csv", "u,y", u, np.cumsum(u + 0.5) * 1.0001**np.arange(500))
+    assert "undetermined" in sysident(*FIT).stderr
+
+
+def test_a_step_test_with_one_row_before_its_step():
+    found = report("fit", harness.data_file("sensor/plant/tclab_step.csv"), "--input", "Q1",
+                   "--output", "T1")
+    assert_allclose([found["gain"][0][0], found["time-constants"][0][0]], [0.698, 147], rtol=0.1)
+
+
+def test_a_log_above_the_limit_is_refused():
+    names = ",".join(f"c{i}" for i in range(999))
+    with open("log.csv", "w", encoding="ascii") as log:
+        log.write(f"{names}\n")
+        log.writelines(["1," * 998 + "2\n"] * 50001)
+    assert "more than 50000000 values" in refusal("fit", "log.csv", "--input", names[3:],
+                                                  "--output", "c0")
+
+
+harness.main(globals())

@@ -1,0 +1,68 @@
+"""sysident regimes."""
+
+import harness
+import numpy as np
+from command import colour_mask, read_table, report, sysident, write_log
+from matplotlib.image import imread
+from numpy.testing import assert_allclose
+
+REGIME = np.arange(2000) // 250 % 2
+JOB = ("regimes", "log.csv", "--input", "u", "--output", "y", "--save", "labels.csv")
+
+
+def valve(noise=1.0):
+    random = np.random.default_rng(1)
+    u = random.uniform(0, 100, len(REGIME))
+    return u, np.where(REGIME, 300 - u, 20 + 2 * u) + noise * random.normal(size=len(u))
+
+
+def agreement(labels, truth):
+    return max((labels == truth).mean(), (labels == 1 - truth).mean())
+
+
+def test_every_row_is_labelled_from_the_first():
+    u, y = valve()
+    y[[100, 300]] = 9999, np.nan
+    write_log(harness.AWKWARD_NAME, "it's ! pressure,valve (°)", y, u, encoding="latin1")
+    found = report("regimes", harness.AWKWARD_NAME, "--input", "valve (°)", "--output",
+                   "it's ! pressure", "--save", "labels.csv", "--set", "encoding=latin1",
+                   "--set", "max-modes=4")
+    assert_allclose([mode[0][0] for mode in found["coefficients"]], [2, -1], atol=0.01)
+    table = read_table("labels.csv")
+    assert table.shape == (2000, 3) and (table[:, 0] == REGIME).mean() > 0.998
+    assert (table[[100, 300], 0] == [0, 1]).all()
+    assert_allclose(table[:, 1:].sum(axis=1), 1)
+    assert (table[:, 1:].argmax(axis=1) == table[:, 0]).all()
+
+
+def test_labels_keep_the_files_order_and_dwell_is_in_seconds():
+    u, y = valve()
+    rows = np.repeat(np.arange(2000), 2)[::-1]
+    write_log("log.csv", "time (s),u,y", 0.1 * rows, u[rows], y[rows])
+    assert_allclose(report(*JOB)["dwell-time"], [25, 25], rtol=0.01)
+    assert agreement(read_table("labels.csv")[:, 0], REGIME[rows]) > 0.998
+
+
+def test_faint_levels_get_honest_probabilities():
+    write_log("log.csv", "y", 1.5 * REGIME + np.random.default_rng(2).normal(size=2000))
+    sysident("regimes", "log.csv", "--output", "y", "--modes", 2, "--save", "labels.csv",
+             "--plot", "modes.png")
+    table = read_table("labels.csv")
+    assert agreement(table[:, 0], REGIME) > 0.98
+    assert 3 < (table[:, 1:].max(axis=1) < 0.9).sum() < 100
+    top = imread("modes.png")[45:200]
+    heights = [colour_mask(top, colour).nonzero()[0].mean() for colour in ("0072b2", "d55e00")]
+    assert abs(heights[0] - heights[1]) > 10
+
+
+def test_modes_with_memory():
+    random = np.random.default_rng(3)
+    u, y = random.normal(size=2000), np.zeros(2000)
+    for t in range(1, 2000):
+        y[t] = (0.3 if REGIME[t] else 0.9) * y[t - 1] + u[t - 1] + 0.05 * random.normal()
+    write_log("log.csv", "u,y", u, y)
+    assert len(report(*JOB, "--order", 1)["occupancy"]) == 2
+    assert agreement(read_table("labels.csv")[:, 0], REGIME) > 0.99
+
+
+harness.main(globals())

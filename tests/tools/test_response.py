@@ -1,0 +1,129 @@
+"""sysident response."""
+
+from pathlib import Path
+
+import harness
+import numpy as np
+from command import (colour_mask, decibels, noise, read_audio, read_table, refusal, report, room,
+                     sysident, through, write_audio)
+from matplotlib.image import imread
+from numpy.testing import assert_allclose
+from scipy import signal
+
+RATE = 8000
+SHORT = [0, 0.6, -0.3, 0.15]
+FILES = ("response", "played.wav", "heard.wav", "--save", "path.wav")
+
+
+def white(seconds, seed=0):
+    return 0.1 * np.random.default_rng(seed).standard_normal(int(seconds * RATE))
+
+
+def write_pair(played, heard):
+    write_audio("played.wav", RATE, played)
+    write_audio("heard.wav", RATE, heard + 0.001 * white(len(heard) / RATE + 1, 7)[:len(heard)])
+
+
+def misalignment(found, truth):
+    length = max(len(found), len(truth))
+    error = np.pad(found, (0, length - len(found))) - np.pad(truth, (0, length - len(truth)))
+    return 10 * np.log10(np.sum(error**2) / np.sum(np.square(truth)))
+
+
+def test_one_file_with_both_channels():
+    harness.write_wav(harness.AWKWARD_NAME, harness.played_and_recorded(SHORT))
+    found = report("response", harness.AWKWARD_NAME, "--taps", 4)
+    assert found["delay"] == 0 and abs(found["fit"][0] - 57) < 1
+    assert_allclose(found["coefficients"], [SHORT], atol=0.0005)
+    assert "ch0[t-1]" in sysident("response", harness.AWKWARD_NAME).stdout
+
+
+def test_channels_can_be_chosen():
+    frames = harness.played_and_recorded(SHORT)
+    harness.write_wav("three.wav", frames[:, [1, 1, 0]])
+    harness.run("sox", "-D", "three.wav", "-b", "24", "deep.wav")
+    found = report("response", "deep.wav", "--taps=4", "--set", "input-channels=<2>",
+                   "--set", "output-channels=<0>")
+    assert_allclose(found["coefficients"], [SHORT], atol=0.0005)
+
+
+def test_delay_and_length_are_found_from_noise_and_from_a_sweep():
+    truth = room(300, 2500)
+    sweep = 0.14 * signal.chirp(np.arange(3 * RATE) / RATE, 20, 3, 3950, "logarithmic", phi=-90)
+    for played in (white(3), sweep):
+        write_pair(played, signal.oaconvolve(played, truth))
+        assert report(*FILES)["taps"] < 2 * 300
+        rate, found = read_audio("path.wav")
+        assert rate == RATE and misalignment(found, truth) < -45
+
+
+def test_either_file_may_start_first():
+    played, truth = white(50), room(60, 0)
+    heard = through(truth, played)
+    for first, second, lead in ((played[:3 * RATE], np.r_[np.zeros(45 * RATE), heard[:3 * RATE]], 45),
+                                (played, heard[45 * RATE:], -45)):
+        write_pair(first, second)
+        origin = round(RATE * report(*FILES)["origin"])
+        found = read_audio("path.wav")[1]
+        assert misalignment(found, np.r_[np.zeros(lead * RATE - origin), truth]) < -45
+
+
+def test_files_at_two_rates():
+    write_audio("played.wav", 44100, noise(44100, 3))
+    write_audio("heard.wav", RATE, through(room(40, 100), noise(RATE, 3)))
+    found = report(*FILES)
+    assert found["rate"] == RATE and found["fit"][0] > 30
+
+
+def test_many_microphones():
+    played = white(1)
+    truths = [room(20, 5 + i // 8, i) for i in range(65)]
+    write_audio("played.wav", RATE, played)
+    write_audio("heard.wav", RATE, np.column_stack([through(h, played) for h in truths]))
+    sysident(*FILES)
+    found = read_audio("path.wav")[1]
+    assert all(misalignment(found[:, i], h) < -60 for i, h in enumerate(truths))
+
+
+def test_a_room_that_is_too_long_is_not_passed_off():
+    played = white(8)
+    write_pair(played, through(room(12000, 100), played))
+    assert "leave out" in refusal(*FILES)
+    assert not Path("path.wav").exists()
+    assert "is cut off" in sysident(*FILES, "--length", 0.01).stderr
+    assert "limit" in refusal(*FILES, "--length", 2)
+
+
+def test_the_table_is_the_spectrum():
+    truth = room(30, 700)
+    write_pair(white(3), through(truth, white(3)))
+    sysident(*FILES, "--table", "spectrum.csv")
+    hertz, gain, phase = read_table("spectrum.csv").T
+    assert hertz[0] == 0 and hertz[-1] == RATE / 2
+    error = 10**(gain / 20) * np.exp(1j * np.radians(phase)) - signal.freqz(truth, 1, hertz, fs=RATE)[1]
+    assert decibels(abs(error)) < -60
+
+
+def test_causes_are_named():
+    frames = harness.played_and_recorded(SHORT)
+    harness.write_wav("mono.wav", frames[:, :1])
+    harness.write_wav("swapped.wav", frames[:, ::-1])
+    harness.write_wav("twice.wav", frames[:, [0, 0]])
+    write_pair(white(2), white(2, 1))
+    for files, cause in ((["mono.wav"], "channel"), (["swapped.wav"], "swapped"),
+                         (["twice.wav"], "identical"), (FILES[1:3], "explains nothing")):
+        assert cause in refusal("response", *files)
+    assert "--iq" in refusal("response", "mono.wav", "--iq", 1000000, status=2)
+    sysident("response", "swapped.wav", "--set", "input-channels=<1>")
+
+
+def test_the_picture_shows_the_response():
+    harness.write_wav("probe.wav", harness.played_and_recorded(SHORT))
+    sysident("response", "probe.wav", "--taps", 64, "--set", "delay=1", "--plot", "path.png")
+    pixels = imread("path.png")
+    assert pixels.shape[:2] == (600, 960)
+    rows, columns = colour_mask(pixels[68:275, :480], "0072b2").nonzero()
+    assert columns[rows.argmin()] - columns.min() < 5, "the first tap is not the highest"
+
+
+harness.main(globals())
