@@ -74,6 +74,10 @@ static void restore_lags(const Run *run, GstStructure *report) {
   layout.taps += run->longest - run->shortest;
   gst_sysident_report_set_layout(report, &layout, (const char *const *)fitted->names);
   result_drop_state(report);
+  /* The first rows lack only their history. */
+  const guint64 skipped_rows = (guint64)gst_sysident_get_number(report, "skipped", 0);
+  gst_structure_set(report, "skipped", G_TYPE_UINT64,
+                    skipped_rows - MIN(skipped_rows, run->longest), NULL);
   if (run->longest == run->shortest)
     return;
   const guint wide = sysident_layout_regressors(&layout);

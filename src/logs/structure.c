@@ -29,7 +29,7 @@ enum {
 };
 
 #define LEAST_PENALTY 0.015
-#define EXACT 1e-9 /* an error below this share of the output's spread is rounding */
+#define EXACT 1e-4 /* an error below this share of the output's spread is as good as none */
 /* A free run whose mean error is above this share of the spread explains next to nothing. */
 #define USELESS 0.7
 /* With the one-step error below this share of the free run's, the sensor's noise is too small to
@@ -226,6 +226,21 @@ static void try_order(search *s, unsigned order, bool interpolate, const unsigne
     copy(s, &s->present, &s->best);
 }
 
+/* A first tap that is next to nothing belongs to the dead time. */
+static void drop_leading_taps(search *s) {
+  const double tolerated = s->best.error * (1 + LEAST_PENALTY / 2);
+  for (unsigned input = 0; input < s->inputs && s->wanted->dead_time == SYSIDENT_FIND; input++) {
+    for (unsigned tap = 1; tap < s->best.order && s->best.lags[input] < s->longest_lag; tap++) {
+      copy(s, &s->best, &s->trial);
+      s->trial.lags[input]++;
+      evaluate(s);
+      if (!(s->trial.cost < INFINITY && s->trial.error <= tolerated))
+        break;
+      copy(s, &s->trial, &s->best);
+    }
+  }
+}
+
 static void try_orders(search *s, bool has_holes, const unsigned *guesses) {
   const int given = s->wanted->order;
   s->best = (candidate){
@@ -241,6 +256,7 @@ static void try_orders(search *s, bool has_holes, const unsigned *guesses) {
     tried = s->best.order;
     try_order(s, tried - 1, s->best.interpolate, guesses);
   }
+  drop_leading_taps(s);
 }
 
 static void choose(search *s, bool has_holes, bool guessed_inputs, const unsigned *guesses) {

@@ -39,7 +39,7 @@ def test_order_and_each_dead_time_are_found():
     write_log("log.csv", "time (ms),u,v,y", 250 * np.arange(2000), u, v, y)
     found = report("fit", "log.csv", "--input", "u,v", "--output", "y", "--save", "model.jsonl")
     assert found["order"] == 2 and found["sample-period"] == 0.25
-    assert_allclose(found["dead-time"], [3, 0.75], atol=0.25)
+    assert_allclose(found["dead-time"], [3, 0.75])
     assert_allclose(found["gain"], [[2, -1]], rtol=0.002)
     assert_allclose(found["time-constants"], [[5, 1]], rtol=0.005)
     harness.launch("filesrc location=log.csv ! csvparse columns=u,v,y ! rlsident adapt=false"
