@@ -146,7 +146,8 @@ def test_the_picture_has_its_curves():
     write_scene()
     sysident(*FILES, "--plot", "echo.png")
     pixels = imread("echo.png")
-    assert pixels.shape[:2] == (600, 960) and (np.ptp(pixels[66:180, :, :3], axis=2) > 0.3).sum() > 800
+    assert pixels.shape[:2] == (600, 960)
+    assert (np.ptp(pixels[66:180, :, :3], axis=2) > 0.3).sum() > 800
 
 
 harness.main(globals())

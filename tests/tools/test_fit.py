@@ -105,7 +105,8 @@ def test_a_drift_is_tracked_and_shows_beside_a_large_constant():
 
 def test_causes_are_named():
     u, y = heater(9)
-    for columns, cause in (((u, np.full(500, np.nan)), "Nothing was learnt"), ((u, u), "identical")):
+    for columns, cause in (((u, np.full(500, np.nan)), "Nothing was learnt"),
+                           ((u, u), "identical")):
         write_log("log.csv", "u,y", *columns)
         assert cause in refusal(*FIT)
     write_log("log.csv", "u,y", y, u)

@@ -83,7 +83,8 @@ def test_no_input_is_written_over():
     os.link("log.csv", "hard")
     os.symlink("log.csv", "soft")
     before = files()
-    for words in ([*FIT, "--save", "./log.csv"], [*FIT, "--track", "hard"], [*FIT, "--plot", "soft"],
+    for words in ([*FIT, "--save", "./log.csv"], [*FIT, "--track", "hard"],
+                  [*FIT, "--plot", "soft"],
                   [*FIT, "--set", "model-location=model.jsonl", "--save", "model.jsonl"],
                   ["apply", "model.jsonl", "log.csv", "--save", "model.jsonl"]):
         assert "also an input" in refusal(*words, status=2)

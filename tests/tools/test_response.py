@@ -60,8 +60,8 @@ def test_delay_and_length_are_found_from_noise_and_from_a_sweep():
 def test_either_file_may_start_first():
     played, truth = white(50), room(60, 0)
     heard = through(truth, played)
-    for first, second, lead in ((played[:3 * RATE], np.r_[np.zeros(45 * RATE), heard[:3 * RATE]], 45),
-                                (played, heard[45 * RATE:], -45)):
+    late = np.r_[np.zeros(45 * RATE), heard[:3 * RATE]]
+    for first, second, lead in ((played[:3 * RATE], late, 45), (played, heard[45 * RATE:], -45)):
         write_pair(first, second)
         origin = round(RATE * report(*FILES)["origin"])
         found = read_audio("path.wav")[1]
@@ -100,7 +100,8 @@ def test_the_table_is_the_spectrum():
     sysident(*FILES, "--table", "spectrum.csv")
     hertz, gain, phase = read_table("spectrum.csv").T
     assert hertz[0] == 0 and hertz[-1] == RATE / 2
-    error = 10**(gain / 20) * np.exp(1j * np.radians(phase)) - signal.freqz(truth, 1, hertz, fs=RATE)[1]
+    found = 10**(gain / 20) * np.exp(1j * np.radians(phase))
+    error = found - signal.freqz(truth, 1, hertz, fs=RATE)[1]
     assert decibels(abs(error)) < -60
 
 
