@@ -14,7 +14,7 @@ static Filter *make_filter(const Options *options, const Saved *saved, const Aud
                            guint *rate) {
   const GstSysidentModel *model = saved->model;
   Impulse *impulse = model ? NULL : impulse_load(options->files[0]);
-  *rate = impulse ? impulse->rate : model->rate;
+  *rate = model ? model->rate : impulse->rate;
   if (model && model->period > 0)
     *rate = (guint)CLAMP(round(1 / model->period), 1, G_MAXINT);
   if (*rate == 0 || (model && sysident_layout_history(&model->layout) == 0))
@@ -24,7 +24,7 @@ static Filter *make_filter(const Options *options, const Saved *saved, const Aud
          *rate, file->name, file->rate);
   if (*rate != file->rate)
     note("The model is for %u Hz, so the audio was resampled to that and back.", *rate);
-  return impulse             ? filter_from_impulse(impulse, file->channels)
+  return !model              ? filter_from_impulse(impulse, file->channels)
          : saved->in_element ? filter_from_element(options, model, *rate, file->channels, NULL)
                              : filter_from_model(model, file->channels);
 }

@@ -198,15 +198,15 @@ static void take_buffer(AudioReader *reader, GstBuffer *buffer) {
     return;
 
   const GstAudioMeta *meta = gst_buffer_get_audio_meta(buffer);
-  g_autofree double *interleaved = NULL, *picked = NULL, *mixed = NULL;
-  if (meta && meta->info.layout == GST_AUDIO_LAYOUT_NON_INTERLEAVED) {
-    values = interleaved = interleave(values, meta, sample_size);
-    frames = meta->samples;
-  }
-  if (reader->file.picked)
-    values = picked = pick(values, frames, &reader->file);
-  if (reader->channels < reader->file.channels)
-    values = mixed = mix(values, frames, reader->file.channels);
+  const gboolean planar = meta && meta->info.layout == GST_AUDIO_LAYOUT_NON_INTERLEAVED;
+  frames = planar ? meta->samples : frames;
+  g_autofree double *interleaved = planar ? interleave(values, meta, sample_size) : NULL;
+  values = interleaved ? interleaved : values;
+  g_autofree double *picked = reader->file.picked ? pick(values, frames, &reader->file) : NULL;
+  values = picked ? picked : values;
+  g_autofree double *mixed =
+      reader->channels < reader->file.channels ? mix(values, frames, reader->file.channels) : NULL;
+  values = mixed ? mixed : values;
   reader->decoded += frames;
   resampler_process(reader->resampler, values, frames, reader->ready);
 }

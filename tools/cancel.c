@@ -57,7 +57,8 @@ static void take_report(GstStructure *report, gpointer user_data) {
   }
   if (end <= job->kept_from)
     return;
-  const guint64 before = job->report ? gst_sysident_get_number(job->report, "offset", 0) : 0;
+  const guint64 before =
+      job->report ? (guint64)gst_sysident_get_number(job->report, "offset", 0) : 0;
   const guint64 offset = end - job->kept_from;
   const GstClockTime time = gst_util_uint64_scale_round(before, GST_SECOND, rate);
   const double delay = gst_sysident_get_number(report, "delay", 0);

@@ -41,8 +41,8 @@ static Filter *convolve_each(const Impulse *impulse, guint channels) {
   return filter;
 }
 
-Filter *filter_from_impulse(Impulse *impulse, guint channels) {
-  g_autoptr(Impulse) owned = impulse;
+Filter *filter_from_impulse(Impulse *taken, guint channels) {
+  g_autoptr(Impulse) impulse = taken;
   const guint paths = impulse->inputs * impulse->outputs;
   impulse_absorb_delay(impulse);
   if (impulse->inputs == 1 && (paths == 1 || paths == channels))

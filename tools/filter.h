@@ -10,7 +10,7 @@ typedef struct Filter Filter;
 /* Both fit themselves to a stream of `channels`, or fail and say what would fit. One path filters
  * each channel by itself, as do as many paths as there are channels. The first takes the impulse;
  * the model must outlast the second. */
-Filter *filter_from_impulse(Impulse *impulse, guint channels);
+Filter *filter_from_impulse(Impulse *taken, guint channels);
 Filter *filter_from_model(const GstSysidentModel *model, guint channels);
 
 /* The model in its own element, frozen, on a stream with all the channels that it was fitted to.

@@ -135,7 +135,7 @@ static void report_poles(GstStructure *report, const Log *log, const GstSysident
     warn("The model does not settle within the log's length, so its gain is undetermined. The "
          "system may integrate, drift or be unstable.");
   for (guint i = 0; i < log->outputs * count; i++)
-    constants[i] = i < count ? constants[i] * log->period : constants[i % count];
+    constants[i] = i < count ? constants[i] * log->period : constants[i - count];
   gst_sysident_set_array(report, "time-constants", constants, G_N_ELEMENTS(shape), shape);
   say("  Time constant%s:", count == 1 ? "" : "s");
   for (guint i = 0; i < MIN(count, TIME_CONSTANTS_SHOWN); i++)

@@ -7,7 +7,7 @@
 
 typedef struct {
   guint order;
-  guint taps; /* of each input */
+  guint taps;           /* of each input */
   guint *dead_times;    /* [input], in rows */
   gboolean interpolate; /* the log's short holes are filled */
 } Structure;

@@ -53,8 +53,9 @@ static void save(const Track *course, const Output *output) {
   GPtrArray *names = g_ptr_array_new();
   g_ptr_array_add(names, g_strdup(course->log->has_clock ? "time" : "row"));
   for (guint i = 0; i < 2 * count; i++)
-    g_ptr_array_add(names, g_strconcat(i < count ? "" : "error of ",
-                                       g_ptr_array_index(course->names, i % count), NULL));
+    g_ptr_array_add(names,
+                    g_strconcat(i < count ? "" : "error of ",
+                                g_ptr_array_index(course->names, i < count ? i : i - count), NULL));
   Table *table = table_create(output, names);
   g_autofree double *row = g_new(double, 2 * (gsize)count + 1);
   for (gsize step = 0; step < course->times->len; step++) {

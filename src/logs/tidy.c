@@ -157,7 +157,7 @@ static sysident_status rebuild(grid *g, double wanted, sysident_error *error) {
   g->tidying->period = differs(wanted, own) ? wanted : own;
   g->resample = g->tidying->resampled = wanted >= 0 && (g->resample || differs(wanted, own));
   g->period = wanted < 0 ? 0 : g->tidying->period;
-  if ((double)g->count * own > SYSIDENT_MAX_MEMORY / sizeof(double) * g->tidying->period)
+  if ((double)g->count * own > (double)SYSIDENT_MAX_MEMORY / sizeof(double) * g->tidying->period)
     return si_fail(error, SYSIDENT_ERROR_LIMIT,
                    "The log has a row every %g, which is too far from the wanted %g.", own, wanted);
   if (g->places)
