@@ -13,6 +13,9 @@
 #include <math.h>
 
 #define PICTURE_REPORTS 100
+/* A prior with this share of what was played keeps the response small at the frequencies that were
+ * not, such as those beyond a sweep's end. Least squares alone fills them with noise. */
+#define RIDGE 1e-6
 /* A response that leaves more than these of the recording unexplained is none, or a poor one. */
 #define NO_FIT_DB 0.5
 #define POOR_FIT_DB 10.0
@@ -50,6 +53,8 @@ static void fit(Response *job) {
                job->options->plot ? (guint)(frames / PICTURE_REPORTS) : G_MAXUINT, NULL);
   if (!settings_find(job->options, "model-location"))
     g_object_set(element, "taps", job->window.taps, NULL);
+  if (job->window.energy > 0)
+    g_object_set(element, "initial-covariance", 1 / (RIDGE * job->window.energy), NULL);
   settings_apply(job->options, element);
   element_set_channels(element, "input-channels", 0, inputs);
   element_set_channels(element, "output-channels", inputs, outputs);
@@ -107,7 +112,7 @@ static void judge(const Pair *pair, const sysident_model *model, const double *f
          "path may have changed, or player and recorder may run on two clocks.");
   if (uncertainty_db(model) > UNCERTAIN_DB)
     warn("The taps are uncertain: their standard errors come to %.0f dB of the response. It holds "
-         "only at the frequencies that were played; noise or a sweep covers them all.",
+         "only at the frequencies that were played; white noise covers them all.",
          uncertainty_db(model));
 }
 

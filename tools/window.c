@@ -28,13 +28,17 @@ static guint taps_wanted(const Pair *pair, const Options *options, guint most) {
   return (guint)taps;
 }
 
-static sysident_span find_span(const Pair *pair, guint taps) {
+static sysident_span find_span(const Pair *pair, guint taps, double *energy) {
   const gint64 lag = llround(pair->offset.lag * pair->rate);
   sysident_excerpt played, recorded;
   pair_excerpts(pair, lag, &played, &recorded);
   sysident_span span;
   sysident_error error;
   check_status(sysident_find_span(played, recorded, taps, &span, &error), &error);
+  const double rms =
+      sysident_compare(played.values, 1, &(double){0}, 0, played.frames * played.channels)
+          .error_rms;
+  *energy = rms * rms * (double)played.frames;
   g_free((gpointer)played.values);
   g_free((gpointer)recorded.values);
   return (sysident_span){span.first + lag, span.peak + lag, span.last + lag, span.window + lag,
@@ -65,7 +69,8 @@ Window window_choose(const Pair *pair, const Options *options) {
   if (!pair->offset.found)
     return (Window){.taps = wanted ? wanted : MIN(most, sysident_default_settings().layout.taps)};
 
-  const sysident_span span = find_span(pair, wanted ? wanted : most);
+  double energy = 0;
+  const sysident_span span = find_span(pair, wanted ? wanted : most, &energy);
   if (span.peak < 0 && pair->one_file)
     fail("In \"%s\" the sound is recorded before it is played, so the channels seem to be swapped. "
          "Add --set 'input-channels=<1>'.",
@@ -79,6 +84,7 @@ Window window_choose(const Pair *pair, const Options *options) {
   const gint64 earliest = together ? 0 : early;
 
   Window window = {.taps = wanted ? wanted : (guint)MIN(end - MAX(early, earliest), most)};
+  window.energy = energy;
   judge_loss(pair, span, window.taps, wanted > 0);
   /* Spare taps go before the response, and too few go where they hold the most. */
   const gint64 latest = MAX(early, MIN(span.window, span.last + 1 - window.taps));

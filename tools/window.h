@@ -9,6 +9,7 @@ typedef struct {
   gint64 origin; /* where the saved response starts: 0, unless the files did not start together */
   gint64 first;
   guint taps;
+  double energy; /* of a played channel, in the excerpt that was looked at; 0 if none was */
 } Window;
 
 /* Fails if the response is too long to fit, unless the user has set a length. */

@@ -57,6 +57,15 @@ def test_delay_and_length_are_found_from_noise_and_from_a_sweep():
         assert rate == RATE and misalignment(found, truth) < -45
 
 
+def test_frequencies_that_were_not_played_do_not_fill_with_noise():
+    truth = np.convolve(room(200, 20), signal.firwin(61, 2500, fs=RATE))
+    sweep = 0.2 * signal.chirp(np.arange(3 * RATE) / RATE, 20, 3, 3400, "logarithmic", phi=-90)
+    played = sweep * signal.windows.tukey(len(sweep), 0.02)
+    write_pair(played, signal.oaconvolve(played, truth))
+    sysident(*FILES)
+    assert misalignment(read_audio("path.wav")[1], truth) < -25
+
+
 def test_either_file_may_start_first():
     played, truth = white(50), room(60, 0)
     heard = through(truth, played)
