@@ -6,6 +6,7 @@
 #include "console.h"
 #include "elements.h"
 #include "gstsysidentsamples.h"
+#include "longwav.h"
 #include "pipeline.h"
 #include "resampler.h"
 
@@ -28,7 +29,7 @@ struct AudioReader {
   Resampler *resampler;
   GArray *unpacked, *scratch, *ready; /* of double */
   gsize used;                         /* values of `ready` */
-  guint64 decoded;
+  guint64 decoded, most_frames;
   gboolean ended;
 };
 
@@ -66,6 +67,12 @@ static GstPadProbeReturn offer_only_push(GstPad *pad G_GNUC_UNUSED, GstPadProbeI
   return GST_PAD_PROBE_HANDLED;
 }
 
+static void ignore_length(GstBin *decoder G_GNUC_UNUSED, GstElement *element,
+                          gpointer user_data G_GNUC_UNUSED) {
+  if (g_object_class_find_property(G_OBJECT_GET_CLASS(element), "ignore-length"))
+    g_object_set(element, "ignore-length", TRUE, NULL);
+}
+
 static Pipeline *start_decoding(const char *name) {
   Pipeline *pipeline = pipeline_new(name);
   pipeline->tolerant = TRUE;
@@ -77,6 +84,8 @@ static Pipeline *start_decoding(const char *name) {
   g_object_set(decoder, "caps", raw, "expose-all-streams", FALSE, NULL);
   pipeline_add_sink(pipeline, NULL, READ_AHEAD_BUFFERS);
   g_signal_connect(decoder, "pad-added", G_CALLBACK(on_pad), pipeline);
+  if (long_wav_frames(name))
+    g_signal_connect(decoder, "element-added", G_CALLBACK(ignore_length), NULL);
   pipeline_start(pipeline);
   return pipeline;
 }
@@ -117,6 +126,8 @@ AudioFile audio_probe(const char *name) {
   gint64 duration = 0;
   if (gst_element_query_duration(pipeline->sink, GST_FORMAT_TIME, &duration) && duration > 0)
     file.frames = gst_util_uint64_scale_round(duration, file.rate, GST_SECOND);
+  const guint64 counted = long_wav_frames(name);
+  file.frames = counted && counted < G_MAXUINT64 ? counted : file.frames;
   return file;
 }
 
@@ -124,6 +135,8 @@ AudioReader *audio_open(const AudioFile *file, AudioView view) {
   AudioReader *reader = g_new0(AudioReader, 1);
   reader->pipeline = start_decoding(file->name);
   reader->file = *file;
+  const guint64 counted = long_wav_frames(file->name);
+  reader->most_frames = counted ? counted : G_MAXUINT64;
   reader->view = view;
   reader->channels = view.rough ? 1 : file->channels;
   reader->resampler = resampler_new(reader->channels, file->rate, view.rate,
@@ -207,6 +220,7 @@ static void take_buffer(AudioReader *reader, GstBuffer *buffer) {
   g_autofree double *mixed =
       reader->channels < reader->file.channels ? mix(values, frames, reader->file.channels) : NULL;
   values = mixed ? mixed : values;
+  frames = MIN(frames, reader->most_frames - reader->decoded);
   reader->decoded += frames;
   resampler_process(reader->resampler, values, frames, reader->ready);
 }

@@ -1,5 +1,6 @@
 """sysident response."""
 
+import struct
 from pathlib import Path
 
 import harness
@@ -36,6 +37,20 @@ def test_one_file_with_both_channels():
     assert found["delay"] == 0 and abs(found["fit"][0] - 57) < 1
     assert_allclose(found["coefficients"], [SHORT], atol=0.0005)
     assert "ch0[t-1]" in sysident("response", harness.AWKWARD_NAME).stdout
+
+
+def test_a_wav_file_above_2_gib_is_read_to_its_last_frame():
+    frames, width = 2**31 // 512 + 1000, 512
+    start = np.zeros((16000, 64))
+    start[:-10, :2] = harness.played_and_recorded(SHORT, 15990)
+    with open("long.wav", "wb") as file:
+        file.write(struct.pack("<4sI8sIHHIIHH4sI", b"RIFF", 4140 + frames * width, b"WAVEfmt ", 16,
+                               3, 64, RATE, RATE * width, width, 64, b"data", frames * width))
+        file.write(start.tobytes())
+        file.seek(44 + frames * width)
+        file.write(struct.pack("<4sI4096x", b"JUNK", 4096))
+    found = report("response", "long.wav", "--taps=4", "--set", "output-channels=<1>")
+    assert found["offset"] == frames
 
 
 def test_channels_can_be_chosen():
