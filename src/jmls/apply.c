@@ -80,8 +80,8 @@ static void rebuild(const si_live_parts *parts, int index) {
   trusting.robust = false;
   double *x = parts->scratch, *errors = parts->search->snapshot.difference;
   memset(x, 0, parts->filter->modes->shape->padded * sizeof(double));
-  estimator->rls.params = &trusting;
   si_estimator_reset(estimator, NULL);
+  estimator->rls.params = &trusting;
   for (unsigned t = 0; t < window->count; t++) {
     if (*si_window_label(window, t) != index)
       continue;
