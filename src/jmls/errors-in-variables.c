@@ -33,14 +33,28 @@ si_activity si_activity_of(const si_snapshot *snapshot, const si_mixture *mixtur
   const si_sample *sample = &snapshot->sample;
   const si_component *mode = &mixture->modes[k];
   const double *membership = si_em_membership(snapshot, k);
-  double pairs = 0, steps = 0, events = 0;
+  double pairs = 0, steps = 0, events = 0, missed = 0;
   for (size_t t = 1; t < sample->frames; t++) {
     const double step = target_step(sample, mode, t), both = membership[t] * membership[t - 1];
     pairs += both;
     steps += both * si_lesser(step, STEP_CAP);
     events += step > EVENT_VARIANCES ? both : 0;
+    missed += step > EVENT_VARIANCES ? 1 - both : 0;
   }
-  return (si_activity){.idle = steps < IDLE_VARIANCES * pairs, .events = events};
+  return (si_activity){.idle = steps < IDLE_VARIANCES * pairs, .events = events, .missed = missed};
+}
+
+bool si_idle_mode_misses_events(const si_snapshot *snapshot, const si_mixture *mixture) {
+  unsigned largest = 0;
+  for (unsigned k = 1; k < mixture->count; k++)
+    largest = mixture->modes[k].frames > mixture->modes[largest].frames ? k : largest;
+  const si_activity own = si_activity_of(snapshot, mixture, largest);
+  return own.idle && round(own.missed) > 0 && own.events + own.missed > EVENT_MARGIN;
+}
+
+bool si_predicts_all_events(const si_snapshot *snapshot, const si_mixture *mixture) {
+  const si_activity own = si_activity_of(snapshot, mixture, 0);
+  return own.events > EVENT_MARGIN && round(own.missed) == 0;
 }
 
 static bool predicts_more_events(si_activity active, si_activity other) {

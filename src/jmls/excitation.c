@@ -26,7 +26,7 @@ void si_excitation_place(si_excitation *detector, const si_shape *shape, si_aren
 
 void si_excitation_reset(si_excitation *detector) {
   memset(detector->row, 0, row_width(detector) * sizeof(double));
-  detector->usual_step = 0;
+  detector->usual_step = detector->usual_target_step = detector->squared_error = 0;
   detector->constant_frames = 0;
   detector->hangover = HANGOVER_FRAMES;
 }
@@ -50,25 +50,36 @@ static unsigned signal_terms(const si_shape *shape) {
   return shape->terms - shape->constant;
 }
 
-/* The median, so that a wild value does not make all later frames look constant. */
-void si_excitation_calibrate(si_excitation *detector, const si_window *window) {
+/* Of `count` columns from `first`. The median, so that a wild value does not make all later frames
+ * look constant. */
+static double median_step(const si_window *window, unsigned first, unsigned count) {
   si_quantiles steps = {0};
   for (unsigned i = 0; i < SI_QUANTILE_VALUES; i++) {
     const unsigned t = i * (window->count - 1) / SI_QUANTILE_VALUES;
-    si_quantiles_add(&steps, squared_step(si_window_row(window, t), si_window_row(window, t + 1),
-                                          signal_terms(detector->shape)));
+    si_quantiles_add(&steps, squared_step(si_window_row(window, t) + first,
+                                          si_window_row(window, t + 1) + first, count));
   }
-  detector->usual_step = si_greater(steps.sorted[steps.count / 2], detector->usual_step);
+  return steps.sorted[steps.count / 2];
 }
 
-/* Between rare clicks or edges the median is only noise. A leap that a mode predicts is no wild
- * value, and shows the real size of a step. */
+void si_excitation_calibrate(si_excitation *detector, const si_window *window) {
+  detector->usual_step =
+      si_greater(median_step(window, 0, signal_terms(detector->shape)), detector->usual_step);
+  detector->usual_target_step = median_step(window, window->regressors, window->targets);
+}
+
+/* Between rare clicks or edges the median is only noise. A leap shows the real size of a step if
+ * the targets leap too, and a mode predicts them at both its ends. The return from a wild value is
+ * predicted only at its end. */
 static bool shows_usual_step(const si_excitation *detector, double step, const double *y,
                              double squared_error) {
   const si_shape *shape = detector->shape;
-  return detector->usual_step > 0 && CONSTANT_SHARE * step > detector->usual_step &&
-         squared_error <
-             PREDICTED_SHARE * squared_step(detector->row + shape->terms, y, shape->targets);
+  if (!(detector->usual_step > 0 && CONSTANT_SHARE * step > detector->usual_step))
+    return false;
+  const double bound =
+      PREDICTED_SHARE * squared_step(detector->row + shape->terms, y, shape->targets);
+  return squared_error < bound && detector->squared_error < bound &&
+         detector->usual_target_step < bound;
 }
 
 si_frame_kind si_excitation_classify(si_excitation *detector, const double *x, const double *y,
@@ -82,6 +93,7 @@ si_frame_kind si_excitation_classify(si_excitation *detector, const double *x, c
     detector->usual_step = step;
     detector->hangover = 0; /* the frames between events would outnumber them */
   }
+  detector->squared_error = squared_error;
   memcpy(row, x, n * sizeof(double));
   memcpy(row + n, y, m * sizeof(double));
 
@@ -105,6 +117,8 @@ si_frame_kind si_excitation_classify(si_excitation *detector, const double *x, c
 void si_excitation_archive(si_excitation *detector, si_archive *archive) {
   si_archive_reals(archive, detector->row, row_width(detector));
   si_archive_real(archive, &detector->usual_step);
+  si_archive_real(archive, &detector->usual_target_step);
+  si_archive_real(archive, &detector->squared_error);
   si_archive_count(archive, &detector->constant_frames, HANGOVER_FRAMES);
   si_archive_count(archive, &detector->hangover, HANGOVER_FRAMES);
 }

@@ -4,8 +4,8 @@
  *
  *   |x(t) - x(t-1)|^2 > the usual squared step / 10^4
  *
- * and for a hangover of some frames after that. The usual step is the peak of the windows' medians.
- */
+ * and for a hangover of some frames after that. The usual step is the peak of the windows' medians,
+ * or a far larger step that the targets answer as a mode predicts. */
 #pragma once
 
 #include "jmls/window.h"
@@ -21,6 +21,8 @@ typedef struct {
   const si_shape *shape;
   double *row;              /* the latest regressors, then targets */
   double usual_step;        /* the squared distance that a regressor moves in an excited stream */
+  double usual_target_step; /* the same for the targets, in the latest window */
+  double squared_error;     /* of the latest frame */
   unsigned constant_frames; /* frames in a row that hardly moved */
   unsigned hangover;        /* so many of them still count as excited */
 } si_excitation;

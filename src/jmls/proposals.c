@@ -96,3 +96,13 @@ void si_propose(si_proposer *proposer, si_snapshot *snapshot, si_mixture *mixtur
   si_em_regress(snapshot, mode);
   si_em_bound_variances(snapshot, mixture);
 }
+
+void si_propose_merged(si_snapshot *snapshot, si_mixture *mixture) {
+  while (mixture->count > 1)
+    si_mixture_remove(mixture, mixture->count - 1);
+  for (unsigned t = 0; t < snapshot->sample.frames; t++)
+    snapshot->weights[t] = 1;
+  mixture->modes[0].frames = snapshot->sample.frames;
+  si_em_regress(snapshot, &mixture->modes[0]);
+  si_em_bound_variances(snapshot, mixture);
+}

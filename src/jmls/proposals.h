@@ -38,3 +38,6 @@ static inline si_proposal_kind si_proposer_next_kind(si_proposer *proposer) {
 /* Adds a new mode to the mixture. The snapshot must hold a proposal's frames. */
 void si_propose(si_proposer *proposer, si_snapshot *snapshot, si_mixture *mixture,
                 si_proposal_kind kind);
+
+/* Replaces all the modes by one: least squares on every frame. */
+void si_propose_merged(si_snapshot *snapshot, si_mixture *mixture);

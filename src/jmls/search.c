@@ -119,6 +119,19 @@ static void propose_birth(si_search *search) {
                                    : si_proposer_next_kind(&search->proposer));
 }
 
+/* EM does not get from a mode that fits the input's noise to the true one, since each event that
+ * it misses counts as an outlier or as another mode's. Plain least squares is led by the events.
+ * After the refit; false if there is no call for it. */
+static bool propose_merge(si_search *search) {
+  si_mixture *mixture = &search->candidate;
+  if (si_mixture_indices(mixture, true) != si_mixture_indices(mixture, false) ||
+      !si_idle_mode_misses_events(&search->snapshot, mixture))
+    return false;
+  si_propose_merged(&search->snapshot, mixture);
+  search->move = SI_MOVE_MERGE;
+  return true;
+}
+
 /* No established mode is given up for a new one that came to nothing. */
 static void restore_replaced(si_search *search) {
   si_mixture *mixture = &search->candidate;
@@ -228,6 +241,12 @@ static bool conclude_refit(si_search *search) {
   return true;
 }
 
+static void accept_move(si_search *search, double autocorrelation) {
+  accept_candidate(search, autocorrelation);
+  search->changed = true;
+  search->births_left = 0; /* so that the winner is put to use soon */
+}
+
 static bool conclude_move(si_search *search) {
   const bool birth = search->move != SI_MOVE_DEATH,
              replacement = search->move == SI_MOVE_REPLACEMENT;
@@ -251,10 +270,20 @@ static bool conclude_move(si_search *search) {
   if (birth && search->best.count == search->best.capacity &&
       si_duplicates_fixed_mode(&test, &search->best))
     return true;
-  accept_candidate(search, autocorrelation);
-  search->changed = true;
-  search->births_left = 0; /* so that the winner is put to use soon */
+  accept_move(search, autocorrelation);
   return true;
+}
+
+static bool conclude_merge(si_search *search) {
+  if (si_predicts_all_events(&search->snapshot, &search->candidate))
+    accept_move(search, si_em_autocorrelation(&search->snapshot, &search->candidate));
+  return true;
+}
+
+static bool conclude(si_search *search) {
+  if (search->move == SI_MOVE_REFIT)
+    return conclude_refit(search) && !propose_merge(search);
+  return search->move == SI_MOVE_MERGE ? conclude_merge(search) : conclude_move(search);
 }
 
 /* One E step and, unless the fit has ended, one M step. Returns whether it has. */
@@ -278,7 +307,7 @@ bool si_search_step(si_search *search) {
   if (!iterate(search))
     return false;
   search->iterations = 0;
-  if (!(search->move == SI_MOVE_REFIT ? conclude_refit(search) : conclude_move(search)))
+  if (!conclude(search))
     return false;
   if (search->births_left > 0) {
     search->births_left--;

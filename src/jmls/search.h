@@ -10,7 +10,8 @@
  *
  * for N errors with a lag-1 autocorrelation of rho. A birth's threshold grows with the correlation
  * time (1 + rho) / (1 - rho), and a death's is negative. So birth, merging and the recovery from a
- * bad start or a jump are all one mechanism. */
+ * bad start or a jump are all one mechanism. Between rare clicks or edges the scores mislead, and
+ * errors-in-variables.h overrules them. */
 #pragma once
 
 #include "jmls/errors-in-variables.h"
@@ -18,6 +19,7 @@
 
 typedef enum {
   SI_MOVE_REFIT,
+  SI_MOVE_MERGE,       /* one mode in place of all, from least squares on every frame */
   SI_MOVE_BIRTH,       /* at capacity, in place of a free mode or the only one */
   SI_MOVE_REPLACEMENT, /* a birth in place of a fixed mode */
   SI_MOVE_DEATH,

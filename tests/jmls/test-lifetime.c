@@ -206,6 +206,21 @@ static void one_wild_value_harms_nothing(void) {
   }
 }
 
+/* Were its leap taken for the usual step, all that follows would be a pause, and go uncounted. */
+static void frames_after_a_wild_value_still_count(void) {
+  for (unsigned run = 0; run < 20; run++) {
+    test_rig rig = rig_new(FIRST_SEED + run, 0, 1, false);
+    if (run % 2) /* so that the value does no harm in the last tap */
+      rig.responses[0][TAPS - 1] = 0;
+    teach(&rig, 2);
+    play(&rig, (stretch_spec){.length = 60, .fault = run % 2 ? 700 : 1e8});
+    play(&rig, (stretch_spec){.response = 1, .length = LESSON});
+    const double share = sysident_read_model(rig.filter)->occupancy[rig.indices[1]];
+    EXPECT(share > 0.7, "run %u: an occupancy of %.2f", run, share);
+    rig_free(&rig);
+  }
+}
+
 static void a_change_of_noise_is_no_new_mode_and_locks_nothing_out(void) {
   const double noises[] = {0.1, 0.3, 1e-4};
   for (unsigned run = 0; run < 4 * COUNT_OF(noises); run++) {
@@ -241,6 +256,7 @@ int main(int argc, char **argv) {
       TEST_CASE(pauses_neither_create_nor_destroy_a_mode),
       TEST_CASE(a_stream_may_begin_with_a_pause),
       TEST_CASE(one_wild_value_harms_nothing),
+      TEST_CASE(frames_after_a_wild_value_still_count),
       TEST_CASE(a_change_of_noise_is_no_new_mode_and_locks_nothing_out),
       TEST_CASE(the_absent_mode_is_replaced_at_capacity),
   };

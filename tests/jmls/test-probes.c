@@ -8,7 +8,7 @@
 
 enum {
   TAPS = 16,
-  RUNS = 10
+  RUNS = 25
 };
 
 static sysident *switching_filter(unsigned channels, unsigned taps, unsigned modes) {
@@ -58,7 +58,7 @@ static void input_noise_does_not_outvote_clicks_or_edges(void) {
     free(response);
   }
   note("one mode in %u of %u runs", single, 4 * RUNS);
-  EXPECT(single >= 36, "too many false modes");
+  EXPECT(single >= 97, "too many false modes");
 }
 
 /* The gain takes more steps of 5% than the 8 places for modes. */
