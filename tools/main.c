@@ -37,7 +37,10 @@ static const Job *find_job(const char *name) {
 static void run(const Job *job, char **words) {
   const Options *options = options_parse(job, words);
   gst_init(NULL, NULL);
-  GST_PLUGIN_STATIC_REGISTER(sysident);
+  /* A registry that is rebuilt without its scanner program loads the plugin, types and all. */
+  g_autoptr(GstPlugin) plugin = gst_registry_find_plugin(gst_registry_get(), "sysident");
+  if (!plugin || !gst_plugin_is_loaded(plugin))
+    gst_plugin_sysident_register();
   job->run(options);
 }
 

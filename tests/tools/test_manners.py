@@ -39,6 +39,12 @@ def test_help_the_man_page_and_the_manual_list_the_same_options():
         assert set(re.findall(r"--[a-z][a-z-]+", text)) == offered | {"--version"}
 
 
+def test_it_runs_with_or_without_a_plugin_in_the_registry():
+    write_plant()
+    for number, variables in enumerate(({"GST_PLUGIN_PATH": ""}, {"GST_REGISTRY_FORK": "no"})):
+        sysident(*FIT, env=os.environ | variables | {"GST_REGISTRY": f"registry-{number}"})
+
+
 def test_bad_usage_is_named():
     write_plant()
     for words, cause in (
