@@ -245,7 +245,8 @@ static void try_orders(search *s, bool has_holes, const unsigned *guesses) {
   const int given = s->wanted->order;
   s->best = (candidate){
       .order = given > 0 ? given : 0, .cost = INFINITY, .error = INFINITY, .lags = s->best.lags};
-  memcpy(s->best.lags, guesses, s->inputs * sizeof *guesses);
+  for (unsigned input = 0; input < s->inputs; input++)
+    s->best.lags[input] = guesses[input];
   const size_t count = given == SYSIDENT_FIND ? sizeof ORDERS / sizeof *ORDERS : 1;
   for (size_t i = 0; i < count; i++)
     for (unsigned interpolate = 0; interpolate <= has_holes; interpolate++)
