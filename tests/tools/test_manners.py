@@ -35,7 +35,7 @@ def test_help_the_man_page_and_the_manual_list_the_same_options():
         text = sysident(job, "--help").stdout
         assert f"Examples:\n  sysident {job} " in text and job in sysident("--help").stdout
         offered |= set(re.findall(r"--[a-z-]+", text))
-    for text in (page, manual):
+    for text in (page, re.sub("`meson .*?`", "", manual)):
         assert set(re.findall(r"--[a-z][a-z-]+", text)) == offered | {"--version"}
 
 
