@@ -26,6 +26,7 @@ layers = [
   'prune',
   'estimator',
   'refit',
+  'long',
   'jmls',
   'echo',
   'signal',

@@ -2,6 +2,7 @@ subdir('support')
 
 # Programs on the library alone. They print TAP.
 subdir('core')
+subdir('long')
 subdir('prune')
 subdir('jmls')
 

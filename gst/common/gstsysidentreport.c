@@ -70,7 +70,10 @@ void gst_sysident_report_send_last(GstElement *element, GstStructure *report, Gs
   gst_pad_push_event(srcpad, gst_event_new_custom(GST_EVENT_CUSTOM_DOWNSTREAM, fields));
 }
 
-void gst_sysident_report_send_amended(GstStructure *report, GstPad *srcpad) {
+void gst_sysident_report_send_amended(GstElement *element, GstStructure *report, GstPad *srcpad,
+                                      gboolean post) {
+  if (post)
+    post_or_free(element, gst_structure_copy(report), TRUE);
   gst_structure_set_name(report, AMENDED_REPORT_EVENT);
   gst_pad_push_event(srcpad, gst_event_new_custom(GST_EVENT_CUSTOM_DOWNSTREAM, report));
 }

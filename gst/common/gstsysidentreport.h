@@ -32,7 +32,8 @@ void gst_sysident_report_send_last(GstElement *element, GstStructure *report, Gs
 
 /* For a stream that ends exactly on a report: takes that report again, with what only the last one
  * carries. It is not posted, and has an event of its own, so that no program counts it twice. */
-void gst_sysident_report_send_amended(GstStructure *report, GstPad *srcpad);
+void gst_sysident_report_send_amended(GstElement *element, GstStructure *report, GstPad *srcpad,
+                                      gboolean post);
 
 /* True for an amended report too. */
 gboolean gst_sysident_event_is_last_report(GstEvent *event);

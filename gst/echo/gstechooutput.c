@@ -222,7 +222,7 @@ void gst_echo_output_finish(GstEchoOutput *output) {
     gst_sysident_report_send_last(GST_ELEMENT(output->element), take_report(output), srcpad,
                                   output->properties.post_messages);
   else if (drained && output->offset == before && before > 0)
-    gst_sysident_report_send_amended(make_report(output), srcpad);
+    gst_sysident_report_send_amended(NULL, make_report(output), srcpad, FALSE);
   g_clear_pointer(&output->saved, g_bytes_unref);
 }
 

@@ -56,7 +56,7 @@ static void retune(GstIdentFilter *self) {
   gst_structure_get_uint(self->base.given, "report-every", &report_every);
   gst_structure_get_boolean(self->base.given, "post-messages", &flow->post_messages);
   GST_OBJECT_UNLOCK(self);
-  flow->report_interval = gst_sysident_report_interval(report_every, flow->runner.stream.rate);
+  flow->report_interval = gst_ident_runner_report_interval(&flow->runner, report_every);
 
   sysident_error refusal;
   const gboolean refused = sysident_tune(flow->runner.core, &tuning, &refusal) != SYSIDENT_OK;
@@ -132,7 +132,8 @@ static void send_last_report(GstIdentFilter *self) {
     return;
   if (flow->reported && flow->reported_offset == flow->offset) {
     if (gst_ident_runner_can_resume(&flow->runner))
-      gst_sysident_report_send_amended(make_report(self, TRUE), srcpad);
+      gst_sysident_report_send_amended(GST_ELEMENT(self), make_report(self, TRUE), srcpad,
+                                       flow->post_messages && gst_ident_runner_lags(&flow->runner));
     return;
   }
   serve_requests(self);
@@ -196,8 +197,7 @@ static void judge_pace(GstIdentFilter *self, gint64 busy_microseconds, gsize fra
   GST_ELEMENT_WARNING(
       self, CORE, CLOCK,
       ("Falling behind real time: %u regressors at %u Hz, with a report every %" G_GUINT64_FORMAT
-       " frames, take %.0f%% of the time there is. Lower taps or the rate, report less often, or "
-       "use rlsecho for a long echo path.",
+       " frames, take %.0f%% of the time there is. Lower taps or the rate, or report less often.",
        sysident_layout_regressors(sysident_get_layout(flow->runner.core)), rate,
        flow->report_interval, 100 * load),
       (NULL));

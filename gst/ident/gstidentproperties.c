@@ -118,8 +118,9 @@ static void install_estimator_properties(GObjectClass *klass, const sysident_set
 static void install_report_properties(GObjectClass *klass) {
   GParamSpec *const specs[] = {
       g_param_spec_uint("report-every", "Report every",
-                        "Frames between reports (0: max(100, rate / 10))", 0, G_MAXUINT, 0,
-                        GST_IDENT_PARAM_PLAYING),
+                        "Frames between reports (0: max(100, rate / 10), and at least 16 for each "
+                        "coefficient above 4096 regressors)",
+                        0, G_MAXUINT, 0, GST_IDENT_PARAM_PLAYING),
       g_param_spec_boolean("post-messages", "Post messages", "Post each report on the bus", TRUE,
                            GST_IDENT_PARAM_PLAYING),
       NULL,

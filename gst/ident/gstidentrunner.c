@@ -2,6 +2,7 @@
 #include "gstidentrunner.h"
 
 #include "gstsysidentmodel.h"
+#include "gstsysidentreport.h"
 #include "gstsysidentvalues.h"
 
 #include <math.h>
@@ -13,6 +14,9 @@
 
 /* What a report holds beside the model, counted as numbers. */
 #define REPORT_OVERHEAD 64
+
+/* A coefficient and its error take about 45 bytes of a log: less than this many stereo frames. */
+#define FRAMES_PER_COEFFICIENT 16
 
 static gboolean same_channels(sysident_channels a, sysident_channels b) {
   return a.count == b.count &&
@@ -41,10 +45,7 @@ static gboolean choose_core(GstIdentRunner *runner, const sysident_settings *set
   sysident *fresh = NULL;
   sysident_error refusal;
   if (sysident_create(settings, &fresh, &refusal) != SYSIDENT_OK) {
-    const gboolean too_long =
-        refusal.status == SYSIDENT_ERROR_LIMIT && settings->layout.taps > SYSIDENT_MAX_REGRESSORS;
-    g_set_error(error, GST_LIBRARY_ERROR, GST_LIBRARY_ERROR_SETTINGS, "%s%s", refusal.message,
-                too_long ? " For a long echo path, use rlsecho." : "");
+    g_set_error_literal(error, GST_LIBRARY_ERROR, GST_LIBRARY_ERROR_SETTINGS, refusal.message);
     return FALSE;
   }
   if (runner->core && same_roles(sysident_get_layout(runner->core), sysident_get_layout(fresh))) {
@@ -170,17 +171,31 @@ gboolean gst_ident_runner_check(GstIdentRunner *runner, GError **error) {
   return FALSE;
 }
 
-gboolean gst_ident_runner_can_resume(const GstIdentRunner *runner) {
-  return sysident_layout_regressors(sysident_get_layout(runner->core)) <=
-         SYSIDENT_MAX_COVARIANCE_REGRESSORS;
+guint64 gst_ident_runner_report_interval(const GstIdentRunner *runner, guint report_every) {
+  const guint64 usual = gst_sysident_report_interval(report_every, runner->stream.rate);
+  const guint64 regressors = sysident_layout_regressors(sysident_get_layout(runner->core));
+  if (report_every || regressors <= SYSIDENT_MAX_REGRESSORS)
+    return usual;
+  return MAX(usual, FRAMES_PER_COEFFICIENT * regressors * count_targets(runner));
 }
 
-static void describe_model(GstIdentRunner *runner, GstStructure *report, gboolean with_state) {
+gboolean gst_ident_runner_lags(const GstIdentRunner *runner) {
+  return sysident_get_engine(runner->core) == SYSIDENT_ENGINE_LONG;
+}
+
+gboolean gst_ident_runner_can_resume(const GstIdentRunner *runner) {
+  return sysident_layout_regressors(sysident_get_layout(runner->core)) <=
+             SYSIDENT_MAX_COVARIANCE_REGRESSORS ||
+         gst_ident_runner_lags(runner);
+}
+
+static void describe_model(GstIdentRunner *runner, GstStructure *report, gboolean last) {
+  const gboolean with_state = last && gst_ident_runner_can_resume(runner);
   const gsize size = with_state ? sysident_state_size(runner->core) : 0;
   gpointer state = g_try_malloc(size);
   const sysident_model *model = with_state
                                     ? sysident_read_state(runner->core, state, state ? size : 0)
-                                    : sysident_read_model(runner->core);
+                                    : sysident_peek_model(runner->core);
   gst_sysident_report_set_model(report, model, runner->switching);
   g_free(state);
 }
@@ -188,7 +203,7 @@ static void describe_model(GstIdentRunner *runner, GstStructure *report, gboolea
 void gst_ident_runner_describe(GstIdentRunner *runner, GstStructure *report,
                                const gchar *const *names, gboolean last) {
   const guint targets = count_targets(runner);
-  describe_model(runner, report, last && gst_ident_runner_can_resume(runner));
+  describe_model(runner, report, last);
   gst_sysident_set_array(report, "residual-rms", runner->levels, 1, &targets);
   gst_sysident_set_array(report, "output-rms", runner->levels + targets, 1, &targets);
   gst_sysident_set_indices(report, "scored", runner->scored, targets);

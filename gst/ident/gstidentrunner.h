@@ -50,3 +50,9 @@ void gst_ident_runner_describe(GstIdentRunner *runner, GstStructure *report,
 
 /* Names for the output channels, given those of the input. Free them with g_strfreev(). */
 gchar **gst_ident_runner_output_names(const GstIdentRunner *runner, const gchar *const *names);
+
+/* Whether the reports before the last hold a model that is some frames old. */
+gboolean gst_ident_runner_lags(const GstIdentRunner *runner);
+
+/* Frames between reports, given the property. */
+guint64 gst_ident_runner_report_interval(const GstIdentRunner *runner, guint report_every);

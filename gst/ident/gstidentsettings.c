@@ -113,6 +113,7 @@ gboolean gst_ident_settings_fill(GstIdentSettings *settings, const GstStructure 
   core->prune = get_bool(given, "prune", core->prune);
   gst_structure_get_double(given, "initial-covariance", &core->initial_covariance);
   core->output = get_enum(given, "output", core->output);
+  core->engine = get_enum(given, "engine", core->engine);
   core->isa = get_enum(given, "instruction-set", core->isa);
 
   core->switching.enabled = switching;

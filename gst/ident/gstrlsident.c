@@ -31,8 +31,22 @@ static GType output_type(void) {
   return gst_ident_enum_type(&type, "GstRlsIdentOutput", values);
 }
 
+static GParamSpec *engine_spec(void) {
+  static gsize type;
+  static const GEnumValue values[] = {
+      {SYSIDENT_ENGINE_AUTO, "Long above 1024 regressors, where the other settings allow it",
+       "auto"},
+      {SYSIDENT_ENGINE_EXACT, "The O(n^2) recursion, up to 4096 regressors", "exact"},
+      {SYSIDENT_ENGINE_LONG, "Conjugate gradients on taps alone, up to 1048576", "long"},
+      {0, NULL, NULL},
+  };
+  return g_param_spec_enum("engine", "Engine", "How the least-squares problem is solved",
+                           gst_ident_enum_type(&type, "GstRlsIdentEngine", values),
+                           SYSIDENT_ENGINE_AUTO, GST_IDENT_PARAM_READY);
+}
+
 static void gst_rls_ident_class_init(GstRlsIdentClass *klass) {
-  GParamSpec *const specs[] = {gst_ident_output_spec(output_type()), NULL};
+  GParamSpec *const specs[] = {gst_ident_output_spec(output_type()), engine_spec(), NULL};
   gst_ident_install_properties(G_OBJECT_CLASS(klass), specs);
   GST_DEBUG_CATEGORY_INIT(klass->debug, "rlsident", 0, "RLS system identifier");
   gst_element_class_set_static_metadata(

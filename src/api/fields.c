@@ -31,7 +31,7 @@ static const sysident_field layout_fields[] = {
            "Channels that hold a measured state, from 0; with taps=1 the model is then [A B; C D]"),
     LAYOUT("taps", taps, COUNT, REQUIRED,
            "Samples of each input in the regressor (1: a static regression, 0: no input); "
-           "at most 4096 regressors in all"),
+           "at most 4096 regressors in all, or 1048576 with the long engine"),
     LAYOUT("delay", delay, COUNT, REQUIRED, "Lag of the first tap, in frames"),
     LAYOUT("feedback", feedback, COUNT, REQUIRED,
            "Past samples of each output in the regressor (ARX)"),

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The public identifier: its creation, and the calls on it. */
 #include "api/diagnosis.h"
+#include "api/engines.h"
 #include "api/fields.h"
 #include "api/join.h"
 #include "api/output.h"
@@ -43,7 +44,6 @@ static sysident_status configure(sysident *ident, const sysident_settings *setti
   sysident_isa isa = settings->isa;
   ident->output = settings->output;
   ident->missing_as_nan = settings->missing_as_nan;
-  ident->class = settings->switching.enabled ? &si_switching_engine : &si_single_engine;
   ident->params = (si_params){.initial_covariance = settings->initial_covariance,
                               .robust = settings->robust,
                               .prune = settings->prune,
@@ -59,6 +59,8 @@ static sysident_status configure(sysident *ident, const sysident_settings *setti
   if (status == SYSIDENT_OK)
     status = si_params_tune(&ident->params, &settings->tuning,
                             sysident_layout_regressors(&ident->layout), error);
+  if (status == SYSIDENT_OK)
+    status = si_engine_choose(&ident->job, settings->engine, &ident->class, error);
   if (status == SYSIDENT_OK)
     status = si_isa_resolve(&isa, error);
   ident->job.isa = isa;
@@ -111,7 +113,9 @@ void sysident_process_rows(sysident *ident, const double *rows, const double *ta
 sysident_status sysident_tune(sysident *ident, const sysident_tuning *tuning,
                               sysident_error *error) {
   si_params params = ident->params;
-  const sysident_status status = si_params_tune(&params, tuning, ident->job.shape->terms, error);
+  sysident_status status = si_params_tune(&params, tuning, ident->job.shape->terms, error);
+  if (status == SYSIDENT_OK)
+    status = si_engine_accepts(ident->class, &ident->layout, &params, error);
   if (status == SYSIDENT_OK && !si_params_agree(&params, &ident->params)) {
     if (ident->join.count > 0)
       si_join_conclude(ident);
@@ -141,6 +145,12 @@ void sysident_reset(sysident *ident) {
 
 /* Reading */
 
+static sysident_model *view_model(sysident *ident, const si_model_buffers *buffers) {
+  si_model_view(&ident->model, buffers);
+  ident->model.state = (sysident_bytes){0};
+  return &ident->model;
+}
+
 static sysident_model *read_model(sysident *ident, bool with_covariance) {
   si_model_buffers buffers = ident->buffers;
   if (!with_covariance)
@@ -148,13 +158,20 @@ static sysident_model *read_model(sysident *ident, bool with_covariance) {
   si_join_preview(ident);
   si_settle(ident);
   ident->class->read(ident->engine, &buffers);
-  si_model_view(&ident->model, &buffers);
-  ident->model.state = (sysident_bytes){0};
-  return &ident->model;
+  return view_model(ident, &buffers);
 }
 
 const sysident_model *sysident_read_model(sysident *ident) {
   return read_model(ident, false);
+}
+
+const sysident_model *sysident_peek_model(sysident *ident) {
+  if (!ident->class->peek)
+    return read_model(ident, false);
+  si_model_buffers buffers = ident->buffers;
+  buffers.covariance = NULL;
+  ident->class->peek(ident->engine, &buffers);
+  return view_model(ident, &buffers);
 }
 
 size_t sysident_state_size(sysident *ident) {
@@ -201,6 +218,10 @@ sysident_status sysident_check_stream(sysident *ident, sysident_error *error) {
 
 const sysident_layout *sysident_get_layout(const sysident *ident) {
   return &ident->layout;
+}
+
+sysident_engine sysident_get_engine(const sysident *ident) {
+  return ident->class == &si_long_engine ? SYSIDENT_ENGINE_LONG : SYSIDENT_ENGINE_EXACT;
 }
 
 unsigned sysident_output_width(const sysident *ident) {

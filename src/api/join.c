@@ -25,7 +25,8 @@ enum {
 void si_join_place(sysident *ident, si_arena *arena) {
   const si_history *history = &ident->history;
   si_join *join = &ident->join;
-  join->length = ident->job.start.state.data && history->depth ? si_history_kept(history) : 0;
+  const bool has_history = ident->job.start.state.data && !ident->class->resumes_without_history;
+  join->length = has_history && history->depth ? si_history_kept(history) : 0;
   join->frames =
       si_arena_take(arena, (uint64_t)join->length * ident->layout.channels, sizeof(double));
   join->errors =

@@ -1,5 +1,6 @@
 core_sources += files(
   'diagnosis.c',
+  'engines.c',
   'fields.c',
   'ident.c',
   'join.c',

@@ -22,6 +22,7 @@ static void expect_settings(const sysident *ident, si_archive *archive) {
   si_archive_expect(archive, ident->params.robust);
   si_archive_expect(archive, ident->params.prune);
   si_archive_expect(archive, ident->params.initial_covariance);
+  si_archive_expect(archive, ident->class->resumes_without_history);
   si_archive_expect(archive, switching->enabled);
   if (!switching->enabled)
     return;
@@ -60,7 +61,8 @@ static void archive_state(sysident *ident, const sysident_model *model, si_archi
   expect_model(model, archive);
   if (archive->failed)
     return;
-  si_history_archive(&ident->history, archive);
+  if (!ident->class->resumes_without_history)
+    si_history_archive(&ident->history, archive);
   for (unsigned o = 0; o < model->targets; o++) {
     double peak = ident->levels[o].peak;
     si_archive_real(archive, &peak);

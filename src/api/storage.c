@@ -35,7 +35,7 @@ static void archive_header(si_archive *archive, sysident_model *model) {
   archive->failed |= magic != MAGIC;
   si_archive_count(archive, &model->modes, SYSIDENT_MAX_MODES);
   si_archive_count(archive, &model->targets, SYSIDENT_MAX_CHANNELS);
-  si_archive_count(archive, &model->regressors, SYSIDENT_MAX_REGRESSORS);
+  si_archive_count(archive, &model->regressors, SYSIDENT_MAX_LONG_REGRESSORS);
 }
 
 static void begin_record(si_archive *archive, const char *name, uint64_t words) {

@@ -51,11 +51,14 @@ typedef struct {
    * for frames whose history is not whole. Being frozen is the engine's own business. */
   void (*process)(void *engine, si_block block, bool learn, double *errors, int *modes);
   void (*read)(void *engine, si_model_buffers *model);
+  /* The model in use, if a read takes much work. May be NULL. */
+  void (*peek)(void *engine, si_model_buffers *model);
   /* Fills in the updates and the outliers. */
   void (*count)(const void *engine, sysident_counts *counts);
   /* Lists all that the engine needs to go on exactly. It has been settled. After a load that
    * failed, it is reset. */
   void (*archive)(void *engine, si_archive *archive);
+  bool resumes_without_history; /* after a load, the stream is always another recording */
 } si_engine_class;
 
-extern const si_engine_class si_single_engine, si_switching_engine;
+extern const si_engine_class si_single_engine, si_switching_engine, si_long_engine;

@@ -20,7 +20,9 @@
 
 #include "sysident-base.h"
 
-#define SYSIDENT_MAX_REGRESSORS 4096
+#define SYSIDENT_MAX_REGRESSORS 4096 /* of the exact engine */
+#define SYSIDENT_MAX_LONG_REGRESSORS (1 << 20)
+#define SYSIDENT_MAX_LONG_INPUTS 16
 #define SYSIDENT_MAX_CHANNELS 8192
 #define SYSIDENT_MAX_DELAY (1 << 24)
 #define SYSIDENT_MAX_MODES 32
@@ -86,6 +88,12 @@ typedef enum {
   SYSIDENT_OUTPUT_MODE,       /* switching only: one value, the mode's index or -1 */
 } sysident_output;
 
+typedef enum {
+  SYSIDENT_ENGINE_AUTO,  /* long above 1024 regressors, where the other settings allow it */
+  SYSIDENT_ENGINE_EXACT, /* the O(n^2) recursion */
+  SYSIDENT_ENGINE_LONG,  /* conjugate gradients, for taps alone */
+} sysident_engine;
+
 typedef struct {
   const void *data;
   size_t size;
@@ -132,7 +140,8 @@ typedef struct {
   sysident_output output;
   sysident_isa isa;
   bool missing_as_nan; /* see sysident_process() */
-  uint64_t reserved[16];
+  sysident_engine engine;
+  uint64_t reserved[15];
 } sysident_settings;
 
 /* Running counts of frames. */
@@ -201,7 +210,11 @@ SYSIDENT_API void sysident_reset(sysident *ident);
  * read. Reading changes what is learnt by rounding at most. */
 SYSIDENT_API const sysident_model *sysident_read_model(sysident *ident);
 
-/* The same with `covariance` and `state`. The state is written to `room`, and is left out if that
+/* The same at no more cost than a copy. A read makes the long engine solve for all frames so far;
+ * this gives the model that it is filtering with, which is a block or two older. */
+SYSIDENT_API const sysident_model *sysident_peek_model(sysident *ident);
+
+/* A read with `covariance` and `state`. The state is written to `room`, and is left out if that
  * is smaller than sysident_state_size(), or if no usable frame has come yet. */
 SYSIDENT_API const sysident_model *sysident_read_state(sysident *ident, void *room, size_t size);
 SYSIDENT_API size_t sysident_state_size(sysident *ident);
@@ -238,6 +251,9 @@ SYSIDENT_API sysident_status sysident_check_stream(sysident *ident, sysident_err
 
 /* The layout with its default channels filled in. It belongs to `ident`. */
 SYSIDENT_API const sysident_layout *sysident_get_layout(const sysident *ident);
+
+/* The engine that was chosen. */
+SYSIDENT_API sysident_engine sysident_get_engine(const sysident *ident);
 
 /* Values that processing writes for each frame. */
 SYSIDENT_API unsigned sysident_output_width(const sysident *ident);

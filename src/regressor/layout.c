@@ -87,14 +87,14 @@ static sysident_status check_size(const sysident_layout *layout, sysident_error 
     return si_fail(error, SYSIDENT_ERROR_SETTINGS,
                    "taps is 0, so there is nothing to regress on. Set taps, feedback or "
                    "intercept.");
-  if (regressors > SYSIDENT_MAX_REGRESSORS)
+  if (regressors > SYSIDENT_MAX_LONG_REGRESSORS)
     return si_fail(error, SYSIDENT_ERROR_LIMIT,
                    "%u input%s with taps=%u and %u output%s with feedback=%u make %llu regressors, "
                    "and the limit is %d. Lower taps, choose fewer input-channels, or skip a dead "
                    "time with delay.",
                    layout->inputs.count, plural(layout->inputs.count), layout->taps,
                    layout->outputs.count, plural(layout->outputs.count), layout->feedback,
-                   (unsigned long long)regressors, SYSIDENT_MAX_REGRESSORS);
+                   (unsigned long long)regressors, SYSIDENT_MAX_LONG_REGRESSORS);
   if (layout->delay > SYSIDENT_MAX_DELAY)
     return si_fail(error, SYSIDENT_ERROR_LIMIT,
                    "delay is %u frames, and the limit is %d. Align the signals beforehand.",

@@ -63,7 +63,7 @@ static void bad_layouts_are_named(void) {
 
 static void jobs_past_the_limits_are_refused(void) {
   const sysident_status limit = SYSIDENT_ERROR_LIMIT;
-  expect_bad_layout((sysident_layout){.channels = 3, .taps = 2049}, limit, "4098 regressors");
+  expect_bad_layout((sysident_layout){.channels = 3, .taps = 524289}, limit, "1048578 regressors");
   expect_bad_layout((sysident_layout){.channels = 3, .taps = 1U << 31}, limit,
                     "4294967296 regressors");
   expect_bad_layout((sysident_layout){.channels = 2, .taps = 1, .delay = ~0U}, limit, "delay is");

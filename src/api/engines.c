@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "api/engines.h"
+
+#include "util/fail.h"
+
+enum {
+  /* Up to here the exact engine keeps up with 48 kHz. */
+  MOST_EXACT_BY_CHOICE = 1024,
+  /* The long engine's model is up to half its length old. Beside a memory of this many lengths,
+   * that costs nothing. */
+  AMPLE_MEMORY = 8,
+};
+
+/* The setting that the long engine cannot honour, or NULL. `lengths` is the least memory. */
+static const char *obstacle(const sysident_layout *layout, const si_params *params,
+                            double lengths) {
+  const double forgotten = (1 - params->forgetting.lambda) * lengths * layout->taps;
+  const struct {
+    bool set;
+    const char *name;
+  } settings[] = {
+      {params->switching, "a switching model"},
+      {layout->states.count > 0, "state-channels"},
+      {layout->feedback > 0, "feedback"},
+      {layout->intercept, "intercept"},
+      {layout->inputs.count > SYSIDENT_MAX_LONG_INPUTS, "more than 16 input-channels"},
+      {params->prune, "prune"},
+      {params->initial_covariance > 0, "initial-covariance"},
+      {params->eta > 0, "eta"},
+      {params->epsilon > 0, "epsilon"},
+      {params->beta > 0, "beta"},
+      {params->gamma_bar != 0, "gamma-bar"},
+      {forgotten > 1, "a lambda whose memory is shorter than taps"},
+  };
+  for (size_t i = 0; i < sizeof settings / sizeof settings[0]; i++)
+    if (settings[i].set)
+      return settings[i].name;
+  return NULL;
+}
+
+sysident_status si_engine_accepts(const si_engine_class *class, const sysident_layout *layout,
+                                  const si_params *params, sysident_error *error) {
+  const char *name = class == &si_long_engine ? obstacle(layout, params, 1) : NULL;
+  const unsigned regressors = sysident_layout_regressors(layout);
+  if (!name)
+    return SYSIDENT_OK;
+  if (regressors > SYSIDENT_MAX_REGRESSORS)
+    return si_fail(error, SYSIDENT_ERROR_LIMIT,
+                   "With %s the limit is %d regressors, and this model has %u. Lower taps, or do "
+                   "without it: only the long engine takes more.",
+                   name, SYSIDENT_MAX_REGRESSORS, regressors);
+  return si_fail(error, SYSIDENT_ERROR_SETTINGS,
+                 "The long engine cannot work with %s. Do without it, or start with engine=exact.",
+                 name);
+}
+
+static bool prefers_long(const si_job *job) {
+  const unsigned regressors = sysident_layout_regressors(job->layout);
+  return regressors > SYSIDENT_MAX_REGRESSORS ||
+         (regressors > MOST_EXACT_BY_CHOICE && job->params->robust &&
+          !obstacle(job->layout, job->params, AMPLE_MEMORY));
+}
+
+sysident_status si_engine_choose(const si_job *job, sysident_engine asked,
+                                 const si_engine_class **class, sysident_error *error) {
+  const unsigned regressors = sysident_layout_regressors(job->layout);
+  if (asked == SYSIDENT_ENGINE_EXACT && regressors > SYSIDENT_MAX_REGRESSORS)
+    return si_fail(error, SYSIDENT_ERROR_LIMIT,
+                   "With engine=exact the limit is %d regressors, and this model has %u. Lower "
+                   "taps, or leave the engine automatic.",
+                   SYSIDENT_MAX_REGRESSORS, regressors);
+  if (asked == SYSIDENT_ENGINE_LONG || (asked == SYSIDENT_ENGINE_AUTO && prefers_long(job)))
+    *class = &si_long_engine;
+  else
+    *class = job->switching.enabled ? &si_switching_engine : &si_single_engine;
+  return si_engine_accepts(*class, job->layout, job->params, error);
+}

@@ -1,0 +1,159 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "long/equations.h"
+
+/* By this many N frames, V holds so small a share of R that it may stay in, as rows that agree with
+ * the model of that moment. That saves a quarter of each step. */
+#define FIRST_EDGE_CHUNKS 32
+
+/* Lags 0 ... n - 1 of one entry of Toeplitz(c), and the negative ones as z^2N = -1 places them.
+ * a and b are c for the two orders of the inputs, and `scale` is the slope of the lag window. */
+static void lay_out_lags(const si_task *task, size_t first, size_t end) {
+  const double *a = task->a, *b = task->b, slope = task->scale;
+  double *out = task->out, *mirror = task->out + 2 * task->bins;
+  for (int lag = (int)first; lag < (int)end; lag++)
+    out[lag] = a[lag] * (1 - slope * lag);
+  for (int lag = first ? (int)first : 1; lag < (int)end; lag++)
+    mirror[-lag] = b[lag] * (slope * lag - 1);
+}
+
+static void apply_parzen(const si_task *task, size_t first, size_t end) {
+  for (size_t lag = first ? first : 1; lag < end; lag++) {
+    const double x = (double)lag / (double)task->length;
+    const double window = x < 0.5 ? 1 - 6 * x * x * (1 - x) : 2 * (1 - x) * (1 - x) * (1 - x);
+    task->out[lag] *= window;
+    task->out[2 * task->bins - lag] *= window;
+  }
+}
+
+static void add_symbol(si_workspace *work, double *out, size_t i, size_t j, si_lag_window window) {
+  const bool smooth = window == SI_WINDOW_TRIANGLE;
+  const size_t n = work->plan.taps, p = work->plan.inputs, bins = work->plan.bins;
+  const double *c = work->fit->correlation;
+  si_add_task(&work->agenda, (si_task){lay_out_lags, n, out, c + (j * p + i) * n,
+                                       c + (i * p + j) * n, .scale = smooth / (double)n, bins});
+  if (window == SI_WINDOW_PARZEN)
+    si_add_task(&work->agenda, (si_task){apply_parzen, n, out, .bins = bins});
+  si_add_zeros(&work->agenda, 2 * (bins - n) + 1, out + n);
+  si_add_forward(&work->agenda, bins, out);
+}
+
+void si_add_smoothing(si_workspace *work, si_lag_window window) {
+  const size_t p = work->plan.inputs;
+  for (size_t pair = 0; pair < p * p; pair++)
+    add_symbol(work, work->smooth + pair * 2 * work->plan.bins, pair / p, pair % p, window);
+}
+
+/* c = keep c + the correlations of `newer` with `all`, which are spectra. */
+static void add_correlations(si_workspace *work, double keep, const double *newer,
+                             const double *all) {
+  const size_t n = work->plan.taps, p = work->plan.inputs, bins = work->plan.bins;
+  si_agenda *agenda = &work->agenda;
+  for (size_t pair = 0; pair < p * p; pair++) {
+    si_add_task(agenda, si_product_task(agenda->kernels->correlate, bins, 0, work->line, 1,
+                                        newer + pair / p * 2 * bins, all + pair % p * 2 * bins));
+    si_add_inverse(agenda, bins, work->line);
+    si_add_combination(agenda, n, keep, work->fit->correlation + pair * n, 1, work->line);
+  }
+}
+
+/* Fades inputs that end with the latest frame. */
+static void fade_inputs(const si_task *task, size_t first, size_t end) {
+  for (size_t k = first; k < end; k++)
+    task->out[k] *= task->a[task->length - 1 - k];
+}
+
+static void add_new_inputs(si_workspace *work, unsigned input, size_t count) {
+  si_fit *fit = work->fit;
+  double *newest = fit->faded_input + (input + 1) * 2 * work->plan.bins - count;
+  si_add_inputs(work, newest, input, fit->at.end, count);
+  si_add_dot(&work->agenda, count, &fit->at.sums.energy[input], 1, newest, newest);
+  si_add_task(&work->agenda, (si_task){fade_inputs, count, newest, .a = work->ramp});
+}
+
+static void keep_edge_if_any(void *context, unsigned unused) {
+  si_workspace *work = context;
+  (void)unused;
+  work->fit->at.edge_share = work->products[0] > 0;
+}
+
+void si_equations_begin(si_workspace *work) {
+  si_fit *fit = work->fit;
+  const size_t bins = work->plan.bins;
+  work->products[0] = 0;
+  for (unsigned i = 0; i < work->plan.inputs; i++) {
+    const double *before = fit->faded_input + (2 * i + 1) * bins;
+    add_symbol(work, work->line, i, i, SI_WINDOW_TRIANGLE);
+    si_add_copy(&work->agenda, bins, fit->seen + i * bins, work->line);
+    add_new_inputs(work, i, bins);
+    si_add_dot(&work->agenda, bins, &work->products[0], 1, before, before);
+    si_add_spectrum(&work->agenda, bins, fit->first_edge + 2 * bins * i, before, bins);
+  }
+  add_correlations(work, 1, fit->first_edge, fit->first_edge);
+  si_then(work, keep_edge_if_any, 0);
+}
+
+void si_equations_extend(si_workspace *work, size_t count) {
+  si_fit *fit = work->fit;
+  si_agenda *agenda = &work->agenda;
+  const size_t p = work->plan.inputs, bins = work->plan.bins, old = 2 * bins - count;
+  const double keep = pow(work->lambda, (double)count);
+  fit->at.edge_share *= fit->at.end - fit->at.first < FIRST_EDGE_CHUNKS * bins ? keep : 0;
+  for (unsigned i = 0; i < p; i++) {
+    const size_t start = 2 * bins * i;
+    double *faded = fit->faded_input + start;
+    si_add_combination(agenda, old, 0, faded, sqrt(keep), faded + count);
+    add_new_inputs(work, i, count);
+    si_add_spectrum(agenda, bins, work->spectra + start, faded, 2 * bins);
+    si_add_spectrum(agenda, bins, work->last_edge + start, faded + bins, bins);
+    si_add_zeros(agenda, old, work->images + start);
+    si_add_copy(agenda, count, work->images + start + old, faded + old);
+    si_add_forward(agenda, bins, work->images + start);
+  }
+  add_correlations(work, keep, work->images, work->spectra);
+  for (size_t pair = 0; pair < p * p; pair++)
+    add_symbol(work, work->symbol + pair * 2 * bins, pair / p, pair % p, SI_WINDOW_NONE);
+  si_add_smoothing(work, SI_WINDOW_TRIANGLE);
+}
+
+void si_add_matrix_product(si_workspace *work, const double *matrix) {
+  const si_long_kernels *kernels = work->agenda.kernels;
+  const size_t p = work->plan.inputs, bins = work->plan.bins;
+  for (size_t i = 0; i < p; i++)
+    for (size_t j = 0; j < p; j++)
+      si_add_task(&work->agenda,
+                  si_product_task(i == j ? kernels->weigh : kernels->convolve, bins, j > 0,
+                                  work->images + i * 2 * bins, 1, work->spectra + j * 2 * bins,
+                                  matrix + (i * p + j) * 2 * bins));
+}
+
+void si_add_spectra(si_workspace *work, const double *vector) {
+  const size_t n = work->plan.taps, bins = work->plan.bins;
+  for (size_t i = 0; i < work->plan.inputs; i++)
+    si_add_spectrum(&work->agenda, bins, work->spectra + i * 2 * bins, vector + i * n, n);
+}
+
+/* An edge's rows are one half of its convolution with the taps. `other_half` starts the rest. */
+static void subtract_edge(si_workspace *work, const double *edge, size_t other_half, double share) {
+  si_agenda *agenda = &work->agenda;
+  const size_t bins = work->plan.bins, length = work->plan.inputs * 2 * bins;
+  for (size_t at = 0; at < length; at += 2 * bins)
+    si_add_task(agenda, si_product_task(agenda->kernels->convolve, bins, at > 0, work->line, 1,
+                                        work->spectra + at, edge + at));
+  si_add_inverse(agenda, bins, work->line);
+  si_add_zeros(agenda, bins, work->line + other_half);
+  si_add_forward(agenda, bins, work->line);
+  for (size_t at = 0; at < length; at += 2 * bins)
+    si_add_task(agenda, si_product_task(agenda->kernels->correlate, bins, 1, work->images + at,
+                                        -share, work->line, edge + at));
+}
+
+void si_equations_multiply(si_workspace *work, const double *vector) {
+  const size_t bins = work->plan.bins;
+  si_add_spectra(work, vector);
+  si_add_matrix_product(work, work->symbol);
+  subtract_edge(work, work->last_edge, 0, 1);
+  if (work->fit->at.edge_share > 0)
+    subtract_edge(work, work->fit->first_edge, bins, work->fit->at.edge_share);
+  for (size_t i = 0; i < work->plan.inputs; i++)
+    si_add_inverse(&work->agenda, bins, work->images + i * 2 * bins);
+}

@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "long/recorder.h"
+
+/* A model has to explain this share of its targets before an input is doubted for its sake. */
+#define EXPLAINED_SHARE 0.5
+
+enum {
+  MOST_GLITCHES = 8 /* more than these within n frames are a louder signal */
+};
+
+/* The rings are zero before the first frame, for as far as a window reaches. */
+static uint64_t first_frame(const si_workspace *work) {
+  return 2 * work->plan.bins;
+}
+
+void si_recorder_start(si_recorder *recorder, si_workspace *work) {
+  const uint64_t first = first_frame(work);
+  *recorder = (si_recorder){work, first,
+                            .whole_from = first + work->job->layout->delay + work->plan.taps - 1};
+}
+
+void si_recorder_guard(si_recorder *recorder, const si_fit *fit) {
+  const si_long_plan *plan = &recorder->work->plan;
+  const si_input_sums *inputs = &fit->at.sums;
+  bool explains = recorder->work->job->params->robust && inputs->frames > 2.0 * (double)plan->bins;
+  for (const si_fit_target *t = fit->targets; t < fit->targets + plan->targets; t++)
+    explains &= t->sums.variance * inputs->frames < (1 - EXPLAINED_SHARE) * t->sums.energy;
+  for (size_t i = 0; i < plan->inputs; i++)
+    recorder->limit[i] = explains && inputs->peak[i] > 0 ? inputs->peak[i] : INFINITY;
+}
+
+void si_recorder_interrupt(si_recorder *recorder) {
+  if (recorder->count > first_frame(recorder->work))
+    recorder->void_until = recorder->count + recorder->work->plan.taps - 1;
+}
+
+static bool is_glitch(si_recorder *recorder, uint64_t frame) {
+  const bool follows = frame < recorder->glitch_at + recorder->work->plan.taps;
+  recorder->glitches = follows ? si_min(recorder->glitches, MOST_GLITCHES) + 1 : 1;
+  recorder->glitch_at = frame;
+  return recorder->glitches <= MOST_GLITCHES;
+}
+
+uint64_t si_recorder_spike(si_recorder *recorder) {
+  uint64_t frame = 0;
+  for (size_t i = 0; i < recorder->work->plan.inputs; i++) {
+    if (2 * recorder->largest[i] > recorder->energy[i] && recorder->largest_at[i] > frame)
+      frame = recorder->largest_at[i];
+    recorder->largest[i] = 0;
+  }
+  return frame;
+}
+
+static double admit(si_recorder *recorder, size_t input, double x, uint64_t frame) {
+  if (x * x > recorder->limit[input] && is_glitch(recorder, frame)) {
+    recorder->void_until = frame + recorder->work->plan.taps;
+    return 0;
+  }
+  recorder->energy[input] += x * x;
+  if (x * x > recorder->largest[input]) {
+    recorder->largest[input] = x * x;
+    recorder->largest_at[input] = frame;
+  }
+  return x;
+}
+
+void si_recorder_write(si_recorder *recorder, si_block frames, bool whole) {
+  const si_workspace *work = recorder->work;
+  const si_shape *shape = work->job->shape;
+  const size_t n = work->plan.taps, stored = work->plan.stored;
+  for (size_t k = 0; k < frames.count; k++) {
+    const uint64_t frame = recorder->count++;
+    const size_t at = (size_t)(frame & (stored - 1));
+    for (size_t i = 0; i < work->plan.inputs; i++)
+      work->inputs[i * stored + at] =
+          admit(recorder, i, (frames.base + k)[shape->term_at[i * n]], frame);
+    for (size_t o = 0; o < work->plan.targets; o++) {
+      /* A missing target reads as 0. */
+      const double y = frames.base[shape->target_at[o] + (ptrdiff_t)k];
+      const bool usable = whole || (frame < recorder->whole_from && y != 0);
+      work->measured[o * stored + at] = usable && frame >= recorder->void_until ? y : NAN;
+    }
+  }
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Writes the frames that are to be learnt into the workspace's rings. */
+#pragma once
+
+#include "long/fit.h"
+
+typedef struct {
+  si_workspace *work;
+  uint64_t count;      /* the next frame's number */
+  uint64_t whole_from; /* frames before it lack history only because the stream has just begun */
+  uint64_t void_until; /* frames before it have a gap among their recorded inputs */
+  uint64_t glitch_at;  /* the latest input beyond its limit, */
+  unsigned glitches;   /* and how many came in a row, each within n frames */
+  double limit[SI_MOST_LONG_INPUTS]; /* of an input's square */
+  double energy[SI_MOST_LONG_INPUTS];
+  double largest[SI_MOST_LONG_INPUTS]; /* square since the last si_recorder_spike() */
+  uint64_t largest_at[SI_MOST_LONG_INPUTS];
+} si_recorder;
+
+void si_recorder_start(si_recorder *recorder, si_workspace *work);
+
+/* Takes the limits from a fit. One sample that outweighed all before it would fix R for good. */
+void si_recorder_guard(si_recorder *recorder, const si_fit *fit);
+
+/* The frame since the last call whose input outweighs all others together, or 0. */
+uint64_t si_recorder_spike(si_recorder *recorder);
+
+/* The next frame does not follow the last one. */
+void si_recorder_interrupt(si_recorder *recorder);
+
+/* The frames must not pass the end of a cell. */
+void si_recorder_write(si_recorder *recorder, si_block frames, bool whole);

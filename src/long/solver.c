@@ -1,0 +1,302 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "long/solver.h"
+
+#include "long/equations.h"
+
+#include <complex.h>
+
+/* The least ridge, over R's diagonal: well above the rounding of a product with R. */
+#define LEAST_RIDGE 1e-12
+/* Once the input has faded to a tenth of its peak, this share of the peak holds the model. */
+#define HOLDING_RIDGE 1e-4
+#define FADED_SHARE 0.1
+/* A few steps overshoot in bands that have just been opened, by 15 dB on a sweep. So the
+ * preconditioner's ridge is raised by this many times the excess error over the prior. */
+#define SOFTENING 10
+/* The noise is at least the rounding of the sums, and is measured on at least a tenth of frames. */
+#define LEAST_NOISE 1e-15
+#define LEAST_FREE_SHARE 0.1
+/* The prior is judged from at least this share of the taps. */
+#define LEAST_KNOWN_SHARE 0.01
+/* The trend remembers this many N frames. */
+#define TREND_CHUNKS 4
+
+/* The slice's first tap in a fit's arrays. A task's index is target * inputs + input. */
+static size_t response_at(const si_workspace *work, const si_task *task) {
+  return task->index * work->plan.taps;
+}
+
+static void add_for_responses(si_workspace *work, si_task_function *run, size_t length,
+                              unsigned target) {
+  for (unsigned i = 0; i < work->plan.inputs; i++)
+    si_add_own_task(work, run, length, target * work->plan.inputs + i);
+}
+
+/* Gauss-Jordan elimination, which needs no pivoting on a positive definite matrix. */
+static void invert(double complex *matrix, size_t p) {
+  for (size_t k = 0; k < p; k++) {
+    double complex *row = matrix + k * p;
+    const double pivot = creal(row[k]) > 0 ? 1 / creal(row[k]) : 0;
+    row[k] = 1;
+    for (size_t j = 0; j < p; j++)
+      row[j] *= pivot;
+    for (size_t i = 0; i < p; i++) {
+      const double complex factor = matrix[i * p + k];
+      if (i == k)
+        continue;
+      matrix[i * p + k] = 0;
+      for (size_t j = 0; j < p; j++)
+        matrix[i * p + j] -= factor * row[j];
+    }
+  }
+}
+
+/* `a` is the ridge of each input. */
+static void invert_spectrum(const si_task *task, size_t first, size_t end) {
+  const si_workspace *work = task->context;
+  const size_t p = work->plan.inputs, bins = work->plan.bins;
+  const double *smooth = work->smooth, ridge = task->a[0];
+  double *inverse = work->inverse;
+  if (p == 1) {
+    for (size_t bin = first; bin < end; bin++)
+      inverse[bin] = 1 / (fabs(smooth[bin]) + ridge);
+    return;
+  }
+  double complex matrix[SI_MOST_LONG_INPUTS * SI_MOST_LONG_INPUTS];
+  for (size_t bin = first; bin < end; bin++) {
+    for (size_t k = 0; k < p * p; k++)
+      matrix[k] = smooth[2 * k * bins + bin] + I * smooth[(2 * k + 1) * bins + bin];
+    for (size_t i = 0; i < p; i++)
+      matrix[i * (p + 1)] = fabs(creal(matrix[i * (p + 1)])) + task->a[i];
+    invert(matrix, p);
+    for (size_t k = 0; k < p * p; k++) {
+      inverse[2 * k * bins + bin] = creal(matrix[k]);
+      inverse[(2 * k + 1) * bins + bin] = cimag(matrix[k]);
+    }
+  }
+}
+
+static void add_inversion(si_workspace *work, const double *ridge) {
+  si_add_task(&work->agenda,
+              (si_task){invert_spectrum, work->plan.bins, .a = ridge, .context = work});
+}
+
+static const double *diagonal_of(const si_workspace *work, const double *matrix, size_t input) {
+  return matrix + input * (work->plan.inputs + 1) * 2 * work->plan.bins;
+}
+
+/* A bin counts as far as the data outweigh the ridge in it. */
+static void count_freedom(const si_task *task, size_t first, size_t end) {
+  const si_workspace *work = task->context;
+  const size_t input = task->index % work->plan.inputs;
+  si_target_sums *sums = &work->fit->targets[task->index / work->plan.inputs].sums;
+  const double *power = diagonal_of(work, work->smooth, input), ridge = sums->ridge[input];
+  double sum = 0;
+  for (size_t bin = first; bin < end; bin++)
+    sum += fabs(power[bin]) / (fabs(power[bin]) + ridge);
+  sums->freedom += sum * (double)work->plan.taps / (double)work->plan.bins;
+}
+
+/* Each input's taps are measured against its energy, so that the inputs' units do not matter. */
+static double unit_of(const si_fit *fit, size_t input) {
+  return fit->at.sums.energy[input] > 0 ? fit->at.sums.energy[input] : 1;
+}
+
+static void choose_ridge(si_workspace *work, si_fit_target *target) {
+  si_target_sums *sums = &target->sums;
+  si_input_sums *inputs = &work->fit->at.sums;
+  const double terms = (double)si_long_terms(&work->plan);
+  /* The first guess alone would lock a plant that is weak where its input is loud. */
+  const double prior =
+      fmax(sums->energy / terms,
+           2 * work->descent.distance / fmax(sums->freedom, LEAST_KNOWN_SHARE * terms));
+  const double spare = fmax(sums->weight - sums->freedom, LEAST_FREE_SHARE * sums->weight);
+  sums->variance = fmax(sums->cost / spare, LEAST_NOISE * sums->energy / inputs->frames);
+  const double excess = SOFTENING * fmax(target->kept_power - sums->variance, 0);
+  for (size_t i = 0; i < work->plan.inputs; i++) {
+    const double unit = unit_of(work->fit, i), energy = si_faded_energy(work->fit, &work->plan, i);
+    inputs->peak[i] = fmax(inputs->peak[i], energy);
+    sums->ridge[i] = fmax(fmax(sums->variance / prior * unit, LEAST_RIDGE * energy),
+                          HOLDING_RIDGE * (inputs->peak[i] - energy / FADED_SHARE));
+    work->descent.softening[i] = sums->ridge[i] + excess / prior * unit;
+  }
+  sums->freedom = 0;
+}
+
+static double ridge_of(const si_workspace *work, const si_task *task) {
+  const unsigned p = work->plan.inputs;
+  return work->fit->targets[task->index / p].sums.ridge[task->index % p];
+}
+
+/* Where the task's input is in the solver's vectors. */
+static size_t input_at(const si_workspace *work, const si_task *task) {
+  return task->index % work->plan.inputs * work->plan.taps;
+}
+
+/* `step` holds h - centre, and is then zero. */
+static void start_residual(const si_task *task, size_t first, size_t end) {
+  const si_workspace *work = task->context;
+  const double *gradient = work->fit->gradient + response_at(work, task);
+  const double *ramp = work->ramp, *inverse_ramp = work->inverse_ramp, ridge = ridge_of(work, task);
+  double *restrict residual = work->residual + input_at(work, task);
+  double *restrict step = work->step + input_at(work, task);
+  for (size_t k = first; k < end; k++) {
+    residual[k] = ramp[k] * gradient[k] - ridge * inverse_ramp[k] * step[k];
+    step[k] = 0;
+  }
+}
+
+/* Leaves the step in the taps' own scale, and in `residual` the sum of the old and new gradient. */
+static void take_step(const si_task *task, size_t first, size_t end) {
+  const si_workspace *work = task->context;
+  const size_t at = response_at(work, task);
+  const double *ramp = work->ramp, *inverse_ramp = work->inverse_ramp, ridge = ridge_of(work, task);
+  const double *centre = work->fit->centre + at;
+  double *restrict taps = work->fit->taps + at, *restrict gradient = work->fit->gradient + at;
+  double *restrict residual = work->residual + input_at(work, task);
+  double *restrict step = work->step + input_at(work, task);
+  for (size_t k = first; k < end; k++) {
+    step[k] *= ramp[k];
+    taps[k] += step[k];
+    const double now =
+        inverse_ramp[k] * (residual[k] + ridge * inverse_ramp[k] * (taps[k] - centre[k]));
+    residual[k] = gradient[k] + now;
+    gradient[k] = now;
+  }
+}
+
+static void finish(si_workspace *work, unsigned target) {
+  const size_t terms = si_long_terms(&work->plan);
+  const double kept = 1 - (double)work->plan.block / (double)(TREND_CHUNKS * work->plan.bins);
+  add_for_responses(work, take_step, work->plan.taps, target);
+  si_add_dot(&work->agenda, terms, &work->fit->targets[target].sums.cost, -1, work->step,
+             work->residual);
+  si_add_combination(&work->agenda, terms, kept, work->fit->trend + target * terms, 1, work->step);
+}
+
+static si_step precondition;
+
+static void descend(void *context, unsigned target) {
+  si_workspace *work = context;
+  const size_t n = work->plan.taps;
+  const double length = work->descent.progress / work->descent.curvature;
+  if (!(length > 0 && isfinite(length))) {
+    finish(work, target);
+    return;
+  }
+  si_add_combination(&work->agenda, si_long_terms(&work->plan), 1, work->step, length,
+                     work->direction);
+  for (size_t i = 0; i < work->plan.inputs; i++)
+    si_add_combination(&work->agenda, n, 1, work->residual + i * n, -length,
+                       work->images + i * 2 * work->plan.bins);
+  if (--work->descent.steps > 0)
+    si_then(work, precondition, target);
+  else
+    finish(work, target);
+}
+
+static void turn(void *context, unsigned target) {
+  si_workspace *work = context;
+  si_descent *descent = &work->descent;
+  const si_target_sums *sums = &work->fit->targets[target].sums;
+  const size_t n = work->plan.taps, size = 2 * work->plan.bins;
+  if (!(descent->progress > descent->tolerance * sums->variance * sums->freedom)) {
+    finish(work, target);
+    return;
+  }
+  for (size_t i = 0; i < work->plan.inputs; i++)
+    si_add_combination(&work->agenda, n, descent->progress / descent->before,
+                       work->direction + i * n, 1, work->images + i * size);
+  si_equations_multiply(work, work->direction);
+  descent->curvature = 0;
+  for (size_t i = 0; i < work->plan.inputs; i++) {
+    const double *direction = work->direction + i * n;
+    si_add_combination(&work->agenda, n, 1, work->images + i * size, sums->ridge[i], direction);
+    si_add_dot(&work->agenda, n, &descent->curvature, 1, direction, work->images + i * size);
+  }
+  si_then(work, descend, target);
+}
+
+static void precondition(void *context, unsigned target) {
+  si_workspace *work = context;
+  const size_t n = work->plan.taps, bins = work->plan.bins;
+  work->descent.before = work->descent.progress;
+  work->descent.progress = 0;
+  si_add_spectra(work, work->residual);
+  si_add_matrix_product(work, work->inverse);
+  for (size_t i = 0; i < work->plan.inputs; i++) {
+    si_add_inverse(&work->agenda, bins, work->images + i * 2 * bins);
+    si_add_dot(&work->agenda, n, &work->descent.progress, 1, work->residual + i * n,
+               work->images + i * 2 * bins);
+  }
+  si_then(work, turn, target);
+}
+
+static void start(void *context, unsigned target) {
+  si_workspace *work = context;
+  choose_ridge(work, &work->fit->targets[target]);
+  work->descent.progress = INFINITY; /* so that the first direction keeps nothing of an old one */
+  add_for_responses(work, count_freedom, work->plan.bins, target);
+  add_inversion(work, work->descent.softening);
+  add_for_responses(work, start_residual, work->plan.taps, target);
+  si_then(work, precondition, target);
+}
+
+void si_improve_taps(void *context, unsigned target) {
+  si_workspace *work = context;
+  const si_fit *fit = work->fit;
+  const size_t n = work->plan.taps, terms = si_long_terms(&work->plan);
+  const si_target_sums *sums = &fit->targets[target].sums;
+  if (!(sums->energy > 0 && sums->weight > 0))
+    return;
+  work->descent.distance = 0;
+  si_add_copy(&work->agenda, terms, work->step, fit->taps + target * terms);
+  si_add_combination(&work->agenda, terms, 1, work->step, -1, fit->centre + target * terms);
+  for (size_t i = 0; i < work->plan.inputs; i++)
+    si_add_dot(&work->agenda, n, &work->descent.distance, unit_of(fit, i), work->step + i * n,
+               work->step + i * n);
+  si_then(work, start, target);
+}
+
+/* With M = 1 / (S + ridge), a bin's variance is M^2 (S noise + ridge variance): what the noise
+ * moves, and what the ridge holds back. `line` has the spectrum of the noise's whitening filter. */
+static void sum_variances(const si_task *task, size_t first, size_t end) {
+  const si_workspace *work = task->context;
+  const size_t input = task->index % work->plan.inputs, bins = work->plan.bins;
+  si_fit_target *target = &work->fit->targets[task->index / work->plan.inputs];
+  const double *inverse = diagonal_of(work, work->inverse, input), *filter = work->line;
+  const double ridge = ridge_of(work, task), innovation = 1 - target->whiteness.explained;
+  const si_input_sums *inputs = &work->fit->at.sums;
+  const double scatter = inputs->squared_span / target->sums.weight;
+  double sum = 0;
+  for (size_t bin = first; bin < end; bin++) {
+    const double colour =
+        innovation / (filter[bin] * filter[bin] + filter[bins + bin] * filter[bins + bin]);
+    const double held = si_lesser(ridge * inverse[bin], 1);
+    sum += inverse[bin] * ((1 - held) * colour * scatter + held);
+  }
+  /* R's rows are fewer than Toeplitz(c) counts, which matters while they are few. */
+  const double spare = fmax(1 - target->sums.freedom / inputs->span, LEAST_FREE_SHARE);
+  target->sums.tap_variance[input] += sum * target->sums.variance / (spare * (double)bins);
+}
+
+static void find_variances(void *context, unsigned target) {
+  si_workspace *work = context;
+  si_fit_target *own = &work->fit->targets[target];
+  if (!(own->sums.variance > 0 && own->sums.ridge[0] > 0 && own->sums.weight > 0))
+    return;
+  work->spare[0] = 1;
+  for (size_t lag = 0; lag < SI_NOISE_LAGS; lag++)
+    work->spare[lag + 1] = -own->whiteness.predictor[lag];
+  for (size_t i = 0; i < work->plan.inputs; i++)
+    own->sums.tap_variance[i] = 0;
+  si_add_spectrum(&work->agenda, work->plan.bins, work->line, work->spare, SI_NOISE_LAGS + 1);
+  add_inversion(work, own->sums.ridge);
+  add_for_responses(work, sum_variances, work->plan.bins, target);
+}
+
+void si_add_variances(si_workspace *work) {
+  si_add_smoothing(work, SI_WINDOW_PARZEN);
+  for (unsigned o = 0; o < work->plan.targets; o++)
+    si_then(work, find_variances, o);
+}

@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The exact engine's ordeals, and changes of plant, for the long engine. */
+#include "rooms.h"
+
+enum {
+  TAPS = 500,
+  TRAINING = 20000,
+  ORDEAL = 200000,
+  LENGTH = 60000,
+};
+
+static void expect_recovery(const char *name, const room *r, double lambda, size_t back) {
+  sysident_settings settings = long_settings(2, TAPS);
+  settings.tuning.lambda = lambda;
+  sysident *ident = create(&settings);
+  double *residual = process_in_buffers(ident, r->s, 480);
+  const double at_once = attenuation_over(r->s, residual, back, 1000);
+  const double later = attenuation_over(r->s, residual, r->s.length - 1000, 1000);
+  EXPECT(all_finite(residual, r->s.length) && at_once > 25 && later > 38,
+         "%s, lambda %g: %.1f dB on return, %.1f dB later", name, lambda, at_once, later);
+  free(residual);
+  sysident_destroy(ident);
+}
+
+static void the_model_outlasts_inputs_that_teach_nothing(void) {
+  static const struct {
+    const char *name;
+    double level, frequency, dither, noise, scale;
+  } ordeals[] = {
+      {"silence", .noise = ROOM_NOISE, .scale = 1e-6},
+      {"digital silence", .scale = 1},
+      {"tone", 1, 0.3, 0, ROOM_NOISE, 1e6},
+      {"noiseless tone", 1, 0.3, .scale = 1},
+      {"DC", 1, 0, 0, ROOM_NOISE, 1e-12},
+      {"pause", 0, 0, 1e-4, ROOM_NOISE, 1e12},
+  };
+  const size_t back = TRAINING + ORDEAL;
+  for (size_t i = 0; i < COUNT_OF(ordeals); i++) {
+    room r = room_new(TAPS, back + TRAINING, i);
+    for (size_t t = 0; t < r.s.length; t++) {
+      const double white = si_random_normal(&r.random), noise = si_random_normal(&r.random);
+      const double tone = ordeals[i].level * cos(ordeals[i].frequency * (double)t);
+      const bool during = t >= TRAINING && t < back;
+      *stream_at(r.s, t, 0) =
+          ordeals[i].scale * (during ? tone + ordeals[i].dither * white : white);
+      *stream_at(r.s, t, 1) = ordeals[i].scale * noise * (during ? ordeals[i].noise : ROOM_NOISE);
+    }
+    record(&r, 0);
+    expect_recovery(ordeals[i].name, &r, 0, back);
+    expect_recovery(ordeals[i].name, &r, 1 - 1.0 / (16 * TAPS), back);
+    room_free(&r);
+  }
+}
+
+static void one_wild_value_does_no_harm(void) {
+  const double values[] = {1e3, 1e9, NAN, INFINITY};
+  const size_t places[] = {10, 700, TRAINING};
+  const sysident_settings settings = long_settings(2, TAPS);
+  room r = room_with_noise(TAPS, LENGTH, 10);
+  const double clean = final_misalignment_db(&settings, &r);
+  for (size_t i = 0; i < 2 * COUNT_OF(values) * COUNT_OF(places); i++) {
+    const size_t place = places[i / 2 % COUNT_OF(places)];
+    double *sample = stream_at(r.s, place, i % 2), held = *sample;
+    *sample = values[i / 2 / COUNT_OF(places)];
+    const double db = final_misalignment_db(&settings, &r);
+    EXPECT(db < clean + 1, "%g in channel %zu at %zu: %.1f dB for %.1f", *sample, i % 2, place, db,
+           clean);
+    *sample = held;
+  }
+  room_free(&r);
+}
+
+static void impulses_and_gaps_cost_only_their_own_frames(void) {
+  const sysident_settings settings = long_settings(2, TAPS);
+  room r = room_with_noise(TAPS, LENGTH, 11);
+  const double clean = final_misalignment_db(&settings, &r);
+  for (size_t t = 0; t < LENGTH; t += 37)
+    *stream_at(r.s, t, 1) += 100 * si_random_normal(&r.random);
+  for (size_t t = 3000; t < LENGTH; t += 5000)
+    *stream_at(r.s, t, 0) = *stream_at(r.s, t + 1000, 1) = NAN;
+  const double db = final_misalignment_db(&settings, &r);
+  EXPECT(db < clean + 1.5, "%.1f dB for %.1f", db, clean);
+  room_free(&r);
+}
+
+static void a_change_of_path_is_followed_unless_all_is_to_be_fitted(void) {
+  room r = room_new(TAPS, LENGTH, 12);
+  double *before = fading_response(TAPS, ROOM_FALL_DB, &r.random);
+  add_noise(r.s, 0, 1, 0, &r.random);
+  add_noise(r.s, 1, ROOM_NOISE, 0, &r.random);
+  add_convolved(r.s, 0, 1, before, TAPS, 0, LENGTH / 2);
+  add_convolved(r.s, 0, 1, r.response, TAPS, LENGTH / 2, LENGTH);
+  sysident_settings settings = long_settings(2, TAPS);
+  sysident *ident = create(&settings);
+  double *residual = process_in_buffers(ident, r.s, 480);
+  const double soon = attenuation_over(r.s, residual, LENGTH / 2 + 6 * TAPS, TAPS);
+  const double db = misalignment_db(sysident_read_model(ident)->coefficients, r.response, TAPS);
+  EXPECT(soon > 30 && db < -56, "%.1f dB after six lengths, and taps at %.1f dB", soon, db);
+  EXPECT(sysident_read_counts(ident).changes == 1, "changes were miscounted");
+
+  settings.tuning.lambda = 1;
+  for (size_t k = 0; k < TAPS; k++)
+    r.response[k] = (r.response[k] + before[k]) / 2;
+  const double whole = final_misalignment_db(&settings, &r);
+  EXPECT(whole < -15, "lambda=1 is %.1f dB from the mean of the two", whole);
+  sysident_destroy(ident);
+  free(residual);
+  free(before);
+  room_free(&r);
+}
+
+static void a_drifting_path_shortens_the_memory(void) {
+  room r = room_with_noise(TAPS, ORDEAL, 13);
+  for (size_t t = 0; t < ORDEAL; t++)
+    *stream_at(r.s, t, 1) *= 1 + 0.2 * ((double)t / ORDEAL - 1);
+  const sysident_settings settings = long_settings(2, TAPS);
+  sysident *ident = create(&settings);
+  learn(ident, r.s);
+  const sysident_model *model = sysident_read_model(ident);
+  const double db = misalignment_db(model->coefficients, r.response, TAPS);
+  EXPECT(model->memory > 0 && db < -35, "memory %.0f, %.1f dB, where none gives -20", model->memory,
+         db);
+  sysident_destroy(ident);
+  room_free(&r);
+}
+
+int main(int argc, char **argv) {
+  static const test_case cases[] = {
+      TEST_CASE(the_model_outlasts_inputs_that_teach_nothing),
+      TEST_CASE(one_wild_value_does_no_harm),
+      TEST_CASE(impulses_and_gaps_cost_only_their_own_frames),
+      TEST_CASE(a_change_of_path_is_followed_unless_all_is_to_be_fitted),
+      TEST_CASE(a_drifting_path_shortens_the_memory),
+  };
+  return run_tests(cases, COUNT_OF(cases), argc, argv);
+}
