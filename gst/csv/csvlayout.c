@@ -31,7 +31,7 @@ static gboolean holds_settings(const CsvGrid *grid, guint column, const char *na
 
 /* Describes every column that there may be, and sets the width. A lone number beyond the named
  * columns is no column: it shows that its row has slipped. */
-static void describe_columns(CsvLayout *layout, const CsvGrid *grid, gboolean excerpt) {
+static void describe_columns(CsvLayout *layout, const CsvGrid *grid) {
   const guint name_count = grid->names ? g_strv_length(grid->names) : 0;
   const guint most = MAX(name_count, grid->cell_count);
   layout->columns = g_new0(CsvColumn, most + 1);
@@ -44,8 +44,7 @@ static void describe_columns(CsvLayout *layout, const CsvGrid *grid, gboolean ex
     /* Words in most rows do not hide a named channel that also has fractions. */
     const gboolean fractions = *name && tally.kind == CSV_TEXT && (tally.sure || tally.doubtful);
     column->kind = settings ? CSV_TEXT : (fractions ? CSV_NUMBER : tally.kind);
-    const gboolean emptied =
-        tally.kind == CSV_EMPTY && (tally.of[CSV_MISSING] || (excerpt && *name));
+    const gboolean emptied = tally.kind == CSV_EMPTY && (tally.of[CSV_MISSING] || *name);
     column->readable = emptied || (column->kind == CSV_NUMBER && affixed.kind == CSV_TEXT);
     column->name = *name ? g_strdup(name) : g_strdup_printf("#%u", i);
     column->affix = affixed.affix;
@@ -197,7 +196,7 @@ CsvLayout *csv_layout_find(const GArray *lines, const CsvOptions *options, gbool
   g_autoptr(CsvLayout) layout = g_new(CsvLayout, 1);
   *layout = (CsvLayout){grid->separator, grid->first->line, grid->cut ? grid->cut->line : 0,
                         .named = grid->names != NULL};
-  describe_columns(layout, grid, options->first_line || options->last_line);
+  describe_columns(layout, grid);
   find_marks(layout, grid, options->decimal);
   if (!pick_columns(layout, grid, options->wanted, error) ||
       !find_time(layout, grid, options->time_column, error))

@@ -113,11 +113,11 @@ static const Form forms[] = {
   FORM("heading/alone", "u,y\n", "", "error: Line 1: there is no row of numbers*"),
   FORM("heading/empty-input", "", "", "error: The input is empty*"),
 
-  FORM("makers/rigol", "X,u,y,Start,Increment,\nSequence,Volt,Volt,-6e-3,1e-5\n0,1.5,2,\n1,3,-4.25,\n", "", "X,u,y|0,1.5,2|1,3,-4.25"),
+  FORM("makers/rigol", "X,u,y,Start,Increment,\nSequence,Volt,Volt,-6e-3,1e-5\n0,1.5,2,\n1,3,-4.25,\n", "", "X,u,y|0,1.5,2|1,3,-4.25|warning: *\"Start\"*left out*|warning: *\"Increment\"*left out*"),
   FORM("makers/tektronix", "\"Length\",4,\"Points\",0,5\nInterval,1e-3,s,1,6\n,,,2,7\nSource,CH1,,3,8\n", "", "0,5|1,6|2,7|3,8"),
   FORM("makers/settings-on-the-right", "u,y,,Gain,2\n1.5,2,,Rate,100\n3,-4.25,,,\n5,6,,,\n7,8,,,\n", "", UY "|5,6|7,8"),
   FORM("makers/lecroy", "LECROY,123,Waveform\nSegments,1,Size,2\nSegment,Trig,Since\n#1,15-Jan-2024 12:00:00,0\nu,y\n1.5,2\n3,-4.25\n", "", UY),
-  FORM("makers/labview", "Channels\t2\t\nSamples\t2\t2\nX0\t0\t0\n***End_of_Header***\t\t\nX_Value\tu\ty\tComment\n\t1,5\t2\n\t3\t-4,25\n", "", UY),
+  FORM("makers/labview", "Channels\t2\t\nSamples\t2\t2\nX0\t0\t0\n***End_of_Header***\t\t\nX_Value\tu\ty\tComment\n\t1,5\t2\n\t3\t-4,25\n", "", UY "|warning: *\"X_Value\"*left out*|warning: *\"Comment\"*left out*"),
   FORM("makers/campbell", "\"TOA5\",\"site\",\"CR1000\",\"123\"\n\"T\",\"u\",\"y\"\n\"TS\",\"Volts\",\"Deg C\"\n\"\",\"Avg\",\"Smp\"\n\"2024-01-15 12:00:00\",1.5,2\n\"2024-01-15 12:01:00\",3,\"NAN\"\n", "", "u,y|1.5,2|3,NaN"),
   FORM("makers/campbell-statistics", "\"TOA5\",\"site\",\"CR1000\",\"1\",\"OS\"\n\"T\",\"n\",\"u\",\"at\",\"y\"\n\"TS\",\"RN\",\"ppm\",\"\",\"Deg C\"\n\"\",\"\",\"Max\",\"TMx\",\"Max\"\n\"2024-01-15 12:00:00\",0,1.5,\"2024-01-15 11:59:10\",2\n\"2024-01-15 12:01:00\",1,3,\"2024-01-15 12:00:40\",4\n", "", "n,u,y|0,1.5,2|1,3,4"),
   FORM("makers/hobo", "\"Plot Title: 1\"\n\"#\",\"Date\",\"y\",\"Stopped\"\n1,01/15/24 01:00:00 PM,2.5,\n2,01/15/24 02:00:00 PM,3.5\n3,01/15/24 03:00:00 PM,,Logged\n", "", "#,y|1,2.5|2,3.5|3,NaN"),
@@ -232,6 +232,7 @@ static const Form forms[] = {
   FORM("rows/totals-in-unread-column", "t,u,y\n0,1.5,2\n1,3,-4.25\nMean,2,-1\n", "columns=u,y", UY "|warning: Line 4: *"),
   FORM("rows/labels-like-totals", "n,u,y\nmin,1.5,2\nmax,3,-4.25\n", "", UY),
   FORM("rows/code-fence", "```csv\nu,y\n1.5,2\n3,-4.25\n```\n", "", UY),
+  FORM("rows/named-column-is-empty", "u,y,z\n1,,2\n3,,4\n", "", "u,z|1,2|3,4|warning: *\"y\"*left out*"),
   FORM("rows/last-line-empties-a-column", "u,y\n1,\n2,\n3,4\n", "last-line=3", "u|1|2|warning: *\"y\"*left out*"),
   FORM("rows/last-line", "u,y\n1.5,2\n3,-4.25\nx,x\n5,6\n", "last-line=3", UY),
 };
