@@ -45,6 +45,7 @@ GstStructure *gst_sysident_report_new(GstElement *element, guint64 offset,
 }
 
 static void post_or_free(GstElement *element, GstStructure *report, gboolean post) {
+  gst_structure_remove_field(report, GST_SYSIDENT_ECHO_STATE);
   if (post)
     gst_element_post_message(element, gst_message_new_element(GST_OBJECT(element), report));
   else

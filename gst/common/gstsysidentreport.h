@@ -10,6 +10,8 @@
 
 #define GST_SYSIDENT_META_NAME "GstSysidentMeta"
 #define GST_SYSIDENT_FORMAT_VERSION 1
+/* This field is for identlog, and is not posted: gst-launch-1.0 -m would print its megabytes. */
+#define GST_SYSIDENT_ECHO_STATE "saved-state"
 
 /* Registers the meta on the first call. */
 const GstMetaInfo *gst_sysident_meta_get_info(void);

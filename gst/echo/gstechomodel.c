@@ -3,6 +3,7 @@
 
 #include "../ident/gstidentstored.h"
 #include "gstechodebug.h"
+#include "gstsysidentreport.h"
 
 /* Every identlog file gets a copy, and many channels with a long tail would make it 500 MB. */
 #define LARGEST_STATE ((gsize)8 << 20)
@@ -23,10 +24,10 @@ GBytes *gst_echo_model_save(sysident_echo *canceller) {
 static gpointer parse_model(const GstStructure *report, GError **error) {
   if (g_strcmp0(gst_structure_get_string(report, "element"), "rlsecho") != 0)
     return REFUSE(error, "it holds no echo model, since it is not from rlsecho");
-  const gchar *text = gst_structure_get_string(report, GST_ECHO_MODEL_FIELD);
+  const gchar *text = gst_structure_get_string(report, GST_SYSIDENT_ECHO_STATE);
   if (!text)
     return REFUSE(error,
-                  "it holds no echo model: it has no " GST_ECHO_MODEL_FIELD
+                  "it holds no echo model: it has no " GST_SYSIDENT_ECHO_STATE
                   ", which is written when the stream ends with EOS, as under gst-launch-1.0 -e");
   gsize size = 0;
   guchar *bytes = g_base64_decode(text, &size);
@@ -34,7 +35,7 @@ static gpointer parse_model(const GstStructure *report, GError **error) {
   sysident_echo_settings settings = sysident_echo_default_settings();
   sysident_error refusal;
   if (sysident_echo_saved_settings(bytes, size, &settings, &refusal) != SYSIDENT_OK)
-    return REFUSE(error, "its " GST_ECHO_MODEL_FIELD " is refused (%s)", refusal.message);
+    return REFUSE(error, "its " GST_SYSIDENT_ECHO_STATE " is refused (%s)", refusal.message);
   return g_steal_pointer(&model);
 }
 

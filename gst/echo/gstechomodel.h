@@ -5,8 +5,6 @@
 #include <gst/gst.h>
 #include <sysident.h>
 
-#define GST_ECHO_MODEL_FIELD "saved-state"
-
 GBytes *gst_echo_model_save(sysident_echo *canceller);
 
 /* The sound model in a file's last report. NULL once `element` has

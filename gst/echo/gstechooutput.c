@@ -65,7 +65,7 @@ static GstStructure *make_report(GstEchoOutput *output) {
   if (output->properties.report_response)
     add_response(output, report);
   if (output->saved && output->given == output->taken)
-    gst_structure_set(report, GST_ECHO_MODEL_FIELD, G_TYPE_BYTES, output->saved, NULL);
+    gst_structure_set(report, GST_SYSIDENT_ECHO_STATE, G_TYPE_BYTES, output->saved, NULL);
   return report;
 }
 
