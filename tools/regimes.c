@@ -11,9 +11,6 @@
 
 #include <string.h>
 
-/* Further digits say nothing, and take most of the time of writing them. */
-#define PROBABILITY_STEPS 1e9
-
 typedef struct {
   const Log *log;
   const sysident_model *model;
@@ -41,11 +38,8 @@ static void save(const Labels *labels, const size_t *places, gsize rows, const O
     const gboolean placed = places[row] != SIZE_MAX;
     line[0] = placed ? (double)label_of(labels, places[row]) : -1;
     for (guint mode = 0; mode < modes; mode++)
-      line[1 + mode] =
-          placed ? rint(PROBABILITY_STEPS * labels->probabilities[places[row] * modes + mode]) /
-                       PROBABILITY_STEPS
-                 : NAN;
-    table_add_row(table, line);
+      line[1 + mode] = placed ? labels->probabilities[places[row] * modes + mode] : NAN;
+    table_add_rounded_row(table, line);
   }
   table_finish(table);
 }

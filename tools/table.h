@@ -10,5 +10,8 @@ typedef struct Table Table;
 Table *table_create(const Output *output, GPtrArray *names);
 void table_add_row(Table *table, const double *values);
 
+/* Many times faster, for values from -1e9 to 1e9 or NaN, which it rounds to nine decimals. */
+void table_add_rounded_row(Table *table, const double *values);
+
 /* Frees the table. */
 void table_finish(Table *table);

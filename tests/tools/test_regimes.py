@@ -43,6 +43,13 @@ def test_labels_keep_the_files_order_and_dwell_is_in_seconds():
     assert agreement(read_table("labels.csv")[:, 0], REGIME[rows]) > 0.998
 
 
+def test_a_row_with_no_time_has_no_mode():
+    write_log("log.csv", "time (s),u,y", np.r_[np.arange(1999), np.nan], *valve())
+    sysident(*JOB)
+    table = read_table("labels.csv")
+    assert table[-1, 0] == -1 and np.isnan(table[-1, 1:]).all() and np.isfinite(table[:-1]).all()
+
+
 def test_faint_levels_get_honest_probabilities():
     write_log("log.csv", "y", 1.5 * REGIME + np.random.default_rng(2).normal(size=2000))
     sysident("regimes", "log.csv", "--output", "y", "--modes", 2, "--save", "labels.csv",
