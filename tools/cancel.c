@@ -8,9 +8,9 @@
 #include "audioout.h"
 #include "canceller.h"
 #include "console.h"
-#include "echo/gstechomodel.h"
 #include "elements.h"
 #include "figure.h"
+#include "fractional.h"
 #include "gstsysidentvalues.h"
 #include "jobs.h"
 #include "result.h"
@@ -20,11 +20,13 @@
 #include <string.h>
 
 #define TRAINING_SECONDS 15
-#define FIRST_TRAINING_SHARE 0.6 /* after which the drift is read */
-#define HELD_LATENCIES 4         /* until the filter bank has forgotten the lead-in */
-#define SETTLING_SECONDS 3       /* before which the drift is not yet known */
-#define MIRRORED_LATENCIES 8     /* longer than that, and within a chunk */
+#define HELD_LATENCIES 4     /* until the filter bank has forgotten the lead-in */
+#define SETTLING_SECONDS 3   /* before which the drift is not yet known */
+#define MIRRORED_LATENCIES 8 /* longer than that, and within a chunk */
 #define PER_MILLION 1e-6
+/* A fraction of a frame of delay is taken away in steps so small that the canceller follows them.
+ */
+#define FRACTION_STEP 0.004
 /* The echo is put this far into the range of delays, so that it has room to drift either way. */
 #define DELAY_SHARE 0.4
 /* Below this, nothing was removed that a listener would notice. */
@@ -34,7 +36,8 @@ typedef struct {
   const Options *options;
   AudioFile microphone, reference;
   Offset offset;
-  gint64 shift; /* frames by which the reference is delayed */
+  gint64 shift;    /* frames by which the reference is delayed */
+  double fraction; /* of a frame, by which it is delayed as well */
   Canceller *canceller;
   AudioWriter *writer;
   double *heard, *played, *clean; /* a chunk of each */
@@ -69,7 +72,6 @@ static void take_report(GstStructure *report, gpointer user_data) {
       delay == 0 ? MS_PER_SECOND * job->offset.lag
                  : delay + MS_PER_SECOND * (double)job->shift / rate,
       NULL);
-  gst_structure_remove_field(report, GST_ECHO_MODEL_FIELD);
   result_keep_last(report, &job->report);
   if (job->options->plot)
     scene_take(&job->scene, report);
@@ -101,14 +103,15 @@ static void collect(Cancel *job, guint64 in_flight) {
 static void feed(Cancel *job, gint64 start, guint64 count) {
   const guint rate = job->microphone.rate;
   g_autoptr(AudioReader) microphone = audio_open(&job->microphone, (AudioView){rate, start, FALSE});
-  g_autoptr(AudioReader) reference =
-      audio_open(&job->reference, (AudioView){rate, start - job->shift, FALSE});
+  g_autoptr(FractionalReader) reference =
+      fractional_open(&job->reference, rate, start - job->shift);
   for (gsize frames; (frames = audio_read(microphone, job->heard, MIN(count, CHUNK_FRAMES))) > 0;
        count -= frames) {
-    audio_read(reference, job->played, frames);
+    fractional_read(reference, job->played, frames, job->fraction);
     canceller_push(job->canceller, job->heard, job->played, frames);
     if (job->pushed >= job->kept_from) {
       job->heard_energy += energy(job->heard, frames * job->microphone.channels);
+      job->fraction -= CLAMP(job->fraction, -FRACTION_STEP, FRACTION_STEP);
       show_progress("Cancelling", job->pushed - job->kept_from, job->microphone.frames);
     }
     job->pushed += frames;
@@ -116,23 +119,19 @@ static void feed(Cancel *job, gint64 start, guint64 count) {
   }
 }
 
-/* With two clocks, the path at the end of training is later than at its start. Training goes on
- * until that comes to whole frames, and the reference is moved by as many. */
+/* With two clocks, the path at the end of training is later than at its start. The reference is
+ * moved by as much, so that the path seems to go on from where it was. */
 static void train(Cancel *job, gint64 start) {
   const gint64 rate = job->microphone.rate;
   const gint64 played =
       (gint64)gst_util_uint64_scale(job->reference.frames, rate, job->reference.rate);
   const gint64 known = MIN((gint64)job->microphone.frames, played + job->shift) - start;
-  const gint64 most = known > 0 ? MIN(known, TRAINING_SECONDS * rate) : TRAINING_SECONDS * rate;
-  const gint64 least = llround(FIRST_TRAINING_SHARE * (double)most);
-  feed(job, start, least);
+  feed(job, start, known > 0 ? MIN(known, TRAINING_SECONDS * rate) : TRAINING_SECONDS * rate);
   collect(job, canceller_latency(job->canceller));
 
-  const double drift = job->drift * PER_MILLION;
-  const double whole = trunc(drift * (double)most);
-  const gint64 length = whole != 0 ? MAX(llround(whole / drift), least) : most;
-  feed(job, start + least, length - least);
-  job->shift -= llround(drift * (double)length);
+  const double slip = job->drift * PER_MILLION * (double)job->pushed;
+  job->shift -= llround(slip);
+  job->fraction = round(slip) - slip;
 }
 
 /* The reference before the start, beside the mirror image of the microphone after it. Against
@@ -146,12 +145,12 @@ static void lead_in(Cancel *job) {
   const guint rate = job->microphone.rate, channels = job->microphone.channels;
   gsize frames = count;
   g_autofree double *heard = audio_excerpt(&job->microphone, (AudioView){.rate = rate}, &frames);
-  frames = count;
-  g_autofree double *played = audio_excerpt(
-      &job->reference, (AudioView){rate, -(gint64)count - job->shift, FALSE}, &frames);
+  g_autoptr(FractionalReader) reference =
+      fractional_open(&job->reference, rate, -(gint64)count - job->shift);
+  fractional_read(reference, job->played, count, job->fraction);
   for (gsize t = 0; t < count; t++)
     memcpy(job->heard + t * channels, heard + (count - 1 - t) * channels, channels * sizeof *heard);
-  canceller_push(job->canceller, job->heard, played, count);
+  canceller_push(job->canceller, job->heard, job->played, count);
   job->pushed += count;
 }
 
