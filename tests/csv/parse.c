@@ -306,11 +306,9 @@ GST_START_TEST(buffers_properties_and_states_at_once) {
   g_autoptr(GstElement) parse = gst_harness_find_element(harness, "csvparse");
   g_autoptr(GstCaps) caps = gst_caps_new_empty_simple("text/csv");
   g_autoptr(GstBuffer) rows = gst_buffer_new_memdup("1.5,2\n3,4\n", 10);
-  GstSegment segment;
-  gst_segment_init(&segment, GST_FORMAT_BYTES);
+  Pusher source = {.harness = harness, .buffer = rows};
   gst_harness_set_drop_buffers(harness, TRUE);
-  GstHarnessThread *pusher =
-      gst_harness_stress_push_buffer_start_full(harness, caps, &segment, rows, 10);
+  GstHarnessThread *pusher = stress_push(&source, caps, GST_FORMAT_BYTES, 10);
   for (guint i = 0; gst_harness_buffers_received(harness) < 200 || i < 200; i++) {
     g_object_set(parse, "columns", i % 2 ? "#1" : NULL, "rate", i + 1, NULL);
     g_usleep(200);

@@ -162,21 +162,18 @@ static GstHarnessThread *stress_property(GstHarness *harness, const gchar *name,
   return gst_harness_stress_property_start_full(harness, name, &value, 200);
 }
 
-static GstHarnessThread *stress_buffers(GstHarness *harness, stream signal) {
-  g_autoptr(GstCaps) caps = gst_sysident_caps_new(GST_AUDIO_FORMAT_F64, RATE, 1);
-  g_autoptr(GstBuffer) buffer = buffer_from_doubles(GST_AUDIO_FORMAT_F64, signal.frames, 1000);
-  GstSegment segment;
-  gst_segment_init(&segment, GST_FORMAT_TIME);
-  return gst_harness_stress_push_buffer_start_full(harness, caps, &segment, buffer, 200);
-}
-
 GST_START_TEST(buffers_properties_and_states_may_race) {
   g_auto(Rig) rig = rig_new("", TRUE);
   GstHarness *harness = rig.microphone;
   gst_harness_use_systemclock(harness);
+  g_autoptr(GstCaps) caps = gst_sysident_caps_new(GST_AUDIO_FORMAT_F64, RATE, 1);
+  g_autoptr(GstBuffer) heard = buffer_from_doubles(GST_AUDIO_FORMAT_F64, rig.heard.frames, 1000);
+  g_autoptr(GstBuffer) far = buffer_from_doubles(GST_AUDIO_FORMAT_F64, rig.scene.far.frames, 1000);
+  Pusher microphone = {.harness = harness, .buffer = heard};
+  Pusher reference = {.harness = rig.reference, .buffer = far};
   GstHarnessThread *threads[] = {
-      stress_buffers(harness, rig.heard),
-      stress_buffers(rig.reference, rig.scene.far),
+      stress_push(&microphone, caps, GST_FORMAT_TIME, 200),
+      stress_push(&reference, caps, GST_FORMAT_TIME, 200),
       stress_property(harness, "suppression", G_TYPE_DOUBLE, "0.5"),
       stress_property(harness, "report-every", G_TYPE_UINT, "300"),
       stress_property(harness, "tail", G_TYPE_UINT, "64"),

@@ -205,11 +205,43 @@ gchar *scratch_path(const gchar *name) {
   return g_build_filename(scratch_folder, name, NULL);
 }
 
-/* A whole restart can fall between a pusher's check of the sticky events and its buffer. GStreamer
- * then warns at the restarted pad, whatever the element. The harness's own pad has no parent, so
- * output that lacks those events still fails the test. */
+static void push_under_lock(gpointer thread G_GNUC_UNUSED, gpointer data) {
+  const Pusher *pusher = data;
+  GstPad *pad = pusher->harness->srcpad;
+  GST_PAD_STREAM_LOCK(pad);
+  gst_pad_push(pad, pusher->buffer ? gst_buffer_ref(pusher->buffer) : pusher->make(pusher->data));
+  GST_PAD_STREAM_UNLOCK(pad);
+}
+
+GstHarnessThread *stress_push(Pusher *pusher, GstCaps *caps, GstFormat format, gulong sleep_us) {
+  GstSegment segment;
+  gst_segment_init(&segment, format);
+  gst_harness_push_event(pusher->harness, gst_event_new_caps(caps));
+  gst_harness_push_event(pusher->harness, gst_event_new_segment(&segment));
+  return gst_harness_stress_custom_start(pusher->harness, NULL, push_under_lock, pusher, sleep_us);
+}
+
+/* Linking again makes the peer send its sticky events again. */
+static gboolean lock_and_relink(GstElement *element G_GNUC_UNUSED, GstPad *pad, gpointer peers) {
+  GstPad *peer = gst_pad_get_peer(pad);
+  GST_PAD_STREAM_LOCK(peer);
+  g_ptr_array_add(peers, peer);
+  return gst_pad_unlink(peer, pad) && gst_pad_link(peer, pad) == GST_PAD_LINK_OK;
+}
+
+/* The element stops in the middle of a push. As in a pipeline, that push has returned before it
+ * starts again; otherwise a buffer from before the stop would arrive ahead of the new caps. */
+static void restart(gpointer thread G_GNUC_UNUSED, gpointer element) {
+  g_autoptr(GstClock) clock = gst_element_get_clock(element);
+  g_autoptr(GPtrArray) peers = g_ptr_array_new_with_free_func(gst_object_unref);
+  g_assert_cmpint(gst_element_set_state(element, GST_STATE_NULL), ==, GST_STATE_CHANGE_SUCCESS);
+  g_assert_true(gst_element_foreach_sink_pad(element, lock_and_relink, peers));
+  gst_element_set_clock(element, clock);
+  g_assert_cmpint(gst_element_set_state(element, GST_STATE_PLAYING), ==, GST_STATE_CHANGE_SUCCESS);
+  for (guint i = 0; i < peers->len; i++)
+    GST_PAD_STREAM_UNLOCK(peers->pdata[i]);
+}
+
 GstHarnessThread *stress_states(GstHarness *harness, gulong sleep_us) {
-  GRegex *overtaken = g_regex_new("<[^':]+:[^>]+> Got data flow before", 0, 0, NULL);
-  gst_check_add_log_filter("GStreamer", G_LOG_LEVEL_WARNING, overtaken, NULL, NULL, NULL);
-  return gst_harness_stress_statechange_start_full(harness, sleep_us);
+  return gst_harness_stress_custom_start(harness, NULL, restart, harness->element, sleep_us);
 }

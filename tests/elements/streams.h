@@ -53,5 +53,15 @@ GArray *pull_doubles(GstHarness *harness);
 /* A path in a folder that is removed when the test's process ends. Free it with g_free(). */
 gchar *scratch_path(const gchar *name);
 
-/* Changes the element's state over and over, while other threads push. */
+/* Pushes `buffer` over and over, or else what `make` returns. It must outlast its thread. */
+typedef struct {
+  GstHarness *harness;
+  GstBuffer *buffer;
+  GstBuffer *(*make)(gpointer data);
+  gpointer data;
+} Pusher;
+
+GstHarnessThread *stress_push(Pusher *pusher, GstCaps *caps, GstFormat format, gulong sleep_us);
+
+/* Stops and starts the element over and over, while stress_push() feeds it. */
 GstHarnessThread *stress_states(GstHarness *harness, gulong sleep_us);

@@ -96,13 +96,11 @@ GST_START_TEST(buffers_properties_and_states_together) {
   gst_harness_set_drop_buffers(harness, TRUE);
   g_autoptr(GstCaps) caps = gst_sysident_caps_new(DOUBLES, TEST_RATE, 2);
   g_autoptr(GstBuffer) buffer = buffer_from_doubles(DOUBLES, frames, (gsize)2 * FRAMES);
-  GstSegment segment;
-  gst_segment_init(&segment, GST_FORMAT_TIME);
+  Pusher source = {.harness = harness, .buffer = buffer};
 
   Meddler meddler = {.elements = {harness->element}};
   meddler.thread = g_thread_new("meddler", meddle, &meddler);
-  GstHarnessThread *pusher =
-      gst_harness_stress_push_buffer_start_full(harness, caps, &segment, buffer, 50);
+  GstHarnessThread *pusher = stress_push(&source, caps, GST_FORMAT_TIME, 50);
   GstHarnessThread *switcher = stress_states(harness, 1000);
   g_usleep(G_USEC_PER_SEC / 2);
   while (gst_harness_buffers_received(harness) == 0)

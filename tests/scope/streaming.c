@@ -167,7 +167,7 @@ GST_START_TEST(a_broken_report_is_an_error_that_names_the_field) {
 }
 GST_END_TEST
 
-static GstBuffer *next_buffer(G_GNUC_UNUSED GstHarness *harness, gpointer counter) {
+static GstBuffer *next_buffer(gpointer counter) {
   return buffer_with(plain_report((guint)g_atomic_int_add((gint *)counter, 1)));
 }
 
@@ -177,15 +177,13 @@ GST_START_TEST(buffers_properties_and_states_together) {
   gst_harness_set_sink_caps_str(scope, SMALL);
   gst_harness_set_drop_buffers(scope, TRUE);
   g_autoptr(GstCaps) caps = gst_sysident_caps_new(GST_AUDIO_FORMAT_F64, RATE, 1);
-  GstSegment segment;
-  gst_segment_init(&segment, GST_FORMAT_TIME);
   g_auto(GValue) off = G_VALUE_INIT;
   g_value_init(&off, G_TYPE_BOOLEAN);
 
   gint counter = 0;
+  Pusher source = {.harness = scope, .make = next_buffer, .data = &counter};
   GstHarnessThread *threads[] = {
-      gst_harness_stress_push_buffer_with_cb_start_full(scope, caps, &segment, next_buffer,
-                                                        &counter, NULL, 500),
+      stress_push(&source, caps, GST_FORMAT_TIME, 500),
       gst_harness_stress_property_start_full(scope, "final-only", &off, 200),
       stress_states(scope, 20000),
   };
