@@ -92,6 +92,12 @@ static Pipeline *start_decoding(const char *name) {
 
 static GstSample *pull(Pipeline *pipeline, const char *name) {
   GstSample *sample = pipeline_pull(pipeline);
+  if (pipeline->error && pipeline->missing)
+    fail(
+        "\"%s\" cannot be read as audio: GStreamer has no %s. If it is audio, save it as plain WAV "
+        "or FLAC, or install more plugins, such as gstreamer1.0-plugins-bad and "
+        "gstreamer1.0-libav.",
+        name, pipeline->missing);
   if (pipeline->error)
     fail("\"%s\" cannot be read as audio: %s", name, pipeline->error->message);
   return sample;

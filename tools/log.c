@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "log.h"
 
+#include "audioin.h"
 #include "console.h"
 #include "csvsplit.h"
 #include "elements.h"
@@ -19,15 +20,18 @@ enum {
   FIRST_ROOM = 1024, /* rows */
 };
 
+/* In Unix time. */
+#define YEAR_2000 946684800.0
+#define YEAR_2100 4102444800.0
+
 static guint count_columns(const char *columns) {
   g_auto(GStrv) items = columns && *columns ? csv_split_list(columns) : NULL;
   return items ? g_strv_length(items) : 0;
 }
 
-static Pipeline *start_reading(const Options *options, const char *file, const char *columns,
-                               gboolean optional) {
+static Pipeline *start_reading(const Options *options, const char *file, const char *columns) {
   Pipeline *pipeline = pipeline_new(file);
-  pipeline->tolerant = optional;
+  pipeline->tolerant = TRUE;
   GstElement *parser = element_new("csvparse");
   settings_apply(options, parser);
   g_object_set(parser, "emit-time", TRUE, "columns", *columns ? columns : NULL, NULL);
@@ -81,6 +85,29 @@ void log_ignore_time(Log *log) {
     log->rows.times[row] = (double)row * log->period;
 }
 
+/* Seconds, unless the size of the first time shows it to be Unix time in a smaller unit. */
+static void assume_unit(Log *log) {
+  static const struct {
+    const char *name;
+    double per_second;
+  } units[] = {{"milliseconds since 1970", 1e3},
+               {"microseconds since 1970", 1e6},
+               {"nanoseconds since 1970", 1e9}};
+  double first = NAN;
+  for (gsize row = 0; row < log->rows.rows && isnan(first); row++)
+    first = log->rows.times[row];
+  log->assumed_unit = "seconds";
+  for (gsize i = 0; i < G_N_ELEMENTS(units); i++) {
+    const double seconds = first / units[i].per_second;
+    if (!(seconds > YEAR_2000 && seconds < YEAR_2100))
+      continue;
+    log->assumed_unit = units[i].name;
+    log->period /= units[i].per_second;
+    for (gsize row = 0; row < log->rows.rows; row++)
+      log->rows.times[row] /= units[i].per_second;
+  }
+}
+
 /* A column with no name is called as the user called it, such as "#2". */
 static void take_names(Log *log, const GstStructure *fields, const char *columns) {
   const guint channels = log->rows.channels;
@@ -96,9 +123,19 @@ static void take_names(Log *log, const GstStructure *fields, const char *columns
   }
   gboolean seconds = FALSE;
   gst_structure_get_boolean(fields, "time-is-seconds", &seconds);
-  log->unit_assumed = !seconds;
   log->period = gst_sysident_get_number(fields, "sample-period", NAN);
   log->has_clock = TRUE;
+  if (!seconds)
+    assume_unit(log);
+}
+
+/* csvparse would suggest another encoding for a file that is no text at all. */
+G_NORETURN static void refuse(const Pipeline *pipeline, const char *file) {
+  if (strstr(pipeline->error->message, "encoding") && is_audio(file))
+    fail("\"%s\" is not a table in text. Save a spreadsheet as CSV, unpack an archive, or give "
+         "audio to sysident response.",
+         file);
+  pipeline_fail(pipeline, pipeline->error);
 }
 
 Log *log_read(const Options *options, const char *file, const char *inputs, const char *outputs,
@@ -109,7 +146,7 @@ Log *log_read(const Options *options, const char *file, const char *inputs, cons
   g_autoptr(GstEvent) names = NULL;
   g_autofree char *columns =
       g_strjoin(",", inputs ? inputs : outputs, inputs ? outputs : NULL, NULL);
-  g_autoptr(Pipeline) pipeline = start_reading(options, file, columns, optional);
+  g_autoptr(Pipeline) pipeline = start_reading(options, file, columns);
   g_autoptr(GstPad) pad = gst_element_get_static_pad(pipeline->sink, "sink");
   gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, keep_names, &names, NULL);
   log->file = file;
@@ -119,8 +156,10 @@ Log *log_read(const Options *options, const char *file, const char *inputs, cons
     take_rows(log, sample, &room);
     show_progress("Rows read", log->rows.rows, 0);
   }
-  if (pipeline->error)
+  if (pipeline->error && optional)
     return NULL;
+  if (pipeline->error)
+    refuse(pipeline, file);
   log->outputs = count_columns(outputs);
   if (log->rows.rows == 0 || log->rows.channels < log->outputs + count_columns(inputs))
     fail("\"%s\" has no rows of these columns.", file);
@@ -143,8 +182,9 @@ const char *log_unit(const Log *log, double time) {
 
 static void tell_tidying(const Log *log, const sysident_tidying *did) {
   const char *file = log->file;
-  if (log->unit_assumed)
-    note("The time column \"%s\" names no unit, and is taken to be in seconds.", log->time_column);
+  if (log->assumed_unit)
+    note("The time column \"%s\" names no unit, and is taken to be in %s.", log->time_column,
+         log->assumed_unit);
   if (did->reversed)
     note("\"%s\" has its newest row first, and was turned round.", file);
   if (did->out_of_order)
@@ -158,6 +198,10 @@ static void tell_tidying(const Log *log, const sysident_tidying *did) {
     note("Left out %zu row%s of \"%s\" with no time.", COUNTED(did->untimed), file);
   if (did->repeats)
     note("Left out %zu row%s of \"%s\" with a repeated time.", COUNTED(did->repeats), file);
+  if (did->merged)
+    note("In \"%s\" the columns have rows of their own. They were interpolated at the times of "
+         "\"%s\".",
+         file, log->names[log->rows.channels - 1]);
   if (did->coarse)
     warn("In \"%s\" several rows share each time. They were spread evenly, %g s apart, which is "
          "wrong if they are of different sensors.",

@@ -14,10 +14,10 @@ typedef struct {
   sysident_log rows; /* the inputs, then the outputs; without a time column, times count from 0 */
   GStrv names;
   guint inputs, outputs;
-  guint rate;            /* csvparse's */
-  char *time_column;     /* NULL if there is none */
-  gboolean unit_assumed; /* the time column names none */
-  gboolean has_clock;    /* a time column or a rate gives the times */
+  guint rate;               /* csvparse's */
+  char *time_column;        /* NULL if there is none */
+  const char *assumed_unit; /* NULL if the time column names its own */
+  gboolean has_clock;       /* a time column or a rate gives the times */
   double period;
   gsize rest; /* rows at the start that are not the file's, but were assumed */
 } Log;

@@ -23,6 +23,7 @@ void pipeline_free(Pipeline *pipeline) {
   gst_element_set_state(pipeline->bin, GST_STATE_NULL);
   gst_object_unref(pipeline->bin);
   g_free(pipeline->subject);
+  g_free(pipeline->missing);
   g_clear_error(&pipeline->error);
   g_free(pipeline);
 }
@@ -58,6 +59,10 @@ static const char *hint_for(const GError *error) {
              : "";
 }
 
+void pipeline_fail(const Pipeline *pipeline, const GError *error) {
+  fail("%s%s%s", pipeline->subject, error->message, hint_for(error));
+}
+
 static void take_message(Pipeline *pipeline, GstMessage *message) {
   g_autoptr(GError) error = NULL;
   const GstStructure *fields = gst_message_get_structure(message);
@@ -65,7 +70,7 @@ static void take_message(Pipeline *pipeline, GstMessage *message) {
   case GST_MESSAGE_ERROR:
     gst_message_parse_error(message, &error, NULL);
     if (!pipeline->tolerant)
-      fail("%s%s%s", pipeline->subject, error->message, hint_for(error));
+      pipeline_fail(pipeline, error);
     if (!pipeline->error)
       pipeline->error = g_steal_pointer(&error);
     break;
@@ -76,6 +81,8 @@ static void take_message(Pipeline *pipeline, GstMessage *message) {
       warn("%s%s%s", pipeline->subject, error->message, hint_for(error));
     break;
   case GST_MESSAGE_ELEMENT:
+    if (gst_structure_has_name(fields, "missing-plugin") && !pipeline->missing)
+      pipeline->missing = g_strdup(gst_structure_get_string(fields, "name"));
     if (pipeline->on_report && gst_structure_has_field(fields, "format-version")) {
       g_autoptr(GstStructure) report = gst_structure_copy(fields);
       pipeline->on_report(report, pipeline->user_data);

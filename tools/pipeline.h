@@ -15,6 +15,7 @@ typedef struct {
   gpointer user_data;
   gboolean tolerant; /* an error only ends the stream, and is kept in `error` */
   GError *error;
+  char *missing; /* what decodebin first found no plugin for, or NULL */
 } Pipeline;
 
 /* `file` is the one that its messages are about, or NULL. */
@@ -30,6 +31,8 @@ GstElement *pipeline_add_file(Pipeline *pipeline, const char *file);
 GstElement *pipeline_add_sink(Pipeline *pipeline, GstElement *before, guint most_buffers);
 
 void pipeline_start(Pipeline *pipeline);
+
+G_NORETURN void pipeline_fail(const Pipeline *pipeline, const GError *error);
 
 /* Deals with the messages so far. */
 void pipeline_poll(Pipeline *pipeline);

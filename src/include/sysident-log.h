@@ -32,6 +32,7 @@ typedef struct {
   size_t untimed;      /* dropped for having no time */
   size_t missing;      /* put in, with missing values, where the log has none */
   size_t breaks;
+  size_t merged; /* of other sensors, and interpolated into the rows of the last channel */
   uint64_t reserved[4];
 } sysident_tidying;
 

@@ -3,6 +3,7 @@ core_sources += files(
   'chronology.c',
   'dynamics.c',
   'holes.c',
+  'merge.c',
   'simulate.c',
   'smoother.c',
   'solve.c',

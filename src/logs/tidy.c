@@ -2,6 +2,7 @@
 /* Puts a log on an even clock. Rows whose steps are whole numbers of periods keep their values, and
  * holes stand where rows are missing. Other logs are interpolated linearly. */
 #include "logs/chronology.h"
+#include "logs/merge.h"
 #include "logs/solve.h"
 #include "util/fail.h"
 
@@ -165,9 +166,8 @@ static sysident_status rebuild(grid *g, double wanted, sysident_error *error) {
   return make_rows(g, wanted < 0 ? 0 : own, error);
 }
 
-sysident_status sysident_log_tidy(const sysident_log *log, double period, sysident_log *tidy,
-                                  size_t *places, sysident_tidying *tidying,
-                                  sysident_error *error) {
+static sysident_status tidy_rows(const sysident_log *log, double period, sysident_log *tidy,
+                                 size_t *places, sysident_tidying *tidying, sysident_error *error) {
   *tidy = (sysident_log){.channels = log->channels};
   *tidying = (sysident_tidying){.period = even_period(log)};
   for (size_t row = 0; places && row < log->rows; row++)
@@ -182,5 +182,23 @@ sysident_status sysident_log_tidy(const sysident_log *log, double period, syside
   g.count = si_chronology(log, entries, tidying);
   const sysident_status status = rebuild(&g, period, error);
   free(entries);
+  return status;
+}
+
+sysident_status sysident_log_tidy(const sysident_log *log, double period, sysident_log *tidy,
+                                  size_t *places, sysident_tidying *tidying,
+                                  sysident_error *error) {
+  if (!si_log_is_staggered(log))
+    return tidy_rows(log, period, tidy, places, tidying, error);
+  sysident_log merged = *log;
+  merged.times = si_log_memory((uint64_t)log->rows * (1 + log->channels), sizeof(double), error);
+  if (!merged.times)
+    return SYSIDENT_ERROR_MEMORY;
+  merged.values = merged.times + log->rows;
+  const size_t copies = si_log_merge(log, &merged);
+  const sysident_status status = tidy_rows(&merged, period, tidy, places, tidying, error);
+  tidying->merged = copies;
+  tidying->repeats -= copies < tidying->repeats ? copies : tidying->repeats;
+  free(merged.times);
   return status;
 }

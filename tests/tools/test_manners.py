@@ -7,6 +7,7 @@ import resource
 import select
 import signal
 import subprocess
+import zipfile
 from pathlib import Path
 
 import harness
@@ -56,6 +57,15 @@ def test_bad_usage_is_named():
         assert cause in refusal(*words, status=2), words
     assert "no such.csv" in refusal("fit", "no such.csv", "--output", "y")
     assert "no/model" in refusal(*FIT, "--save", "no/model")
+
+
+def test_a_file_of_the_wrong_kind_is_named():
+    write_audio("sound.wav", 8000, noise(8000, 1))
+    with zipfile.ZipFile("book.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
+        book.writestr("sheet.xml", str(list(range(999))))
+    for name in ("sound.wav", "book.xlsx"):
+        assert "not a table in text" in refusal("fit", name, "--output", "y")
+    assert "GStreamer has no " in refusal("response", "book.xlsx", "sound.wav")
 
 
 def test_a_failure_leaves_earlier_results_alone():

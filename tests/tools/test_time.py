@@ -75,6 +75,25 @@ def test_uneven_steps_are_resampled():
     check(rows / 50, fine[rows], lag(fine, 2, 500)[rows], "resampled", tolerance=0.05)
 
 
+def test_sensors_with_rows_of_their_own_are_merged():
+    u, y = plant()
+    empty = np.full(ROWS, np.nan)
+    for later in (0, 0.004):
+        columns = [np.column_stack(pair).ravel() for pair in
+                   ((np.arange(ROWS), np.arange(ROWS) + later), (u, empty), (empty, y))]
+        for way in (1, -1):
+            check(*(column[::way] for column in columns), "rows of their own")
+            assert_allclose(report(*FIT)["sample-period"], 1)
+            assert "repeated" not in sysident(*FIT).stderr
+
+
+def test_unix_time_shows_its_unit():
+    for per_second, unit in ((1, "seconds"), (1e3, "milli"), (1e6, "micro"), (1e9, "nano")):
+        write_log("log.csv", "timestamp,u,y", per_second * (1.7e9 + 5 * np.arange(ROWS)), *plant())
+        assert_allclose(report(*FIT)["time-constants"][0][0], 50, rtol=0.01)
+        assert f"to be in {unit}" in sysident(*FIT).stderr
+
+
 def test_a_second_log_is_brought_to_the_first_ones_period():
     u = steps(np.random.default_rng(3), 8000, 200)
     y = lag(u, 2, 80)
