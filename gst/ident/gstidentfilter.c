@@ -186,14 +186,14 @@ static gboolean upstream_is_live(GstIdentFilter *self) {
   return live;
 }
 
-static void judge_pace(GstIdentFilter *self, gint64 busy_microseconds, gsize frames) {
+static void check_load(GstIdentFilter *self, gint64 busy_microseconds, gsize frames) {
   GstIdentFlow *flow = &self->flow;
   const guint rate = flow->runner.stream.rate;
-  const gdouble load = gst_ident_pace_add(&flow->pace, (gdouble)busy_microseconds / G_USEC_PER_SEC,
+  const gdouble load = gst_ident_load_add(&flow->meter, (gdouble)busy_microseconds / G_USEC_PER_SEC,
                                           (gdouble)frames / rate);
-  if (load <= 1 || flow->warned_of_pace || !upstream_is_live(self))
+  if (load <= 1 || flow->warned_of_load || !upstream_is_live(self))
     return;
-  flow->warned_of_pace = TRUE;
+  flow->warned_of_load = TRUE;
   GST_ELEMENT_WARNING(
       self, CORE, CLOCK,
       ("Falling behind real time: %u regressors at %u Hz, with a report every %" G_GUINT64_FORMAT
@@ -293,7 +293,7 @@ static GstBuffer *make_output(GstIdentFilter *self, GstBuffer *in, const guint8 
   /* A gap's silence stands for frames that were never measured. */
   process(self, GST_BUFFER_FLAG_IS_SET(in, GST_BUFFER_FLAG_GAP) ? NULL : samples, map.data, count,
           out);
-  judge_pace(self, g_get_monotonic_time() - began, count);
+  check_load(self, g_get_monotonic_time() - began, count);
   if (GST_BUFFER_FLAG_IS_SET(out, GST_BUFFER_FLAG_GAP) && !is_silence(map.data, size))
     GST_BUFFER_FLAG_UNSET(out, GST_BUFFER_FLAG_GAP);
   gst_buffer_unmap(out, &map);

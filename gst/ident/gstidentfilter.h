@@ -12,9 +12,9 @@
 typedef struct {
   GstIdentRunner runner;
   GstIdentTimeline timeline;
-  GstIdentPace pace;
+  GstIdentLoadMeter meter;
   gboolean failed;
-  gboolean warned_of_pace;
+  gboolean warned_of_load;
   gboolean tuning_refused; /* and the warning has been given */
 
   gchar **names; /* of the input channels, or NULL */

@@ -57,8 +57,8 @@ static void install_layout_properties(GObjectClass *klass, const sysident_layout
 static void install_tuning_properties(GObjectClass *klass, const sysident_tuning *tuning) {
   GParamSpec *const specs[] = {
       g_param_spec_double("lambda", "Lambda",
-                          "Forgetting factor per frame (1: never forget, 0: a memory of "
-                          "max(1000, 32 x regressors, one second) frames)",
+                          "Forgetting factor per frame (1: never forget, 0: the memory is "
+                          "chosen from the data)",
                           0, 1, tuning->lambda, PARAM_CONTROLLABLE),
       g_param_spec_double("eta", "Eta",
                           "Above 0: weight each frame by 1 / (|error| + eta), in the output's "

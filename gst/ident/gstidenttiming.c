@@ -6,7 +6,7 @@
 #define MAX_JITTER (5 * GST_MSECOND)
 
 /* Long enough that a slow start or a passing stall is not taken for overload. */
-#define PACE_WINDOW_SECONDS 0.5
+#define LOAD_WINDOW_SECONDS 0.5
 
 GstClockTime gst_ident_timeline_now(const GstIdentTimeline *timeline,
                                     const GstSysidentStream *stream) {
@@ -25,12 +25,12 @@ gboolean gst_ident_timeline_anchor(GstIdentTimeline *timeline, const GstSysident
   return jumped;
 }
 
-gdouble gst_ident_pace_add(GstIdentPace *pace, gdouble busy_seconds, gdouble stream_seconds) {
-  pace->busy += busy_seconds;
-  pace->stream += stream_seconds;
-  if (pace->stream == 0 || MAX(pace->busy, pace->stream) < PACE_WINDOW_SECONDS)
+gdouble gst_ident_load_add(GstIdentLoadMeter *meter, gdouble busy_seconds, gdouble stream_seconds) {
+  meter->busy += busy_seconds;
+  meter->stream += stream_seconds;
+  if (meter->stream == 0 || MAX(meter->busy, meter->stream) < LOAD_WINDOW_SECONDS)
     return 0;
-  const gdouble load = pace->busy / pace->stream;
-  *pace = (GstIdentPace){0};
+  const gdouble load = meter->busy / meter->stream;
+  *meter = (GstIdentLoadMeter){0};
   return load;
 }

@@ -21,8 +21,8 @@ gboolean gst_ident_timeline_anchor(GstIdentTimeline *timeline, const GstSysident
 typedef struct {
   gdouble busy;   /* seconds of work in this window */
   gdouble stream; /* seconds of stream that it covered */
-} GstIdentPace;
+} GstIdentLoadMeter;
 
 /* Adds some work. At the end of a window returns work / stream, which is above 1 if it falls
  * behind; until then, 0. */
-gdouble gst_ident_pace_add(GstIdentPace *pace, gdouble busy_seconds, gdouble stream_seconds);
+gdouble gst_ident_load_add(GstIdentLoadMeter *meter, gdouble busy_seconds, gdouble stream_seconds);

@@ -42,8 +42,8 @@ typedef struct {
   void *(*place)(const si_job *job, si_arena *arena);
   /* Returns to the job's start. The counts run on. */
   void (*reset)(void *engine);
-  /* Learns from any frames that it has held back, before the rules or the history change. May be
-   * NULL. */
+  /* Learns from any frames that it has held back, before the parameters or the history change. May
+   * be NULL. */
   void (*settle)(void *engine);
   /* The next frame does not follow the last one. May be NULL. */
   void (*interrupt)(void *engine);

@@ -36,7 +36,7 @@ typedef struct {
 
 si_forgetting si_params_forgetting(const si_params *params, double lambda);
 
-/* Checks the tuning and takes it in. On failure the rules are unchanged. */
+/* Checks the tuning and takes it in. On failure the parameters are unchanged. */
 sysident_status si_params_tune(si_params *params, const sysident_tuning *tuning, unsigned terms,
                                sysident_error *error);
 

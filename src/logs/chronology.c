@@ -149,8 +149,8 @@ static void spread(si_entry *entries, size_t count, double tick) {
  * step's own time, so at the very start an earlier row that differs moves back. */
 static size_t mark_repeats(const sysident_log *log, si_entry *entries, size_t count, double step) {
   size_t repeats = 0, first = 0;
-  const size_t opening = end_of_stamp(entries, 0, count);
-  if (!same_values(log, entries, entries + opening - 1))
+  const size_t leading = end_of_stamp(entries, 0, count);
+  if (!same_values(log, entries, entries + leading - 1))
     entries[0].time -= step;
   for (size_t end = 0; first < count; first = end) {
     end = end_of_stamp(entries, first, count);

@@ -134,7 +134,7 @@ void si_history_clear(si_history *history) {
     memset(history->missing + i * history->capacity, 0, history->capacity);
   }
   history->position = si_history_kept(history);
-  history->wait = history->doubt = history->depth;
+  history->wait = history->mixed_for = history->depth;
 }
 
 /* Channel `channel` of frame 0; later frames follow *stride apart. */
@@ -205,7 +205,7 @@ static void move_to_start(si_history *history) {
       memset(history->missing + start + depth, 0, history->capacity - depth);
     }
   }
-  history->marked &= history->doubt > 0;
+  history->marked &= history->mixed_for > 0;
   history->position = depth;
 }
 
@@ -221,7 +221,7 @@ static void mark_unusable(si_history *history, size_t index, const double *from,
     states[k] = SI_FRAME_UNUSABLE;
   }
   history->marked = true;
-  history->doubt = count + history->depth;
+  history->mixed_for = count + history->depth;
 }
 
 /* A missing value enters each reach at its shortest lag, and stays for its length. The reaches of
@@ -244,7 +244,7 @@ static void mark_partial(si_history *history, unsigned count, si_frame_marks *ma
       marks->states[k] = SI_FRAME_PARTIAL;
     history->wait -= history->wait > 0;
   }
-  history->doubt -= si_min(history->doubt, count);
+  history->mixed_for -= si_min(history->mixed_for, count);
 }
 
 static void watch_line(si_line *line, const double *from, size_t stride, unsigned count) {
@@ -271,7 +271,7 @@ si_block si_history_push(si_history *history, si_source source, size_t first, un
     if (!line.active)
       watch_line(&history->lines[i], from, stride, count);
   }
-  marks->mixed = history->doubt > 0;
+  marks->mixed = history->mixed_for > 0;
   if (marks->mixed)
     mark_partial(history, count, marks);
   const si_block block = {history->values + history->position, count};

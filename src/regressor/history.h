@@ -55,16 +55,16 @@ typedef struct {
   unsigned line_count;
   si_reach *reaches;
   unsigned reach_count;
-  unsigned depth;  /* the longest lag */
-  size_t capacity; /* of each line */
-  size_t position; /* of the next frame in each line */
-  double *values;  /* [line][capacity], then a line of ones */
-  bool *missing;   /* the same shape */
-  unsigned doubt;  /* frames for which something missing may still be within reach */
-  unsigned wait;   /* frames whose regressor it certainly is in */
-  bool marked;     /* `missing` may hold a mark */
-  bool centred;    /* origins are taken from the first usable frame */
-  bool started;    /* that frame has come; until then they are zero */
+  unsigned depth;     /* the longest lag */
+  size_t capacity;    /* of each line */
+  size_t position;    /* of the next frame in each line */
+  double *values;     /* [line][capacity], then a line of ones */
+  bool *missing;      /* the same shape */
+  unsigned mixed_for; /* frames for which something missing may still be within reach */
+  unsigned wait;      /* frames whose regressor it certainly is in */
+  bool marked;        /* `missing` may hold a mark */
+  bool centred;       /* origins are taken from the first usable frame */
+  bool started;       /* that frame has come; until then they are zero */
   /* The arrays behind the shape. */
   si_run *runs;
   ptrdiff_t *term_at, *target_at;

@@ -64,7 +64,7 @@ workload workload_new(const job *j, unsigned regressors) {
   workload w = {.start = 4 * (size_t)regressors + 2000,
                 .stretch = (size_t)fmin(STRETCH_NANOSECONDS / GUESS(regressors), RATE),
                 .stretches = STRETCHES};
-  /* The guard and prune work now and then, so a stretch must span a good part of a memory. */
+  /* Anti-windup and prune work now and then, so a stretch must span a good part of a memory. */
   if (j->input != INPUT_NOISE || j->prune)
     w = (workload){.start = j->input >= INPUT_SILENCE ? 12 * RATE : RATE,
                    .stretch = (size_t)2 * RATE,
