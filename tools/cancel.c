@@ -120,8 +120,8 @@ static void feed(Cancel *job, gint64 start, guint64 count) {
 }
 
 /* With two clocks, the path at the end of training is later than at its start. The reference is
- * moved by as much, so that the path seems to go on from where it was. */
-static void train(Cancel *job, gint64 start) {
+ * moved by as much, so that the path seems to go on when learning is `resumed`. */
+static void train(Cancel *job, gint64 start, gint64 resumed) {
   const gint64 rate = job->microphone.rate;
   const gint64 played =
       (gint64)gst_util_uint64_scale(job->reference.frames, rate, job->reference.rate);
@@ -129,7 +129,7 @@ static void train(Cancel *job, gint64 start) {
   feed(job, start, known > 0 ? MIN(known, TRAINING_SECONDS * rate) : TRAINING_SECONDS * rate);
   collect(job, canceller_latency(job->canceller));
 
-  const double slip = job->drift * PER_MILLION * (double)job->pushed;
+  const double slip = job->drift * PER_MILLION * (double)(start + (gint64)job->pushed - resumed);
   job->shift -= llround(slip);
   job->fraction = round(slip) - slip;
 }
@@ -164,7 +164,7 @@ static void hold(Cancel *job, gboolean held) {
 static void cancel_whole(Cancel *job) {
   const gint64 onset = llround((job->offset.onset + job->offset.lag) * job->microphone.rate);
   const gint64 held = MAX(onset, HELD_LATENCIES * canceller_latency(job->canceller));
-  train(job, onset);
+  train(job, onset, held);
   hold(job, TRUE);
   lead_in(job);
   job->kept_from = job->pushed;

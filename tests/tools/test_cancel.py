@@ -97,7 +97,7 @@ def test_the_first_seconds_are_as_clean_as_the_rest():
     fine = signal.resample_poly(through(room(2000, 100), far), 16, 1)
     hiss = 3e-4 * np.random.default_rng(5).standard_normal(20 * RATE)
     write_audio("far.wav", RATE, far)
-    for start, drift in ((0, 0), (3, 0), (0, 2e-6), (0, -3e-6), (0, 50e-6), (0, 60e-6)):
+    for start, drift in ((0, 0), (3, 0), (0, 2e-6), (0, -3e-6), (0, 60e-6), (0, 150e-6)):
         times = start * RATE + np.arange(len(hiss)) / (1 + drift)
         echo = np.interp(16 * times, np.arange(len(fine)), fine)
         write_audio("mic.wav", RATE, echo + hiss)
