@@ -23,6 +23,10 @@ JOBS = {
         "filesrc location=long.csv ! csvparse columns=u,y"
         " ! rlsident taps=1 delay=1 feedback=1 intercept=true lambda=1 ! fakesink"),
     "fit, 3000 rows": ("fit short.csv --input u --output y", None),
+    "regimes, a million rows": (
+        "regimes valve.csv --input u --output y --save labels.csv",
+        "filesrc location=valve.csv ! csvparse ! jmlsident taps=1 intercept=true output=mode"
+        " ! csvenc ! filesink location=labels.csv"),
 }
 
 
@@ -38,6 +42,9 @@ def write_inputs():
     rows = np.column_stack([np.arange(len(u)), u, y])
     for name, count in (("long", len(u)), ("short", 3000)):
         np.savetxt(f"{name}.csv", rows[:count], "%d,%.4f,%.4f", header="time (s),u,y", comments="")
+    u = random.uniform(0, 100, 1000000)
+    y = np.where(np.arange(len(u)) // 3000 % 2, 0.4, 0.8) * u + random.normal(5, 1, len(u))
+    np.savetxt("valve.csv", np.column_stack([u, y]), "%.3f,%.3f", header="u,y", comments="")
 
 
 def measure(line):
@@ -57,4 +64,4 @@ with tempfile.TemporaryDirectory() as folder:
     for job, (words, pipeline) in JOBS.items():
         bare = f", pipeline {measure(f'gst-launch-1.0 -q {pipeline}')}" if pipeline else ""
         own = measure(f"{os.environ['SYSIDENT_BUILD']}/tools/sysident {words}")
-        print(f"{job:22} {own}{bare}")
+        print(f"{job:23} {own}{bare}")
