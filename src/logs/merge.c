@@ -46,10 +46,11 @@ bool si_log_is_staggered(const sysident_log *log) {
 /* A value is put only between two that are near in the file and that enclose its time. */
 static void interpolate(const sysident_log *log, unsigned channel, double *values) {
   const double *times = log->times;
-  const size_t longest = (SYSIDENT_LONGEST_HOLE + 1) * log->rows / count_values(log, channel);
+  const size_t known = count_values(log, channel);
   size_t from = next_value(log, 0, channel);
   for (size_t to; (to = next_value(log, from + 1, channel)) < log->rows; from = to) {
-    for (size_t row = from + 1; row < to && to - from <= longest; row++) {
+    const bool near = (to - from) * known <= (SYSIDENT_LONGEST_HOLE + 1) * log->rows;
+    for (size_t row = from + 1; near && row < to; row++) {
       const double along = (times[row] - times[from]) / (times[to] - times[from]);
       if (along >= 0 && along <= 1)
         values[row * log->channels + channel] =

@@ -81,7 +81,7 @@ static void add_row(grid *g, double time, const si_entry *from, const si_entry *
   const double along = from == to ? 1 : (time - from->time) / (to->time - from->time);
   for (size_t c = 0; c < channels; c++) {
     values[c] = to ? g->log->values[to->row * channels + c] : NAN;
-    if (along < 1)
+    if (from != to && along < 1)
       values[c] = along * values[c] + (1 - along) * g->log->values[from->row * channels + c];
   }
 }
