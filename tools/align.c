@@ -9,12 +9,21 @@
 #include <string.h>
 #include <sysident.h>
 
-/* Most pairs start within seconds, so the search widens only while it finds nothing. The last step
- * is for sounds with nothing at low frequencies. */
+/* Most pairs start within seconds, so the search widens only while it finds nothing. The fourth
+ * step is for sounds with nothing at low frequencies. The last tries drifts between two clocks, up
+ * to 210 ppm either way. */
 static const struct {
   guint most_rate;
+  guint drifts;
   gsize frames;
-} STEPS[] = {{8000, 1 << 18}, {4000, 1 << 19}, {2000, 1 << 20}, {G_MAXUINT, 1 << 19}};
+} STEPS[] = {{8000, 0, 1 << 18},
+             {4000, 0, 1 << 19},
+             {2000, 0, 1 << 20},
+             {G_MAXUINT, 0, 1 << 19},
+             {8000, 28, 1 << 17}};
+
+/* What the nearest of these leaves is one frame in that step's excerpt. */
+#define DRIFT_STEP 15e-6
 
 /* A sound starts where it first comes within 30 dB of its peak, less the time for a fade. */
 #define ONSET_SHARE 0.03
@@ -63,12 +72,37 @@ static sysident_excerpt read_start(const AudioFile *file, guint rate, gsize fram
   return (sysident_excerpt){values, MAX(frames, 1), 1};
 }
 
-static Offset search(const AudioFile *played, const AudioFile *recorded, guint rate, gsize frames) {
-  const sysident_excerpt x = read_start(played, rate, frames);
-  const sysident_excerpt y = read_start(recorded, rate, frames);
+static sysident_offset find_offset(sysident_excerpt x, sysident_excerpt y) {
   sysident_offset offset;
   sysident_error error;
   check_status(sysident_find_offset(x, y, &offset, &error), &error);
+  return offset;
+}
+
+static sysident_offset find_offset_under_drift(sysident_excerpt x, sysident_excerpt y,
+                                               guint drifts) {
+  const gsize margin = (gsize)2 * SYSIDENT_INTERPOLATOR_REACH;
+  g_autofree double *steady = g_new0(double, y.frames);
+  sysident_interpolator *interpolator = NULL;
+  sysident_offset offset = {0};
+  sysident_error error;
+  check_status(sysident_interpolator_create(&interpolator, &error), &error);
+  for (guint i = 0; i < drifts && !offset.found; i++) {
+    const guint steps = i / 2 + 1;
+    const double pace = 1 + steps * (i % 2 ? -DRIFT_STEP : DRIFT_STEP);
+    for (gsize t = margin; t + margin < y.frames; t++)
+      sysident_interpolate(interpolator, y.values, 1, pace * (double)t, &steady[t]);
+    offset = find_offset(x, (sysident_excerpt){steady, y.frames, 1});
+  }
+  sysident_interpolator_destroy(interpolator);
+  return offset;
+}
+
+static Offset search(const AudioFile *played, const AudioFile *recorded, guint rate, gsize frames,
+                     guint drifts) {
+  const sysident_excerpt x = read_start(played, rate, frames);
+  const sysident_excerpt y = read_start(recorded, rate, frames);
+  const sysident_offset offset = drifts ? find_offset_under_drift(x, y, drifts) : find_offset(x, y);
   Offset result = {.found = offset.found};
   if (offset.found) {
     result.lag = (double)offset.lag / rate;
@@ -85,7 +119,8 @@ Offset align(const AudioFile *played, const AudioFile *recorded) {
   Offset offset = {0};
   for (gsize i = 0; i < G_N_ELEMENTS(STEPS) && !offset.found; i++) {
     show_progress("Aligning", i, G_N_ELEMENTS(STEPS));
-    offset = search(played, recorded, MIN(rate, STEPS[i].most_rate), STEPS[i].frames);
+    offset =
+        search(played, recorded, MIN(rate, STEPS[i].most_rate), STEPS[i].frames, STEPS[i].drifts);
   }
   if (!offset.found && is_silent(played))
     fail("What was played, in \"%s\", is silent.", played->name);

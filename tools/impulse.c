@@ -13,6 +13,9 @@
 /* Enough frequencies that a curve through them is smooth. */
 #define LEAST_TRANSFORM 1024
 #define TRANSFORM_PER_TAP 4
+/* A room's curve is never smooth, and the taps' own number of values holds all of it. */
+#define MOST_PADDED_TRANSFORM 16384
+#define PATH_COLUMNS 4
 #define MOST_SAMPLES SYSIDENT_MAX_EXCERPT
 #define DEGREES (180 / G_PI)
 
@@ -103,14 +106,22 @@ static GPtrArray *spectrum_names(const Impulse *impulse) {
                                                   impulse->inputs + path / impulse->inputs);
     g_ptr_array_add(names, g_strdup_printf("magnitude%s (dB)", name));
     g_ptr_array_add(names, g_strdup_printf("phase%s (degrees)", name));
+    g_ptr_array_add(names, g_strdup_printf("coherence%s", name));
+    g_ptr_array_add(names, g_strdup_printf("error%s (dB)", name));
   }
   return names;
 }
 
-void impulse_save_spectrum(const Impulse *impulse, const Output *output) {
-  const gsize size =
-      1U << g_bit_storage(MAX(LEAST_TRANSFORM, TRANSFORM_PER_TAP * impulse->taps) - 1);
-  const gsize bins = size / 2 + 1, paths = paths_of(impulse), width = 1 + 2 * paths;
+gsize impulse_bins(const Impulse *impulse) {
+  const guint padded =
+      CLAMP(TRANSFORM_PER_TAP * impulse->taps, LEAST_TRANSFORM, MOST_PADDED_TRANSFORM);
+  return (1U << g_bit_storage(MAX(padded, impulse->taps) - 1)) / 2 + 1;
+}
+
+void impulse_save_spectrum(const Impulse *impulse, const sysident_assessment *assessment,
+                           const Output *output) {
+  const gsize bins = assessment->bins, size = 2 * (bins - 1);
+  const gsize paths = paths_of(impulse), width = 1 + PATH_COLUMNS * paths;
   GstFFTF64 *transform = gst_fft_f64_new((gint)size, FALSE);
   g_autofree double *time = g_new0(double, size);
   g_autofree GstFFTF64Complex *spectrum = g_new(GstFFTF64Complex, bins);
@@ -122,8 +133,11 @@ void impulse_save_spectrum(const Impulse *impulse, const Output *output) {
     gst_fft_f64_fft(transform, time, spectrum);
     for (gsize k = 0; k < bins; k++) {
       rows[k * width] = (double)k * impulse->rate / (double)size;
-      rows[k * width + 1 + 2 * path] = 20 * log10(hypot(spectrum[k].r, spectrum[k].i));
-      rows[k * width + 2 + 2 * path] = DEGREES * atan2(spectrum[k].i, spectrum[k].r);
+      double *cells = rows + k * width + 1 + PATH_COLUMNS * path;
+      cells[0] = 20 * log10(hypot(spectrum[k].r, spectrum[k].i));
+      cells[1] = DEGREES * atan2(spectrum[k].i, spectrum[k].r);
+      cells[2] = assessment->coherence[path / impulse->inputs * bins + k];
+      cells[3] = 20 * log10(assessment->errors[path * bins + k]);
     }
   }
   gst_fft_f64_free(transform);

@@ -33,5 +33,9 @@ sysident_convolver *impulse_convolver(const Impulse *impulse);
 /* A float WAV from lag 0, with a channel for each path. */
 void impulse_save(const Impulse *impulse, const Output *output);
 
-/* A table of frequency, and each path's gain and phase. */
-void impulse_save_spectrum(const Impulse *impulse, const Output *output);
+/* The frequencies in its spectrum, from 0 to half the rate. */
+gsize impulse_bins(const Impulse *impulse);
+
+/* A table of frequency, and each path's gain, phase, coherence and error. */
+void impulse_save_spectrum(const Impulse *impulse, const sysident_assessment *assessment,
+                           const Output *output);

@@ -82,7 +82,7 @@ static void read_numbers(void) {
   options.order = whole_number("order", order, 0, MOST_ORDER);
   options.dead_time = whole_number("dead-time", dead_time, 0, SYSIDENT_MAX_DELAY);
   options.modes = whole_number("modes", modes, 1, SYSIDENT_MAX_MODES);
-  options.taps = whole_number("taps", taps, 1, SYSIDENT_MAX_REGRESSORS);
+  options.taps = whole_number("taps", taps, 1, SYSIDENT_MAX_LONG_REGRESSORS);
   options.length = number("length", length, SHORTEST_LENGTH, LONGEST_LENGTH);
   options.suppression = number("suppression", suppression, 0, 1);
   if (taps && length)

@@ -4,6 +4,8 @@
 #include "console.h"
 #include "elements.h"
 #include "gstsysidentvalues.h"
+#include "result.h"
+#include "stretch.h"
 
 #include <math.h>
 
@@ -61,6 +63,15 @@ static void pick_channels(Pair *pair, const Options *options) {
          pair->played.name);
 }
 
+static void find_drift(Pair *pair) {
+  sysident_excerpt played, recorded;
+  sysident_error error;
+  pair_excerpts(pair, llround(pair->offset.lag * pair->rate), &played, &recorded);
+  check_status(sysident_find_drift(played, recorded, &pair->drift, &error), &error);
+  g_free((gpointer)played.values);
+  g_free((gpointer)recorded.values);
+}
+
 Pair *pair_new(const Options *options) {
   Pair *pair = g_new0(Pair, 1);
   pair->one_file = !options->files[1];
@@ -69,6 +80,8 @@ Pair *pair_new(const Options *options) {
   pair->rate = MIN(pair->played.rate, pair->recorded.rate);
   pick_channels(pair, options);
   pair->offset = align(&pair->played, &pair->recorded);
+  if (pair->offset.found && !pair->one_file)
+    find_drift(pair);
   return pair;
 }
 
@@ -82,8 +95,8 @@ void pair_feed(const Pair *pair, Runner *runner, gint64 start, gint64 lag, gsize
   const guint inputs = pair->played.channels, outputs = pair->recorded.channels;
   const guint width = inputs + outputs;
   g_autoptr(AudioReader) played = audio_open(&pair->played, (AudioView){pair->rate, start, FALSE});
-  g_autoptr(AudioReader) recorded =
-      audio_open(&pair->recorded, (AudioView){pair->rate, start + lag, FALSE});
+  g_autoptr(StretchReader) recorded =
+      stretch_open(&pair->recorded, pair->rate, start + lag, pair->drift);
   g_autofree double *part = g_new(double, (gsize)CHUNK_FRAMES *width);
   g_autofree double *frames = g_new(double, (gsize)CHUNK_FRAMES *width);
   const guint64 total = gst_util_uint64_scale(pair->played.frames, pair->rate, pair->played.rate);
@@ -93,7 +106,7 @@ void pair_feed(const Pair *pair, Runner *runner, gint64 start, gint64 lag, gsize
     copy_channels(part, inputs, frames, width, inputs, CHUNK_FRAMES);
     const gsize ringing = MIN(ring_out, CHUNK_FRAMES - sounding);
     ring_out -= ringing;
-    count = audio_read(recorded, part, sounding + ringing);
+    count = stretch_read(recorded, part, sounding + ringing);
     copy_channels(part, outputs, frames + inputs, width, outputs, count);
     runner_push(runner, 0, frames, count);
     runner_pull(runner, NULL, in_flight, outputs);
@@ -108,8 +121,10 @@ void pair_excerpts(const Pair *pair, gint64 lag, sysident_excerpt *played,
   const gint64 start = MAX(llround(pair->offset.onset * pair->rate), -lag);
   gsize frames =
       MIN(EXCERPT_FRAMES, EXCERPT_SAMPLES / (pair->played.channels + pair->recorded.channels));
-  const double *heard =
-      audio_excerpt(&pair->recorded, (AudioView){pair->rate, start + lag, FALSE}, &frames);
+  g_autoptr(StretchReader) reader =
+      stretch_open(&pair->recorded, pair->rate, start + lag, pair->drift);
+  double *heard = g_new(double, frames * pair->recorded.channels);
+  frames = stretch_read(reader, heard, frames);
   if (frames == 0)
     fail("\"%s\" ends before the response starts.", pair->recorded.name);
   *recorded = (sysident_excerpt){heard, frames, pair->recorded.channels};

@@ -13,6 +13,7 @@ typedef struct {
   gboolean one_file;
   guint rate; /* the lower of the two */
   Offset offset;
+  double drift; /* the share by which the recording runs long; it is read without that */
 } Pair;
 
 /* Takes the files from the options, and aligns them. */

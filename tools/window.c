@@ -18,6 +18,11 @@
 #define NOTABLE_LOSS 1e-5
 #define FATAL_LOSS 1e-3
 
+gboolean window_length_is_given(const Options *options) {
+  return options->length != NOT_GIVEN || options->taps != NOT_GIVEN ||
+         settings_find(options, "taps") || settings_find(options, "model-location");
+}
+
 static guint taps_wanted(const Pair *pair, const Options *options, guint most) {
   double taps = (double)settings_number(options, "taps", MAX(options->taps, 0));
   if (options->length != NOT_GIVEN)
@@ -50,8 +55,8 @@ static void judge_loss(const Pair *pair, sysident_span span, guint taps, gboolea
   const double fitted = MS_PER_SECOND * taps / pair->rate;
   if (!asked && span.lost > FATAL_LOSS)
     fail("The response lasts %.0f ms, and at %u Hz only %.0f ms (%u taps) can be fitted, which "
-         "would leave out %.1f%% of it. Lower the rate of the files, or measure a room with "
-         "rlsecho report-response=true. --taps %u fits that part anyway.",
+         "would leave out %.1f%% of it. Lower the rate of the files, or play fewer channels. "
+         "--taps %u fits that part anyway.",
          length, pair->rate, fitted, taps, 100 * span.lost, taps);
   if (span.lost > NOTABLE_LOSS)
     warn("The response lasts %.1f ms and is cut off after %.1f ms, so its error is at least %.0f "
@@ -64,7 +69,10 @@ static gint64 margin(sysident_span span, double share) {
 }
 
 Window window_choose(const Pair *pair, const Options *options) {
-  const guint most = SYSIDENT_MAX_REGRESSORS / pair->played.channels;
+  const guint inputs = pair->played.channels;
+  const guint most =
+      (inputs > SYSIDENT_MAX_LONG_INPUTS ? SYSIDENT_MAX_REGRESSORS : SYSIDENT_MAX_LONG_REGRESSORS) /
+      inputs;
   const guint wanted = taps_wanted(pair, options, most);
   if (!pair->offset.found)
     return (Window){.taps = wanted ? wanted : MIN(most, sysident_default_settings().layout.taps)};

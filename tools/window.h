@@ -14,3 +14,5 @@ typedef struct {
 
 /* Fails if the response is too long to fit, unless the user has set a length. */
 Window window_choose(const Pair *pair, const Options *options);
+
+gboolean window_length_is_given(const Options *options);

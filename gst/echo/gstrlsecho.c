@@ -177,7 +177,9 @@ static void install_properties(GObjectClass *object_class) {
       "post-messages", "Post messages", "Post reports on the bus", TRUE, LIVE | G_PARAM_CONSTRUCT);
   specs[PROP_REPORT_RESPONSE] = g_param_spec_boolean(
       "report-response", "Report response",
-      "Add impulse-response [microphone][reference][tap] to the reports", FALSE, LIVE);
+      "Add the canceller's filter to the reports, as impulse-response "
+      "[microphone][reference][tap]; it is no measurement of the room, for which there is rlsident",
+      FALSE, LIVE);
   specs[PROP_MODEL_LOCATION] = g_param_spec_string(
       "model-location", "Model location",
       "A file that identlog wrote after rlsecho, whose model to start from", NULL, FIXED);

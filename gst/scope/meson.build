@@ -6,12 +6,14 @@ if have_scope
   plugin_deps += [cairo_dep, gst_video_dep, dependency('gstreamer-fft-1.0', version: gst_version)]
   plugin_sources += files(
     'canvas.c',
+    'curves.c',
     'gstidentscope.c',
     'history.c',
     'modelpanels.c',
     'picture.c',
     'plot.c',
     'responsepanels.c',
+    'roompanels.c',
     'scene.c',
     'timepanels.c',
   )

@@ -22,6 +22,14 @@ void panel_frequency_response(cairo_t *cr, Box box, const Scene *scene);
 /* For more coefficients than can be named, which are no impulse response either. */
 void panel_numbered_coefficients(cairo_t *cr, Box box, const Scene *scene);
 
+/* The response of a room: over 1024 taps. Only `sysident response` gives a report its coherence. */
+gboolean is_room(const Scene *scene);
+gboolean has_coherence(const Scene *scene);
+void panel_room_gain(cairo_t *cr, Box box, const Scene *scene);
+void panel_room_phase(cairo_t *cr, Box box, const Scene *scene);
+void panel_coherence(cairo_t *cr, Box box, const Scene *scene);
+void panel_decay(cairo_t *cr, Box box, const Scene *scene);
+
 /* The course over time. */
 void panel_levels(cairo_t *cr, Box box, const Scene *scene);
 void panel_coefficient_course(cairo_t *cr, Box box, const Scene *scene);

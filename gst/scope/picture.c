@@ -96,6 +96,12 @@ static void draw_header(cairo_t *cr, Box box, const Scene *scene) {
 
 static void draw_panels(cairo_t *cr, Box box, const Scene *scene) {
   Column left = model_column(scene), right = time_column(scene);
+  if (is_room(scene)) {
+    left = (Column){{panel_impulse_response, panel_decay}, 2};
+    right = (Column){
+        {panel_room_gain, panel_room_phase, has_coherence(scene) ? panel_coherence : panel_levels},
+        3};
+  }
   if (left.count == 0 || box.width < fmax(2 * MIN_PANEL_WIDTH, box.height)) {
     Column only = interleave(&left, &right);
     draw_column(cr, box, &only, scene);

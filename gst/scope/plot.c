@@ -11,6 +11,8 @@
 #define RIGHT_MARGIN 14.0
 #define X_TICK_SPACING 62.0
 #define Y_TICK_SPACING 26.0
+#define TICKS_PER_DECADE 3
+#define KILO 1000.0
 #define PADDING_SHARE 0.06
 #define CURVE_WIDTH 1.3
 #define DOT_RADIUS 2.6
@@ -53,6 +55,7 @@ typedef struct {
   double first; /* in steps from zero */
   double step;
   int count;
+  gboolean logarithmic; /* the steps are 1, 2, 5, 10 ... instead */
 } Ticks;
 
 /* Multiples of 1, 2 or 5 times a power of ten, no more than about `most` and at least two. */
@@ -62,15 +65,38 @@ static Ticks choose_ticks(Range range, double most, double finest_step) {
   double ratio = rough / decade;
   double step = decade * (ratio <= 1 ? 1 : ratio <= 2 ? 2 : ratio <= 5 ? 5 : 10);
   double first = ceil(range.low / step);
-  return (Ticks){first, step, (int)(floor(range.high / step) - first) + 1};
+  return (Ticks){first, step, (int)(floor(range.high / step) - first) + 1, FALSE};
+}
+
+static double logarithmic_tick(double number) {
+  static const double multiples[TICKS_PER_DECADE] = {1, 2, 5};
+  const double decade = floor(number / TICKS_PER_DECADE);
+  return decade + log10(multiples[(int)(number - TICKS_PER_DECADE * decade)]);
+}
+
+static Ticks choose_logarithmic_ticks(Range range) {
+  Ticks ticks = {.first = TICKS_PER_DECADE * floor(range.low), .logarithmic = TRUE};
+  while (logarithmic_tick(ticks.first) < range.low - MIN_RELATIVE_SPAN)
+    ticks.first++;
+  while (logarithmic_tick(ticks.first + ticks.count) <= range.high)
+    ticks.count++;
+  return ticks;
 }
 
 static double tick_value(Ticks ticks, int index) {
+  if (ticks.logarithmic)
+    return logarithmic_tick(ticks.first + index);
   return (ticks.first + index) * ticks.step;
 }
 
 static char *tick_text(Ticks ticks, int index) {
   char text[G_ASCII_DTOSTR_BUF_SIZE];
+  if (ticks.logarithmic) {
+    const double value = pow(10, tick_value(ticks, index));
+    const gboolean thousands = round(value) >= KILO;
+    return g_strconcat(g_ascii_formatd(text, sizeof text, "%.6g", thousands ? value / KILO : value),
+                       thousands ? "k" : "", NULL);
+  }
   g_ascii_formatd(text, sizeof text, "%.6g", fabs(tick_value(ticks, index)));
   return g_strconcat(tick_value(ticks, index) < 0 ? "−" : "", text, NULL);
 }
@@ -94,7 +120,9 @@ double plot_inner_height(Box box) {
 static void draw_x_axis(const Plot *plot, const Axis *axis) {
   Box area = plot->area;
   double bottom = area.y + area.height;
-  Ticks ticks = choose_ticks(plot->x, area.width / X_TICK_SPACING, axis->finest_step);
+  Ticks ticks = axis->logarithmic
+                    ? choose_logarithmic_ticks(plot->x)
+                    : choose_ticks(plot->x, area.width / X_TICK_SPACING, axis->finest_step);
   double written_to = -INFINITY;
   for (int i = 0; i < ticks.count; i++) {
     double value = tick_value(ticks, i), x = plot_x(plot, value);
@@ -159,7 +187,7 @@ Plot plot_begin(cairo_t *cr, Box box, const char *title, Axis x, Axis y) {
       .legend = {box.x, box.y + TITLE_HEIGHT - 2, box.width, LEGEND_HEIGHT},
   };
   if (y.names) {
-    draw_y_axis(&plot, &y, y.names, (Ticks){0, 1, (int)y.names->len});
+    draw_y_axis(&plot, &y, y.names, (Ticks){0, 1, (int)y.names->len, FALSE});
   } else {
     Ticks ticks = choose_ticks(plot.y, plot.area.height / Y_TICK_SPACING, y.finest_step);
     g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);

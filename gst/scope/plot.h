@@ -19,9 +19,10 @@ void range_include_all(Range *range, const double *values, gsize count);
 typedef struct {
   const char *label;
   Range range;
-  gboolean padded;    /* leave some room beyond the range */
-  double least_span;  /* keeps a steady value from being magnified into noise */
-  double finest_step; /* 1 for counts; 0 if any step between ticks will do */
+  gboolean padded;      /* leave some room beyond the range */
+  gboolean logarithmic; /* for the x axis only: its range and its values are powers of ten */
+  double least_span;    /* keeps a steady value from being magnified into noise */
+  double finest_step;   /* 1 for counts; 0 if any step between ticks will do */
   const GPtrArray
       *names; /* of char *, for the y axis only: rows from the top, in place of a range */
 } Axis;

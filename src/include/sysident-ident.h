@@ -268,3 +268,8 @@ SYSIDENT_API sysident_term sysident_layout_target(const sysident_layout *layout,
  * lists may be empty. Fails as sysident_create() would for this layout. */
 SYSIDENT_API sysident_status sysident_layout_check(const sysident_layout *layout, unsigned *targets,
                                                    sysident_error *error);
+
+/* Writes the energy that a response has left from each tap on, in dB of all of it, and NaN once
+ * that is lost in the noise. Returns the reverberation time in frames, or 0 if too little decay
+ * shows. */
+SYSIDENT_API double sysident_decay(const double *response, size_t taps, double *curve);

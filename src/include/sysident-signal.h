@@ -37,6 +37,51 @@ SYSIDENT_API sysident_status sysident_find_span(sysident_excerpt played, sysiden
                                                 size_t taps, sysident_span *span,
                                                 sysident_error *error);
 
+/* The share by which the recording runs long against what was played, up to 250 ppm either way, to
+ * within a frame over the excerpts; 0 if none shows. Their first channels must be aligned to within
+ * 256 frames. */
+SYSIDENT_API sysident_status sysident_find_drift(sysident_excerpt played, sysident_excerpt recorded,
+                                                 double *drift, sysident_error *error);
+
+/* What drift is left between a fitted response's output and the recording, whose first channels
+ * must lie within a frame of each other throughout; 0 if it is too little to matter. */
+SYSIDENT_API double sysident_residual_drift(sysident_excerpt predicted, sysident_excerpt recorded);
+
+#define SYSIDENT_INTERPOLATOR_REACH 96 /* frames */
+
+typedef struct sysident_interpolator sysident_interpolator;
+
+/* On failure *interpolator is NULL. */
+SYSIDENT_API sysident_status sysident_interpolator_create(sysident_interpolator **interpolator,
+                                                          sysident_error *error);
+SYSIDENT_API void sysident_interpolator_destroy(sysident_interpolator *interpolator);
+
+/* Writes the frame that lies at `position` among interleaved ones, which must go on for the reach
+ * on both sides. */
+SYSIDENT_API void sysident_interpolate(const sysident_interpolator *interpolator,
+                                       const double *values, unsigned channels, double position,
+                                       double *out);
+
+/* Three excerpts of one length, and the fit that `predicted` comes from. */
+typedef struct {
+  sysident_excerpt played, predicted, recorded;
+  size_t unsettled; /* frames at the start whose prediction lacks history */
+  size_t taps;      /* for each played channel */
+  uint64_t fitted_frames;
+} sysident_measurement;
+
+/* Room for results at two or more frequencies, evenly from 0 to half the rate. */
+typedef struct {
+  size_t bins;
+  double *coherence; /* [output][bin]: the share of the recording that the response explains */
+  double *errors;    /* [output][input][bin]: the RMS error of the complex gain */
+} sysident_assessment;
+
+/* The errors take the played channels as unrelated to each other. */
+SYSIDENT_API sysident_status sysident_assess(const sysident_measurement *measurement,
+                                             const sysident_assessment *result,
+                                             sysident_error *error);
+
 typedef struct sysident_convolver sysident_convolver;
 
 /* Copies response[tap][output][input], of up to SYSIDENT_MAX_EXCERPT taps. The arithmetic is in

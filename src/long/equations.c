@@ -25,16 +25,21 @@ static void apply_parzen(const si_task *task, size_t first, size_t end) {
   }
 }
 
+void si_add_lag_spectrum(si_workspace *work, double *lags, size_t length, bool parzen) {
+  const size_t bins = work->plan.bins;
+  if (parzen)
+    si_add_task(&work->agenda, (si_task){apply_parzen, length, lags, .bins = bins});
+  si_add_zeros(&work->agenda, 2 * (bins - length) + 1, lags + length);
+  si_add_forward(&work->agenda, bins, lags);
+}
+
 static void add_symbol(si_workspace *work, double *out, size_t i, size_t j, si_lag_window window) {
-  const bool smooth = window == SI_WINDOW_TRIANGLE;
-  const size_t n = work->plan.taps, p = work->plan.inputs, bins = work->plan.bins;
-  const double *c = work->fit->correlation;
+  const size_t n = work->plan.taps, p = work->plan.inputs;
+  const double *c = work->fit->correlation,
+               slope = window == SI_WINDOW_TRIANGLE ? 1 / (double)n : 0;
   si_add_task(&work->agenda, (si_task){lay_out_lags, n, out, c + (j * p + i) * n,
-                                       c + (i * p + j) * n, .scale = smooth / (double)n, bins});
-  if (window == SI_WINDOW_PARZEN)
-    si_add_task(&work->agenda, (si_task){apply_parzen, n, out, .bins = bins});
-  si_add_zeros(&work->agenda, 2 * (bins - n) + 1, out + n);
-  si_add_forward(&work->agenda, bins, out);
+                                       c + (i * p + j) * n, .scale = slope, work->plan.bins});
+  si_add_lag_spectrum(work, out, n, window == SI_WINDOW_PARZEN);
 }
 
 void si_add_smoothing(si_workspace *work, si_lag_window window) {

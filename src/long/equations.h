@@ -21,6 +21,9 @@ typedef enum {
   SI_WINDOW_PARZEN,
 } si_lag_window;
 
+/* Transforms the lags of either sign below `length`, under Parzen's window or none. */
+void si_add_lag_spectrum(si_workspace *work, double *lags, size_t length, bool parzen);
+
 /* Fills work->smooth. */
 void si_add_smoothing(si_workspace *work, si_lag_window window);
 

@@ -159,6 +159,10 @@ static inline double si_faded_energy(const si_fit *fit, const si_long_plan *plan
   return fit->correlation[input * (plan->inputs + 1) * plan->taps];
 }
 
+static inline double *si_diagonal_of(const si_workspace *work, double *matrix, size_t input) {
+  return matrix + input * (work->plan.inputs + 1) * 2 * work->plan.bins;
+}
+
 static inline void si_add_own_task(si_workspace *work, si_task_function *run, size_t length,
                                    unsigned index) {
   si_add_task(&work->agenda, (si_task){run, length, .context = work, .index = index});

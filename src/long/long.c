@@ -11,11 +11,10 @@
 
 #include <string.h>
 
-/* Work is paced to end a little before its block does, if it takes as long as it lately has. */
-#define PACE_MARGIN 1.05
-#define PACE_KEPT 0.9
-/* The first block's work, in elements for each bin and response. */
-#define FIRST_WORK 400.0
+/* Work is paced to end with its block if each fit takes as much as the most it lately has. */
+#define PACE_KEPT 0.99
+/* What a fit's first block takes, in elements for each response and element of a transform. */
+#define FIRST_WORK 450.0
 
 /* What a report says of a fit, besides its taps. */
 typedef struct {
@@ -34,7 +33,8 @@ typedef struct {
   summary in_use, prepared;
   bool pending;       /* a block's work has been started, and its model is not in use yet */
   double work_before; /* the agenda's count at the start of that work */
-  double block_work;  /* that is expected */
+  double fit_work;    /* that is expected for each of */
+  unsigned fits;      /* these */
   uint64_t updates;
 } long_engine;
 
@@ -50,7 +50,8 @@ static void *place(const si_job *job, si_arena *arena) {
   si_fit_place(&self->reading, plan, arena);
   self->in_use.targets = si_arena_take(arena, plan->targets, sizeof(si_fit_target));
   self->prepared.targets = si_arena_take(arena, plan->targets, sizeof(si_fit_target));
-  self->block_work = FIRST_WORK * (double)(plan->bins * plan->inputs * plan->targets);
+  self->fit_work = FIRST_WORK * (double)(si_transform_passes(plan->bins) * plan->bins *
+                                         plan->inputs * plan->targets);
   return engine;
 }
 
@@ -103,14 +104,15 @@ static void end_block(long_engine *self) {
   si_agenda *agenda = &self->work.agenda;
   if (self->pending) {
     use_model(self);
-    self->block_work = fmax(agenda->spent - self->work_before, PACE_KEPT * self->block_work);
+    self->fit_work =
+        fmax((agenda->spent - self->work_before) / self->fits, PACE_KEPT * self->fit_work);
   }
   self->work_before = agenda->spent;
   self->pending = true;
   const uint64_t spike = si_recorder_spike(&self->recorder);
   if (spike)
     si_tracker_doubt(&self->tracker, spike);
-  si_tracker_learn(&self->tracker, self->recorder.count);
+  self->fits = si_tracker_learn(&self->tracker, self->recorder.count);
   si_add_step(agenda, prepare_model, self, 0);
 }
 
@@ -123,8 +125,8 @@ static void learn(long_engine *self, si_block frames, bool whole) {
   if (phase == 0)
     end_block(self);
   else
-    si_agenda_run(&self->work.agenda, self->work_before + PACE_MARGIN * self->block_work *
-                                                              (double)phase / (double)block);
+    si_agenda_run(&self->work.agenda,
+                  self->work_before + self->fits * self->fit_work * (double)phase / (double)block);
 }
 
 static void process(void *engine, si_block block, bool whole, double *errors, int *modes) {

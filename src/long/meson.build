@@ -1,5 +1,6 @@
 core_sources += files(
   'agenda.c',
+  'decay.c',
   'equations.c',
   'filter.c',
   'fit.c',
@@ -7,6 +8,7 @@ core_sources += files(
   'recorder.c',
   'solver.c',
   'tracker.c',
+  'uncertainty.c',
   'update.c',
   'weights.c',
 )

@@ -76,13 +76,9 @@ static void invert_spectrum(const si_task *task, size_t first, size_t end) {
   }
 }
 
-static void add_inversion(si_workspace *work, const double *ridge) {
+void si_add_inversion(si_workspace *work, const double *ridge) {
   si_add_task(&work->agenda,
               (si_task){invert_spectrum, work->plan.bins, .a = ridge, .context = work});
-}
-
-static const double *diagonal_of(const si_workspace *work, const double *matrix, size_t input) {
-  return matrix + input * (work->plan.inputs + 1) * 2 * work->plan.bins;
 }
 
 /* A bin counts as far as the data outweigh the ridge in it. */
@@ -90,7 +86,7 @@ static void count_freedom(const si_task *task, size_t first, size_t end) {
   const si_workspace *work = task->context;
   const size_t input = task->index % work->plan.inputs;
   si_target_sums *sums = &work->fit->targets[task->index / work->plan.inputs].sums;
-  const double *power = diagonal_of(work, work->smooth, input), ridge = sums->ridge[input];
+  const double *power = si_diagonal_of(work, work->smooth, input), ridge = sums->ridge[input];
   double sum = 0;
   for (size_t bin = first; bin < end; bin++)
     sum += fabs(power[bin]) / (fabs(power[bin]) + ridge);
@@ -237,7 +233,7 @@ static void start(void *context, unsigned target) {
   choose_ridge(work, &work->fit->targets[target]);
   work->descent.progress = INFINITY; /* so that the first direction keeps nothing of an old one */
   add_for_responses(work, count_freedom, work->plan.bins, target);
-  add_inversion(work, work->descent.softening);
+  si_add_inversion(work, work->descent.softening);
   add_for_responses(work, start_residual, work->plan.taps, target);
   si_then(work, precondition, target);
 }
@@ -256,47 +252,4 @@ void si_improve_taps(void *context, unsigned target) {
     si_add_dot(&work->agenda, n, &work->descent.distance, unit_of(fit, i), work->step + i * n,
                work->step + i * n);
   si_then(work, start, target);
-}
-
-/* With M = 1 / (S + ridge), a bin's variance is M^2 (S noise + ridge variance): what the noise
- * moves, and what the ridge holds back. `line` has the spectrum of the noise's whitening filter. */
-static void sum_variances(const si_task *task, size_t first, size_t end) {
-  const si_workspace *work = task->context;
-  const size_t input = task->index % work->plan.inputs, bins = work->plan.bins;
-  si_fit_target *target = &work->fit->targets[task->index / work->plan.inputs];
-  const double *inverse = diagonal_of(work, work->inverse, input), *filter = work->line;
-  const double ridge = ridge_of(work, task), innovation = 1 - target->whiteness.explained;
-  const si_input_sums *inputs = &work->fit->at.sums;
-  const double scatter = inputs->squared_span / target->sums.weight;
-  double sum = 0;
-  for (size_t bin = first; bin < end; bin++) {
-    const double colour =
-        innovation / (filter[bin] * filter[bin] + filter[bins + bin] * filter[bins + bin]);
-    const double held = si_lesser(ridge * inverse[bin], 1);
-    sum += inverse[bin] * ((1 - held) * colour * scatter + held);
-  }
-  /* R's rows are fewer than Toeplitz(c) counts, which matters while they are few. */
-  const double spare = fmax(1 - target->sums.freedom / inputs->span, LEAST_FREE_SHARE);
-  target->sums.tap_variance[input] += sum * target->sums.variance / (spare * (double)bins);
-}
-
-static void find_variances(void *context, unsigned target) {
-  si_workspace *work = context;
-  si_fit_target *own = &work->fit->targets[target];
-  if (!(own->sums.variance > 0 && own->sums.ridge[0] > 0 && own->sums.weight > 0))
-    return;
-  work->spare[0] = 1;
-  for (size_t lag = 0; lag < SI_NOISE_LAGS; lag++)
-    work->spare[lag + 1] = -own->whiteness.predictor[lag];
-  for (size_t i = 0; i < work->plan.inputs; i++)
-    own->sums.tap_variance[i] = 0;
-  si_add_spectrum(&work->agenda, work->plan.bins, work->line, work->spare, SI_NOISE_LAGS + 1);
-  add_inversion(work, own->sums.ridge);
-  add_for_responses(work, sum_variances, work->plan.bins, target);
-}
-
-void si_add_variances(si_workspace *work) {
-  si_add_smoothing(work, SI_WINDOW_PARZEN);
-  for (unsigned o = 0; o < work->plan.targets; o++)
-    si_then(work, find_variances, o);
 }

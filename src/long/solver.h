@@ -10,5 +10,5 @@
 /* For a target of the fit in hand: takes up to descent.steps steps, or stops at the tolerance. */
 si_step si_improve_taps;
 
-/* Adds the tasks that find the taps' variances, once all targets have been solved for. */
-void si_add_variances(si_workspace *work);
+/* Adds the task that fills work->inverse, given each input's ridge. */
+void si_add_inversion(si_workspace *work, const double *ridge);

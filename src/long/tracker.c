@@ -231,7 +231,7 @@ void si_tracker_doubt(si_tracker *tracker, uint64_t frame) {
   tracker->raised_at = tracker->rival->at.first + si_long_terms(plan);
 }
 
-void si_tracker_learn(si_tracker *tracker, uint64_t end) {
+unsigned si_tracker_learn(si_tracker *tracker, uint64_t end) {
   si_agenda *agenda = &tracker->work->agenda;
   tracker->end = end;
   si_workspace_forget_at(tracker->work, si_tracker_lambda(tracker));
@@ -239,4 +239,5 @@ void si_tracker_learn(si_tracker *tracker, uint64_t end) {
   if (tracker->has_rival)
     si_add_step(agenda, update_fit, tracker, true);
   si_add_step(agenda, supervise, tracker, 0);
+  return 1 + (tracker->has_rival && end > tracker->rival->at.end);
 }

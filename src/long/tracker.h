@@ -42,8 +42,8 @@ void si_tracker_reset(si_tracker *tracker, uint64_t first, uint64_t whole);
  * tasks that start a rival after it, which takes over if it was a glitch. */
 void si_tracker_doubt(si_tracker *tracker, uint64_t frame);
 
-/* Adds the tasks that learn the block that ends here. */
-void si_tracker_learn(si_tracker *tracker, uint64_t end);
+/* Adds the tasks that learn the block that ends here. Returns the number of fits that take part. */
+unsigned si_tracker_learn(si_tracker *tracker, uint64_t end);
 
 double si_tracker_lambda(const si_tracker *tracker);
 

@@ -3,6 +3,7 @@
 
 #include "long/equations.h"
 #include "long/solver.h"
+#include "long/uncertainty.h"
 #include "long/weights.h"
 
 /* This part of the share of the target that was lately not predicted is expected again. */
@@ -319,6 +320,10 @@ void si_converge(si_workspace *work, si_fit *fit, uint64_t end) {
   solve_fully(work);
   si_add_variances(work);
   si_agenda_finish(&work->agenda);
+  for (unsigned o = 0; o < work->plan.targets && work->job->params->robust; o++) {
+    work->descent = (si_descent){READING_STEPS, .tolerance = READING_TOLERANCE};
+    si_apply_band_prior(work, o);
+  }
 }
 
 void si_trust_frames(const si_workspace *work, si_fit *fit, uint64_t from) {

@@ -1,5 +1,6 @@
 if kissfft_dep.found()
   features.set('SYSIDENT_HAVE_SIGNAL', 1)
   core_headers += files('../include/sysident-signal.h')
-  core_sources += files('convolver.c', 'offset.c', 'span.c', 'transform.c')
+  core_sources += files('convolver.c', 'drift.c', 'interpolate.c', 'offset.c', 'span.c',
+    'spectrum.c', 'transform.c')
 endif

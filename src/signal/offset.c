@@ -8,7 +8,6 @@
  * The peak is therefore judged against the median of |r| around it. */
 #include "signal/transform.h"
 
-#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -75,15 +74,7 @@ sysident_status sysident_find_offset(sysident_excerpt played, sysident_excerpt r
 
   take_spectrum(&s.transform, played, s.played);
   take_spectrum(&s.transform, recorded, s.recorded);
-  double sum = 0;
-  for (size_t k = 0; k < s.transform.bins; k++) {
-    s.recorded[k] *= conjf(s.played[k]);
-    sum += sqrtf(si_power(s.recorded[k]));
-  }
-  const float least = (float)(EMPTY_BAND * sum / (double)s.transform.bins) + FLT_MIN;
-  for (size_t k = 0; k < s.transform.bins; k++)
-    s.recorded[k] /= sqrtf(si_power(s.recorded[k])) + least;
-  si_transform_inverse(&s.transform, s.recorded);
+  si_whiten_cross_spectrum(&s.transform, s.recorded, s.played, EMPTY_BAND);
   *offset = find_peak(&s.transform, 1 - (int64_t)played.frames, (int64_t)recorded.frames - 1);
   free(memory);
   return SYSIDENT_OK;

@@ -3,6 +3,7 @@
 
 #include "util/fail.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,6 +43,34 @@ void si_transform_forward(si_transform *transform, float complex *spectrum) {
 
 void si_transform_inverse(si_transform *transform, const float complex *spectrum) {
   kiss_fftri(transform->inverse, (const kiss_fft_cpx *)spectrum, transform->time);
+}
+
+void si_transform_segment(si_transform *transform, sysident_excerpt signal, unsigned channel,
+                          double gain, int64_t first, size_t length, float complex *spectrum) {
+  const double step = M_PI / (double)length, twice_cosine = 2 * cos(step);
+  double root = sin(step / 2), before = -root; /* of the window, by the recurrence of sines */
+  memset(transform->time, 0, transform->size * sizeof(float));
+  for (size_t k = 0, t = (size_t)first; k < length; k++, t++) {
+    const double value = t < signal.frames ? signal.values[t * signal.channels + channel] : 0;
+    const double next = twice_cosine * root - before;
+    transform->time[k] = isfinite(value) ? (float)(gain * value * root * root) : 0;
+    before = root;
+    root = next;
+  }
+  si_transform_forward(transform, spectrum);
+}
+
+void si_whiten_cross_spectrum(si_transform *transform, float complex *y, const float complex *x,
+                              double empty) {
+  double sum = 0;
+  for (size_t k = 0; k < transform->bins; k++) {
+    y[k] *= conjf(x[k]);
+    sum += sqrtf(si_power(y[k]));
+  }
+  const float least = (float)(empty * sum / (double)transform->bins) + FLT_MIN;
+  for (size_t k = 0; k < transform->bins; k++)
+    y[k] /= sqrtf(si_power(y[k])) + least;
+  si_transform_inverse(transform, y);
 }
 
 double si_excerpt_gain(sysident_excerpt signal) {

@@ -147,6 +147,26 @@ static void a_stream_that_is_cut_from_a_longer_one_is_fitted_exactly(void) {
   room_free(&r);
 }
 
+static void a_band_that_was_hardly_played_does_not_fill_with_noise(void) {
+  const double lowpass[] = {1, 6, 15, 20, 15, 6, 1};
+  room r = room_new(4000, LENGTH, 12);
+  for (size_t pass = 0; pass < COUNT_OF(lowpass); pass++)
+    for (size_t k = r.taps - 1; k > 0; k--)
+      r.response[k] = (r.response[k] + r.response[k - 1]) / 2;
+  add_noise(r.s, 1, 1.0 / 30, 0, &r.random);
+  add_filtered(r.s, 1, 0, lowpass, COUNT_OF(lowpass), 0, LENGTH);
+  for (size_t t = 0; t < LENGTH; t++)
+    *stream_at(r.s, t, 1) = 0;
+  record(&r, ROOM_NOISE);
+  sysident_settings settings = long_settings(2, r.taps);
+  const double ours = final_misalignment_db(&settings, &r);
+  settings.robust = false;
+  const double flat = final_misalignment_db(&settings, &r);
+  note("%.1f dB, and with a flat prior %.1f dB", ours, flat);
+  EXPECT(ours < flat - 6, "too little was gained");
+  room_free(&r);
+}
+
 static void a_cough_costs_only_its_own_frames(void) {
   const size_t starts[] = {1000, LENGTH / 2, LENGTH - 9000};
   const sysident_settings settings = settings_for(2, TAPS);
@@ -169,6 +189,7 @@ int main(int argc, char **argv) {
       TEST_CASE(a_whole_room_is_as_good_as_theory_allows),
       TEST_CASE(several_inputs_and_outputs_match_the_exact_engine),
       TEST_CASE(a_stream_that_is_cut_from_a_longer_one_is_fitted_exactly),
+      TEST_CASE(a_band_that_was_hardly_played_does_not_fill_with_noise),
       TEST_CASE(a_cough_costs_only_its_own_frames),
   };
   return run_tests(cases, COUNT_OF(cases), argc, argv);

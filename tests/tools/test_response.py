@@ -1,7 +1,6 @@
 """sysident response."""
 
 import struct
-from pathlib import Path
 
 import harness
 import numpy as np
@@ -109,24 +108,61 @@ def test_many_microphones():
     assert all(misalignment(found[:, i], h) < -60 for i, h in enumerate(truths))
 
 
-def test_a_room_that_is_too_long_is_not_passed_off():
-    played = white(8)
-    write_pair(played, through(room(12000, 100), played))
-    assert "leave out" in refusal(*FILES)
-    assert not Path("path.wav").exists()
+def hall(seconds, delay):
+    """Falls by 60 dB in that time, and goes on for as long again as it takes to fall by 15."""
+    lags = np.arange(int(1.25 * seconds * RATE))
+    tail = np.random.default_rng(3).standard_normal(len(lags)) * 10**(-3 * lags / seconds / RATE)
+    return np.r_[np.zeros(delay), 0.5, 0.02 * tail]
+
+
+def test_a_whole_room_and_its_reverberation_time():
+    truth = hall(1.5, 100)
+    sweep = 0.14 * signal.chirp(np.arange(15 * RATE) / RATE, 5, 15, 4000, "logarithmic", phi=-90)
+    for played in (white(15), sweep):
+        write_pair(played, signal.oaconvolve(played, truth))
+        found = report(*FILES)
+        assert misalignment(read_audio("path.wav")[1], truth) < -45
+        assert abs(found["reverberation-time"][0][0] - 1.5) < 0.05 and found["drift"] == 0
+    assert "Reverberation time from ch0 to ch1: 1." in sysident(*FILES).stdout
     assert "is cut off" in sysident(*FILES, "--length", 0.01).stderr
-    assert "limit" in refusal(*FILES, "--length", 2)
+    assert "limit" in refusal(*FILES, "--length", 200)
+
+
+def test_two_clocks():
+    truth = np.convolve(hall(0.2, 100), signal.firwin(61, 3300, fs=RATE))
+    heard = signal.oaconvolve(white(15), truth)
+    heard = np.pad(heard, (0, 1000000 - len(heard)))
+    for ppm in (200, -37, 1):
+        write_pair(white(15), signal.resample(heard, len(heard) + ppm)[:16 * RATE])
+        assert abs(report(*FILES)["drift"] - ppm) < 0.01
+        assert misalignment(read_audio("path.wav")[1], truth) < -50
 
 
 def test_the_table_is_the_spectrum():
     truth = room(30, 700)
     write_pair(white(3), through(truth, white(3)))
     sysident(*FILES, "--table", "spectrum.csv")
-    hertz, gain, phase = read_table("spectrum.csv").T
+    hertz, gain, phase = read_table("spectrum.csv").T[:3]
     assert hertz[0] == 0 and hertz[-1] == RATE / 2
     found = 10**(gain / 20) * np.exp(1j * np.radians(phase))
     error = found - signal.freqz(truth, 1, hertz, fs=RATE)[1]
     assert decibels(abs(error)) < -60
+
+
+def test_the_table_says_how_far_each_frequency_holds():
+    truth, played = hall(0.3, 0), signal.lfilter([1], [1, 0.8], white(10))
+    rumble = signal.lfilter([0.01], [1, -0.95], white(11, 5))
+    heard = signal.oaconvolve(played, truth)
+    write_pair(played, heard + rumble[:len(heard)])
+    sysident(*FILES, "--length", len(truth) / RATE, "--table", "spectrum.csv", "--plot", "room.png")
+    hertz, gain, phase, coherence, error = read_table("spectrum.csv").T
+    found = 10**(gain / 20) * np.exp(1j * np.radians(phase))
+    covered = abs(found - signal.freqz(truth, 1, hertz, fs=RATE)[1]) < 1.73 * 10**(error / 20)
+    assert 0.92 < covered.mean() < 0.98 and covered[hertz < 400].mean() > 0.85
+    assert coherence[hertz < 50].mean() < 0.85 and coherence[hertz > 2000].mean() > 0.99
+    panel = imread("room.png")[445:560, 545:945]
+    rows, columns = (panel[:, :, 2] - panel[:, :, 0] > 0.3).nonzero()
+    assert rows[columns < 20].mean() > rows[columns > 380].mean() + 10, "no coherence is drawn"
 
 
 def test_causes_are_named():
