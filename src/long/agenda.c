@@ -4,8 +4,11 @@
 #include <assert.h>
 #include <math.h>
 
-/* An element of a transform's pass takes about this many times as long as one of a plain loop. */
-#define TRANSFORM_COST 4
+/* The time that an element takes, over that of copying one. */
+#define PRODUCT_COST 3.0
+#define PASS_COST 3.0      /* of a transform's passes, */
+#define LAST_PASS_COST 8.0 /* and of the one that does most of its levels */
+#define SCALAR_COST 12.0   /* of a task that is no kernel */
 
 void si_agenda_place(si_agenda *agenda, sysident_isa isa, size_t bins, size_t capacity,
                      si_arena *arena) {
@@ -26,13 +29,21 @@ static void put_first_on_top(si_agenda *agenda) {
   agenda->ordered = agenda->count;
 }
 
+static double cost_of(const si_long_kernels *kernels, const si_task *task, size_t first) {
+  if (task->run == kernels->forward)
+    return first + task->bins >= task->length ? LAST_PASS_COST : PASS_COST;
+  if (task->run == kernels->inverse)
+    return first < task->bins ? LAST_PASS_COST : PASS_COST;
+  if (task->context)
+    return SCALAR_COST;
+  return task->bins ? PRODUCT_COST : 1;
+}
+
 static void run_slice(si_agenda *agenda, const si_task *task) {
   const size_t first = agenda->done;
   const size_t end = task->length - first > SI_SLICE ? first + SI_SLICE : task->length;
-  const bool transforms =
-      task->run == agenda->kernels->forward || task->run == agenda->kernels->inverse;
   task->run(task, first, end);
-  agenda->spent += (double)(end - first) * (transforms || task->context ? TRANSFORM_COST : 1);
+  agenda->spent += (double)(end - first) * cost_of(agenda->kernels, task, first);
   agenda->done = end < task->length ? end : 0;
   if (agenda->done == 0)
     agenda->ordered = --agenda->count;

@@ -69,7 +69,7 @@ static void fade_inputs(const si_task *task, size_t first, size_t end) {
 
 static void add_new_inputs(si_workspace *work, unsigned input, size_t count) {
   si_fit *fit = work->fit;
-  double *newest = fit->faded_input + (input + 1) * 2 * work->plan.bins - count;
+  double *newest = fit->faded_input + work->plan.bins * 2 * (input + 1) - count;
   si_add_inputs(work, newest, input, fit->at.end, count);
   si_add_dot(&work->agenda, count, &fit->at.sums.energy[input], 1, newest, newest);
   si_add_task(&work->agenda, (si_task){fade_inputs, count, newest, .a = work->ramp});
@@ -140,7 +140,7 @@ void si_add_spectra(si_workspace *work, const double *vector) {
 /* An edge's rows are one half of its convolution with the taps. `other_half` starts the rest. */
 static void subtract_edge(si_workspace *work, const double *edge, size_t other_half, double share) {
   si_agenda *agenda = &work->agenda;
-  const size_t bins = work->plan.bins, length = work->plan.inputs * 2 * bins;
+  const size_t bins = work->plan.bins, length = 2 * bins * work->plan.inputs;
   for (size_t at = 0; at < length; at += 2 * bins)
     si_add_task(agenda, si_product_task(agenda->kernels->convolve, bins, at > 0, work->line, 1,
                                         work->spectra + at, edge + at));

@@ -11,10 +11,12 @@
 
 #include <string.h>
 
-/* Work is paced to end with its block if each fit takes as much as the most it lately has. */
-#define PACE_KEPT 0.99
-/* What a fit's first block takes, in elements for each response and element of a transform. */
-#define FIRST_WORK 450.0
+/* Work is paced to end within its block if each fit takes a quarter more than the most it lately
+ * has, as it does when the variances are due. */
+#define PACE_MARGIN 1.25
+#define PACE_KEPT 0.9
+/* What a fit's first block takes, in elements for each bin and response. */
+#define FIRST_WORK 1200.0
 
 /* What a report says of a fit, besides its taps. */
 typedef struct {
@@ -50,8 +52,7 @@ static void *place(const si_job *job, si_arena *arena) {
   si_fit_place(&self->reading, plan, arena);
   self->in_use.targets = si_arena_take(arena, plan->targets, sizeof(si_fit_target));
   self->prepared.targets = si_arena_take(arena, plan->targets, sizeof(si_fit_target));
-  self->fit_work = FIRST_WORK * (double)(si_transform_passes(plan->bins) * plan->bins *
-                                         plan->inputs * plan->targets);
+  self->fit_work = FIRST_WORK * (double)(plan->bins * plan->inputs * plan->targets);
   return engine;
 }
 
@@ -125,8 +126,9 @@ static void learn(long_engine *self, si_block frames, bool whole) {
   if (phase == 0)
     end_block(self);
   else
-    si_agenda_run(&self->work.agenda,
-                  self->work_before + self->fits * self->fit_work * (double)phase / (double)block);
+    si_agenda_run(&self->work.agenda, self->work_before + PACE_MARGIN * self->fits *
+                                                              self->fit_work * (double)phase /
+                                                              (double)block);
 }
 
 static void process(void *engine, si_block block, bool whole, double *errors, int *modes) {
