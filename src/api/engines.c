@@ -9,6 +9,8 @@ enum {
   /* The long engine's model is up to half its length old. Beside a memory of this many lengths,
    * that costs nothing. */
   AMPLE_MEMORY = 8,
+  /* Its time grows with the square of the inputs, so many short ones are faster the exact way. */
+  FEWEST_LONG_TAPS = 128,
 };
 
 /* The setting that the long engine cannot honour, or NULL. `lengths` is the least memory. */
@@ -57,8 +59,8 @@ sysident_status si_engine_accepts(const si_engine_class *class, const sysident_l
 static bool prefers_long(const si_job *job) {
   const unsigned regressors = sysident_layout_regressors(job->layout);
   return regressors > SYSIDENT_MAX_REGRESSORS ||
-         (regressors > MOST_EXACT_BY_CHOICE && job->params->robust &&
-          !obstacle(job->layout, job->params, AMPLE_MEMORY));
+         (regressors > MOST_EXACT_BY_CHOICE && job->layout->taps >= FEWEST_LONG_TAPS &&
+          job->params->robust && !obstacle(job->layout, job->params, AMPLE_MEMORY));
 }
 
 sysident_status si_engine_choose(const si_job *job, sysident_engine asked,

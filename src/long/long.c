@@ -7,7 +7,6 @@
 #include "long/filter.h"
 #include "long/recorder.h"
 #include "long/tracker.h"
-#include "long/update.h"
 
 #include <string.h>
 
@@ -156,11 +155,7 @@ static void take_reading(long_engine *self) {
   const uint64_t mode = si_denormals_flush();
   si_agenda_finish(&self->work.agenda);
   const double spent = self->work.agenda.spent;
-  si_fit_copy(&self->reading, si_tracker_best(&self->tracker), &self->work.plan);
-  if (self->recorder.count > self->reading.at.first) {
-    si_workspace_forget_at(&self->work, si_tracker_lambda(&self->tracker));
-    si_converge(&self->work, &self->reading, self->recorder.count);
-  }
+  si_tracker_read(&self->tracker, &self->reading, self->recorder.count);
   self->work.agenda.spent = spent;
   self->read = true;
   si_denormals_restore(mode);

@@ -82,13 +82,12 @@ static bool may_take_over(const si_tracker *tracker) {
 }
 
 /* The first frames' regressors are nearly empty, so no model can fit what came before them. */
-static bool start_was_false(const si_tracker *tracker) {
+static bool start_was_false(const si_tracker *tracker, const si_fit *later) {
   const si_long_plan *plan = &tracker->work->plan;
-  if (!tracker->tests_start || tracker->rival->at.sums.frames < (double)si_long_terms(plan))
+  if (!tracker->tests_start || later->at.sums.frames < (double)si_long_terms(plan))
     return false;
   for (size_t o = 0; o < plan->targets; o++)
-    if (tracker->model->targets[o].onset_power >
-        LOUD_ONSET * tracker->rival->targets[o].sums.variance)
+    if (tracker->model->targets[o].onset_power > LOUD_ONSET * later->targets[o].sums.variance)
       return true;
   return false;
 }
@@ -138,7 +137,7 @@ static void judge_rival(si_tracker *tracker) {
   const bool ahead = lead > SI_RAISED || (lead > LEADING && age > LASTING_LEAD * unit);
   const bool trails = !tracker->tests_start && lead < TRAILING && age > si_long_terms(plan);
   const bool idle = lead < LEADING && tracker->end > tracker->raised_at + PATIENCE * unit;
-  if (tracker->tests_start && (ahead || start_was_false(tracker))) {
+  if (tracker->tests_start && (ahead || start_was_false(tracker, tracker->rival))) {
     end_contest(tracker, true);
   } else if (ahead && tracker->trusted_blocks * plan->block > APPEAL * unit) {
     tracker->changes += tracker->rival->at.first > tracker->changed_at + PATIENCE * unit;
@@ -240,4 +239,21 @@ unsigned si_tracker_learn(si_tracker *tracker, uint64_t end) {
     si_add_step(agenda, update_fit, tracker, true);
   si_add_step(agenda, supervise, tracker, 0);
   return 1 + (tracker->has_rival && end > tracker->rival->at.end);
+}
+
+static void converge_copy(si_tracker *tracker, si_fit *reading, const si_fit *fit, uint64_t end) {
+  si_fit_copy(reading, fit, &tracker->work->plan);
+  if (end <= fit->at.first)
+    return;
+  si_workspace_forget_at(tracker->work, si_tracker_lambda(tracker));
+  si_converge(tracker->work, reading, end);
+}
+
+void si_tracker_read(si_tracker *tracker, si_fit *reading, uint64_t end) {
+  if (tracker->tests_start) {
+    converge_copy(tracker, reading, tracker->rival, end);
+    if (start_was_false(tracker, reading))
+      return;
+  }
+  converge_copy(tracker, reading, si_tracker_best(tracker), end);
 }

@@ -49,3 +49,6 @@ double si_tracker_lambda(const si_tracker *tracker);
 
 /* The fit that predicts best. */
 const si_fit *si_tracker_best(const si_tracker *tracker);
+
+/* Solves a copy of the right fit for the frames up to `end`. The agenda must be empty. */
+void si_tracker_read(si_tracker *tracker, si_fit *reading, uint64_t end);

@@ -140,10 +140,12 @@ static void a_stream_that_is_cut_from_a_longer_one_is_fitted_exactly(void) {
   room r = room_new(TAPS, (size_t)8 * TAPS, 10), cut = r;
   add_noise(r.s, 0, 1, 0.5, &r.random);
   record(&r, 0);
-  cut.s = stream_part(r.s, (size_t)4 * TAPS, r.s.length);
   const sysident_settings settings = settings_for(2, TAPS);
-  const double db = final_misalignment_db(&settings, &cut);
-  EXPECT(db < -150, "%.1f dB", db);
+  for (int brief = 0; brief < 2; brief++) {
+    cut.s = stream_part(r.s, r.s.length - (brief ? 2400 : 4 * TAPS), r.s.length);
+    const double db = final_misalignment_db(&settings, &cut);
+    EXPECT(db < (brief ? -100 : -150), "%zu frames: %.1f dB", cut.s.length, db);
+  }
   room_free(&r);
 }
 
