@@ -27,6 +27,7 @@ layers = [
   'estimator',
   'refit',
   'long',
+  'plant',
   'jmls',
   'echo',
   'signal',

@@ -4,6 +4,7 @@ subdir('support')
 subdir('core')
 subdir('long')
 subdir('prune')
+subdir('plant')
 subdir('jmls')
 
 if gst_dep.found()

@@ -7,6 +7,7 @@
 #include "result.h"
 #include "scores.h"
 #include "track.h"
+#include "transfer.h"
 
 #include <string.h>
 
@@ -14,7 +15,6 @@
  * rows of rest, which is more than the longest dead time that is searched for. */
 #define STEP_TEST_SHARE 0.1
 #define POOR_FIT 5.0 /* percent */
-#define TIME_CONSTANTS_SHOWN 4
 
 /* The last row at which a channel differs from the row before, or 0. */
 static gsize last_change(const sysident_log *rows, guint channel) {
@@ -51,7 +51,7 @@ static void check_columns(const Log *log) {
 }
 
 /* Without rows before its step, the log could not tell the gain from the constant. */
-static void rest_before_step_test(Log *log) {
+static void rest_before_step_test(const Options *options, Log *log) {
   gsize last = 0;
   for (guint input = 0; input < log->inputs; input++)
     last = MAX(last, last_change(&log->rows, input));
@@ -59,13 +59,18 @@ static void rest_before_step_test(Log *log) {
   if (last == 0 || (double)last > opening)
     return;
   log_start_at_rest(log, (gsize)(2 * opening));
+  /* A noise model finds the level of rest itself. Copies of one noisy row would outweigh the log.
+   */
+  if (!options->set)
+    for (gsize i = 0; i < log->rest * log->rows.channels; i++)
+      log->rows.values[i] = i % log->rows.channels < log->inputs ? log->rows.values[i] : NAN;
   note("\"%s\" looks like a step test, so %zu rows of rest were put before it.", log->file,
        log->rest);
 }
 
 static Structure choose_structure(const Options *options, const Log *log) {
   Structure chosen = {MAX(options->order, 0), MAX(options->order, 1), g_new(guint, log->inputs),
-                      FALSE};
+                      FALSE, NULL};
   for (guint input = 0; input < log->inputs; input++)
     chosen.dead_times[input] = MAX(options->dead_time, 0);
   if (options->is_static || identify_terms_are_set(options))
@@ -73,20 +78,28 @@ static Structure choose_structure(const Options *options, const Log *log) {
 
   g_autoptr(GstElement) element = gst_object_ref_sink(element_new("rlsident"));
   gboolean robust = TRUE, intercept = TRUE;
+  gint noise_model = 0;
   g_object_set(element, "intercept", TRUE, NULL);
   settings_apply(options, element);
-  g_object_get(element, "robust", &robust, "intercept", &intercept, NULL);
+  g_object_get(element, "robust", &robust, "intercept", &intercept, "noise-model", &noise_model,
+               NULL);
   sysident_structure found = {.order = options->order == NOT_GIVEN ? SYSIDENT_FIND : options->order,
                               .dead_time = options->dead_time == NOT_GIVEN ? SYSIDENT_FIND
                                                                            : options->dead_time,
                               .intercept = intercept,
                               .robust = robust,
+                              .noise_model = noise_model,
                               .dead_times = chosen.dead_times};
   sysident_error error;
   check_status(sysident_find_structure(&log->rows, log->inputs, &found, &error), &error);
   if (found.interpolate)
-    note("Short holes in \"%s\" were filled by interpolation.", log->file);
-  return (Structure){found.order, MAX(found.order, 1), chosen.dead_times, found.interpolate};
+    note("Short holes in the inputs of \"%s\" were filled by interpolation.", log->file);
+  chosen = (Structure){found.order, found.taps, chosen.dead_times, found.interpolate, NULL};
+  const guint terms = log->inputs * found.taps + log->outputs * found.order + intercept;
+  if (found.has_start && found.order > 0)
+    chosen.start = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(double)), found.start,
+                                       log->outputs * terms);
+  return chosen;
 }
 
 static void report_structure(GstStructure *report, const Log *log, const Structure *structure,
@@ -110,41 +123,14 @@ static void report_structure(GstStructure *report, const Log *log, const Structu
   gst_sysident_set_array(report, "dead-time", dead_times, 1, &log->inputs);
 }
 
-static void report_gains(GstStructure *report, const Log *log, const GstSysidentModel *model) {
-  const guint shape[] = {log->outputs, log->inputs};
-  g_autofree double *gains = g_new(double, (gsize)log->outputs * log->inputs);
-  sysident_error error;
-  check_status(sysident_gains(&model->layout, model->model.coefficients, gains, &error), &error);
-  gst_sysident_set_array(report, "gain", gains, G_N_ELEMENTS(shape), shape);
-  for (guint i = 0; i < log->outputs * log->inputs; i++) {
-    g_autofree char *from = log_channel_name(log, i % log->inputs);
-    g_autofree char *to = log_channel_name(log, log->inputs + i / log->inputs);
-    say("  Gain from %s to %s: %.5g\n", from, to, gains[i]);
-  }
-}
-
-/* Outputs feed back on each other, so they share their poles. */
-static void report_poles(GstStructure *report, const Log *log, const GstSysidentModel *model) {
-  const guint count = log->outputs * model->layout.feedback, shape[] = {log->outputs, count};
-  g_autofree double *constants = g_new(double, (gsize)log->outputs *count);
-  sysident_error error;
-  check_status(
-      sysident_time_constants(&model->layout, model->model.coefficients, constants, &error),
-      &error);
-  if (!(constants[0] >= 0 && constants[0] < (double)log->rows.rows))
-    warn("The model does not settle within the log's length, so its gain is undetermined. The "
-         "system may integrate, drift or be unstable.");
-  for (guint i = 0; i < log->outputs * count; i++)
-    constants[i] = i < count ? constants[i] * log->period : constants[i - count];
-  gst_sysident_set_array(report, "time-constants", constants, G_N_ELEMENTS(shape), shape);
-  say("  Time constant%s:", count == 1 ? "" : "s");
-  for (guint i = 0; i < MIN(count, TIME_CONSTANTS_SHOWN); i++)
-    say("%s %.4g", i ? "," : "", constants[i]);
-  say(" %s%s\n", log_unit(log, 0), count > TIME_CONSTANTS_SHOWN ? ", and faster ones" : "");
-}
-
-static void judge(const Scores *scores) {
+static void judge(const Scores *scores, const GstStructure *report) {
   const Log *log = scores->log;
+  gboolean stable = TRUE, integrating = FALSE;
+  gst_structure_get(report, "stable", G_TYPE_BOOLEAN, &stable, "integrating", G_TYPE_BOOLEAN,
+                    &integrating, NULL);
+  if (integrating || !stable)
+    warn("The model does not settle, so its gain is undetermined. The system may integrate, drift "
+         "or be unstable.");
   for (guint i = 0; i < log->outputs && log->inputs > 0; i++) {
     g_autofree char *name = log_channel_name(log, log->inputs + i);
     if (!(scores->free_run[i].fit >= POOR_FIT))
@@ -196,7 +182,7 @@ static void run(const Options *options) {
   check_columns(log);
   if (has_lags(options)) {
     log_tidy(log, 0, NULL);
-    rest_before_step_test(log);
+    rest_before_step_test(options, log);
   }
   const Structure structure = choose_structure(options, log);
   g_autoptr(GstStructure) report = NULL;
@@ -207,14 +193,11 @@ static void run(const Options *options) {
 
   result_say_model(report);
   report_structure(report, log, &structure, &model->layout);
-  if (model->layout.feedback) {
-    report_gains(report, log, model);
-    report_poles(report, log, model);
-  }
+  transfer_say(model, log);
   g_autoptr(Scores) scores = scores_new(model, log);
   scores_report(scores, report, "simulation-fit", "prediction-rms");
   scores_say(scores, model);
-  judge(scores);
+  judge(scores, report);
 
   /* A static fit takes its rows as they come, but a course over time needs them in order. */
   if ((options->plot || options->track) && !has_lags(options)) {
@@ -227,13 +210,17 @@ static void run(const Options *options) {
     scores_draw(scores, figure);
   if (options->validate)
     validate(options, log, model, report, figure);
-  if (figure || options->track)
+  if (figure)
+    transfer_draw(model, log, figure);
+  if (options->track || (figure && !model->layout.feedback))
     track(options, log, &structure, figure);
   if (figure)
     figure_save(figure, options->plot);
   result_save(options->save, report);
   result_print_json(options, report);
   g_free(structure.dead_times);
+  if (structure.start)
+    g_array_unref(structure.start);
 }
 
 const Job job_fit = {

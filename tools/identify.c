@@ -9,6 +9,7 @@
 #include "result.h"
 #include "runner.h"
 
+#include <math.h>
 #include <string.h>
 
 typedef struct {
@@ -74,10 +75,6 @@ static void restore_lags(const Run *run, GstStructure *report) {
   layout.taps += run->longest - run->shortest;
   gst_sysident_report_set_layout(report, &layout, (const char *const *)fitted->names);
   result_drop_state(report);
-  /* The first rows lack only their history. */
-  const guint64 skipped_rows = (guint64)gst_sysident_get_number(report, "skipped", 0);
-  gst_structure_set(report, "skipped", G_TYPE_UINT64,
-                    skipped_rows - MIN(skipped_rows, run->longest), NULL);
   if (run->longest == run->shortest)
     return;
   const guint wide = sysident_layout_regressors(&layout);
@@ -90,10 +87,29 @@ static void restore_lags(const Run *run, GstStructure *report) {
   gst_structure_remove_field(report, "covariance");
 }
 
+/* The element has had only the rate, which is a whole number. */
+static void restore_times(const Run *run, GstStructure *report, const char *name) {
+  guint shape[2];
+  g_autofree double *times = gst_sysident_get_array(report, name, G_N_ELEMENTS(shape), shape);
+  if (!times)
+    return;
+  const double ratio = run->log->period / gst_sysident_get_number(report, "sample-period", 1);
+  for (guint i = 0; i < shape[0] * shape[1]; i++)
+    times[i] *= ratio;
+  gst_sysident_set_array(report, name, times, G_N_ELEMENTS(shape), shape);
+}
+
 static void take_report(GstStructure *report, gpointer user_data) {
   const Run *run = user_data;
   if (run->longest > 0)
     restore_lags(run, report);
+  /* The first rows lack only their history, or are a rest that was assumed. */
+  const Log *log = run->log;
+  const guint64 lacking = MAX(run->longest, isnan(log->rows.values[log->inputs]) ? log->rest : 0);
+  const guint64 skipped = (guint64)gst_sysident_get_number(report, "skipped", 0);
+  gst_structure_set(report, "skipped", G_TYPE_UINT64, skipped - MIN(skipped, lacking), NULL);
+  restore_times(run, report, "time-constants");
+  restore_times(run, report, "resonances");
   gst_structure_set(report, "sample-period", G_TYPE_DOUBLE, run->log->period, NULL);
   if (run->log->time_column)
     gst_structure_set(report, "time-column", G_TYPE_STRING, run->log->time_column, NULL);
@@ -129,6 +145,13 @@ static void feed(Runner *runner, const Run *run, const sysident_log *rows) {
   runner_finish(runner);
 }
 
+static void set_start(GstElement *element, const GArray *start) {
+  g_autoptr(GstStructure) holder = gst_structure_new_empty("start");
+  gst_sysident_set_array(holder, "values", &g_array_index(start, double, 0), 1, &start->len);
+  g_object_set_property(G_OBJECT(element), "initial-coefficients",
+                        gst_structure_get_value(holder, "values"));
+}
+
 void identify(const Options *options, const Log *log, const Structure *structure,
               GstElement *element, ReportFunc on_report, gpointer user_data) {
   g_autofree guint *lags = g_new0(guint, log->rows.channels);
@@ -139,13 +162,14 @@ void identify(const Options *options, const Log *log, const Structure *structure
   if (!settings_find(options, "model-location"))
     g_object_set(element, "taps", log->inputs ? structure->taps : 0, "delay", delay, "feedback",
                  structure->order, "intercept", TRUE, NULL);
+  if (structure->start)
+    set_start(element, structure->start);
   settings_apply(options, element);
   element_set_channels(element, "input-channels", 0, log->inputs);
   element_set_channels(element, "output-channels", log->inputs, log->outputs);
 
   g_autofree double *storage = NULL;
-  const sysident_log rows =
-      log_filled(log, structure->interpolate ? log->rows.channels : 0, &storage);
+  const sysident_log rows = log_filled(log, structure->interpolate ? log->inputs : 0, &storage);
   g_autoptr(Runner) runner = runner_new(element, take_report, &run);
   runner_add_input(runner, "sink", log->rate, rows.channels, (const char *const *)log->names);
   runner_start(runner);

@@ -10,6 +10,7 @@ typedef struct {
   guint taps;           /* of each input */
   guint *dead_times;    /* [input], in rows */
   gboolean interpolate; /* the log's short holes are filled */
+  GArray *start;        /* of double: coefficients to start from; may be NULL */
 } Structure;
 
 /* Fails on a --set that a job on a log cannot take. */

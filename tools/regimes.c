@@ -106,7 +106,7 @@ static GstStructure *find_modes(const Options *options, const Log *log) {
   g_autofree guint *dead_times = g_new0(guint, log->inputs);
   /* The inputs may act at once or a row later. */
   const guint order = MAX(options->order, 0);
-  const Structure structure = {order, order + 1, dead_times, FALSE};
+  const Structure structure = {order, order + 1, dead_times, FALSE, NULL};
   GstElement *element = element_new("jmlsident");
   g_object_set(element, "modes", MAX(options->modes, 0), "report-every", G_MAXUINT, NULL);
   GstStructure *report = NULL;

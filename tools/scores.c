@@ -16,6 +16,17 @@ double *simulate_log(const GstSysidentModel *model, const Log *log) {
   return simulated;
 }
 
+double *predict_log(const GstSysidentModel *model, const Log *log) {
+  const sysident_model *fitted = &model->model;
+  double *predicted = fitted->noise_coefficients ? simulate_log(model, log)
+                                                 : g_new(double, log->rows.rows * fitted->targets);
+  if (fitted->noise_coefficients)
+    sysident_predict_noise(&model->layout, fitted->noise_coefficients, &log->rows, predicted);
+  else
+    sysident_predict(&model->layout, fitted->coefficients, &log->rows, predicted);
+  return predicted;
+}
+
 static sysident_score *compare(const Log *log, const double *modelled) {
   sysident_score *scores = g_new(sysident_score, log->outputs);
   const double *measured = log->rows.values + log->rest * log->rows.channels + log->inputs;
@@ -29,11 +40,7 @@ static sysident_score *compare(const Log *log, const double *modelled) {
 Scores *scores_new(const GstSysidentModel *model, const Log *log) {
   Scores *scores = g_new(Scores, 1);
   scores->log = log;
-  g_autofree double *predicted = NULL;
-  if (model->layout.feedback) {
-    predicted = g_new(double, log->rows.rows * log->outputs);
-    sysident_predict(&model->layout, model->model.coefficients, &log->rows, predicted);
-  }
+  g_autofree double *predicted = model->layout.feedback ? predict_log(model, log) : NULL;
   scores->simulated = simulate_log(model, log);
   scores->free_run = compare(log, scores->simulated);
   scores->one_step = predicted ? compare(log, predicted)

@@ -16,6 +16,9 @@ typedef struct {
 /* Runs the model from the log's inputs, whose short holes are filled. Free with g_free(). */
 double *simulate_log(const GstSysidentModel *model, const Log *log);
 
+/* The same one row ahead, from the measured outputs too. */
+double *predict_log(const GstSysidentModel *model, const Log *log);
+
 /* The log must outlast the scores. */
 Scores *scores_new(const GstSysidentModel *model, const Log *log);
 void scores_free(Scores *scores);

@@ -69,7 +69,9 @@ static void set_field(GstStructure *report, const sysident_field *field, gconstp
                              (guint)number);
     break;
   case SYSIDENT_FIELD_BOOLS:
-    if (*(const bool *const *)at)
+    if (*(const bool *const *)at && shape.rank == 0)
+      gst_structure_set(report, field->name, G_TYPE_BOOLEAN, **(const bool *const *)at, NULL);
+    else if (*(const bool *const *)at)
       set_bools(report, field->name, *(const bool *const *)at, shape.count);
     break;
   case SYSIDENT_FIELD_REALS:

@@ -25,15 +25,23 @@ gboolean gst_sysident_event_is_names(GstEvent *event) {
   return gst_event_has_name(event, EVENT_NAME);
 }
 
-gchar **gst_sysident_names_get(GstPad *pad, guint channels) {
+static GstEvent *latest_event(GstPad *pad) {
   for (guint i = 0;; i++) {
     g_autoptr(GstEvent) event =
         gst_pad_get_sticky_event(pad, GST_EVENT_CUSTOM_DOWNSTREAM_STICKY, i);
-    if (!event)
-      return NULL;
-    if (gst_sysident_event_is_names(event))
-      return gst_sysident_get_strings(gst_event_get_structure(event), "names", channels);
+    if (!event || gst_sysident_event_is_names(event))
+      return g_steal_pointer(&event);
   }
+}
+
+gchar **gst_sysident_names_get(GstPad *pad, guint channels) {
+  g_autoptr(GstEvent) event = latest_event(pad);
+  return event ? gst_sysident_get_strings(gst_event_get_structure(event), "names", channels) : NULL;
+}
+
+gdouble gst_sysident_names_get_period(GstPad *pad) {
+  g_autoptr(GstEvent) event = latest_event(pad);
+  return event ? gst_sysident_get_number(gst_event_get_structure(event), "sample-period", 0) : 0;
 }
 
 gboolean gst_sysident_peer_is_table(GstPad *pad) {

@@ -23,6 +23,9 @@ gboolean gst_sysident_event_is_names(GstEvent *event);
  * their number is not `channels` because an element on the way mixed them. */
 gchar **gst_sysident_names_get(GstPad *pad, guint channels);
 
+/* The sample-period that came with them, or 0. */
+gdouble gst_sysident_names_get_period(GstPad *pad);
+
 /* Whether the stream at `pad` comes from a table or goes into one. There NaN marks what is missing.
  */
 gboolean gst_sysident_peer_is_table(GstPad *pad);

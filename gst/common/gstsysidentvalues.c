@@ -194,3 +194,11 @@ gchar **gst_sysident_get_strings(const GstStructure *fields, const gchar *name, 
   }
   return strings;
 }
+
+gboolean gst_sysident_get_flag(const GstStructure *structure, const gchar *name, guint index) {
+  const GValue *list = gst_structure_get_value(structure, name);
+  if (!list || !GST_VALUE_HOLDS_ARRAY(list) || index >= gst_value_array_get_size(list))
+    return FALSE;
+  const GValue *item = gst_value_array_get_value(list, index);
+  return G_VALUE_HOLDS_BOOLEAN(item) && g_value_get_boolean(item);
+}

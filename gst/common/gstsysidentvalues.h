@@ -49,3 +49,6 @@ void gst_sysident_set_strings(GstStructure *fields, const gchar *name, const gch
 
 /* The reverse; free with g_strfreev(). NULL unless the field holds exactly `count` strings. */
 gchar **gst_sysident_get_strings(const GstStructure *fields, const gchar *name, guint count);
+
+/* An item of a flat list of booleans; FALSE if there is none. */
+gboolean gst_sysident_get_flag(const GstStructure *structure, const gchar *name, guint index);

@@ -51,12 +51,13 @@ static void retune(GstIdentFilter *self) {
   guint report_every = 0;
   flow->post_messages = TRUE;
   GST_OBJECT_LOCK(self);
-  const sysident_tuning tuning =
-      gst_ident_settings_tuning(self->base.given, flow->runner.stream.rate);
+  sysident_tuning tuning = gst_ident_settings_tuning(self->base.given, flow->runner.stream.rate);
   gst_structure_get_uint(self->base.given, "report-every", &report_every);
   gst_structure_get_boolean(self->base.given, "post-messages", &flow->post_messages);
   GST_OBJECT_UNLOCK(self);
   flow->report_interval = gst_ident_runner_report_interval(&flow->runner, report_every);
+
+  tuning.period = gst_sysident_names_get_period(self->base.parent.sinkpad);
 
   sysident_error refusal;
   const gboolean refused = sysident_tune(flow->runner.core, &tuning, &refusal) != SYSIDENT_OK;
@@ -78,12 +79,28 @@ static void serve_requests(GstIdentFilter *self) {
   }
 }
 
+/* Outputs that a simulation adds to the stream keep their stored names. */
+static void name_absent_outputs(GstIdentFilter *self) {
+  GstIdentFlow *flow = &self->flow;
+  const GstSysidentModel *stored = self->base.stored;
+  const guint have = flow->runner.stream.channels, want = gst_ident_runner_channels(&flow->runner);
+  flow->names = g_renew(gchar *, flow->names, want + 1);
+  for (guint i = 0; have + i < want; i++) {
+    const gboolean named = stored && stored->names && i < stored->layout.outputs.count;
+    flow->names[have + i] = g_strdup(named ? stored->names[stored->layout.outputs.index[i]] : "");
+  }
+  flow->names[want] = NULL;
+}
+
 /* Reads the input's channel names, and sends those of the output in their place. */
 static void update_names(GstIdentFilter *self) {
   GstIdentFlow *flow = &self->flow;
   flow->names_changed = FALSE;
+  retune(self); /* for the sample period */
   g_strfreev(flow->names);
   flow->names = gst_sysident_names_get(self->base.parent.sinkpad, flow->runner.stream.channels);
+  if (flow->names)
+    name_absent_outputs(self);
   const gchar *const *names = (const gchar *const *)flow->names;
   if (!names)
     return;

@@ -121,8 +121,9 @@ static const gdouble *read_frames(GstIdentRunner *runner, const guint8 *in, gsiz
       gst_sysident_samples_read(runner->stream.format, in, runner->frames, count * have);
   if (have == want)
     return frames;
-  /* New caps added or removed channels that the model does not use. */
-  memset(runner->restride, 0, count * want * sizeof *frames);
+  /* New caps added or removed channels that the model does not use, or it is being simulated. */
+  for (gsize i = 0; i < count * want; i++)
+    runner->restride[i] = NAN;
   for (gsize t = 0; t < count; t++)
     memcpy(runner->restride + t * want, frames + t * have, MIN(have, want) * sizeof *frames);
   return runner->restride;
@@ -161,6 +162,14 @@ void gst_ident_runner_take_levels(GstIdentRunner *runner) {
   for (guint target = 0; target < count_targets(runner); target++)
     runner->scored[target] = MIN(sysident_scored_frames(runner->core, target), G_MAXINT);
   sysident_take_levels(runner->core, runner->levels, runner->levels + count_targets(runner));
+}
+
+guint gst_ident_runner_channels(const GstIdentRunner *runner) {
+  const sysident_channels outputs = sysident_get_layout(runner->core)->outputs;
+  guint channels = runner->stream.channels;
+  for (guint i = 0; i < outputs.count; i++)
+    channels = MAX(channels, outputs.index[i] + 1);
+  return channels;
 }
 
 gboolean gst_ident_runner_check(GstIdentRunner *runner, GError **error) {
@@ -217,7 +226,7 @@ void gst_ident_runner_describe(GstIdentRunner *runner, GstStructure *report,
                     runner->stream.rate, NULL);
 
   sysident_layout layout = *sysident_get_layout(runner->core);
-  layout.channels = runner->stream.channels;
+  layout.channels = gst_ident_runner_channels(runner);
   gst_sysident_report_set_layout(report, &layout, names);
 }
 
@@ -227,7 +236,9 @@ gchar **gst_ident_runner_output_names(const GstIdentRunner *runner, const gchar 
     result[0] = g_strdup("mode");
     return result;
   }
-  const gchar *kind = runner->output == SYSIDENT_OUTPUT_RESIDUAL ? "residual" : "prediction";
+  const gchar *kind = runner->output == SYSIDENT_OUTPUT_RESIDUAL     ? "residual"
+                      : runner->output == SYSIDENT_OUTPUT_PREDICTION ? "prediction"
+                                                                     : "simulation";
   for (guint i = 0; i < runner->width; i++) {
     const sysident_term target = sysident_layout_target(sysident_get_layout(runner->core), i);
     g_autofree gchar *channel = gst_sysident_channel_name(names, target.channel);

@@ -56,3 +56,6 @@ gboolean gst_ident_runner_lags(const GstIdentRunner *runner);
 
 /* Frames between reports, given the property. */
 guint64 gst_ident_runner_report_interval(const GstIdentRunner *runner, guint report_every);
+
+/* The stream's channels, and any outputs that a simulation adds to them. */
+guint gst_ident_runner_channels(const GstIdentRunner *runner);

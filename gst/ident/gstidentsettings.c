@@ -99,6 +99,19 @@ static gboolean check_stored(const GstIdentSettings *self, const GstSysidentMode
   return check_stored_layout(self, &stored->layout, error);
 }
 
+/* For a stream of the inputs alone. The outputs follow them, and the runner leaves them missing. */
+static void add_absent_outputs(GstIdentSettings *self, const sysident_layout *stored) {
+  sysident_layout *layout = &self->core.layout;
+  layout->channels = stored->inputs.count + stored->outputs.count;
+  guint *indices = g_new(guint, layout->channels);
+  for (guint i = 0; i < layout->channels; i++)
+    indices[i] = i;
+  self->arrays = g_slist_prepend(self->arrays, indices);
+  if (layout->inputs.index == stored->inputs.index)
+    layout->inputs.index = indices;
+  layout->outputs.index = indices + stored->inputs.count;
+}
+
 gboolean gst_ident_settings_fill(GstIdentSettings *settings, const GstStructure *given,
                                  const GstSysidentModel *stored, gboolean switching, guint channels,
                                  GError **error) {
@@ -114,6 +127,7 @@ gboolean gst_ident_settings_fill(GstIdentSettings *settings, const GstStructure 
   gst_structure_get_double(given, "initial-covariance", &core->initial_covariance);
   core->output = get_enum(given, "output", core->output);
   core->engine = get_enum(given, "engine", core->engine);
+  core->noise_model = get_enum(given, "noise-model", core->noise_model);
   core->isa = get_enum(given, "instruction-set", core->isa);
 
   core->switching.enabled = switching;
@@ -122,8 +136,12 @@ gboolean gst_ident_settings_fill(GstIdentSettings *settings, const GstStructure 
   gst_structure_get_uint(given, "seed", &core->switching.seed);
   core->switching.selection = get_enum(given, "selection", core->switching.selection);
 
-  return get_layout(settings, given, error) && get_coefficients(settings, given, error) &&
-         (!stored || check_stored(settings, stored, error));
+  if (!get_layout(settings, given, error) || !get_coefficients(settings, given, error))
+    return FALSE;
+  if (stored && core->output == SYSIDENT_OUTPUT_SIMULATION && !get_bool(given, "adapt", true) &&
+      channels == stored->layout.inputs.count)
+    add_absent_outputs(settings, &stored->layout);
+  return !stored || check_stored(settings, stored, error);
 }
 
 void gst_ident_settings_clear(GstIdentSettings *settings) {

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "gstidentsummary.h"
 
+#include "gstidentdynamics.h"
 #include "gstsysidentmodel.h"
 #include "gstsysidentvalues.h"
 
@@ -324,6 +325,7 @@ void gst_ident_summary_append(const GstIdentSummary *summary, GString *text) {
   append_heading(text, summary->last);
   append_counts(text, summary->last);
   append_modes(text, model);
+  gst_ident_dynamics_append(text, summary->last, model);
 
   const GstIdentEnergy *whole = summary->energy + GST_IDENT_WHOLE;
   const GstIdentEnergy *late = summary->energy + GST_IDENT_LATE;

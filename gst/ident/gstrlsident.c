@@ -8,6 +8,12 @@
  *   offset, timestamp, stream-time, running-time, duration   guint64
  *   coefficients, std-errors                                 gdouble [target][regressor]
  *   noise-rms, residual-rms, output-rms                      gdouble [target]
+ *   sample-period                                            gdouble
+ *   gain, gain-errors (with feedback, as are the next three) gdouble [target][input]
+ *   time-constants, resonances                               gdouble [target][pole]
+ *   simulation-fit                                           gdouble [target]
+ *   stable, integrating, closed-loop, at-rest                gboolean
+ *   noise-coefficients                                       gdouble [target][lag]
  *   scored                                                   gint [target]
  *   idle                                                     gboolean
  *   updates, outliers, skipped                               guint64
@@ -27,7 +33,11 @@ GST_ELEMENT_REGISTER_DEFINE(rlsident, "rlsident", GST_RANK_NONE, gst_rls_ident_g
 
 static GType output_type(void) {
   static gsize type;
-  static const GEnumValue values[] = {GST_IDENT_OUTPUT_VALUES, {0, NULL, NULL}};
+  static const GEnumValue values[] = {
+      GST_IDENT_OUTPUT_VALUES,
+      {SYSIDENT_OUTPUT_SIMULATION, "The model's free run from the inputs alone", "simulation"},
+      {0, NULL, NULL},
+  };
   return gst_ident_enum_type(&type, "GstRlsIdentOutput", values);
 }
 
@@ -45,8 +55,26 @@ static GParamSpec *engine_spec(void) {
                            SYSIDENT_ENGINE_AUTO, GST_IDENT_PARAM_READY);
 }
 
+static GType noise_model_type(void) {
+  static gsize type;
+  static const GEnumValue values[] = {
+      {SYSIDENT_NOISE_AUTO, "Found from the data, if there are inputs and feedback", "auto"},
+      {SYSIDENT_NOISE_NONE, "Noise in the equation (ARX)", "none"},
+      {SYSIDENT_NOISE_WHITE, "White noise on the output (output error)", "white"},
+      {SYSIDENT_NOISE_COLOURED, "Coloured noise on the output (Box-Jenkins)", "coloured"},
+      {0, NULL, NULL},
+  };
+  return gst_ident_enum_type(&type, "GstRlsIdentNoiseModel", values);
+}
+
 static void gst_rls_ident_class_init(GstRlsIdentClass *klass) {
-  GParamSpec *const specs[] = {gst_ident_output_spec(output_type()), engine_spec(), NULL};
+  GParamSpec *const specs[] = {
+      gst_ident_output_spec(output_type()),
+      engine_spec(),
+      g_param_spec_enum("noise-model", "Noise model", "Where the noise enters the plant",
+                        noise_model_type(), SYSIDENT_NOISE_AUTO, GST_IDENT_PARAM_READY),
+      NULL,
+  };
   gst_ident_install_properties(G_OBJECT_CLASS(klass), specs);
   GST_DEBUG_CATEGORY_INIT(klass->debug, "rlsident", 0, "RLS system identifier");
   gst_element_class_set_static_metadata(

@@ -10,6 +10,7 @@ plugin_sources += files(
   'gstidentsettings.c',
   'gstidentstored.c',
   'gstidentsummary.c',
+  'gstidentdynamics.c',
   'gstidenttestsrc.c',
   'gstidenttiming.c',
   'gstjmlsident.c',

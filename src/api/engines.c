@@ -26,6 +26,7 @@ static const char *obstacle(const sysident_layout *layout, const si_params *para
       {layout->feedback > 0, "feedback"},
       {layout->intercept, "intercept"},
       {layout->inputs.count > SYSIDENT_MAX_LONG_INPUTS, "more than 16 input-channels"},
+      {params->noise_model == SYSIDENT_NOISE_COLOURED, "noise-model=coloured"},
       {params->prune, "prune"},
       {params->initial_covariance > 0, "initial-covariance"},
       {params->eta > 0, "eta"},
@@ -40,12 +41,30 @@ static const char *obstacle(const sysident_layout *layout, const si_params *para
   return NULL;
 }
 
+/* Refuses a noise model that was asked for and cannot be had. */
+static sysident_status check_noise_model(const si_params *params, const sysident_layout *layout,
+                                         sysident_error *error) {
+  if (params->noise_model == SYSIDENT_NOISE_AUTO || params->noise_model == SYSIDENT_NOISE_NONE)
+    return SYSIDENT_OK;
+  if (si_params_need_recursion(params))
+    return si_fail(error, SYSIDENT_ERROR_SETTINGS,
+                   "A noise model does not go with eta, epsilon, beta, gamma-bar, prune, "
+                   "initial-covariance or switching. Leave those unset, or set noise-model=none.");
+  if (si_is_small_plant(layout) || (params->noise_model == SYSIDENT_NOISE_WHITE &&
+                                    layout->feedback == 0 && layout->states.count == 0))
+    return SYSIDENT_OK;
+  return si_fail(error, SYSIDENT_ERROR_SETTINGS,
+                 "A noise model needs inputs, no state-channels, and at most %d coefficients. "
+                 "Lower taps or feedback, or set noise-model=none.",
+                 SYSIDENT_MAX_PLANT_COEFFICIENTS);
+}
+
 sysident_status si_engine_accepts(const si_engine_class *class, const sysident_layout *layout,
                                   const si_params *params, sysident_error *error) {
   const char *name = class == &si_long_engine ? obstacle(layout, params, 1) : NULL;
   const unsigned regressors = sysident_layout_regressors(layout);
   if (!name)
-    return SYSIDENT_OK;
+    return check_noise_model(params, layout, error);
   if (regressors > SYSIDENT_MAX_REGRESSORS)
     return si_fail(error, SYSIDENT_ERROR_LIMIT,
                    "With %s the limit is %d regressors, and this model has %u. Lower taps, or do "
@@ -63,6 +82,12 @@ static bool prefers_long(const si_job *job) {
           job->params->robust && !obstacle(job->layout, job->params, AMPLE_MEMORY));
 }
 
+static bool is_plant(const si_job *job) {
+  if (job->layout->feedback == 0)
+    return job->params->noise_model == SYSIDENT_NOISE_COLOURED;
+  return si_is_small_plant(job->layout) || job->output == SYSIDENT_OUTPUT_SIMULATION;
+}
+
 sysident_status si_engine_choose(const si_job *job, sysident_engine asked,
                                  const si_engine_class **class, sysident_error *error) {
   const unsigned regressors = sysident_layout_regressors(job->layout);
@@ -73,7 +98,9 @@ sysident_status si_engine_choose(const si_job *job, sysident_engine asked,
                    SYSIDENT_MAX_REGRESSORS, regressors);
   if (asked == SYSIDENT_ENGINE_LONG || (asked == SYSIDENT_ENGINE_AUTO && prefers_long(job)))
     *class = &si_long_engine;
+  else if (job->switching.enabled)
+    *class = &si_switching_engine;
   else
-    *class = job->switching.enabled ? &si_switching_engine : &si_single_engine;
+    *class = is_plant(job) ? &si_plant_engine : &si_single_engine;
   return si_engine_accepts(*class, job->layout, job->params, error);
 }

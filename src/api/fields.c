@@ -10,11 +10,16 @@
 #define MODE SYSIDENT_AXIS_MODE
 #define TARGET SYSIDENT_AXIS_TARGET
 #define REGRESSOR SYSIDENT_AXIS_REGRESSOR
+#define INPUT SYSIDENT_AXIS_INPUT
+#define POLE SYSIDENT_AXIS_POLE
+#define LAG SYSIDENT_AXIS_LAG
+#define ONE SYSIDENT_AXIS_ONE
 #define REQUIRED SYSIDENT_FIELD_REQUIRED
 #define START SYSIDENT_FIELD_START
 #define RESUME SYSIDENT_FIELD_RESUME
 #define SWITCHING SYSIDENT_FIELD_SWITCHING
 #define SINGLE SYSIDENT_FIELD_SINGLE
+#define PLANT SYSIDENT_FIELD_PLANT
 
 #define LAYOUT(name, member, type, flags, description)                                             \
   { name, SYSIDENT_FIELD_##type, offsetof(sysident_layout, member), flags, {0}, description }
@@ -59,6 +64,18 @@ static const model_field model_fields[] = {
     MODEL("memory", memory, REAL, SINGLE, 0),
     MODEL("residual-white", residual_white, BOOLS, SINGLE, TARGET),
     MODEL("undetermined", undetermined, BOOLS, SINGLE, REGRESSOR),
+    MODEL("sample-period", sample_period, REAL, 0, 0),
+    MODEL("noise-coefficients", noise_coefficients, REALS, START | SINGLE, TARGET, LAG),
+    MODEL("gain", gain, REALS, PLANT, TARGET, INPUT),
+    MODEL("gain-errors", gain_errors, REALS, PLANT, TARGET, INPUT),
+    MODEL("gain-determined", gain_determined, BOOLS, PLANT, TARGET, INPUT),
+    MODEL("time-constants", time_constants, REALS, PLANT, TARGET, POLE),
+    MODEL("resonances", resonances, REALS, PLANT, TARGET, POLE),
+    MODEL("simulation-fit", simulation_fit, REALS, PLANT, TARGET),
+    MODEL("stable", stable, BOOLS, PLANT, ONE),
+    MODEL("integrating", integrating, BOOLS, PLANT, ONE),
+    MODEL("closed-loop", closed_loop, BOOLS, PLANT, ONE),
+    MODEL("at-rest", at_rest, BOOLS, PLANT, ONE),
     MODEL("covariance", covariance, REALS, RESUME, MODE, REGRESSOR, REGRESSOR),
     {.field = {"state", SYSIDENT_FIELD_BYTES, offsetof(sysident_model, state), RESUME, {0}, NULL}},
 };
@@ -97,11 +114,16 @@ double sysident_field_number(const sysident_field *field, const void *object) {
 
 sysident_shape sysident_field_shape(const sysident_field *field, const sysident_model *model,
                                     bool switching) {
-  const unsigned lengths[] = {
-      [MODE] = model->modes, [TARGET] = model->targets, [REGRESSOR] = model->regressors};
+  const sysident_layout *layout = field->flags & PLANT ? model->layout : NULL;
+  const unsigned lengths[] = {[MODE] = model->modes,
+                              [TARGET] = model->targets,
+                              [REGRESSOR] = model->regressors,
+                              [INPUT] = layout ? layout->inputs.count : 0,
+                              [POLE] = layout ? model->targets * layout->feedback : 0,
+                              [LAG] = SYSIDENT_NOISE_LAGS};
   sysident_shape shape = {.count = 1};
   for (unsigned i = 0; i < SYSIDENT_MAX_RANK && field->axes[i]; i++) {
-    if (field->axes[i] == MODE && !switching)
+    if (field->axes[i] == ONE || (field->axes[i] == MODE && !switching))
       continue;
     shape.lengths[shape.rank++] = lengths[field->axes[i]];
     shape.count *= lengths[field->axes[i]];
@@ -127,7 +149,9 @@ void si_model_keep(sysident_model *start, si_arena *arena) {
 
 void si_model_place(si_model_buffers *buffers, const sysident_model *largest, bool switching,
                     si_arena *arena) {
-  const unsigned absent = (switching ? SINGLE : SWITCHING) |
+  const sysident_layout *layout = largest->layout;
+  const bool plant = !switching && layout->feedback && si_is_small_plant(layout);
+  const unsigned absent = (switching ? SINGLE : SWITCHING) | (plant ? 0 : PLANT) |
                           (largest->regressors > SYSIDENT_MAX_COVARIANCE_REGRESSORS ? RESUME : 0);
   for (size_t i = 0; i < COUNT_OF(model_fields); i++) {
     const sysident_field *field = &model_fields[i].field;

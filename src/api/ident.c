@@ -45,12 +45,15 @@ static sysident_status configure(sysident *ident, const sysident_settings *setti
   ident->output = settings->output;
   ident->missing_as_nan = settings->missing_as_nan;
   ident->params = (si_params){.initial_covariance = settings->initial_covariance,
+                              .noise_model = settings->noise_model,
                               .robust = settings->robust,
                               .prune = settings->prune,
                               .switching = settings->switching.enabled};
   ident->job = (si_job){.layout = &ident->layout,
                         .shape = &ident->history.shape,
+                        .history = &ident->history,
                         .params = &ident->params,
+                        .output = settings->output,
                         .switching = settings->switching};
   sysident_status status =
       si_layout_resolve(&settings->layout, &ident->layout, ident->indices, error);
@@ -116,12 +119,14 @@ sysident_status sysident_tune(sysident *ident, const sysident_tuning *tuning,
   sysident_status status = si_params_tune(&params, tuning, ident->job.shape->terms, error);
   if (status == SYSIDENT_OK)
     status = si_engine_accepts(ident->class, &ident->layout, &params, error);
-  if (status == SYSIDENT_OK && !si_params_agree(&params, &ident->params)) {
+  if (status != SYSIDENT_OK)
+    return status;
+  if (!si_params_agree(&params, &ident->params)) {
     if (ident->join.count > 0)
       si_join_conclude(ident);
     si_settle(ident);
-    ident->params = params;
   }
+  ident->params = params;
   return status;
 }
 
@@ -151,10 +156,18 @@ static sysident_model *view_model(sysident *ident, const si_model_buffers *buffe
   return &ident->model;
 }
 
-static sysident_model *read_model(sysident *ident, bool with_covariance) {
+static si_model_buffers buffers_for(const sysident *ident, bool with_covariance) {
   si_model_buffers buffers = ident->buffers;
+  if (ident->class != &si_plant_engine)
+    buffers.noise_coefficients = NULL;
   if (!with_covariance)
     buffers.covariance = NULL;
+  buffers.sample_period = ident->params.period;
+  return buffers;
+}
+
+static sysident_model *read_model(sysident *ident, bool with_covariance) {
+  si_model_buffers buffers = buffers_for(ident, with_covariance);
   si_join_preview(ident);
   si_settle(ident);
   ident->class->read(ident->engine, &buffers);
@@ -168,8 +181,7 @@ const sysident_model *sysident_read_model(sysident *ident) {
 const sysident_model *sysident_peek_model(sysident *ident) {
   if (!ident->class->peek)
     return read_model(ident, false);
-  si_model_buffers buffers = ident->buffers;
-  buffers.covariance = NULL;
+  si_model_buffers buffers = buffers_for(ident, false);
   ident->class->peek(ident->engine, &buffers);
   return view_model(ident, &buffers);
 }

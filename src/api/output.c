@@ -19,6 +19,12 @@ static bool is_absurd(const sysident *ident, double prediction, double peak) {
   return !(prediction * prediction <= (literal ? LARGEST_SQUARE : 4 * peak));
 }
 
+/* A model with feedback runs on through missing values. Without it, a free run is the prediction.
+ */
+static bool runs_free(const sysident *ident) {
+  return ident->output == SYSIDENT_OUTPUT_SIMULATION && ident->layout.feedback;
+}
+
 /* What a frame holds for one target. */
 typedef struct {
   double y, error; /* y is measured from the origin */
@@ -33,14 +39,15 @@ static double take_sample(sysident *ident, size_t o, sample s) {
   si_target_levels *levels = &ident->levels[o];
   if (s.measured)
     levels->peak = si_greater(s.y * s.y, levels->peak);
-  const bool absurd = is_absurd(ident, s.y - s.error, levels->peak);
+  const bool absurd = !runs_free(ident) && is_absurd(ident, s.y - s.error, levels->peak);
+  s.predictable |= runs_free(ident);
   const double error = absurd ? s.y : s.error;
   if (s.predictable && s.measured) {
     levels->residual_energy += error * error;
     levels->energy += (s.y + origin) * (s.y + origin);
     levels->frames++;
   }
-  const bool predicts = ident->output == SYSIDENT_OUTPUT_PREDICTION;
+  const bool predicts = ident->output != SYSIDENT_OUTPUT_RESIDUAL;
   const bool defined = predicts || s.measured;
   if (ident->missing_as_nan && !(defined && s.predictable && !absurd))
     return NAN;
@@ -85,7 +92,7 @@ static bool take_block(sysident *ident, si_block block, size_t o, double *out) {
   if (ident->output == SYSIDENT_OUTPUT_RESIDUAL)
     for (size_t k = 0; k < block.count; k++)
       out[k * m + o] = errors[k];
-  else if (ident->output == SYSIDENT_OUTPUT_PREDICTION)
+  else if (ident->output != SYSIDENT_OUTPUT_MODE)
     for (size_t k = 0; k < block.count; k++)
       out[k * m + o] = y[k] + origin - errors[k];
   return true;

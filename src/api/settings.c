@@ -49,6 +49,16 @@ static sysident_status check_switching(const sysident_settings *settings, syside
   return SYSIDENT_OK;
 }
 
+static sysident_status check_simulation(const sysident_settings *settings,
+                                        const sysident_layout *layout, sysident_error *error) {
+  if (settings->output != SYSIDENT_OUTPUT_SIMULATION ||
+      (!settings->switching.enabled && layout->states.count == 0))
+    return SYSIDENT_OK;
+  return si_fail(error, SYSIDENT_ERROR_SETTINGS,
+                 "output=simulation cannot run a model with %s free. Use output=prediction.",
+                 settings->switching.enabled ? "modes" : "state-channels");
+}
+
 /* An array that only serves to resume is dropped if it is damaged, as the others can stand in. */
 static sysident_status check_array(const sysident_field *field, sysident_model *start,
                                    sysident_error *error) {
@@ -131,6 +141,8 @@ sysident_status si_settings_check(const sysident_settings *settings, const sysid
     return si_fail(error, SYSIDENT_ERROR_SETTINGS,
                    "Both initial-coefficients and a stored model are given. Set only one of them.");
   sysident_status status = check_switching(settings, error);
+  if (status == SYSIDENT_OK)
+    status = check_simulation(settings, layout, error);
   if (status != SYSIDENT_OK || !(has_coefficients || settings->initial_model))
     return status;
   if (has_coefficients)

@@ -23,6 +23,7 @@ static void expect_settings(const sysident *ident, si_archive *archive) {
   si_archive_expect(archive, ident->params.prune);
   si_archive_expect(archive, ident->params.initial_covariance);
   si_archive_expect(archive, ident->class->resumes_without_history);
+  si_archive_expect(archive, ident->class == &si_plant_engine);
   si_archive_expect(archive, switching->enabled);
   if (!switching->enabled)
     return;

@@ -4,6 +4,7 @@
 
 #include "engine/params.h"
 #include "kernels/kernels.h"
+#include "regressor/history.h"
 #include "util/archive.h"
 #include "util/arena.h"
 
@@ -11,9 +12,11 @@
 typedef struct {
   const sysident_layout *layout;
   const si_shape *shape;
+  const si_history *history; /* behind the shape */
   const si_params *params;
   const si_kernels *kernels;
   sysident_isa isa; /* that they are for */
+  sysident_output output;
   sysident_switching switching;
   sysident_model start; /* with 0 modes if there is none */
 } si_job;
@@ -27,6 +30,13 @@ static inline unsigned si_most_modes(const sysident_switching *switching,
   return start->modes > asked ? start->modes : asked;
 }
 
+/* Whether a layout can have a noise model. */
+static inline bool si_is_small_plant(const sysident_layout *layout) {
+  return layout->inputs.count && layout->taps && layout->states.count == 0 &&
+         (uint64_t)layout->outputs.count * sysident_layout_regressors(layout) <=
+             SYSIDENT_MAX_PLANT_COEFFICIENTS;
+}
+
 /* The writable side of a sysident_model, with room for the most modes that the job can have. */
 typedef struct {
   unsigned modes;
@@ -35,6 +45,10 @@ typedef struct {
   double *covariance; /* filled only if it is not NULL */
   double memory;
   bool *residual_white, *undetermined;
+  double sample_period;       /* filled in before the engine's turn */
+  double *noise_coefficients; /* an engine sets it to NULL if it has none */
+  double *gain, *gain_errors, *time_constants, *resonances, *simulation_fit;
+  bool *gain_determined, *stable, *integrating, *closed_loop, *at_rest;
 } si_model_buffers;
 
 typedef struct {
@@ -61,4 +75,4 @@ typedef struct {
   bool resumes_without_history; /* after a load, the stream is always another recording */
 } si_engine_class;
 
-extern const si_engine_class si_single_engine, si_switching_engine, si_long_engine;
+extern const si_engine_class si_single_engine, si_plant_engine, si_switching_engine, si_long_engine;

@@ -25,7 +25,8 @@ static sysident_status check_tuning(const sysident_tuning *tuning, bool prune,
   } amounts[] = {{"eta", tuning->eta},
                  {"epsilon", tuning->epsilon},
                  {"beta", tuning->beta},
-                 {"penalty", tuning->penalty}};
+                 {"penalty", tuning->penalty},
+                 {"period", tuning->period}};
   if (!(tuning->lambda >= 0 && tuning->lambda <= 1))
     return si_fail(error, SYSIDENT_ERROR_SETTINGS,
                    "lambda is %g. Give a forgetting factor above 0 and up to 1, or 0 for the "
@@ -77,6 +78,7 @@ sysident_status si_params_tune(si_params *params, const sysident_tuning *tuning,
   params->penalty = tuning->penalty;
   params->gamma_bar = tuning->gamma_bar;
   params->adapt = tuning->adapt;
+  params->period = tuning->period > 0 ? tuning->period : 1.0 / si_max(tuning->rate, 1);
   /* The papers give their own weights and a P(0). A prior alone turns no safeguard off. */
   const bool own_weight = si_params_weigh_by_noise(params);
   params->policy =

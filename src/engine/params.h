@@ -27,6 +27,8 @@ typedef struct {
   double gamma_bar;
   double initial_covariance; /* 0: no prior */
   double default_memory;     /* frames: max(1000, 32 n, rate) */
+  double period;             /* seconds between frames */
+  sysident_noise_model noise_model;
   bool robust;
   bool prune;
   bool adapt;
@@ -46,4 +48,16 @@ bool si_params_agree(const si_params *a, const si_params *b);
 /* Whether frames get the default weight, which eta replaces. */
 static inline bool si_params_weigh_by_noise(const si_params *params) {
   return params->robust && params->eta == 0;
+}
+
+/* Whether a setting is in force that only the equation-error recursion knows. */
+static inline bool si_params_need_recursion(const si_params *params) {
+  return params->eta > 0 || params->epsilon > 0 || params->beta > 0 || params->gamma_bar != 0 ||
+         params->prune || params->initial_covariance > 0 || params->switching;
+}
+
+/* Whether a noise model is to be fitted, where the layout allows one. */
+static inline bool si_params_model_noise(const si_params *params) {
+  return !si_params_need_recursion(params) && params->noise_model != SYSIDENT_NOISE_NONE &&
+         (params->robust || params->noise_model != SYSIDENT_NOISE_AUTO);
 }

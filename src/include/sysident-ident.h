@@ -28,6 +28,9 @@
 #define SYSIDENT_MAX_MODES 32
 /* A model with more regressors is read without its covariance. */
 #define SYSIDENT_MAX_COVARIANCE_REGRESSORS 256
+/* Targets times regressors. A larger model has no noise model, gains or time constants. */
+#define SYSIDENT_MAX_PLANT_COEFFICIENTS 128
+#define SYSIDENT_NOISE_LAGS 8
 
 /* gamma_bar: sqrt(5) times the estimated noise deviation. */
 #define SYSIDENT_GAMMA_AUTO (-1.0)
@@ -65,7 +68,8 @@ typedef struct {
   double gamma_bar; /* above 0: update only when |e| exceeds it; or SYSIDENT_GAMMA_AUTO */
   unsigned rate;    /* frames a second, for the default memory; 0 if unknown */
   bool adapt;       /* false freezes the model */
-  uint64_t reserved[8];
+  double period;    /* seconds between frames, for the time constants; 0: 1 / rate, or else 1 */
+  uint64_t reserved[7];
 } sysident_tuning;
 
 typedef enum {
@@ -86,6 +90,7 @@ typedef enum {
   SYSIDENT_OUTPUT_RESIDUAL,   /* a priori y - H x; one value per target */
   SYSIDENT_OUTPUT_PREDICTION, /* a priori H x; one value per target */
   SYSIDENT_OUTPUT_MODE,       /* switching only: one value, the mode's index or -1 */
+  SYSIDENT_OUTPUT_SIMULATION, /* the model's free run from the inputs; one value per target */
 } sysident_output;
 
 typedef enum {
@@ -93,6 +98,15 @@ typedef enum {
   SYSIDENT_ENGINE_EXACT, /* the O(n^2) recursion */
   SYSIDENT_ENGINE_LONG,  /* conjugate gradients, for taps alone */
 } sysident_engine;
+
+/* Where the noise of a model with inputs is taken to enter. */
+typedef enum {
+  SYSIDENT_NOISE_AUTO,  /* found from the data, if there is feedback and the weights are the default
+                         */
+  SYSIDENT_NOISE_NONE,  /* in the equation (ARX) */
+  SYSIDENT_NOISE_WHITE, /* on the output (output error) */
+  SYSIDENT_NOISE_COLOURED, /* on the output, as an autoregression (Box-Jenkins) */
+} sysident_noise_model;
 
 typedef struct {
   const void *data;
@@ -124,7 +138,23 @@ typedef struct {
   const bool *residual_white; /* [target]: the residual passes a test of whiteness */
   const bool
       *undetermined; /* [regressor]: the data do not pin it down; NULL if there is no such term */
-  uint64_t reserved[29];
+  double sample_period; /* seconds */
+  /* [target][SYSIDENT_NOISE_LAGS]: predicts y less its free run from its own past. NULL without a
+   * noise model. It is read in a start. */
+  const double *noise_coefficients;
+  /* The rest are NULL without inputs and feedback, or with states. */
+  const double *gain, *gain_errors; /* [target][input], in the steady state */
+  const bool *gain_determined;      /* [target][input] */
+  /* [target][targets x feedback], in seconds, slowest first. */
+  const double *time_constants; /* negative for an unstable pole */
+  const double *resonances;     /* the period of each pole's oscillation, or 0 */
+  const double *simulation_fit; /* [target], in percent */
+  /* One value each. */
+  const bool *stable;
+  const bool *integrating; /* the slowest pole cannot be told from 1 */
+  const bool *closed_loop; /* the outputs were found to act on the inputs */
+  const bool *at_rest;     /* the plant was found to have been so before the first frame */
+  uint64_t reserved[17];
 } sysident_model;
 
 typedef struct {
@@ -141,6 +171,7 @@ typedef struct {
   sysident_isa isa;
   bool missing_as_nan; /* see sysident_process() */
   sysident_engine engine;
+  sysident_noise_model noise_model;
   uint64_t reserved[15];
 } sysident_settings;
 

@@ -62,6 +62,12 @@ SYSIDENT_API sysident_status sysident_free_run(const sysident_layout *layout,
                                                const double *coefficients, const sysident_log *log,
                                                double *out, sysident_error *error);
 
+/* Turns a free run[row][target] into predictions one row ahead, under a model's noise_coefficients.
+ * A missing output counts as its prediction. */
+SYSIDENT_API void sysident_predict_noise(const sysident_layout *layout,
+                                         const double *noise_coefficients, const sysident_log *log,
+                                         double *run);
+
 /* The rows before a frame that the model reaches back to. */
 SYSIDENT_API size_t sysident_layout_history(const sysident_layout *layout);
 
@@ -84,33 +90,41 @@ SYSIDENT_API sysident_score sysident_compare(const double *measured, size_t meas
                                              const double *modelled, size_t modelled_stride,
                                              size_t rows);
 
-/* Writes the steady-state gains[target][input]. */
-SYSIDENT_API sysident_status sysident_gains(const sysident_layout *layout,
-                                            const double *coefficients, double *gains,
-                                            sysident_error *error);
+/* The errors are standard errors. They are 0 unless the model has one target and a covariance. */
+typedef struct {
+  double decibels, degrees; /* the phase is unwrapped */
+  double decibels_error, degrees_error;
+} sysident_response;
 
-/* For each of the targets x feedback poles p, slowest first: -1 / ln |p|, in rows. It is negative
- * for an unstable pole. */
-SYSIDENT_API sysident_status sysident_time_constants(const sysident_layout *layout,
-                                                     const double *coefficients, double *rows,
-                                                     sysident_error *error);
+/* From an input to a target of a model with its layout, at rising frequencies in cycles a row. */
+SYSIDENT_API sysident_status sysident_frequency_response(const sysident_model *model,
+                                                         unsigned target, unsigned input,
+                                                         const double *frequencies, size_t count,
+                                                         sysident_response *responses,
+                                                         sysident_error *error);
 
 #define SYSIDENT_FIND (-1)
 
-/* A model with `order` past outputs, and as many taps of each input, or one if that is 0. */
+/* A model with `order` past outputs, and `taps` of each input. */
 typedef struct {
   int order;      /* or SYSIDENT_FIND */
   int dead_time;  /* the lag of every input's first tap, or SYSIDENT_FIND */
   bool intercept; /* as the settings of these names */
   bool robust;
+  sysident_noise_model noise_model;
+  unsigned taps;        /* filled in; as many as the order, and at least 1, if that is given */
   unsigned *dead_times; /* [input]: filled in */
-  bool interpolate;     /* filled in: the log's short holes are better filled than skipped */
+  bool interpolate;     /* filled in: the inputs' short holes are better filled than skipped */
+  /* Filled in: initial_coefficients that lead a noise model to the search's own minimum. */
+  bool has_start;
+  double start[SYSIDENT_MAX_PLANT_COEFFICIENTS];
   uint64_t reserved[4];
 } sysident_structure;
 
-/* Fills in the simplest structure whose free run is about as good as any. The log is tidy, and its
- * first `inputs` channels are the inputs. */
-SYSIDENT_API sysident_status sysident_find_structure(const sysident_log *log, unsigned inputs,
+/* Fills in the simplest structure that the data support. The log is tidy, and its first `inputs`
+ * channels are the inputs. The order stays within 10, and within SYSIDENT_MAX_PLANT_COEFFICIENTS; a
+ * log with too many channels for any search gets a static model. */
+SYSIDENT_API sysident_status sysident_find_structure(const sysident_log *table, unsigned inputs,
                                                      sysident_structure *structure,
                                                      sysident_error *error);
 

@@ -1,12 +1,13 @@
 core_headers += files('../include/sysident-log.h')
 core_sources += files(
   'chronology.c',
-  'dynamics.c',
+  'frequency.c',
   'holes.c',
   'merge.c',
   'simulate.c',
   'smoother.c',
-  'solve.c',
+  'memory.c',
   'structure.c',
   'tidy.c',
+  'window.c',
 )

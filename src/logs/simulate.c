@@ -3,9 +3,10 @@
  *
  * A free run is linear in its first outputs s, so it is run once from a guess, s is corrected by
  * least squares on the responses to each of its elements, and it is run again. */
-#include "logs/solve.h"
+#include "logs/memory.h"
 #include "sysident-log.h"
 #include "util/arena.h"
+#include "util/solve.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -224,6 +225,23 @@ sysident_status sysident_free_run(const sysident_layout *layout, const double *c
   }
   free(memory);
   return status;
+}
+
+void sysident_predict_noise(const sysident_layout *layout, const double *noise_coefficients,
+                            const sysident_log *log, double *run) {
+  const size_t targets = layout->outputs.count;
+  for (size_t i = 0; i < targets; i++) {
+    double past[SYSIDENT_NOISE_LAGS] = {0};
+    for (size_t row = 0; row < log->rows; row++) {
+      double *value = run + row * targets + i, expected = 0;
+      for (size_t lag = 0; lag < SYSIDENT_NOISE_LAGS; lag++)
+        expected += noise_coefficients[i * SYSIDENT_NOISE_LAGS + lag] * past[lag];
+      const double noise = log->values[row * log->channels + layout->outputs.index[i]] - *value;
+      memmove(past + 1, past, sizeof past - sizeof *past);
+      past[0] = isfinite(noise) ? noise : expected;
+      *value += expected;
+    }
+  }
 }
 
 sysident_score sysident_compare(const double *measured, size_t measured_stride,

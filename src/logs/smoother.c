@@ -7,7 +7,7 @@
  * b is the Gaussian likelihood of a mode's residual, plus a floor that all modes share. So a row
  * that no mode explains says nothing, like one with a missing value, and stays with its neighbours.
  */
-#include "logs/solve.h"
+#include "logs/memory.h"
 #include "sysident-log.h"
 #include "util/fail.h"
 

@@ -1,198 +1,115 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Chooses a model's order and dead times among the identifier's own fits, by
+/* Chooses a model's order, taps and dead times by BIC, each candidate under the noise model that
+ * suits it best (plant/choice.h).
  *
- *   cost = ln(mean |error|) + penalty (coefficients + sum of ln(1 + dead time))
- *
- * The penalty is BIC's, ln N / 2N, but no less than a fixed share, since the errors of a free run
- * are far from independent. The error is that of a free run. Where no free run explains anything,
- * as for an unstable plant or with no inputs, it is that of one step ahead. For each order, each
- * dead time descends from the best so far; the first guess is where the input best explains the
- * output's changes. */
-#include "logs/solve.h"
-#include "sysident-log.h"
-#include "util/arena.h"
+ * The dead times are first located at low orders, from a coarse grid and from where each input best
+ * explains the output's changes. Then the order rises, with each dead time descending from the best
+ * so far, until two orders in a row have gained nothing. In closed loop the best fit at lag 0 is
+ * the controller's inverse, so the search is then made again without that lag. */
+#include "logs/window.h"
+#include "plant/choice.h"
+#include "plant/loop.h"
+#include "plant/screen.h"
 #include "util/fail.h"
 
-#include <limits.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const unsigned ORDERS[] = {0, 1, 2, 3, 4, 6, 8};
-
 enum {
-  MOST_ROWS = 8192,      /* a longer log is searched in its liveliest stretch */
-  MOST_DEAD_TIME = 1000, /* rows */
-  ROWS_PER_DEAD_ROW = 8,
-  NEAR_LAGS = 3,
+  HIGHEST_ORDER = 10,
+  COARSE_ORDER = 2,
+  PATIENCE = 2,
   ROWS_PER_COEFFICIENT = 4,
+  GRID_RATIO = 3,
+  NEAR_LAGS = 8, /* and half as many again as were found, for the finer search */
 };
 
-#define LEAST_PENALTY 0.015
-#define EXACT 1e-4 /* an error below this share of the output's spread is as good as none */
-/* A free run whose mean error is above this share of the spread explains next to nothing. */
-#define USELESS 0.7
-/* With the one-step error below this share of the free run's, the sensor's noise is too small to
- * bias a fit, and what spoils the free run is the inputs that had to be guessed. */
-#define QUIET_SENSOR 0.25
+/* In chi-squared. Candidates differ by several. */
+#define TOLERANCE 0.1
+/* A free run that leaves this share of the variance is poor. */
+#define POOR_RUN 0.1
+/* A misfit does not average out, so however long the log, it counts as so many frames. A
+ * coefficient must then take 2% off the error. */
+#define MISFIT_FRAMES 120.0
+/* A second search wins if the errors' variance is lower by this factor. */
+#define SPOILT 4.0
 
 typedef struct {
-  unsigned order;
-  bool interpolate;
-  double cost, error;
+  unsigned order, taps;
   unsigned *lags; /* [channel] */
+  double bic;
+  si_plant plant;
 } candidate;
 
 typedef struct {
-  sysident_log log, filled, inputs_filled; /* the stretch that is searched */
-  sysident_log delayed;
   const sysident_structure *wanted;
-  unsigned inputs, outputs, longest_lag;
-  bool free_run;
-  unsigned *channels; /* 0, 1, 2, ... */
-  double *out;        /* [row][output] */
-  candidate trial, present, best, best_run;
-  sysident_status status;
-  sysident_error *error;
+  si_log_window window;
+  si_form form;
+  si_chooser chooser;
+  sysident_noise_model noise_model;
+  unsigned inputs, outputs, highest, least_lag, longest_lag;
+  double most_frames; /* that count as evidence */
+  unsigned *guesses;
+  candidate trial, present, best, predictive;
+  si_form largest;
 } search;
+
+static si_form form_of(const search *s, unsigned order, unsigned taps) {
+  return si_form_of(s->inputs, s->outputs, s->inputs ? taps : 0, order, s->wanted->intercept);
+}
 
 static void place(void *object, si_arena *arena) {
   search *s = object;
-  const size_t rows = s->log.rows, channels = s->log.channels;
-  sysident_log *copies[] = {&s->filled, &s->inputs_filled, &s->delayed};
-  for (size_t i = 0; i < sizeof copies / sizeof *copies; i++) {
-    *copies[i] = s->log;
-    copies[i]->values = si_arena_take(arena, rows * channels, sizeof(double));
+  sysident_isa isa = SYSIDENT_ISA_AUTO;
+  si_isa_resolve(&isa, NULL);
+  s->form = s->largest;
+  si_log_window_place(&s->window, arena);
+  si_chooser_place(&s->chooser, &s->form, (unsigned)s->window.log.rows, isa, arena);
+  s->guesses = si_arena_take(arena, s->inputs, sizeof(unsigned));
+  candidate *all[] = {&s->trial, &s->present, &s->best, &s->predictive};
+  for (size_t i = 0; i < sizeof all / sizeof(candidate *); i++) {
+    all[i]->lags = si_arena_take(arena, s->form.channels, sizeof(unsigned));
+    si_plant_place(&all[i]->plant, &s->form, arena);
   }
-  s->out = si_arena_take(arena, rows * s->outputs, sizeof *s->out);
-  s->channels = si_arena_take(arena, channels, sizeof(unsigned));
-  s->trial.lags = si_arena_take(arena, channels, sizeof(unsigned));
-  s->present.lags = si_arena_take(arena, channels, sizeof(unsigned));
-  s->best_run.lags = si_arena_take(arena, channels, sizeof(unsigned));
-  s->best.lags = si_arena_take(arena, channels, sizeof(unsigned));
-}
-
-static sysident_score describe(const sysident_log *log, unsigned channel) {
-  return sysident_compare(log->values + channel, log->channels, &(double){0}, 0, log->rows);
-}
-
-/* The stretch in which the last channel, an output, moves most. */
-static sysident_log liveliest(const sysident_log *log) {
-  sysident_log best = *log;
-  double most = -1;
-  for (size_t first = 0; first + MOST_ROWS <= log->rows; first += MOST_ROWS) {
-    const sysident_log part = {log->values + first * log->channels, log->times + first, MOST_ROWS,
-                               log->channels};
-    const sysident_score score = describe(&part, log->channels - 1);
-    const double energy = score.rows ? (double)score.rows * score.spread : 0;
-    if (energy > most) {
-      most = energy;
-      best = part;
-    }
-  }
-  return best;
-}
-
-static unsigned guess_lag(const search *s, unsigned input) {
-  const size_t width = s->log.channels;
-  const double *u = s->filled.values + input;
-  double mean = 0, known = 0, peak = 0;
-  for (size_t row = 0; row < s->log.rows; row++) {
-    mean += isfinite(u[row * width]) ? u[row * width] : 0;
-    known += isfinite(u[row * width]);
-  }
-  mean /= known;
-  unsigned best = 0;
-  for (unsigned output = s->inputs; output < width; output++) {
-    const double *y = s->filled.values + output, spread = describe(&s->log, output).spread;
-    for (unsigned lag = 0; lag <= s->longest_lag; lag++) {
-      double sum = 0;
-      for (size_t row = lag + 1; row < s->log.rows; row++) {
-        const double term =
-            (y[row * width] - y[(row - 1) * width]) * (u[(row - lag) * width] - mean);
-        sum += isfinite(term) ? term : 0;
-      }
-      if (fabs(sum) / spread > peak) {
-        peak = fabs(sum) / spread;
-        best = lag;
-      }
-    }
-  }
-  return best;
-}
-
-static sysident_settings settings_for(const search *s, unsigned order) {
-  sysident_settings settings = sysident_default_settings();
-  settings.layout = (sysident_layout){.channels = s->log.channels,
-                                      .inputs = {s->channels, s->inputs},
-                                      .outputs = {s->channels + s->inputs, s->outputs},
-                                      .taps = s->inputs ? (order ? order : 1) : 0,
-                                      .feedback = order,
-                                      .intercept = s->wanted->intercept};
-  settings.tuning.lambda = 1;
-  settings.robust = s->wanted->robust;
-  return settings;
-}
-
-/* The geometric mean over the outputs, as a share of their spread. Every candidate is scored on the
- * rows that the longest dead time would leave. */
-static double run_error(search *s, const sysident_layout *layout, const double *coefficients) {
-  const size_t width = s->log.channels, first = s->longest_lag;
-  sysident_log_delay(s->free_run ? &s->inputs_filled : &s->log, s->trial.lags, 0, s->log.rows,
-                     s->delayed.values);
-  if (s->free_run)
-    s->status = sysident_free_run(layout, coefficients, &s->delayed, s->out, s->error);
-  else
-    sysident_predict(layout, coefficients, &s->delayed, s->out);
-  double logs = 0;
-  for (size_t i = 0; i < s->outputs; i++) {
-    const sysident_score score =
-        sysident_compare(s->log.values + first * width + s->inputs + i, width,
-                         s->out + first * s->outputs + i, s->outputs, s->log.rows - first);
-    logs += score.spread > 0 ? log(fmax(score.error_mean_size / score.spread, EXACT)) : 0;
-  }
-  return exp(logs / s->outputs);
-}
-
-static void evaluate(search *s) {
-  candidate *trial = &s->trial;
-  trial->cost = INFINITY;
-  const sysident_settings settings = settings_for(s, trial->order);
-  const unsigned regressors = sysident_layout_regressors(&settings.layout);
-  sysident *ident = NULL;
-  if (s->status || regressors == 0 || ((size_t)regressors * ROWS_PER_COEFFICIENT > s->log.rows) ||
-      (s->status = sysident_create(&settings, &ident, s->error)))
-    return;
-  sysident_log_delay(trial->interpolate ? &s->filled : &s->log, trial->lags, 0, s->log.rows,
-                     s->delayed.values);
-  sysident_process(ident, s->delayed.values, s->log.rows, s->out);
-  const double rows = (double)sysident_read_counts(ident).updates;
-  if (rows >= regressors * ROWS_PER_COEFFICIENT) {
-    trial->error = run_error(s, &settings.layout, sysident_read_model(ident)->coefficients);
-    double size = regressors + trial->interpolate;
-    for (unsigned input = 0; input < s->inputs; input++)
-      size += log1p(trial->lags[input]);
-    /* The spare rows, since an error that was fitted to few of them flatters. */
-    const double bic = log(rows) / (2 * (rows - ROWS_PER_COEFFICIENT * regressors + 1));
-    trial->cost = log(trial->error) + size * (s->free_run ? fmax(bic, LEAST_PENALTY) : bic);
-  }
-  sysident_destroy(ident);
 }
 
 static void copy(const search *s, const candidate *from, candidate *to) {
-  unsigned *lags = memcpy(to->lags, from->lags, s->log.channels * sizeof *lags);
-  *to = *from;
-  to->lags = lags;
+  to->order = from->order;
+  to->taps = from->taps;
+  to->bic = from->bic;
+  memcpy(to->lags, from->lags, s->inputs * sizeof(unsigned));
+  si_plant_copy(&s->largest, &to->plant, &from->plant);
+}
+
+static void load(search *s, const candidate *c) {
+  s->form = form_of(s, c->order, c->taps);
+  s->chooser.fitter.record = si_log_window_record(&s->window, c->lags);
+}
+
+/* Fits the trial: from its plant if `warm`, and else from nothing. A dead time costs the length of
+ * its description, as a long one is the best of many. */
+static void evaluate(search *s, bool warm) {
+  candidate *trial = &s->trial;
+  load(s, trial);
+  const unsigned rows = s->chooser.fitter.record.rows;
+  trial->bic = INFINITY;
+  if (s->form.terms == 0 || s->form.terms * ROWS_PER_COEFFICIENT > rows)
+    return;
+  trial->plant.at_rest = s->window.at_rest;
+  trial->bic = si_score_form(&s->chooser, s->noise_model, fmin(s->window.frames, s->most_frames),
+                             warm, &trial->plant);
+  for (unsigned input = 0; input < s->inputs; input++)
+    trial->bic += 2 * log1p(trial->lags[input]);
 }
 
 /* Keeps the present candidate with one dead time changed, if that is better. */
-static bool try_lag(search *s, unsigned input, int64_t lag) {
-  if (lag < 0 || lag > s->longest_lag || lag == s->present.lags[input])
+static bool try_lag(search *s, unsigned input, int64_t lag, bool warm) {
+  if (lag < s->least_lag || lag > s->longest_lag || lag == s->present.lags[input])
     return false;
   copy(s, &s->present, &s->trial);
   s->trial.lags[input] = (unsigned)lag;
-  evaluate(s);
-  if (!(s->trial.cost < s->present.cost))
+  evaluate(s, warm && isfinite(s->present.bic));
+  if (!(s->trial.bic < s->present.bic))
     return false;
   copy(s, &s->trial, &s->present);
   return true;
@@ -200,111 +117,206 @@ static bool try_lag(search *s, unsigned input, int64_t lag) {
 
 static void descend(search *s, unsigned input) {
   for (int64_t direction = -1; direction <= 1; direction += 2) {
-    int64_t step = 1;
-    while (step > 0)
-      step = try_lag(s, input, s->present.lags[input] + direction * step) ? 2 * step : step / 2;
+    const unsigned before = s->present.lags[input];
+    for (int64_t step = 1; step > 0;)
+      step =
+          try_lag(s, input, s->present.lags[input] + direction * step, true) ? 2 * step : step / 2;
+    if (s->present.lags[input] != before)
+      return;
   }
 }
 
-static void try_order(search *s, unsigned order, bool interpolate, const unsigned *guesses) {
+static void try_grid(search *s, unsigned input) {
+  try_lag(s, input, s->guesses[input], false);
+  for (unsigned lag = 1; lag <= s->longest_lag; lag *= GRID_RATIO)
+    try_lag(s, input, lag, false);
+}
+
+static bool finds_lags(const search *s) {
+  return s->wanted->dead_time == SYSIDENT_FIND;
+}
+
+/* Returns whether this form is the best so far. */
+static bool try_form(search *s, unsigned order, unsigned taps, bool coarse) {
   copy(s, &s->best, &s->trial);
   s->trial.order = order;
-  s->trial.interpolate = interpolate;
-  evaluate(s);
+  s->trial.taps = taps;
+  evaluate(s, false);
   copy(s, &s->trial, &s->present);
-  for (unsigned input = 0; input < s->inputs && s->wanted->dead_time == SYSIDENT_FIND; input++) {
-    try_lag(s, input, guesses[input]);
-    try_lag(s, input, 1);
-    descend(s, input);
-    /* Holes make the cost rough. */
-    const int64_t found = s->present.lags[input];
-    for (int64_t lag = found - NEAR_LAGS; lag <= found + NEAR_LAGS; lag++)
-      if (llabs(lag - found) > 1)
-        try_lag(s, input, lag);
-  }
-  if (s->present.cost < s->best.cost)
-    copy(s, &s->present, &s->best);
-}
-
-/* A first tap that is next to nothing belongs to the dead time. */
-static void drop_leading_taps(search *s) {
-  const double tolerated = s->best.error * (1 + LEAST_PENALTY / 2);
-  for (unsigned input = 0; input < s->inputs && s->wanted->dead_time == SYSIDENT_FIND; input++) {
-    for (unsigned tap = 1; tap < s->best.order && s->best.lags[input] < s->longest_lag; tap++) {
-      copy(s, &s->best, &s->trial);
-      s->trial.lags[input]++;
-      evaluate(s);
-      if (!(s->trial.cost < INFINITY && s->trial.error <= tolerated))
-        break;
-      copy(s, &s->trial, &s->best);
+  for (unsigned sweep = 0; sweep < (coarse && s->inputs > 1 ? 2 : 1) && finds_lags(s); sweep++) {
+    for (unsigned input = 0; input < s->inputs; input++) {
+      if (coarse && sweep == 0)
+        try_grid(s, input);
+      else if (!coarse && taps == order && order > COARSE_ORDER)
+        try_lag(s, input, s->least_lag, false);
+      descend(s, input);
     }
   }
+  if (!(s->present.bic < s->best.bic))
+    return false;
+  copy(s, &s->present, &s->best);
+  return true;
 }
 
-static void try_orders(search *s, bool has_holes, const unsigned *guesses) {
-  const int given = s->wanted->order;
-  s->best = (candidate){
-      .order = given > 0 ? given : 0, .cost = INFINITY, .error = INFINITY, .lags = s->best.lags};
+static unsigned lowest_order(const search *s) {
+  return s->wanted->order == SYSIDENT_FIND ? 0 : (unsigned)s->wanted->order;
+}
+
+static void locate_lags(search *s) {
+  s->longest_lag = si_max(si_log_window_longest_lag(&s->window), s->least_lag);
+  s->best.bic = INFINITY;
   for (unsigned input = 0; input < s->inputs; input++)
-    s->best.lags[input] = guesses[input];
-  const size_t count = given == SYSIDENT_FIND ? sizeof ORDERS / sizeof *ORDERS : 1;
-  for (size_t i = 0; i < count; i++)
-    for (unsigned interpolate = 0; interpolate <= has_holes; interpolate++)
-      try_order(s, given == SYSIDENT_FIND ? ORDERS[i] : (unsigned)given, interpolate, guesses);
-  /* Spare taps may have stood in for a dead time that was too short. */
-  for (unsigned tried = UINT_MAX;
-       given == SYSIDENT_FIND && s->best.order > 0 && s->best.order < tried;) {
-    tried = s->best.order;
-    try_order(s, tried - 1, s->best.interpolate, guesses);
+    s->best.lags[input] = s->guesses[input] =
+        finds_lags(s)
+            ? si_max(si_log_window_guess_lag(&s->window, input, s->longest_lag), s->least_lag)
+            : (unsigned)s->wanted->dead_time;
+  si_log_window_skip(&s->window, 0);
+  load(s, &s->best);
+  si_screen_spikes(&s->chooser.fitter);
+  si_log_window_skip(&s->window, finds_lags(s) ? s->longest_lag : 0);
+  const unsigned highest = si_min(COARSE_ORDER, s->highest);
+  for (unsigned order = si_min(1, highest); order <= highest; order++)
+    try_form(s, order, si_max(order, 1), true);
+}
+
+/* Marks the outliers by the best model so far, and finds whether the plant is of its kind. */
+static si_choice judge_best(search *s) {
+  load(s, &s->best);
+  if (isinf(s->best.bic) || s->noise_model == SYSIDENT_NOISE_NONE)
+    return (si_choice){0};
+  return si_choose(&s->chooser, s->wanted->noise_model, NULL);
+}
+
+/* Spare terms may have stood in for a dead time that was wrong. */
+static bool simplify(search *s) {
+  const unsigned order = s->best.order, taps = s->best.taps;
+  return isfinite(s->best.bic) && ((order > 0 && try_form(s, order - 1, taps, false)) ||
+                                   (s->inputs && taps > 1 && try_form(s, order, taps - 1, false)));
+}
+
+static void raise_order(search *s) {
+  s->best.bic = INFINITY;
+  for (unsigned order = lowest_order(s), idle = 0; order <= s->highest && idle < PATIENCE;
+       order++) {
+    const bool given = s->wanted->order != SYSIDENT_FIND;
+    bool gained = try_form(s, order, si_max(order, 1), false);
+    if (s->inputs && order > 1 && !given)
+      gained |= try_form(s, order, 1, false);
+    if (s->inputs && order > 0 && !given)
+      gained |= try_form(s, order, order + 1, false);
+    idle = gained || order <= COARSE_ORDER ? 0 : idle + 1;
   }
-  drop_leading_taps(s);
+  while (s->wanted->order == SYSIDENT_FIND && simplify(s)) {
+  }
 }
 
-static void choose(search *s, bool has_holes, bool guessed_inputs, const unsigned *guesses) {
-  try_orders(s, has_holes, guesses);
-  if (!s->free_run || (s->best.error <= USELESS && !guessed_inputs))
+static void search_under(search *s, sysident_noise_model noise_model, double most_frames) {
+  s->noise_model = noise_model;
+  s->most_frames = most_frames;
+  locate_lags(s);
+  unsigned longest = 0;
+  for (unsigned input = 0; input < s->inputs; input++)
+    longest = si_max(longest, s->best.lags[input]);
+  s->longest_lag = si_min(s->longest_lag, longest + longest / 2 + NEAR_LAGS);
+  si_log_window_skip(&s->window, finds_lags(s) ? s->longest_lag : 0);
+  judge_best(s);
+  raise_order(s);
+}
+
+/* The mean logarithm of the share of each output that the plant's criterion leaves. */
+static double unexplained(const search *s, const si_plant *plant) {
+  double sum = 0;
+  for (unsigned o = 0; o < s->outputs; o++)
+    sum += log(plant->scales[o].unit / plant->scales[o].signal);
+  return sum / s->outputs;
+}
+
+/* A noise model can predict a smooth log whatever the plant. So in open loop, if the free run is
+ * poor, the search is made again on that alone. */
+static void search_from(search *s, unsigned least_lag) {
+  const sysident_noise_model wanted = s->wanted->noise_model;
+  const bool plain = s->inputs == 0 || (!s->wanted->robust && wanted == SYSIDENT_NOISE_AUTO);
+  s->least_lag = least_lag;
+  search_under(s, plain ? SYSIDENT_NOISE_NONE : wanted, INFINITY);
+  const si_choice choice = judge_best(s);
+  if (s->noise_model != SYSIDENT_NOISE_AUTO || !choice.plant || choice.closed_loop)
     return;
-  copy(s, &s->best, &s->best_run);
-  s->free_run = false;
-  try_orders(s, false, guesses);
-  const double run_error = s->best_run.error;
-  if (isinf(s->best.cost) || (run_error <= USELESS && s->best.error > QUIET_SENSOR * run_error))
-    copy(s, &s->best_run, &s->best);
+  const double left = unexplained(s, &s->chooser.output_error);
+  if (!choice.misfit && (left < log(POOR_RUN) || s->chooser.output_error.lags == 0))
+    return;
+  copy(s, &s->best, &s->predictive);
+  search_under(s, SYSIDENT_NOISE_WHITE, MISFIT_FRAMES);
+  if (isinf(s->best.bic) || !(choice.misfit || unexplained(s, &s->best.plant) < left - log(SPOILT)))
+    copy(s, &s->predictive, &s->best);
 }
 
-sysident_status sysident_find_structure(const sysident_log *log, unsigned inputs,
+static bool fits_the_controller(search *s) {
+  bool at_once = false;
+  for (unsigned input = 0; input < s->inputs; input++)
+    at_once |= s->best.lags[input] == 0;
+  if (!at_once || !finds_lags(s) || isinf(s->best.bic))
+    return false;
+  load(s, &s->best);
+  return si_loop_is_closed(&s->chooser.fitter, &s->best.plant);
+}
+
+/* Returns the deviance of the best. */
+static double find(search *s, bool interpolate) {
+  si_log_window_fill(&s->window, interpolate);
+  search_from(s, 0);
+  if (fits_the_controller(s))
+    search_from(s, 1);
+  return isinf(s->best.bic) ? INFINITY : unexplained(s, &s->best.plant);
+}
+
+static void report(const search *s, bool interpolate, sysident_structure *structure) {
+  const bool found = isfinite(s->best.bic);
+  structure->order = (int)(found ? s->best.order : lowest_order(s));
+  structure->taps = found ? s->best.taps : si_max(lowest_order(s), 1);
+  structure->interpolate = interpolate;
+  structure->has_start = found && s->best.plant.criterion != SI_EQUATION_ERROR;
+  if (structure->has_start)
+    memcpy(structure->start, s->best.plant.theta + SI_PLANT_COLUMN,
+           sizeof(double) * s->outputs * form_of(s, s->best.order, s->best.taps).terms);
+  for (unsigned input = 0; input < s->inputs; input++)
+    structure->dead_times[input] = found || !finds_lags(s) ? s->best.lags[input] : 0;
+}
+
+static bool is_small(const search *s, unsigned order, unsigned taps) {
+  const uint64_t terms = (uint64_t)s->inputs * taps + (uint64_t)s->outputs * order + 1;
+  return s->outputs * terms <= SYSIDENT_MAX_PLANT_COEFFICIENTS;
+}
+
+sysident_status sysident_find_structure(const sysident_log *table, unsigned inputs,
                                         sysident_structure *structure, sysident_error *error) {
-  if (inputs >= log->channels || log->rows == 0)
+  if (inputs >= table->channels || table->rows == 0)
     return si_fail(error, SYSIDENT_ERROR_SETTINGS, "The log has no rows, or no output.");
-  search s = {.log = liveliest(log),
-              .wanted = structure,
-              .inputs = inputs,
-              .outputs = log->channels - inputs,
-              .free_run = inputs > 0,
-              .error = error};
-  const bool find_lags = structure->dead_time == SYSIDENT_FIND;
-  const size_t longest = inputs && find_lags ? s.log.rows / ROWS_PER_DEAD_ROW : 0;
-  s.longest_lag = longest < MOST_DEAD_TIME ? (unsigned)longest : MOST_DEAD_TIME;
+  const sysident_structure wanted = *structure;
+  search s = {.wanted = &wanted, .inputs = inputs, .outputs = table->channels - inputs};
+  s.highest = wanted.order == SYSIDENT_FIND ? HIGHEST_ORDER : (unsigned)wanted.order;
+  while (s.highest > 0 && !is_small(&s, s.highest, s.highest + 1))
+    s.highest--;
+  if (!is_small(&s, s.highest, s.highest + 1)) {
+    s.best = (candidate){.bic = INFINITY, .lags = structure->dead_times};
+    for (unsigned input = 0; input < inputs; input++)
+      s.best.lags[input] = (unsigned)wanted.dead_time;
+    report(&s, false, structure);
+    return SYSIDENT_OK;
+  }
+  s.largest = form_of(&s, s.highest, s.highest + 1);
+  s.window = si_log_window_of(table, inputs, wanted.intercept);
   void *memory = NULL;
-  if ((s.status = si_arena_build(place, &s, &memory, error)))
-    return s.status;
-
-  for (unsigned channel = 0; channel < log->channels; channel++)
-    s.channels[channel] = channel;
-  const size_t size = s.log.rows * log->channels * sizeof *log->values;
-  memcpy(s.filled.values, s.log.values, size);
-  memcpy(s.inputs_filled.values, s.log.values, size);
-  const bool guessed_inputs = sysident_log_fill(&s.inputs_filled, inputs) > 0;
-  const bool has_holes = sysident_log_fill(&s.filled, log->channels) > 0;
-  for (unsigned input = 0; input < inputs; input++)
-    structure->dead_times[input] =
-        find_lags ? guess_lag(&s, input) : (unsigned)structure->dead_time;
-
-  choose(&s, has_holes, guessed_inputs, structure->dead_times);
-  structure->order = (int)s.best.order;
-  structure->interpolate = s.best.interpolate;
-  for (unsigned input = 0; input < inputs; input++)
-    structure->dead_times[input] = find_lags && isinf(s.best.cost) ? 0 : s.best.lags[input];
+  const sysident_status status = si_arena_build(place, &s, &memory, error);
+  if (status != SYSIDENT_OK)
+    return status;
+  const uint64_t mode = si_denormals_flush();
+  s.chooser.fitter.tolerance = TOLERANCE;
+  s.chooser.fitter.robust = wanted.robust;
+  const double deviance = find(&s, true);
+  report(&s, s.window.guessed > 0, structure);
+  if (s.window.guessed > 0 && find(&s, false) < deviance - log(SPOILT))
+    report(&s, false, structure);
+  si_denormals_restore(mode);
   free(memory);
-  return s.status;
+  return SYSIDENT_OK;
 }

@@ -2,8 +2,8 @@
 /* Puts a log on an even clock. Rows whose steps are whole numbers of periods keep their values, and
  * holes stand where rows are missing. Other logs are interpolated linearly. */
 #include "logs/chronology.h"
+#include "logs/memory.h"
 #include "logs/merge.h"
-#include "logs/solve.h"
 #include "util/fail.h"
 
 #include <math.h>

@@ -28,17 +28,14 @@ void si_whiteness_advance(si_whiteness *whiteness) {
   whiteness->count = 0;
 }
 
-/* The Levinson-Durbin recursion. A little white noise is added, so that whitening stays bounded. */
-static void find_predictor(si_whiteness *whiteness) {
-  double *predictor = whiteness->predictor;
-  const double energy = whiteness->energy / LARGEST_CORRELATION + 1;
+double si_levinson(double energy, const double *lagged, unsigned lags, double *predictor) {
   double left = energy;
-  memset(predictor, 0, sizeof whiteness->predictor);
-  for (int order = 0; order < SI_NOISE_LAGS; order++) {
-    double reflection = whiteness->lagged[order], before[SI_NOISE_LAGS];
+  memset(predictor, 0, SI_NOISE_LAGS * sizeof *predictor);
+  for (int order = 0; order < (int)lags; order++) {
+    double reflection = lagged[order], before[SI_NOISE_LAGS];
     memcpy(before, predictor, sizeof before);
     for (int i = 0; i < order; i++)
-      reflection -= before[i] * whiteness->lagged[order - 1 - i];
+      reflection -= before[i] * lagged[order - 1 - i];
     reflection /= left;
     if (!(fabs(reflection) < 1))
       break;
@@ -47,6 +44,13 @@ static void find_predictor(si_whiteness *whiteness) {
     predictor[order] = reflection;
     left *= 1 - reflection * reflection;
   }
+  return left;
+}
+
+/* A little white noise is added, so that whitening stays bounded. */
+static void find_predictor(si_whiteness *whiteness) {
+  const double energy = whiteness->energy / LARGEST_CORRELATION + 1;
+  const double left = si_levinson(energy, whiteness->lagged, SI_NOISE_LAGS, whiteness->predictor);
   whiteness->explained = si_lesser(1 - left / energy, LARGEST_CORRELATION);
   whiteness->stale = 0;
 }

@@ -20,6 +20,10 @@ typedef struct {
   unsigned count;                                 /* in the latest epoch */
 } si_whiteness;
 
+/* The Levinson-Durbin recursion: predictor[SI_NOISE_LAGS] of so many lags, from an autocorrelation.
+ * Returns the energy that it leaves. */
+double si_levinson(double energy, const double *lagged, unsigned lags, double *predictor);
+
 void si_whiteness_archive(si_whiteness *whiteness, si_archive *archive);
 
 /* Where an epoch's errors go. The SI_NOISE_LAGS before them may be read. */

@@ -4,4 +4,5 @@ core_sources += files(
   'checksum.c',
   'fail.c',
   'isa.c',
+  'solve.c',
 )

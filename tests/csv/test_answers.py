@@ -118,7 +118,7 @@ def test_defaults_predict_as_well_as_least_squares():
         regressors, outputs = regression(table, taps, delay, feedback)
         best = numpy.linalg.lstsq(regressors, outputs, rcond=None)[0]
         report = fit(name, ",".join(f"#{column}" for column in columns),
-                     f"taps={taps} delay={delay} feedback={feedback}")[-1]
+                     f"taps={taps} delay={delay} feedback={feedback} noise-model=none")[-1]
         ratios[name] = (numpy.linalg.norm(outputs - regressors @ report["coefficients"][0])
                         / numpy.linalg.norm(outputs - regressors @ best))
         print(f"# {name}: {ratios[name]:.4f} of it, with {report['outliers']} outliers")

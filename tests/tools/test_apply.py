@@ -13,14 +13,14 @@ ON_LOG = ("apply", "model.jsonl", "other.csv", "--save", "out.csv")
 ON_AUDIO = ("apply", "path.wav", "in.wav", "--save", "out.wav")
 
 
-def fit_plant():
+def fit_plant(*words):
     """Returns another run of the plant, which starts away from rest."""
     random = np.random.default_rng(1)
     u = steps(random, 900, 5)
     y = 20 + lag(u, 2, 10) + 0.001 * random.normal(size=900)
     write_log("log.csv", 'time,"u, in V",y', range(500), u[:500], y[:500])
     sysident("fit", "log.csv", "--input", '"u, in V"', "--output", "y", "--order=1",
-             "--save", "model.jsonl", "--dead-time=1")
+             "--save", "model.jsonl", "--dead-time=1", *words)
     return u[500:], y[500:]
 
 
@@ -52,7 +52,7 @@ def test_a_log_at_another_period_is_resampled():
 
 
 def test_predictions_one_row_ahead():
-    u, y = fit_plant()
+    u, y = fit_plant("--set", "noise-model=none")
     write_log("other.csv", '"u, in V",y', u, y)
     sysident(*ON_LOG, "--set", "output=prediction")
     b, a, c = harness.read_reports("model.jsonl")[-1]["coefficients"][0]

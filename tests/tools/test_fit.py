@@ -1,5 +1,6 @@
 """sysident fit, on logs of known plants."""
 
+import re
 from pathlib import Path
 
 import harness
@@ -118,7 +119,73 @@ def test_causes_are_named():
 def test_a_step_test_with_one_row_before_its_step():
     found = report("fit", harness.data_file("sensor/plant/tclab_step.csv"), "--input", "Q1",
                    "--output", "T1")
-    assert_allclose([found["gain"][0][0], found["time-constants"][0][0]], [0.698, 147], rtol=0.1)
+    assert_allclose(found["gain"][0][0], 0.70, rtol=0.03)
+    assert_allclose(found["time-constants"][0][0], 147, rtol=0.1)
+    assert found["at-rest"] and found["skipped"] == 0 and found["simulation-fit"][0] > 93.2
+
+
+def test_public_logs_run_free_as_well_as_a_batch_reference():
+    """Each is the file, its columns, the rows that are fitted, and the reference's fit."""
+    for name, columns, rows, wanted in (("daisy/dryer.dat", (0, 1), 500, 85.9),
+                                        ("daisy/robot_arm.dat", (0, 1), 512, 97.5),
+                                        ("plant/gas_furnace.csv", (0, 1), 200, 43.8),
+                                        ("daisy/flutter.dat", (0, 1), None, 87.3),
+                                        ("daisy/heating_system.dat", (1, 2), None, 93)):
+        is_csv = name.endswith(".csv")
+        table = np.loadtxt(harness.data_file("sensor") / name, usecols=columns, skiprows=+is_csv,
+                           delimiter="," if is_csv else None)
+        write_log("log.csv", "u,y", table[:rows])
+        write_log("other.csv", "u,y", table[rows:])
+        found = report(*FIT, "--validate", "other.csv")
+        print(f"# {name}: {found['validation-fit'][0]:.1f}% at order {found['order']}")
+        assert found["validation-fit"][0] > wanted - 1
+
+
+def noisy_lag(seed):
+    random = np.random.default_rng(seed)
+    u = steps(random, 3000, 100)
+    return u, 20 + lag(u, 2, 50, 5) + 0.1 * random.normal(size=3000)
+
+
+def test_the_printed_transfer_functions_are_the_plant():
+    write_log("log.csv", "time (s),u,y", np.arange(3000) / 4, *noisy_lag(10))
+    summary = sysident(*FIT, "--plot", "fit.png").stdout
+    wanted = lag(np.ones(300), 2, 50, 5)
+    above, below, period = eval(re.search(r"control\.tf(.*)", summary)[1])
+    assert period == 0.25
+    assert_allclose(signal.dstep((above, below, period), n=300)[1][0][:, 0], wanted, atol=0.045)
+    above, below, _, _, _, _, delay = eval(re.search(r" tf(.*)", summary)[1])
+    assert_allclose(signal.lfilter([0] * delay + above, below, np.ones(300)), wanted, atol=0.045)
+    assert re.search(r"Gain from u to y: (1\.99|2\.00)\d* \+- 0\.00", summary), summary
+    curves = colour_mask(imread("fit.png"), "0072b2").any(axis=1)
+    assert all(panel.any() for panel in np.array_split(curves, 4)), "a panel is empty"
+
+
+def test_the_element_simulates_a_stream_of_inputs_alone():
+    u, y = noisy_lag(11)
+    write_log("log.csv", "time (s),u,y", np.arange(3000) * 2.5, u, y)
+    harness.launch("filesrc location=log.csv ! csvparse columns=u,y ! rlsident taps=1 delay=5 "
+                   "feedback=1 intercept=true ! identlog location=model.jsonl ! fakesink")
+    found = harness.read_reports("model.jsonl")[-1]
+    assert found["sample-period"] == 2.5 and found["stable"] is True
+    assert_allclose([found["gain"][0][0], found["time-constants"][0][0]], [2, 125], rtol=0.02)
+    plan = np.repeat([1.0, 3.0], 200)
+    write_log("plan.csv", "u", plan)
+    harness.launch("filesrc location=plan.csv ! csvparse ! rlsident model-location=model.jsonl "
+                   "adapt=false output=simulation ! csvenc ! filesink location=out.csv")
+    assert_allclose(read_table("out.csv")[:, 0], 22 + lag(plan - 1, 2, 50, 5), atol=0.05)
+
+
+def test_a_noisy_step_test_gets_an_honest_gain():
+    misses = []
+    for seed in range(8):
+        u = np.r_[0, np.ones(599)]
+        write_log("log.csv", "u,y", u,
+                  7 + lag(u, 2, 80, 15) + 0.03 * np.random.default_rng(seed).normal(size=600))
+        found = report(*FIT)
+        misses.append((found["gain"][0][0] - 2) / found["gain-errors"][0][0])
+        assert found["gain-errors"][0][0] < 0.015
+    assert np.max(np.abs(misses)) < 4, misses
 
 
 def test_a_log_above_the_limit_is_refused():

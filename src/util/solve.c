@@ -1,9 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "logs/solve.h"
-
-#include "util/fail.h"
-
-#include <stdlib.h>
+#include "util/solve.h"
 
 static double complex pivot(double complex *system, size_t n, size_t width, size_t column) {
   size_t best = column;
@@ -31,13 +27,4 @@ double complex si_solve(double complex *system, unsigned n, unsigned sides) {
         system[row * width + k] -= system[row * width + column] * own[k];
   }
   return determinant;
-}
-
-void *si_log_memory(uint64_t count, size_t item_size, sysident_error *error) {
-  void *memory = count <= SYSIDENT_MAX_MEMORY / item_size ? calloc(count + 1, item_size) : NULL;
-  if (!memory)
-    si_fail(error, SYSIDENT_ERROR_MEMORY,
-            "This log needs more memory than there is, or than the limit of 2 GiB. Use fewer rows "
-            "or columns.");
-  return memory;
 }

@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "logs/window.h"
+
+#include "robust/scale.h"
+
+enum {
+  MOST_ROWS = 8192,
+  MOST_DEAD_TIME = 1000, /* rows */
+  ROWS_PER_DEAD_ROW = 8,
+};
+
+static sysident_score describe(const sysident_log *log, unsigned channel) {
+  return sysident_compare(log->values + channel, log->channels, &(double){0}, 0, log->rows);
+}
+
+/* The stretch in which the last channel, an output, moves most. */
+static sysident_log liveliest(const sysident_log *log) {
+  sysident_log best = *log;
+  double most = -1;
+  for (size_t first = 0; first + MOST_ROWS <= log->rows; first += MOST_ROWS / 2) {
+    const sysident_log part = {log->values + first * log->channels, log->times + first, MOST_ROWS,
+                               log->channels};
+    const sysident_score score = describe(&part, log->channels - 1);
+    const double energy = score.rows ? (double)score.rows * score.spread : 0;
+    if (energy > most) {
+      most = energy;
+      best = part;
+    }
+  }
+  return best;
+}
+
+si_log_window si_log_window_of(const sysident_log *log, unsigned inputs, bool centred) {
+  const sysident_log stretch = liveliest(log);
+  return (si_log_window){.log = stretch,
+                         .filled = stretch,
+                         .inputs = inputs,
+                         .centred = centred,
+                         .from_start = stretch.values == log->values};
+}
+
+void si_log_window_place(si_log_window *window, si_arena *arena) {
+  const uint64_t cells = window->log.rows * window->log.channels;
+  window->filled.values = si_arena_take(arena, cells, sizeof(double));
+  window->delayed = si_arena_take(arena, cells, sizeof(double));
+  window->outliers = si_arena_take(arena, cells, sizeof(bool));
+}
+
+static si_form signals_of(const si_log_window *window) {
+  return si_form_of(window->inputs, window->log.channels - window->inputs, 1, 0, false);
+}
+
+/* From the median, as the mean may be an outlier's. */
+static void centre(si_log_window *window, unsigned channel) {
+  const sysident_log *log = &window->filled;
+  size_t count = 0;
+  for (size_t at = channel; at < log->rows * log->channels; at += log->channels)
+    if (!isnan(log->values[at]))
+      window->delayed[count++] = log->values[at];
+  const double median = count ? si_order_statistic(window->delayed, count, count / 2) : 0;
+  for (size_t at = channel; at < log->rows * log->channels; at += log->channels)
+    log->values[at] -= median;
+}
+
+void si_log_window_fill(si_log_window *window, bool interpolate) {
+  sysident_log *log = &window->filled;
+  for (size_t i = 0; i < log->rows * log->channels; i++)
+    log->values[i] = isfinite(window->log.values[i]) ? window->log.values[i] : NAN;
+  window->guessed = sysident_log_fill(log, interpolate ? window->inputs : 0);
+  for (unsigned channel = 0; channel < log->channels && window->centred; channel++)
+    centre(window, channel);
+  const si_form form = signals_of(window);
+  const si_record whole = {.values = log->values, .rows = (unsigned)log->rows};
+  const unsigned last = si_record_last_move(&form, &whole);
+  window->at_rest =
+      window->from_start && last > 0 &&
+      last <= si_record_first_measured(&form, &whole) + 2 * si_log_window_longest_lag(window);
+}
+
+void si_log_window_skip(si_log_window *window, unsigned lag) {
+  window->skipped = window->at_rest || window->inputs == 0 ? 0 : lag;
+  sysident_log left = window->filled;
+  left.values += (size_t)window->skipped * left.channels;
+  left.rows -= window->skipped;
+  window->frames = fmax((double)describe(&left, left.channels - 1).rows, M_E);
+}
+
+unsigned si_log_window_longest_lag(const si_log_window *window) {
+  return si_min((unsigned)window->log.rows / ROWS_PER_DEAD_ROW, MOST_DEAD_TIME);
+}
+
+unsigned si_log_window_guess_lag(const si_log_window *window, unsigned input, unsigned longest) {
+  const sysident_log *log = &window->filled;
+  const size_t width = log->channels, rows = log->rows;
+  const double *u = log->values + input;
+  double *deviations = window->delayed, *changes = deviations + rows;
+  double mean = 0, known = 0, peak = 0;
+  for (size_t row = 0; row < rows; row++) {
+    mean += si_finite_or_zero(u[row * width]);
+    known += isfinite(u[row * width]);
+  }
+  for (size_t row = 0; row < rows; row++)
+    deviations[row] = si_finite_or_zero(u[row * width] - mean / known);
+  unsigned best = 0;
+  for (unsigned output = window->inputs; output < width; output++) {
+    const double *y = log->values + output, spread = describe(log, output).spread;
+    for (size_t row = 1; row < rows; row++)
+      changes[row] = si_finite_or_zero((y[row * width] - y[(row - 1) * width]) / spread);
+    for (unsigned lag = 0; lag <= longest; lag++) {
+      double sum = 0;
+      for (size_t row = lag + 1; row < rows; row++)
+        sum += changes[row] * deviations[row - lag];
+      best = fabs(sum) > peak ? lag : best;
+      peak = fmax(fabs(sum), peak);
+    }
+  }
+  return best;
+}
+
+si_record si_log_window_record(const si_log_window *window, const unsigned *lags) {
+  const sysident_log *log = &window->filled;
+  const size_t rows = log->rows - window->skipped;
+  sysident_log_delay(log, lags, window->skipped, rows, window->delayed);
+  for (size_t input = 0; input < window->inputs && window->at_rest; input++)
+    for (size_t row = 0; row < lags[input] && row < rows; row++)
+      window->delayed[row * log->channels + input] = log->values[input];
+  return (si_record){.values = window->delayed,
+                     .outliers = window->outliers +
+                                 (size_t)window->skipped * (log->channels - window->inputs),
+                     .rows = (unsigned)rows,
+                     .from_start = window->at_rest,
+                     .delays = lags,
+                     .lambda = 1};
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The stretch of a log that a structure is searched on, as records with any dead times. */
+#pragma once
+
+#include "plant/form.h"
+#include "sysident-log.h"
+
+typedef struct {
+  sysident_log log; /* the stretch, in the caller's memory */
+  unsigned inputs;
+  bool centred, from_start;
+  sysident_log filled; /* a copy, centred */
+  size_t guessed;      /* the input values that were interpolated in it */
+  bool at_rest;        /* it is a step test, so the plant must have been */
+  unsigned skipped;    /* rows that records leave out, for lack of the inputs before them */
+  double frames;       /* that are left, and have all their outputs */
+  double *delayed;
+  bool *outliers;
+} si_log_window;
+
+/* A long log is searched in its liveliest stretch. */
+si_log_window si_log_window_of(const sysident_log *log, unsigned inputs, bool centred);
+void si_log_window_place(si_log_window *window, si_arena *arena);
+
+/* Makes the copy, with or without the inputs' short holes filled. */
+void si_log_window_fill(si_log_window *window, bool interpolate);
+
+/* Makes all dead times up to `lag` comparable. */
+void si_log_window_skip(si_log_window *window, unsigned lag);
+
+unsigned si_log_window_longest_lag(const si_log_window *window);
+
+/* The lag at which an input best explains an output's changes. */
+unsigned si_log_window_guess_lag(const si_log_window *window, unsigned input, unsigned longest);
+
+/* It lasts until the next. lags[channel] is 0 for the outputs. */
+si_record si_log_window_record(const si_log_window *window, const unsigned *lags);

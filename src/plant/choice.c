@@ -1,0 +1,316 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "plant/choice.h"
+
+#include "plant/loop.h"
+#include "plant/screen.h"
+
+#include <string.h>
+enum {
+  SCREENINGS = 4
+};
+
+/* The difference in BIC that is very strong evidence (Kass and Raftery). */
+#define CLEARLY 10.0
+/* A fit whose variance falls by this factor when outliers go was no start worth keeping. */
+#define SPOILT 4.0
+/* A free run may be worse than output error's by this many times what chance gains, if the
+ * model passes a test of whiteness. */
+#define CHANCE_MARGIN 6.0
+/* Output error has found a plant if it leaves less than this share of each output's variance. */
+#define UNEXPLAINED 0.5
+/* A model that leaves less than this share of it is no misfit. */
+#define EXACT 1e-14
+
+void si_chooser_place(si_chooser *chooser, const si_form *form, unsigned rows, sysident_isa isa,
+                      si_arena *arena) {
+  si_fitter_place(&chooser->fitter, form, rows, isa, arena);
+  si_plant_place(&chooser->output_error, form, arena);
+  si_plant_place(&chooser->equation_error, form, arena);
+  si_plant_place(&chooser->box_jenkins, form, arena);
+  si_plant_place(&chooser->rival, form, arena);
+}
+
+typedef struct {
+  si_chooser *chooser;
+  si_fitter *fitter;
+  double frames;
+  bool must_rest;
+} context;
+
+/* Of the plant that has just been fitted. Its deviance has already paid 1 for each state. Where
+ * holes leave it few errors, each parameter flatters it all the more. */
+static double bic_of(const context *c, const si_plant *plant, double deviance) {
+  const si_form *form = c->fitter->form;
+  const bool has_state = plant->criterion != SI_EQUATION_ERROR && !plant->at_rest;
+  const double count = form->terms + (plant->criterion == SI_PREDICTION_ERROR ? plant->lags : 0);
+  const double spare = c->fitter->freedom / form->outputs - 2 * count;
+  const double penalty = count * log(c->frames) + has_state * form->order * (log(c->frames) - 1);
+  return spare > 0 ? c->frames * deviance + form->outputs * penalty * fmax(c->frames / spare, 1)
+                   : INFINITY;
+}
+
+/* Refines the rival, and lets it replace the plant if its BIC is lower. */
+static void challenge(const context *c, si_plant *plant, double *bic) {
+  si_plant *rival = &c->chooser->rival;
+  const double found = bic_of(c, rival, si_fit_refine(c->fitter, rival));
+  if (found < *bic) {
+    *bic = found;
+    si_plant_copy(c->fitter->form, plant, rival);
+  }
+}
+
+static void challenge_start(const context *c, si_plant *plant, double *bic) {
+  if (!c->fitter->record.from_start || c->must_rest || isinf(*bic))
+    return;
+  si_plant_copy(c->fitter->form, &c->chooser->rival, plant);
+  c->chooser->rival.at_rest = !plant->at_rest;
+  challenge(c, plant, bic);
+}
+
+static double start_output_error(const context *c, si_plant *plant) {
+  si_fit_clear(c->fitter, plant);
+  plant->at_rest = c->must_rest;
+  return si_fit_output_error(c->fitter, plant);
+}
+
+/* Screens and fits in turn. Takes and returns the deviance. */
+static double screen_and_refine(const context *c, si_plant *plant, double deviance) {
+  si_fitter *fitter = c->fitter;
+  for (unsigned round = 0; round < SCREENINGS && isfinite(deviance); round++) {
+    si_fit_colour(fitter, plant, 0, SYSIDENT_NOISE_LAGS);
+    if (!si_screen_innovations(fitter, plant))
+      break;
+    const double before = deviance;
+    deviance = si_fit_refine(fitter, plant);
+    if (!(deviance > before - log(SPOILT)) || isinf(deviance))
+      deviance = start_output_error(c, plant);
+    else if (round > 0)
+      break;
+  }
+  return deviance;
+}
+
+/* Output error has local minima, so it also starts from any other plant that is at hand. */
+static void challenge_from(const context *c, const double *theta, double *bic) {
+  si_plant *plant = &c->chooser->output_error, *rival = &c->chooser->rival;
+  si_plant_copy(c->fitter->form, rival, plant);
+  memcpy(rival->theta, theta, c->fitter->form->state_at * sizeof *theta);
+  rival->criterion = SI_OUTPUT_ERROR;
+  challenge(c, plant, bic);
+}
+
+/* Fits both, on the same marks. Returns the BIC of output error. */
+static double fit_output_and_equation(context *c, const si_plant *held, double *equation_bic) {
+  si_plant *plant = &c->chooser->output_error, *equation = &c->chooser->equation_error;
+  si_screen_spikes(c->fitter);
+  const double deviance = screen_and_refine(c, plant, start_output_error(c, plant));
+  c->frames = fmax(c->fitter->errors / c->fitter->form->outputs, M_E);
+  double bic = bic_of(c, plant, deviance);
+  const double unrivalled = bic;
+  if (held)
+    challenge_from(c, held->theta, &bic);
+  if (c->chooser->hint)
+    challenge_from(c, c->chooser->hint, &bic);
+  if (bic < unrivalled - CLEARLY)
+    bic = bic_of(c, plant, screen_and_refine(c, plant, si_fit_refine(c->fitter, plant)));
+  challenge_start(c, plant, &bic);
+  if (isfinite(bic))
+    si_fit_colour(c->fitter, plant, 0, SYSIDENT_NOISE_LAGS);
+  si_fit_clear(c->fitter, equation);
+  *equation_bic = bic_of(c, equation, si_fit_equation_error(c->fitter, equation));
+  return bic;
+}
+
+/* The lags of D that BIC picks, to first order about the plant. */
+static unsigned best_lags(const context *c, const si_plant *plant) {
+  si_fitter *fitter = c->fitter;
+  const si_form *form = fitter->form;
+  si_plant *widest = &c->chooser->rival;
+  si_plant_copy(form, widest, plant);
+  widest->lags = SYSIDENT_NOISE_LAGS;
+  si_fit_evaluate(fitter, widest, SI_GATHER_NORMAL);
+  si_solver_free_all(&fitter->solver, form, widest);
+  /* With D at zero, a fit that lacks some of its lags is a step that leaves them alone. */
+  for (size_t column = 0; column < form->stride; column++)
+    fitter->solver.step[column] = column < form->noise_at ? 0 : -widest->theta[column];
+  si_gram_shift(form, fitter->pass.sums.gram, fitter->solver.step);
+  si_solver_solve(&fitter->solver, fitter->pass.sums.gram, form->stride, NULL);
+  unsigned best = plant->lags;
+  double lowest = INFINITY;
+  for (unsigned lags = 1; lags <= SYSIDENT_NOISE_LAGS; lags++) {
+    const unsigned columns = form->noise_at - SI_PLANT_COLUMN + lags * form->outputs;
+    const double cost = fitter->pass.sums.gram[0] - si_solver_decrease(&fitter->solver, 0, columns);
+    const double bic = c->frames * log(cost) + lags * log(c->frames);
+    best = bic < lowest ? lags : best;
+    lowest = fmin(bic, lowest);
+  }
+  return best;
+}
+
+/* An equation-error model of one output is Box-Jenkins with D = A. */
+static void start_from_equation(const context *c, si_plant *plant) {
+  const si_form *form = c->fitter->form;
+  const double *theta = c->chooser->equation_error.theta;
+  plant->lags = si_min(form->order, SYSIDENT_NOISE_LAGS);
+  for (size_t column = 0; column < form->stride; column++)
+    plant->theta[column] = theta[column];
+  for (size_t o = 0; o < form->outputs; o++)
+    for (size_t back = 0; back < plant->lags; back++)
+      plant->theta[si_noise_column(form, o, back)] =
+          theta[si_term_column(form, o, si_feedback_term(form, o, back))];
+}
+
+static double start_box_jenkins(const context *c) {
+  const si_form *form = c->fitter->form;
+  si_plant *plant = &c->chooser->box_jenkins, *rival = &c->chooser->rival;
+  si_plant_copy(form, plant, &c->chooser->output_error);
+  plant->criterion = SI_PREDICTION_ERROR;
+  plant->lags = si_max(plant->lags, 1);
+  si_plant_copy(form, rival, plant);
+  double bic = bic_of(c, plant, si_fit_refine(c->fitter, plant));
+  start_from_equation(c, rival);
+  challenge(c, plant, &bic);
+  return bic;
+}
+
+static double fit_box_jenkins(const context *c) {
+  const si_form *form = c->fitter->form;
+  si_plant *plant = &c->chooser->box_jenkins, *rival = &c->chooser->rival;
+  double bic = start_box_jenkins(c);
+  const unsigned lags = isfinite(bic) ? best_lags(c, plant) : plant->lags;
+  if (lags != plant->lags) {
+    si_plant_copy(form, rival, plant);
+    rival->lags = lags;
+    for (size_t column = si_plant_columns(form, rival); column < form->stride; column++)
+      rival->theta[column] = 0;
+    challenge(c, plant, &bic);
+  }
+  challenge_start(c, plant, &bic);
+  return bic;
+}
+
+/* What chance takes off the cost of output error: the trace of the meat over the Gram matrix. */
+static double gain_by_chance(const context *c) {
+  si_fitter *fitter = c->fitter;
+  const si_form *form = fitter->form;
+  si_sums *sums = &fitter->pass.sums;
+  double trace = 0;
+  si_fit_evaluate(fitter, &c->chooser->output_error, SI_GATHER_CORRELATIONS);
+  si_sums_drop_state(form, sums, SI_GATHER_CORRELATIONS);
+  si_solver_free_all(&fitter->solver, form, &c->chooser->output_error);
+  si_solver_solve(&fitter->solver, sums->gram, form->stride, NULL);
+  for (size_t column = SI_PLANT_COLUMN; column < form->state_at; column++) {
+    si_solver_divide(&fitter->solver, form->stride, sums->meat + column * form->stride);
+    trace += sums->meat[column * (form->stride + 1)];
+  }
+  return trace;
+}
+
+static bool leaves_white(const context *c, const si_plant *plant) {
+  bool white = true;
+  si_fit_evaluate(c->fitter, plant, SI_GATHER_CORRELATIONS);
+  for (size_t o = 0; o < c->fitter->form->outputs; o++) {
+    const si_tally *tally = &c->fitter->pass.sums.tallies[o];
+    white &= si_is_white(tally->innovations, tally->frames);
+  }
+  return white;
+}
+
+static bool runs_worse(const context *c, const si_plant *plant, double chance) {
+  const si_form *form = c->fitter->form;
+  const si_plant *best = &c->chooser->output_error;
+  si_plant *rival = &c->chooser->rival;
+  for (size_t o = 0; o < form->outputs; o++)
+    if (!(best->scales[o].noise < UNEXPLAINED * best->scales[o].signal) ||
+        plant->scales[o].unit < EXACT * plant->scales[o].signal)
+      return false;
+  if (!si_dynamics_is_stable(&c->fitter->bench.dynamics, plant->theta + SI_PLANT_COLUMN))
+    return true;
+  const double margin = leaves_white(c, plant) ? CHANCE_MARGIN : 1;
+  si_plant_copy(form, rival, best);
+  for (size_t column = 0; column < form->state_at; column++)
+    rival->theta[column] = plant->theta[column];
+  rival->at_rest = plant->at_rest || c->must_rest;
+  const double cost = si_fit_evaluate(c->fitter, rival, SI_GATHER_NORMAL) / c->fitter->freedom;
+  return (cost - 1) * c->fitter->freedom > margin * chance;
+}
+
+/* If the inputs move only as the record begins, a free state would imitate their effect. */
+static bool is_step_test(const si_form *form, const si_record *record) {
+  const unsigned last = si_record_last_move(form, record);
+  return record->from_start && last > 0 &&
+         last <=
+             si_record_first_measured(form, record) + record->delays[0] + 2 * (form->history + 1);
+}
+
+si_choice si_choose(si_chooser *chooser, sysident_noise_model wanted, const si_plant *held) {
+  si_fitter *fitter = &chooser->fitter;
+  const si_form *form = fitter->form;
+  context c = {chooser, fitter, .must_rest = is_step_test(form, &fitter->record)};
+  si_plant *equation = &chooser->equation_error;
+  double equation_bic;
+  const double output_bic = fit_output_and_equation(&c, held, &equation_bic);
+  si_choice choice = {.plant = &chooser->output_error, .bic = output_bic, .inflation = 1};
+  if (isinf(output_bic))
+    return (si_choice){isinf(equation_bic) ? NULL : equation, equation_bic, .inflation = 1};
+  if (wanted == SYSIDENT_NOISE_COLOURED || (wanted == SYSIDENT_NOISE_AUTO && choice.plant->lags)) {
+    const double bic = fit_box_jenkins(&c);
+    if (bic < (wanted == SYSIDENT_NOISE_AUTO ? output_bic : INFINITY)) {
+      si_fit_scales(fitter, &chooser->box_jenkins);
+      choice.plant = &chooser->box_jenkins;
+      choice.bic = bic;
+    }
+  }
+  if (wanted == SYSIDENT_NOISE_AUTO && !c.must_rest &&
+      equation_bic < choice.bic + (chooser->has_past ? -CLEARLY : CLEARLY))
+    choice.plant = equation;
+  choice.bic = fmin(choice.bic, equation_bic);
+  choice.closed_loop = si_loop_is_closed(fitter, choice.plant);
+
+  const double chance = gain_by_chance(&c);
+  choice.misfit = wanted == SYSIDENT_NOISE_AUTO && !choice.closed_loop &&
+                  choice.plant != &chooser->output_error && runs_worse(&c, choice.plant, chance);
+  choice.inflation = fmax(chance / (form->outputs * form->terms), 1);
+  if (choice.misfit) {
+    choice.plant = &chooser->output_error;
+    si_screen_keep_gross(fitter, choice.plant);
+    si_fit_refine(fitter, &chooser->output_error);
+  }
+  if (choice.plant == &chooser->output_error)
+    si_fit_scales(fitter, &chooser->output_error);
+  return choice;
+}
+
+static void keep_better(const context *c, const si_plant *other, double found, si_plant *plant,
+                        double *bic) {
+  if (!(found < *bic))
+    return;
+  *bic = found;
+  si_plant_copy(c->fitter->form, plant, other);
+}
+
+double si_score_form(si_chooser *chooser, sysident_noise_model wanted, double frames, bool warm,
+                     si_plant *plant) {
+  si_fitter *fitter = &chooser->fitter;
+  const context c = {chooser, fitter, frames, plant->at_rest};
+  si_plant *equation = &chooser->equation_error, *output = &chooser->output_error;
+  double bic = INFINITY;
+  if (warm) {
+    plant->at_rest &= plant->criterion != SI_EQUATION_ERROR;
+    return bic_of(&c, plant, si_fit_refine(fitter, plant));
+  }
+  si_fit_clear(fitter, equation);
+  const double equation_bic = bic_of(&c, equation, si_fit_equation_error(fitter, equation));
+  if (wanted == SYSIDENT_NOISE_NONE || (wanted == SYSIDENT_NOISE_AUTO && !c.must_rest))
+    keep_better(&c, equation, equation_bic, plant, &bic);
+  if (wanted == SYSIDENT_NOISE_NONE)
+    return bic;
+  const double output_bic = bic_of(&c, output, start_output_error(&c, output));
+  keep_better(&c, output, output_bic, plant, &bic);
+  if (wanted == SYSIDENT_NOISE_WHITE || isinf(output_bic))
+    return bic;
+  si_fit_colour(fitter, output, 0, SYSIDENT_NOISE_LAGS);
+  if (output->lags)
+    keep_better(&c, &chooser->box_jenkins, fit_box_jenkins(&c), plant, &bic);
+  return bic;
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Chooses a record's noise model, and fits the plant under it.
+ *
+ * Equation error, output error and Box-Jenkins are compared by BIC. In open loop the winner must
+ * also run free about as well as output error does (Hausman's test). If it does not, the plant is
+ * not of this form, and the noise model would spend the fit on prediction. */
+#pragma once
+
+#include "plant/fit.h"
+
+typedef struct {
+  si_fitter fitter;
+  si_plant output_error, equation_error, box_jenkins, rival;
+  const double *hint; /* [stride]: a plant to start from as well; may be NULL */
+  bool has_past;      /* earlier frames have spoken against equation error */
+} si_chooser;
+
+typedef struct {
+  const si_plant *plant; /* one of the chooser's; NULL if nothing could be fitted */
+  double bic;            /* the lowest of all that were tried */
+  bool closed_loop;
+  bool misfit;      /* output error was chosen against BIC */
+  double inflation; /* of what chance takes off output error's cost, over that in white noise */
+} si_choice;
+
+void si_chooser_place(si_chooser *chooser, const si_form *form, unsigned rows, sysident_isa isa,
+                      si_arena *arena);
+
+/* Chooses for the fitter's record, whose outliers it marks anew. `held` is one more plant to start
+ * from, or NULL. Equation error stands unless it is clearly beaten. */
+si_choice si_choose(si_chooser *chooser, sysident_noise_model wanted, const si_plant *held);
+
+/* The BIC of the fitter's form, over so many frames, with fewer trials and the marks as they are.
+ * Leaves the fit in `plant`, whose `at_rest` it keeps. If `warm`, it only refines that plant. */
+double si_score_form(si_chooser *chooser, sysident_noise_model wanted, double frames, bool warm,
+                     si_plant *plant);

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Turns a tracker's state, or an equation-error fit, into the fields of a model. */
+#pragma once
+
+#include "engine/engine.h"
+#include "plant/rpem.h"
+
+typedef struct {
+  const si_shape *shape;
+  si_rpem *tracker;
+  double *covariance; /* of all of H, in the delay lines' coordinates: [output x term]^2 */
+  double *slope;      /* [output x term] */
+  double *fits;       /* [output]: the latest simulation fits */
+  double stale;       /* frames since they were found */
+} si_reader;
+
+void si_reader_place(si_reader *reader, const si_shape *shape, si_rpem *tracker, si_arena *arena);
+
+/* Writes the coefficients, their errors and the noise model of a tracker that is in charge. */
+void si_read_plant(si_reader *reader, si_model_buffers *model);
+
+/* In place of that, takes the covariance from an equation-error fit's errors and its P. */
+void si_read_equation(si_reader *reader, const si_model_buffers *model, const double *p);
+
+/* After either: the gains, the poles and the simulation fit. That takes a run through the window,
+ * so unless `thorough` it is renewed only when an eighth of that is new. */
+void si_read_dynamics(si_reader *reader, si_model_buffers *model, bool thorough);
+
+/* Converts a model's coefficients to the delay lines' coordinates. */
+void si_import_coefficients(const si_shape *shape, const double *coefficients, double *h);

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "plant/form.h"
+
+#include <string.h>
+
+si_form si_form_of(unsigned inputs, unsigned outputs, unsigned taps, unsigned order,
+                   bool constant) {
+  si_form form = {
+      .inputs = inputs, .outputs = outputs, .taps = taps, .order = order, .constant = constant};
+  form.channels = inputs + outputs;
+  form.terms = inputs * taps + outputs * order + constant;
+  form.history = si_max(order, taps ? taps - 1 : 0);
+  form.depth = si_max(order, SYSIDENT_NOISE_LAGS);
+  form.state_at = SI_PLANT_COLUMN + outputs * form.terms;
+  form.noise_at = form.state_at + outputs * order;
+  form.stride = si_round_up(form.noise_at + outputs * SYSIDENT_NOISE_LAGS, SI_TILE);
+  return form;
+}
+
+void si_plant_place(si_plant *plant, const si_form *form, si_arena *arena) {
+  plant->theta = si_arena_take(arena, form->stride, sizeof(double));
+  plant->scales = si_arena_take(arena, form->outputs, sizeof(si_scales));
+}
+
+void si_plant_copy(const si_form *form, si_plant *to, const si_plant *from) {
+  to->criterion = from->criterion;
+  to->lags = from->lags;
+  to->at_rest = from->at_rest;
+  memmove(to->theta, from->theta, form->stride * sizeof(double));
+  memmove(to->scales, from->scales, form->outputs * sizeof(si_scales));
+}
+
+void si_plant_add(const si_form *form, si_plant *plant, const double *step, double size) {
+  for (size_t column = SI_PLANT_COLUMN; column < form->stride; column++)
+    if (column < form->state_at || column >= form->noise_at)
+      plant->theta[column] += size * step[column];
+}
+
+void si_plant_archive(const si_form *form, si_plant *plant, si_archive *archive) {
+  si_archive_count(archive, &plant->criterion, SI_PREDICTION_ERROR);
+  si_archive_count(archive, &plant->lags, SYSIDENT_NOISE_LAGS);
+  si_archive_flag(archive, &plant->at_rest);
+  si_archive_reals(archive, plant->theta, form->stride);
+  for (unsigned o = 0; o < form->outputs; o++)
+    SI_ARCHIVE_STRUCT(archive, &plant->scales[o]);
+}
+
+unsigned si_record_last_move(const si_form *form, const si_record *record) {
+  unsigned last = 0;
+  for (size_t input = 0; input < form->inputs; input++) {
+    double later = NAN;
+    for (unsigned row = record->rows; row-- > last;) {
+      const double value = record->values[(size_t)row * form->channels + input];
+      if (value < later || value > later)
+        last = row + 1;
+      later = isnan(value) ? later : value;
+    }
+  }
+  return last;
+}
+
+unsigned si_record_first_measured(const si_form *form, const si_record *record) {
+  unsigned row = 0;
+  while (row < record->rows && isnan(si_record_output(form, record, row, 0)))
+    row++;
+  return row;
+}

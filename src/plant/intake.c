@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "plant/intake.h"
+
+#include "sysident-log.h"
+
+#define FADING_FRAMES 1024.0
+/* Holding an input is wrong by its step. That is less harm than a new segment if the steps have
+ * less than this share of its power. */
+#define SMOOTH 0.25
+/* A step across a hole that is this many times the one before was an edge, whose time is unknown.
+ */
+#define EDGE_RATIO 10.0
+#define GLITCH_RATIO 20.0
+
+void si_intake_place(si_intake *intake, const si_form *form, const si_history *history,
+                     si_arena *arena) {
+  *intake = (si_intake){.form = form, .history = history};
+  intake->inputs = si_arena_take(arena, form->inputs, sizeof(si_input));
+}
+
+void si_intake_reset(si_intake *intake) {
+  for (size_t i = 0; i < intake->form->inputs; i++)
+    intake->inputs[i] = (si_input){0};
+  intake->frames = 0;
+  si_intake_interrupt(intake);
+}
+
+void si_intake_interrupt(si_intake *intake) {
+  for (size_t i = 0; i < intake->form->inputs; i++)
+    intake->inputs[i].latest = intake->inputs[i].withheld = NAN;
+  intake->unbroken = 0;
+}
+
+void si_intake_archive(si_intake *intake, si_archive *archive) {
+  for (size_t i = 0; i < intake->form->inputs; i++)
+    SI_ARCHIVE_STRUCT(archive, &intake->inputs[i]);
+  si_archive_count(archive, &intake->unbroken, intake->history->layout->delay);
+  si_archive_real(archive, &intake->frames);
+}
+
+static double read_value(const si_history *history, const double *at) {
+  return history->missing[at - history->values] ? NAN : *at;
+}
+
+static double take_input(si_input *input, double value, double share) {
+  if (isnan(value))
+    return ++input->hole <= SYSIDENT_LONGEST_HOLE && input->roughness <= SMOOTH * input->spread
+               ? input->latest
+               : NAN;
+  const double step = si_finite_or_zero(value - input->latest);
+  input->mean += share * (value - input->mean);
+  input->spread += share * ((value - input->mean) * (value - input->mean) - input->spread);
+  input->roughness += share * (step * step - input->roughness);
+  const double expected = EDGE_RATIO * (input->hole + 1) * input->step;
+  const bool missed_edge = input->hole > 0 && fabs(step) > expected;
+  input->step = fabs(step);
+  input->hole = 0;
+  input->latest = value;
+  return missed_edge ? NAN : value;
+}
+
+/* A lone value far beyond all before it is a glitch, and is held over. If the next is as far it was
+ * a step, and is put back. */
+static double without_glitch(si_input *input, double value, double *before) {
+  const double size = fabs(value - input->mean);
+  const bool wild = input->peak > 0 && size > GLITCH_RATIO * input->peak;
+  const bool follows = !isnan(input->withheld);
+  if (wild && follows && before)
+    *before = input->withheld;
+  input->withheld = wild && !follows ? value : NAN;
+  if (wild && !follows)
+    return input->latest;
+  input->peak = isnan(input->latest) ? input->peak : si_greater(size, input->peak);
+  return value;
+}
+
+bool si_intake_read(si_intake *intake, const double *frame, double *row, double *before) {
+  const si_form *form = intake->form;
+  const si_history *history = intake->history;
+  const unsigned lacking = history->layout->delay - intake->unbroken;
+  intake->frames = si_lesser(intake->frames + 1, FADING_FRAMES);
+  for (size_t i = 0; i < form->inputs; i++) {
+    const double *at = frame + history->shape.term_at[i * form->taps] + lacking;
+    si_input *input = &intake->inputs[i];
+    const double value = without_glitch(input, read_value(history, at), before ? before + i : NULL);
+    row[i] = take_input(input, value, 1 / intake->frames);
+  }
+  for (size_t o = 0; o < form->outputs; o++)
+    row[form->inputs + o] = read_value(history, frame + history->shape.target_at[o]);
+  intake->unbroken += lacking > 0;
+  return lacking == 0;
+}

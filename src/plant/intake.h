@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Reads a stream's frames from the delay lines, as the rows of a record (form.h). */
+#pragma once
+
+#include "plant/form.h"
+#include "regressor/history.h"
+
+/* Of one input. The sums fade, so that they follow the input's character. */
+typedef struct {
+  double latest, hole;   /* its last known value, and the frames since */
+  double step;           /* the size of its last step */
+  double peak, withheld; /* its largest distance from the mean; the last value, if a glitch */
+  double mean, spread, roughness; /* and the mean squares about that, and of its steps */
+} si_input;
+
+typedef struct {
+  const si_form *form;
+  const si_history *history;
+  si_input *inputs;
+  unsigned unbroken; /* frames since the last interruption, up to the delay */
+  double frames;     /* in the inputs' sums */
+} si_intake;
+
+void si_intake_place(si_intake *intake, const si_form *form, const si_history *history,
+                     si_arena *arena);
+void si_intake_reset(si_intake *intake);
+void si_intake_interrupt(si_intake *intake);
+void si_intake_archive(si_intake *intake, si_archive *archive);
+
+/* Writes a frame's row. A short hole in a smooth input is bridged. Returns false if the delayed
+ * inputs lie before the segment; they are then its first ones. `before` is the previous row, which
+ * may be corrected, or NULL. */
+bool si_intake_read(si_intake *intake, const double *frame, double *row, double *before);

@@ -1,0 +1,17 @@
+core_sources += files(
+  'choice.c',
+  'dynamics.c',
+  'engine.c',
+  'estimate.c',
+  'fit.c',
+  'form.c',
+  'intake.c',
+  'loop.c',
+  'normal.c',
+  'pass.c',
+  'rpem.c',
+  'screen.c',
+  'simulator.c',
+  'sums.c',
+)
+kernel_sources += files('kernels.c')

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The search for a structure. */
+#include "expect.h"
+#include "plants.h"
+#include "signals.h"
+
+#include <stdlib.h>
+
+enum {
+  RUNS = 4
+};
+
+static sysident_structure search(double *frames, size_t rows, unsigned *dead_time) {
+  double *times = allocate(rows, sizeof *times);
+  sysident_structure found = {.order = SYSIDENT_FIND,
+                              .dead_time = SYSIDENT_FIND,
+                              .intercept = true,
+                              .robust = true,
+                              .dead_times = dead_time};
+  EXPECT(sysident_find_structure(&(sysident_log){frames, times, rows, 2}, 1, &found, NULL) ==
+             SYSIDENT_OK,
+         "it failed");
+  free(times);
+  return found;
+}
+
+static void order_and_dead_time_are_found(void) {
+  unsigned right = 0;
+  for (size_t i = 0; i < PLANT_COUNT; i++) {
+    for (unsigned run = 0; run < RUNS; run++) {
+      const plant *p = &PLANTS[i];
+      double *frames =
+          plant_log(p, run % 2 ? FAULT_OUTLIERS : FAULT_NONE, PLANT_ROWS, test_seed(run));
+      unsigned dead_time;
+      const sysident_structure found = search(frames, PLANT_ROWS, &dead_time);
+      right += found.order == (int)plant_order(p);
+      EXPECT(abs((int)dead_time - (int)p->delay) <= 8 && (dead_time > 0 || p->control == 0),
+             "%s: a dead time of %u", p->name, dead_time);
+      free(frames);
+    }
+  }
+  EXPECT(right >= PLANT_COUNT * RUNS - 2, "the order is right in only %u runs", right);
+}
+
+static void a_direct_term_is_kept_in_open_loop(void) {
+  static double frames[PLANT_ROWS][2];
+  si_random random = {test_seed(0)};
+  double s = 0;
+  for (size_t t = 0; t < PLANT_ROWS; t++) {
+    frames[t][0] = si_random_normal(&random);
+    s = 0.9 * s + frames[t][0];
+    frames[t][1] = s + 0.2 * si_random_normal(&random);
+  }
+  unsigned dead_time;
+  const sysident_structure found = search(frames[0], PLANT_ROWS, &dead_time);
+  EXPECT(found.order == 1 && found.taps == 1 && dead_time == 0, "%d, %u, %u", found.order,
+         found.taps, dead_time);
+}
+
+static void logs_with_nothing_in_them_get_a_static_model(void) {
+  static const double values[] = {0, 1e19, NAN};
+  for (size_t i = 0; i < 3 * COUNT_OF(values); i++) {
+    const size_t rows = (size_t[]){1, 7, 300}[i % 3];
+    double *frames = allocate(2 * rows, sizeof *frames);
+    for (size_t k = 0; k < 2 * rows; k++)
+      frames[k] = values[i / 3];
+    unsigned dead_time;
+    EXPECT(search(frames, rows, &dead_time).order == 0 && dead_time == 0, "case %zu", i);
+    free(frames);
+  }
+}
+
+int main(int argc, char **argv) {
+  static const test_case cases[] = {
+      TEST_CASE(order_and_dead_time_are_found),
+      TEST_CASE(a_direct_term_is_kept_in_open_loop),
+      TEST_CASE(logs_with_nothing_in_them_get_a_static_model),
+  };
+  return run_tests(cases, COUNT_OF(cases), argc, argv);
+}
