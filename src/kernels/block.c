@@ -37,32 +37,43 @@ static void project_group(const si_shape *shape, const double *columns, const do
   }
 }
 
-/* errors = y - h'X for `vectors` vectors of frames, or h'X itself if y is NULL. */
-SI_INLINE void target_errors(int vectors, const si_shape *shape, const double *h,
-                             const double *frames, const double *y, double *errors) {
-  const size_t ways = CHAINS / vectors;
-  si_doubles sum[CHAINS] = {0};
+/* errors = y - h'X for a tile of frames, and if `tracks`, slopes = psi'X. */
+SI_INLINE void target_errors(bool tracks, const si_shape *shape, const double *h, const double *psi,
+                             const double *frames, const double *y, double *errors,
+                             double *slopes) {
+  const size_t ways = CHAINS / TILE_VECTORS;
+  si_doubles sum[CHAINS], slope[CHAINS];
+  SI_UNROLL for (int i = 0; i < CHAINS; i++) {
+    sum[i] = slope[i] = (si_doubles){0};
+  }
   size_t j = 0;
   for (; j + ways <= shape->terms; j += ways) {
     SI_UNROLL for (int i = 0; i < CHAINS; i++) {
-      const size_t term = j + i / vectors;
-      sum[i] += h[term] * load(frames + shape->term_at[term] + (ptrdiff_t)(i % vectors) * LANES);
+      const size_t term = j + i / TILE_VECTORS;
+      const si_doubles x =
+          load(frames + shape->term_at[term] + (ptrdiff_t)(i % TILE_VECTORS) * LANES);
+      sum[i] += h[term] * x;
+      if (tracks)
+        slope[i % (CHAINS / 2)] += psi[term] * x;
     }
   }
   for (; j < shape->terms; j++) {
-    SI_UNROLL for (ptrdiff_t v = 0; v < vectors; v++) {
+    SI_UNROLL for (ptrdiff_t v = 0; v < TILE_VECTORS; v++) {
       sum[v] += h[j] * load(frames + shape->term_at[j] + v * LANES);
+      if (tracks)
+        slope[v] += psi[j] * load(frames + shape->term_at[j] + v * LANES);
     }
   }
-  SI_UNROLL for (int half = CHAINS / 2; half >= vectors; half /= 2) {
-    SI_UNROLL for (int i = 0; i < half; i++) {
-      sum[i] += sum[i + half];
-    }
+  SI_UNROLL for (int i = CHAINS - 1; i >= TILE_VECTORS; i--) {
+    const int half = i >= CHAINS / 2 ? CHAINS / 2 : i >= CHAINS / 4 ? CHAINS / 4 : 1;
+    sum[i - half] += sum[i];
+    if (half < CHAINS / 2)
+      slope[i - half] += slope[i];
   }
-  SI_UNROLL for (ptrdiff_t v = 0; v < vectors; v++) {
-    if (y)
-      sum[v] = load(y + v * LANES) - sum[v];
-    store(errors + v * LANES, sum[v]);
+  SI_UNROLL for (ptrdiff_t v = 0; v < TILE_VECTORS; v++) {
+    store(errors + v * LANES, load(y + v * LANES) - sum[v]);
+    if (tracks)
+      store(slopes + v * LANES, slope[v]);
   }
 }
 
@@ -70,8 +81,8 @@ void SI_KERNEL(si_block_errors)(const si_shape *shape, const double *coefficient
                                 double *errors) {
   for (size_t o = 0; o < shape->targets; o++) {
     for (size_t k = 0; k < block.count; k += SI_TILE) {
-      target_errors(TILE_VECTORS, shape, coefficients + o * shape->padded, block.base + k,
-                    block.base + k + shape->target_at[o], errors + o * SI_ERROR_STRIDE + k);
+      target_errors(false, shape, coefficients + o * shape->padded, NULL, block.base + k,
+                    block.base + k + shape->target_at[o], errors + o * SI_ERROR_STRIDE + k, NULL);
     }
   }
 }
@@ -85,12 +96,6 @@ static void correct_for_waiting(const si_symmetric *p, const si_shape *shape, co
   SI_KERNEL(si_subtract_panel)(p, c, 0, u, SI_PANEL_STRIDE);
 }
 
-typedef struct {
-  _Alignas(64) double g[SI_TILE][SI_TILE]; /* G; then L', above the diagonal */
-  _Alignas(64) double inverse[SI_TILE];    /* D^-1 */
-  _Alignas(64) double root_inverse[SI_TILE];
-} factors;
-
 SI_INLINE bool factor(factors *f, si_recursion *recursion, unsigned *safe, si_weights weights,
                       unsigned targets) {
   elimination e;
@@ -101,29 +106,37 @@ SI_INLINE bool factor(factors *f, si_recursion *recursion, unsigned *safe, si_we
     }
   }
   begin_elimination(&e, recursion, weights, targets);
-  SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
-    f->inverse[k] = eliminate(&e, k);
-    f->root_inverse[k] = sqrt(f->inverse[k]);
-    SI_UNROLL for (ptrdiff_t v = (k + 1) / LANES; v < TILE_VECTORS; v++) {
-      store(f->g[k] + v * LANES, e.g[k][v] * f->inverse[k]);
-    }
-  }
+  FOR_EACH_FRAME(factor_frame, f, &e);
   return end_elimination(&e, recursion, safe);
 }
 
-SI_INLINE void add_steps(double *h, const double *steps, const factors *f,
-                         const si_doubles v[SI_TILE]) {
-  si_doubles sum = load(h);
-  SI_UNROLL for (size_t k = 0; k < SI_TILE; k++) {
-    sum += steps[k] * f->inverse[k] * v[k];
+/* Once V stands. */
+SI_INLINE void move_sensitivity(const factors *f, const si_recursion *recursion, size_t target,
+                                double *steps) {
+  const si_symmetric p = *recursion->p;
+
+  SI_UNROLL for (ptrdiff_t k = 0; k < SI_TILE; k += LANES) {
+    store(steps + k, load(steps + k) * load(f->root_inverse + k));
   }
-  store(h, sum);
+  for (size_t row = 0; row < p.padded; row += LANES) {
+    const double *columns = si_symmetric_panel(&p, row) + (size_t)p.waiting * SI_TILE;
+    double *psi = recursion->sensitivity + target * p.padded + row;
+    si_doubles halves[2] = {load(psi)};
+    SI_UNROLL for (size_t k = 0; k < SI_TILE; k++) {
+      halves[k % 2] += steps[k] * load(columns + k * SI_TILE);
+    }
+    store(psi, halves[0] + halves[1]);
+  }
 }
 
 /* Turns U into V, and moves H and psi. */
 SI_APART void apply_factors(const factors *f, const si_recursion *recursion, const double *errors) {
   const si_symmetric p = *recursion->p;
   const size_t targets = recursion->shape->targets;
+  _Alignas(64) double steps[SI_TILE] = {0};
+  /* The wait for the first target's steps is hidden behind the work on V. */
+  if (recursion->sensitivity)
+    solve_sensitivity(f, recursion->innovations, 0, steps);
   for (size_t row = 0; row < p.padded; row += LANES) {
     double *columns = si_symmetric_panel(&p, row) + (size_t)p.waiting * SI_TILE;
     si_doubles v[SI_TILE];
@@ -137,12 +150,34 @@ SI_APART void apply_factors(const factors *f, const si_recursion *recursion, con
       store(columns + k * SI_TILE, v[k] * f->root_inverse[k]);
     }
     for (size_t o = 0; o < targets; o++) {
-      add_steps(recursion->coefficients + o * p.padded + row, errors + o * SI_ERROR_STRIDE, f, v);
-      if (recursion->sensitivity)
-        add_steps(recursion->sensitivity + o * p.padded + row,
-                  recursion->sensitivity_steps + o * SI_TILE, f, v);
+      double *h = recursion->coefficients + o * p.padded + row;
+      si_doubles sum = load(h);
+      SI_UNROLL for (size_t k = 0; k < SI_TILE; k++) {
+        sum += errors[o * SI_ERROR_STRIDE + k] * f->inverse[k] * v[k];
+      }
+      store(h, sum);
     }
   }
+  for (size_t o = 0; recursion->sensitivity && o < targets; o++) {
+    if (o > 0)
+      solve_sensitivity(f, recursion->innovations, o, steps);
+    move_sensitivity(f, recursion, o, steps);
+  }
+}
+
+/* Writes the tile's errors and slopes, as they are at its start, after the epoch's last. */
+SI_APART void find_errors(const si_recursion *recursion, const double *frames) {
+  const si_shape *shape = recursion->shape;
+  const si_innovations *innovations = recursion->innovations;
+  if (!recursion->sensitivity)
+    SI_KERNEL(si_block_errors)
+  (shape, recursion->coefficients, (si_block){frames, SI_TILE},
+   innovations->errors + innovations->count);
+  for (size_t o = 0, at = innovations->count; recursion->sensitivity && o < shape->targets;
+       o++, at += SI_ERROR_STRIDE)
+    target_errors(true, shape, recursion->coefficients + o * shape->padded,
+                  recursion->sensitivity + o * shape->padded, frames, frames + shape->target_at[o],
+                  innovations->errors + at, innovations->slopes + at);
 }
 
 /* Returns the tile's leading block-safe frames. */
@@ -153,11 +188,7 @@ SI_APART unsigned learn_tile(si_recursion *recursion, const double *frames) {
   double *errors = recursion->innovations->errors + recursion->innovations->count;
   factors f;
   unsigned safe;
-  SI_KERNEL(si_block_errors)(shape, recursion->coefficients, (si_block){frames, SI_TILE}, errors);
-  for (size_t o = 0; recursion->sensitivity && o < shape->targets; o++)
-    target_errors(TILE_VECTORS, shape, recursion->sensitivity + o * shape->padded, frames, NULL,
-                  recursion->innovations->slopes + o * SI_ERROR_STRIDE +
-                      recursion->innovations->count);
+  find_errors(recursion, frames);
   if (p->waiting)
     correct_for_waiting(p, shape, frames, u);
   project_group(shape, u, frames, f.g[0]);
@@ -197,6 +228,8 @@ unsigned SI_KERNEL(si_learn_block)(si_recursion *recursion, si_block block) {
                                 : learn_tile(recursion, block.base + done);
     if (safe < SI_TILE)
       return done + safe;
+    if (recursion->lost_weight && recursion->pauses)
+      return done + SI_TILE;
   }
   return block.count;
 }

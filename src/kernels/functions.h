@@ -33,8 +33,10 @@ si_innovation_sums SI_KERNEL(si_sum_innovations)(const si_innovations *innovatio
                                                  const si_limits *limits,
                                                  const si_standardised *out);
 double SI_KERNEL(si_autocorrelate)(const double *values, unsigned count, double *totals);
-si_score SI_KERNEL(si_whitened_score)(const si_standardised *errors, const double *slopes,
-                                      unsigned count, const double *predictor, double *scaled);
+si_score SI_KERNEL(si_whitened_score)(const si_standardised *frames, unsigned count,
+                                      const double *predictor);
+double SI_KERNEL(si_sum_within)(const double *values, size_t count, double limit, size_t *kept);
+double SI_KERNEL(si_select_few)(const double *values, unsigned count, unsigned rank);
 unsigned SI_KERNEL(si_count_beyond)(const si_innovations *innovations, const double *gains,
                                     unsigned targets, double usual, double limit);
 

@@ -11,6 +11,9 @@
  * fewer than six digits, and the next few could make P indefinite. */
 #define SI_LEAST_SHRINKAGE 1e-10
 
+/* A frame is surprising if it has this many times the usual measurement variance. */
+#define SI_SURPRISING 2.0
+
 /* 1 / weight for a frame with errors e and leverage q: max(base, sum of gains[o] e[o]^2 - q),
  * or with eta above 0, |e| + eta. */
 typedef struct {
@@ -35,6 +38,7 @@ typedef struct {
 
 enum {
   SI_ERROR_STRIDE = SI_BLOCK + SI_TILE,
+  SI_FEW_VALUES = 2 * SI_TILE,
   SI_NOISE_LAGS = SI_TILE, /* of the autocorrelation of the errors */
 };
 
@@ -42,14 +46,16 @@ enum {
 typedef struct {
   const si_shape *shape;
   si_symmetric *p;
-  double *coefficients;      /* [m][padded] */
-  double *sensitivity;       /* psi (robust/memory.h): [m][padded], or NULL */
-  double *sensitivity_steps; /* scratch: [m][SI_TILE] */
+  double *coefficients; /* [m][padded] */
+  double *sensitivity;  /* psi (robust/memory.h): [m][padded], or NULL */
+
   double lambda;
   double decay;
   si_weights weights;
   si_innovations *innovations;
-  bool dry_run; /* learn nothing, and only write the errors of one tile */
+  bool dry_run;     /* learn nothing, and only write the errors of one tile */
+  bool pauses;      /* return after the first tile that sets this: */
+  bool lost_weight; /* some frame may have had a surprising variance */
 } si_recursion;
 
 /* What one target's innovations are measured against. */
@@ -77,9 +83,10 @@ typedef struct {
 
 /* The same epoch, frame by frame: [SI_ERROR_STRIDE] each. */
 typedef struct {
-  double *squares;  /* z; 0 for a frame that says nothing about the noise */
-  double *scales;   /* what standardises an error, and clips it softly */
-  double *standard; /* the errors times those */
+  double *squares; /* z; 0 for a frame that says nothing about the noise */
+
+  double *errors; /* over their deviation, and clipped */
+  double *slopes; /* scaled likewise; NULL if they are not wanted */
 } si_standardised;
 
 /* Of a linear regression of errors on slopes, after both have been whitened. */
@@ -137,10 +144,13 @@ struct si_kernels {
   /* sums[lag - 1] += values[k] values[k - lag], for SI_NOISE_LAGS lags. Returns the sum for lag 0.
    */
   double (*autocorrelate)(const double *values, unsigned count, double *sums);
-  /* Whitens by v[k] - the sum of predictor[lag - 1] v[k - lag], after scaled[k] = slopes[k]
-   * scales[k]. */
-  si_score (*score)(const si_standardised *errors, const double *slopes, unsigned count,
-                    const double *predictor, double *scaled);
+  /* Whitens by v[k] - the sum of predictor[lag - 1] v[k - lag]. */
+  si_score (*score)(const si_standardised *frames, unsigned count, const double *predictor);
+  /* The sum of the values up to the limit. Writes how many they are. Reads on to a whole tile. */
+  double (*sum_within)(const double *values, size_t count, double limit, size_t *kept);
+  /* The value, above 0, with `rank` smaller ones before it, of up to SI_FEW_VALUES. Reads on
+   * likewise. */
+  double (*select)(const double *values, unsigned count, unsigned rank);
   /* The epoch's frames whose sum of gains[o] z[o] exceeds the limit. */
   unsigned (*count_beyond)(const si_innovations *innovations, const double *gains, unsigned targets,
                            double usual, double limit);
@@ -182,14 +192,15 @@ si_frame_variance_terms(const si_weights *weights, size_t index, double decay, d
 }
 
 static inline double si_variance_of(si_variance_terms terms, double leverage) {
-  return terms.fixed + si_greater(terms.surprise - si_greater(leverage, 0), 0);
+  return terms.fixed + (si_greater(terms.surprise, leverage) - leverage);
 }
 
 /* The measurement variance of a frame that is learnt on its own. */
 static inline double si_frame_variance(const si_weights *weights, size_t index, double decay,
                                        const double *errors, unsigned targets, double leverage) {
   return si_variance_of(
-      si_frame_variance_terms(weights, index, decay, errors[0], errors, 1, targets), leverage);
+      si_frame_variance_terms(weights, index, decay, errors[0], errors, 1, targets),
+      si_greater(leverage, 0));
 }
 
 /* 1 / weight for the epoch's frame k. One that data selection left out counts as ordinary. */
@@ -207,7 +218,7 @@ static inline double si_pivot(double leverage, double variance) {
 static inline bool si_frame_is_in_doubt(const si_weights *weights, double leverage, double variance,
                                         double decay) {
   const double usual = decay * weights->base;
-  return weights->gains && leverage > usual && variance > 2 * usual;
+  return weights->gains && leverage > usual && variance > SI_SURPRISING * usual;
 }
 
 /* Whether a frame can be learnt in a tile. One that is in doubt, shrinks P by more than nine

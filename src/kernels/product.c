@@ -51,19 +51,36 @@ typedef struct {
 } product;
 
 /* One split of three neighbouring samples. */
-SI_INLINE double branch(int which, double before, double at, double after) {
-  return which == 0 ? at : which == 1 ? before - at : after - at;
+SI_INLINE si_doubles branch(int which, si_doubles before, si_doubles at, si_doubles after) {
+  if (which == 0)
+    return at;
+  if (which == 1)
+    return before - at;
+  return after - at;
 }
 
-/* The nine sequences for w[1 - length] ... w[SI_BLOCK - 1]. */
-SI_APART void split_signal(const double *w, ptrdiff_t length, double *sequences, size_t stride) {
-  for (ptrdiff_t s = 1 - length / PHASES; s < STEPS; s++) {
-    const double *near = w + PHASES * s - (PHASES - 1);
+SI_INLINE si_doubles every_other(const double *from) {
+  return SHUFFLE(load(from), load(from + LANES - 1), EVERY_OTHER);
+}
+
+/* The nine sequences for w[1 - length] ... w[frames - 1]. They are longer than a vector. */
+SI_APART void split_signal(const double *w, ptrdiff_t length, ptrdiff_t frames, double *sequences,
+                           size_t stride) {
+  const ptrdiff_t last = frames / PHASES - LANES;
+  for (ptrdiff_t next = 1 - length / PHASES; next < last + LANES; next += LANES) {
+    const ptrdiff_t s = next < last ? next : last;
+    si_doubles near[2 * PHASES - 1];
+    SI_UNROLL for (ptrdiff_t i = 0; i < 2 * PHASES - 1; i++) {
+      const double *from = w + PHASES * s - (PHASES - 1) + i;
+      near[i] =
+          SHUFFLE(every_other(from), every_other(from + 2 * (ptrdiff_t)(LANES - 1)), EVERY_OTHER);
+    }
     SI_UNROLL for (int part = 0; part < PARTS; part++) {
       const int first = part / BRANCHES;
-      (sequences + part * stride)[s] = branch(
-          part % BRANCHES, branch(first, near[0], near[1], near[2]),
-          branch(first, near[2], near[3], near[4]), branch(first, near[4], near[5], near[6]));
+      store(sequences + part * stride + s,
+            branch(part % BRANCHES, branch(first, near[0], near[1], near[2]),
+                   branch(first, near[2], near[3], near[4]),
+                   branch(first, near[4], near[5], near[6])));
     }
   }
 }
@@ -78,7 +95,8 @@ static void find_fast_spans(product *p) {
       continue;
     const size_t history = (end - first) / PHASES - 1;
     const size_t stride = history + STEPS;
-    split_signal(p->block.base + p->shape->term_at[first], end - first, room + history, stride);
+    split_signal(p->block.base + p->shape->term_at[first], end - first,
+                 si_round_up(p->block.count, SI_BLOCK / 2), room + history, stride);
     p->spans[p->span_count++] = (fast_span){first / SI_TILE, end / SI_TILE, room + history, stride};
     room += PARTS * stride;
   }

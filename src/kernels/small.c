@@ -15,7 +15,7 @@ typedef struct {
   const double *terms[SMALL_TERMS]; /* past the last term: any term, since P and H are 0 there */
   si_doubles u[SI_TILE][MOST_VECTORS];
   double (*stored)[SMALL_TERMS]; /* U again: entries cost less from memory than out of lanes */
-  double root_inverse[SI_TILE];
+  factors *factors;
 } small;
 
 /* Makes the compiler read U back from memory, and keeps it from spreading a step's work, and with
@@ -86,13 +86,15 @@ SI_INLINE si_doubles errors_small(int size, const small *s, const double *h, con
 }
 
 /* Takes frame k out of U's later columns, and turns its own into V's. */
-SI_INLINE void solve_small(int size, small *s, const elimination *e, int k, double inverse) {
-  s->root_inverse[k] = sqrt(inverse);
+SI_INLINE void solve_small(int size, small *s, elimination *e, int k) {
+  factor_frame(s->factors, e, k);
+  const double inverse = s->factors->inverse[k];
+
   SI_UNROLL for (ptrdiff_t v = 0; v * LANES < size; v++) {
     SI_UNROLL for (int i = k + 1; i < SI_TILE; i++) {
       s->u[i][v] -= s->u[k][v] * (link_of(e, k, i) * inverse);
     }
-    s->u[k][v] *= s->root_inverse[k];
+    s->u[k][v] *= s->factors->root_inverse[k];
     store(s->stored[k] + v * LANES, s->u[k][v]);
   }
   forget_memory(s);
@@ -116,7 +118,7 @@ SI_INLINE void step_small(int size, const small *s, double *h, const double *err
   SI_UNROLL for (ptrdiff_t v = 0; v * LANES < size; v++) {
     si_doubles sum = load(h + v * LANES);
     SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
-      sum += errors[k] * s->root_inverse[k] * s->u[k][v];
+      sum += errors[k] * s->factors->root_inverse[k] * s->u[k][v];
     }
     store(h + v * LANES, sum);
   }
@@ -132,7 +134,9 @@ SI_INLINE unsigned learn_tile(int size, si_recursion *recursion, const double *f
   double *errors = recursion->innovations->errors + recursion->innovations->count;
   _Alignas(64) double stored[SI_TILE][SMALL_TERMS];
   small s;
+  factors f;
   s.stored = stored;
+  s.factors = &f;
   elimination e;
   SI_UNROLL for (unsigned j = 0; j < (unsigned)size; j++) {
     s.terms[j] = frames + shape->term_at[si_min(j, shape->terms - 1)];
@@ -150,17 +154,18 @@ SI_INLINE unsigned learn_tile(int size, si_recursion *recursion, const double *f
             -errors_small(size, &s, psi + o * padded, NULL, k));
   }
   begin_elimination(&e, recursion, weights, targets);
-  SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
-    solve_small(size, &s, &e, k, eliminate(&e, k));
-  }
+  FOR_EACH_FRAME(solve_small, size, &s, &e);
   unsigned safe;
   if (!end_elimination(&e, recursion, &safe))
     return safe;
   downdate_small(size, &s, tiles);
   for (size_t o = 0; o < targets; o++)
     step_small(size, &s, h + o * padded, errors + o * SI_ERROR_STRIDE);
-  for (size_t o = 0; psi && o < targets; o++)
-    step_small(size, &s, psi + o * padded, recursion->sensitivity_steps + o * SI_TILE);
+  for (size_t o = 0; psi && o < targets; o++) {
+    _Alignas(64) double steps[SI_TILE];
+    solve_sensitivity(&f, recursion->innovations, o, steps);
+    step_small(size, &s, psi + o * padded, steps);
+  }
   return safe;
 }
 

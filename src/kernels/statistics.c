@@ -74,19 +74,20 @@ SI_INLINE si_doubles noise_share(const si_innovations *innovations, ptrdiff_t k,
   return variance / (variance + load(innovations->leverage + k));
 }
 
-SI_INLINE si_doubles inverse_root(si_doubles v) {
+SI_INLINE si_doubles root(si_doubles v) {
   double lanes[LANES];
   store(lanes, v);
   for (int lane = 0; lane < LANES; lane++)
-    lanes[lane] = 1 / sqrt(lanes[lane]);
+    lanes[lane] = sqrt(lanes[lane]);
   return load(lanes);
 }
 
-/* e / sqrt(noise + max(the model's share, e^2 / clip)), as in the default weight's pivot. */
+/* 1 / sqrt(variance + max(the model's part, e^2 / clip)), where the noise has `share` of the sum.
+ */
 SI_INLINE si_doubles scale_of(si_doubles squared, si_doubles share, const si_limits *limits) {
   const si_doubles noise = limits->variance * share;
-  return inverse_root(
-      (noise + greater(limits->variance - noise, squared * share * (1 / limits->clip))) / share);
+  return root(share / greater(noise + squared * share * (1 / limits->clip),
+                              limits->variance + (si_doubles){0}));
 }
 
 si_innovation_sums SI_KERNEL(si_sum_innovations)(const si_innovations *innovations, unsigned target,
@@ -122,7 +123,7 @@ si_innovation_sums SI_KERNEL(si_sum_innovations)(const si_innovations *innovatio
     const si_doubles weight = 1 / variance;
     const si_doubles inverse = 1 / (variance + leverage);
     const si_doubles silent = keep(one * limits->variance, squared + leverage == 0);
-    const si_doubles scale = keep(scale_of(squared, share, limits), noisy);
+    const si_doubles scale = scale_of(squared, share, limits);
     sum[COUNT] += keep(one, noisy);
     sum[INLIERS] += keep(one, inlier);
     sum[INLIER_SUM] += keep(z, inlier);
@@ -133,8 +134,10 @@ si_innovation_sums SI_KERNEL(si_sum_innovations)(const si_innovations *innovatio
     sum[STEP] += keep(leverage * inverse, present);
     diffuse += keep(one, opens);
     store(out->squares + k, keep(z, noisy));
-    store(out->scales + k, scale);
-    store(out->standard + k, keep(load(errors + k) * scale, noisy));
+    store(out->errors + k, keep(load(errors + k) * scale, noisy));
+    if (out->slopes)
+      store(out->slopes + k,
+            keep(load(innovations->slopes + (size_t)target * SI_ERROR_STRIDE + k) * scale, noisy));
   }
   double total[FIELDS];
   SI_UNROLL for (int field = 0; field < FIELDS; field += LANES) {
@@ -169,20 +172,43 @@ SI_INLINE si_doubles whiten(const double *values, const double *predictor) {
   return white;
 }
 
-si_score SI_KERNEL(si_whitened_score)(const si_standardised *errors, const double *slopes,
-                                      unsigned count, const double *predictor, double *scaled) {
+si_score SI_KERNEL(si_whitened_score)(const si_standardised *frames, unsigned count,
+                                      const double *predictor) {
   si_doubles score = {0};
   si_doubles information = {0};
-  for (ptrdiff_t k = 0; k < count; k += LANES)
-    store(scaled + k,
-          keep(load(slopes + k) * load(errors->scales + k), load(errors->scales + k) > 0));
   for (ptrdiff_t k = 0; k < count; k += LANES) {
-    const si_doubles error = whiten(errors->standard + k, predictor);
-    const si_doubles slope = keep(whiten(scaled + k, predictor), first_lanes(count - k));
+    const si_doubles error = whiten(frames->errors + k, predictor);
+    const si_doubles slope = keep(whiten(frames->slopes + k, predictor), first_lanes(count - k));
     score += error * slope;
     information += (error * slope) * (error * slope);
   }
   return (si_score){sum_lanes(score), sum_lanes(information)};
+}
+
+double SI_KERNEL(si_sum_within)(const double *values, size_t count, double limit, size_t *kept) {
+  si_doubles sum = {0};
+  si_doubles within = {0};
+  for (size_t k = 0; k < count; k += LANES) {
+    const lane_mask taken = first_lanes((ptrdiff_t)(count - k)) & (load(values + k) <= limit);
+    sum += keep(load(values + k), taken);
+    within += keep((si_doubles){0} + 1, taken);
+  }
+  *kept = (size_t)sum_lanes(within);
+  return sum_lanes(sum);
+}
+
+/* It is the largest value with no more than `rank` below it. Counting has no branch to mispredict.
+ */
+double SI_KERNEL(si_select_few)(const double *values, unsigned count, unsigned rank) {
+  si_doubles largest = {0};
+  for (ptrdiff_t k = 0; k < count; k += LANES) {
+    const si_doubles own = load(values + k);
+    lane_mask below = {0};
+    for (size_t i = 0; i < count; i++)
+      below -= values[i] < own;
+    largest = greater(largest, keep(own, first_lanes(count - k) & (below <= rank)));
+  }
+  return greatest_lane(largest);
 }
 
 unsigned SI_KERNEL(si_count_beyond)(const si_innovations *innovations, const double *gains,

@@ -21,5 +21,7 @@ const si_kernels SI_KERNEL(si_kernels) = {
     .sum_innovations = SI_KERNEL(si_sum_innovations),
     .autocorrelate = SI_KERNEL(si_autocorrelate),
     .score = SI_KERNEL(si_whitened_score),
+    .sum_within = SI_KERNEL(si_sum_within),
+    .select = SI_KERNEL(si_select_few),
     .count_beyond = SI_KERNEL(si_count_beyond),
 };

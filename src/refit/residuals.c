@@ -10,7 +10,7 @@ void si_residuals_place(si_residuals *residuals, const si_store *store, const si
                         si_arena *arena) {
   const size_t m = store->shape.targets;
   *residuals = (si_residuals){.store = store, .kernels = kernels};
-  residuals->squares = si_arena_take(arena, m * store->capacity, sizeof(double));
+  residuals->squares = si_arena_take(arena, m * store->capacity + SI_TILE, sizeof(double));
   residuals->scratch = si_arena_take(arena, store->capacity, sizeof(double));
   residuals->errors = si_arena_take(arena, m * SI_ERROR_STRIDE, sizeof(double));
   residuals->scales = si_arena_take(arena, m, sizeof(double));
@@ -51,8 +51,9 @@ static void find_scales(si_residuals *residuals, const si_noise *noise, bool fit
     const si_target_noise *target = &noise->targets[o];
     double *squares = squares_of(residuals, o);
     square(squares, residuals->count, fitted ? 0 : si_whiteness_correlation(&target->whiteness));
-    const double scale = si_robust_variance(squares, residuals->count, fitted ? shape->terms : 0,
-                                            fitted ? 0 : target->usual, residuals->scratch);
+    const double scale =
+        si_robust_variance(residuals->kernels, squares, residuals->count, fitted ? shape->terms : 0,
+                           fitted ? 0 : target->usual, residuals->scratch);
     residuals->scales[o] = si_greater(scale, target->least + SI_SMALLEST_SCALE);
   }
 }

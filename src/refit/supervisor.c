@@ -114,8 +114,10 @@ static si_block suspect_frames(const si_supervisor *supervisor, si_block frames)
     const unsigned count = has_rival(supervisor) ? frames.count : si_min(frames.count, SI_TILE);
     return si_block_part(frames, frames.count - count, count);
   }
-  return model->noise.had_outliers && !supervisor->starting ? sparse_outliers(model, frames)
-                                                            : si_block_part(frames, 0, 0);
+  /* Outliers in epoch after epoch are no probe's, and are not worth the look. */
+  const bool rare = !supervisor->had_outliers || has_rival(supervisor);
+  return model->noise.had_outliers && rare && !supervisor->starting ? sparse_outliers(model, frames)
+                                                                    : si_block_part(frames, 0, 0);
 }
 
 /* Whether the latest epoch speaks for the model. Silence does not. */
@@ -305,6 +307,7 @@ static void supervise(void *context, si_block frames) {
   if (supervisor->activity <= SI_RIVAL_HELD && supervisor->starting &&
       supervisor->refit_due <= store->span + SI_BLOCK * SI_TILE)
     refit_if_due(supervisor);
+  supervisor->had_outliers = model->noise.had_outliers;
   work(supervisor);
 }
 
@@ -327,7 +330,7 @@ void si_supervisor_reset(si_supervisor *supervisor, const si_start *start) {
   supervisor->starting = !model_of(supervisor)->start_errors;
   supervisor->from_origin = true;
   supervisor->jumps = model_of(supervisor)->jumps;
-  supervisor->joined = false;
+  supervisor->joined = supervisor->had_outliers = false;
   supervisor->refit_due = first_fit_frames(supervisor);
   supervisor->lambda = 1;
 }
@@ -339,6 +342,10 @@ void si_supervisor_archive(si_supervisor *supervisor, si_archive *archive) {
   si_archive_flag(archive, &supervisor->starting);
   si_archive_flag(archive, &supervisor->from_origin);
   si_archive_flag(archive, &supervisor->joined);
+  si_archive_flag(archive, &supervisor->had_outliers);
+  bool jumped = supervisor->jumps != model_of(supervisor)->jumps;
+  si_archive_flag(archive, &jumped);
+  supervisor->jumps = model_of(supervisor)->jumps - jumped;
   si_archive_count(archive, &supervisor->refit_due,
                    2 * store->capacity + first_fit_frames(supervisor));
   si_archive_real(archive, &supervisor->lambda);

@@ -36,6 +36,7 @@ typedef struct {
   bool starting;        /* the store has every frame since the start */
   bool from_origin;     /* that start was the stream's, and no change of plant */
   unsigned jumps;       /* of the model, when the store's weights were last its own */
+  bool had_outliers;    /* the epoch before this one */
   bool joined;          /* the store ends with the latest frame */
   unsigned refit_due;   /* frames since the start */
   unsigned rose_at;     /* the place of the rival's first frame */

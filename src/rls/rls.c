@@ -8,13 +8,8 @@
 #define SELECTION_VARIANCES 5.0
 /* A variance this far above the fast scale is left over from worse times. */
 #define STALE_VARIANCE 4.0
-
-enum {
-  /* A model of up to this many terms should follow a jump within a few long epochs. So its epochs
-   * are half as long, and up to the second size a single tile while the errors are raised. */
-  TINY_TERMS = 4,
-  SMALL_TERMS = 16,
-};
+/* Surprising frames that end an agile epoch early. */
+#define ALERTING_SURPRISES 4
 
 void si_rls_place(si_rls *rls, const si_shape *shape, const si_params *params,
                   const si_kernels *kernels, si_arena *arena) {
@@ -54,7 +49,7 @@ void si_rls_restart(si_rls *rls) {
     if (!isfinite(rls->coefficients[i]))
       rls->coefficients[i] = 0;
   rls->noise.outliers = si_rls_outliers(rls);
-  rls->innovations.count = 0;
+  rls->innovations.count = rls->surprises = 0;
   rls->has_shift = false;
   rls->noise_threshold = -1;
   si_covariance_reset(&rls->p);
@@ -93,6 +88,7 @@ void si_rls_archive(si_rls *rls, si_archive *archive) {
     si_archive_reals(archive, rls->coefficients + o * shape->padded, shape->terms);
     si_archive_reals(archive, rls->shifted + o * shape->padded, rls->has_shift ? shape->terms : 0);
   }
+  si_archive_count(archive, &rls->surprises, SI_BLOCK);
   si_archive_flag(archive, &rls->fresh);
   si_archive_flag(archive, &rls->start_is_guess);
   si_archive_flag(archive, &rls->offset_unknown);
@@ -120,11 +116,9 @@ unsigned si_rls_epoch(const si_rls *rls) {
   if (p->factored_left && p->unexcited < n &&
       (!si_noise_known(&rls->noise) || si_params_weigh_by_noise(rls->params)))
     return si_min(longest, SI_TILE);
-  if (!si_rls_tunes_memory(rls) || n > SMALL_TERMS)
-    return longest;
-  return si_min(longest, rls->noise.rise > SI_RAISED ? SI_TILE
-                         : n <= TINY_TERMS           ? SI_BLOCK / 2
-                                                     : SI_BLOCK);
+
+  const bool alert = rls->noise.rise > SI_RAISED || rls->surprises >= ALERTING_SURPRISES;
+  return alert && si_rls_is_agile(rls) ? si_min(longest, SI_TILE) : longest;
 }
 
 /* Returns the factor by which the weights of all earlier frames were scaled. */
@@ -198,7 +192,7 @@ double si_rls_end_epoch(si_rls *rls, const double *anchor) {
   const bool own_weight = si_params_weigh_by_noise(rls->params);
   const bool scaled = rls->noise.rise > 0;
   si_powers_collect(&rls->antiwindup.powers, &rls->noise);
-  si_noise_update(&rls->noise, rls->params, &rls->innovations);
+  si_noise_update(&rls->noise, rls->params, &rls->innovations, si_rls_tunes_memory(rls));
   if (rls->params->eta > 0)
     si_error_bars_follow_eta(&rls->error_bars, &rls->p, rls->coefficients, &rls->noise, rls->params,
                              &rls->innovations);
@@ -206,7 +200,7 @@ double si_rls_end_epoch(si_rls *rls, const double *anchor) {
     rls->error_bars.follows_eta = false;
   const double discount = update_memory(rls, scaled);
   rls->epoch_frames = rls->innovations.count;
-  rls->innovations.count = 0;
+  rls->innovations.count = rls->surprises = 0;
   if (own_weight)
     si_rls_check_rejected(rls);
   limit_covariance(rls, anchor);

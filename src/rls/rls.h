@@ -41,6 +41,7 @@ typedef struct {
   const double *start_errors; /* [m][n]: the standard errors that the start came with, or NULL */
   double noise_threshold;     /* gamma-bar's automatic value, squared; negative for none yet */
   unsigned jumps;             /* a running count of the times that H or P moved by no frame */
+  unsigned surprises;         /* frames of this epoch that lost much of their weight */
   unsigned epoch_frames;      /* in the latest epoch that has ended */
   bool replays;               /* stored frames, from which it learns nothing about the memory */
   const double *variances;    /* if not NULL, the epoch's 1 / weight are given: [SI_ERROR_STRIDE] */
@@ -75,6 +76,13 @@ static inline const si_forgetting *si_rls_forgetting(const si_rls *rls) {
 
 static inline bool si_rls_tunes_memory(const si_rls *rls) {
   return rls->params->tunes_memory && !rls->replays;
+}
+
+/* A small model should follow a jump within a few whole epochs, so its epochs end after each tile
+ * while the errors are large. */
+static inline bool si_rls_is_agile(const si_rls *rls) {
+  const unsigned most_terms = 16;
+  return si_rls_tunes_memory(rls) && rls->shape->terms <= most_terms;
 }
 
 static inline si_weighted_fit si_rls_fit(si_rls *rls) {

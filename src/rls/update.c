@@ -149,6 +149,7 @@ static bool keeps_rejected(const si_rls *rls, size_t frame) {
 
 static void keep_rejected(si_rls *rls, size_t frame, const double *x, const double *y) {
   const si_innovations *innovations = &rls->innovations;
+  rls->surprises += rls->noise.base == 1;
   si_rls_keep_rejected(rls, 1 / innovations->decay[frame] - 1 / innovations->variance[frame], x, y,
                        innovations->errors + frame, SI_ERROR_STRIDE);
 }
@@ -216,7 +217,7 @@ static si_recursion block_recursion(si_rls *rls) {
                         .p = &rls->p.matrix,
                         .coefficients = rls->coefficients,
                         .sensitivity = si_rls_tunes_memory(rls) ? rls->memory.sensitivity : NULL,
-                        .sensitivity_steps = rls->memory.steps,
+                        .pauses = si_rls_is_agile(rls) && rls->noise.base == 1,
                         .lambda = si_rls_forgetting(rls)->lambda,
                         .decay = rls->p.decay,
                         .weights = si_rls_weights(rls),
@@ -233,7 +234,8 @@ unsigned si_rls_learn_tiles(si_rls *rls, si_block block) {
     return 0;
   rls->has_shift = rls->fresh = false;
   rls->updates += block.count;
-  for (size_t k = 0, frame = rls->innovations.count - block.count; k < block.count; k++, frame++) {
+  for (size_t k = 0, frame = rls->innovations.count - block.count;
+       recursion.lost_weight && k < block.count; k++, frame++) {
     if (keeps_rejected(rls, frame)) {
       rls->kernels->gather(rls->shape, block.base + k, rls->row, rls->steps);
       keep_rejected(rls, frame, rls->row, rls->steps);

@@ -12,22 +12,16 @@
 /* The shortest memory has this many frames beyond the number of terms. */
 #define SPARE_FRAMES 2.0
 
-enum {
-  SLOPE_STRIDE = SI_NOISE_LAGS + SI_ERROR_STRIDE
-};
-
 void si_memory_place(si_memory *memory, const si_shape *shape, si_arena *arena) {
   const size_t m = shape->targets;
   *memory = (si_memory){.shape = shape};
   memory->sensitivity = si_arena_take(arena, m * shape->padded, sizeof(double));
-  memory->steps = si_arena_take(arena, m * SI_TILE, sizeof(double));
-  memory->slopes = si_arena_take(arena, m * SLOPE_STRIDE, sizeof(double));
 }
 
 void si_memory_clear_tests(si_memory *memory) {
   const size_t m = memory->shape->targets;
   memset(memory->sensitivity, 0, m * memory->shape->padded * sizeof(double));
-  memset(memory->slopes, 0, m * SLOPE_STRIDE * sizeof(double));
+
   memory->shorter = memory->longer = 0;
 }
 
@@ -47,23 +41,19 @@ void si_memory_archive(si_memory *memory, const si_params *params, si_archive *a
   si_archive_real(archive, &memory->span);
   si_archive_real(archive, &memory->shorter);
   si_archive_real(archive, &memory->longer);
-  for (size_t o = 0; o < shape->targets; o++) {
+  for (size_t o = 0; o < shape->targets; o++)
     si_archive_reals(archive, memory->sensitivity + o * shape->padded, shape->terms);
-    si_archive_reals(archive, memory->slopes + o * SLOPE_STRIDE, SI_NOISE_LAGS);
-  }
 }
 
 static si_score score_epoch(si_memory *memory, si_noise *noise, const si_innovations *innovations) {
   si_score total = {0};
   for (size_t o = 0; o < memory->shape->targets; o++) {
-    const si_standardised errors = si_noise_standardised(&noise->targets[o]);
+    const si_standardised frames = si_noise_standardised(&noise->targets[o]);
     const si_whiteness *whiteness = &noise->targets[o].whiteness;
-    double *slopes = memory->slopes + o * SLOPE_STRIDE;
-    const si_score own =
-        noise->kernels->score(&errors, innovations->slopes + o * SI_ERROR_STRIDE,
-                              innovations->count, whiteness->predictor, slopes + SI_NOISE_LAGS);
+
+    const si_score own = noise->kernels->score(&frames, innovations->count, whiteness->predictor);
     const double precision = 1 / (1 - whiteness->explained);
-    memmove(slopes, slopes + innovations->count, SI_NOISE_LAGS * sizeof(double));
+
     /* No predictor whitens strongly coloured errors fully, so their evidence counts for less. */
     const double credit = 1 / (1 + whiteness->explained);
     total.score += credit * precision * own.score;

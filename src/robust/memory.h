@@ -25,8 +25,6 @@ typedef struct {
   double span;            /* the frames that are remembered: the sum of their shares */
   double shorter, longer; /* the tests' log likelihood ratios */
   double *sensitivity;    /* psi: [m][padded] */
-  double *steps;          /* for the kernels: [m][SI_TILE] */
-  double *slopes; /* standardised: [m][SI_NOISE_LAGS + SI_ERROR_STRIDE], after those before */
 } si_memory;
 
 void si_memory_place(si_memory *memory, const si_shape *shape, si_arena *arena);

@@ -75,11 +75,21 @@ void si_noise_reset(si_noise *noise, const double *deviations) {
   }
 }
 
+/* Makes room for the next epoch's standardised frames. */
+static void advance(si_target_noise *target) {
+  double latest[SI_NOISE_LAGS];
+  memcpy(latest, target->slopes + target->whiteness.count, sizeof latest);
+  memcpy(target->slopes, latest, sizeof latest);
+  si_whiteness_advance(&target->whiteness);
+}
+
 void si_noise_archive(si_noise *noise, si_archive *archive) {
   for (si_target_noise *target = noise->targets; target < noise->targets + noise->shape->targets;
        target++) {
     si_archive_reals(archive, (double *)target,
                      offsetof(si_target_noise, whiteness) / sizeof(double));
+    advance(target);
+    si_archive_reals(archive, target->slopes, SI_NOISE_LAGS);
     si_whiteness_archive(&target->whiteness, archive);
     archive->failed |= !(target->recent_count >= 0 && target->recent_count <= SI_FAST_FRAMES);
   }
@@ -145,15 +155,16 @@ static void keep_recent(si_target_noise *target, unsigned frames, unsigned measu
 }
 
 /* `step` is the share of H that the epoch has renewed, and `span` its share of the window. */
-static void update_scales(si_target_noise *target, double step, double span) {
+static void update_scales(const si_kernels *kernels, si_target_noise *target, double step,
+                          double span) {
   const size_t count = (size_t)target->recent_count;
   if (count < SI_TILE)
     return;
   const double before = present_variance(target);
   const double least = target->least + SI_SMALLEST_SCALE;
-  double scratch[SI_FAST_FRAMES];
-  target->fast = si_greater(si_robust_variance(target->recent + SI_FAST_FRAMES - count, count, 0,
-                                               target->nominal, scratch),
+
+  target->fast = si_greater(si_robust_variance(kernels, target->recent + SI_FAST_FRAMES - count,
+                                               count, 0, target->nominal, NULL),
                             least);
   if (before == 0)
     target->nominal = target->usual = target->fast;
@@ -174,7 +185,8 @@ static void add_sums(si_target_noise *target, const si_innovation_sums *sums, do
     target->blind_response += sums->weight * sums->inlier_sum / sums->inliers;
 }
 
-void si_noise_update(si_noise *noise, const si_params *params, const si_innovations *innovations) {
+void si_noise_update(si_noise *noise, const si_params *params, const si_innovations *innovations,
+                     bool has_slopes) {
   const si_shape *shape = noise->shape;
   const double window = si_window_frames(shape->terms);
   si_innovation_sums sums = {0};
@@ -182,15 +194,19 @@ void si_noise_update(si_noise *noise, const si_params *params, const si_innovati
   noise->had_outliers = false;
   for (unsigned o = 0; o < shape->targets; o++) {
     si_target_noise *target = &noise->targets[o];
-    si_whiteness_advance(&target->whiteness);
-    const si_standardised out = si_noise_standardised(target);
+    advance(target);
+    const bool scaled = target->fast > 0;
+    si_standardised out = si_noise_standardised(target);
+    out.slopes = has_slopes ? out.slopes : NULL;
     sums = sum_innovations(noise, params, innovations, o, &out);
     add_sums(target, &sums, params->default_memory);
-    si_whiteness_update(&target->whiteness, noise->kernels, innovations->count,
-                        target->fast > 0 ? sums.count : 0, window);
+
     keep_recent(target, innovations->count, (unsigned)sums.count);
     if (sums.count > 0)
-      update_scales(target, si_lesser(sums.step / shape->terms, 1), sums.count / window);
+      update_scales(noise->kernels, target, si_lesser(sums.step / shape->terms, 1),
+                    sums.count / window);
+    si_whiteness_update(&target->whiteness, noise->kernels, innovations->count,
+                        scaled ? sums.count : 0, window);
     measured = si_greater(measured, sums.count);
     noise->had_outliers |= sums.inliers < sums.count;
   }
@@ -254,10 +270,10 @@ si_noise_estimate si_noise_estimate_of(const si_noise *noise, const si_params *p
                                        const si_innovations *innovations, unsigned o) {
   const si_target_noise *target = &noise->targets[o];
   double unused[SI_ERROR_STRIDE];
-  const si_innovation_sums open = innovations
-                                      ? sum_innovations(noise, params, innovations, o,
-                                                        &(si_standardised){unused, unused, unused})
-                                      : (si_innovation_sums){0};
+  const si_innovation_sums open =
+      innovations
+          ? sum_innovations(noise, params, innovations, o, &(si_standardised){unused, unused, NULL})
+          : (si_innovation_sums){0};
   const double inliers = target->inliers + open.inliers;
   const double weight = noise->weight + open.weight;
   const double response = target->response + open.response;

@@ -25,7 +25,7 @@
 #include "robust/whiteness.h"
 
 enum {
-  SI_FAST_FRAMES = 2 * SI_TILE /* few enough to notice double talk before it does harm */
+  SI_FAST_FRAMES = SI_FEW_VALUES /* few enough to notice double talk before it does harm */
 };
 
 /* A variance this many times another is beyond chance. */
@@ -39,7 +39,8 @@ typedef struct {
   double residual, scatter, response;          /* see si_innovation_sums; since the start */
   double blind_response; /* what `response` would be if weights ignored the errors */
   si_whiteness whiteness;
-  double squares[SI_ERROR_STRIDE], scales[SI_ERROR_STRIDE]; /* of the latest epoch; not archived */
+  double slopes[SI_NOISE_LAGS + SI_ERROR_STRIDE]; /* standardised, and laid out as its errors are */
+  double squares[SI_ERROR_STRIDE];                /* z in the latest epoch; not archived */
 } si_target_noise;
 
 typedef struct {
@@ -75,15 +76,17 @@ void si_noise_rescale(si_noise *noise, double factor);
 /* Takes in a target's power, and the least square of a change that it has ever made. */
 void si_noise_observe(si_noise *noise, unsigned target, double power, double least_step);
 
-/* Takes in an epoch. */
-void si_noise_update(si_noise *noise, const si_params *params, const si_innovations *innovations);
+/* Takes in an epoch, which `has_slopes` if the sensitivity was tracked. */
+void si_noise_update(si_noise *noise, const si_params *params, const si_innovations *innovations,
+                     bool has_slopes);
 
 /* Sets all of a target's scales to a variance that is known by other means. */
 void si_noise_assume(si_noise *noise, unsigned target, double variance);
 
 /* The latest epoch's errors of one target. */
 static inline si_standardised si_noise_standardised(si_target_noise *target) {
-  return (si_standardised){target->squares, target->scales, si_whiteness_room(&target->whiteness)};
+  return (si_standardised){target->squares, si_whiteness_room(&target->whiteness),
+                           target->slopes + SI_NOISE_LAGS};
 }
 
 /* Whether frame k of the latest epoch was an outlier. */

@@ -29,27 +29,18 @@ double si_order_statistic(double *values, size_t count, size_t rank) {
   return values[wanted];
 }
 
-/* Returns how many squares are within the limit, and adds them up. */
-static size_t sum_within(const double *squares, size_t count, double limit, double *sum) {
-  size_t kept = 0;
-  *sum = 0;
-  for (size_t i = 0; i < count; i++) {
-    *sum += squares[i] <= limit ? squares[i] : 0;
-    kept += squares[i] <= limit;
-  }
-  return kept;
-}
-
-double si_robust_variance(const double *squares, size_t count, size_t fitted, double least,
-                          double *scratch) {
-  double sum;
-  size_t kept = sum_within(squares, count, SI_TRIM_LIMIT * least, &sum);
+double si_robust_variance(const si_kernels *kernels, const double *squares, size_t count,
+                          size_t fitted, double least, double *scratch) {
+  size_t kept;
+  double sum = kernels->sum_within(squares, count, SI_TRIM_LIMIT * least, &kept);
   if (kept < count) {
-    memcpy(scratch, squares, count * sizeof(double));
-    const double rough =
-        si_order_statistic(scratch, count, fitted + (count - fitted) / 4) / QUARTILE_OF_SQUARES;
-    if (rough > least)
-      kept = sum_within(squares, count, SI_TRIM_LIMIT * rough, &sum);
+    const size_t rank = fitted + (count - fitted) / 4;
+    const double quartile =
+        count <= SI_FEW_VALUES
+            ? kernels->select(squares, count, rank)
+            : si_order_statistic(memcpy(scratch, squares, count * sizeof(double)), count, rank);
+    sum = kernels->sum_within(
+        squares, count, SI_TRIM_LIMIT * si_greater(quartile / QUARTILE_OF_SQUARES, least), &kept);
   }
   return sum / (double)(kept > fitted ? kept - fitted : 1);
 }

@@ -4,7 +4,7 @@
  * breaks down at three quarters. */
 #pragma once
 
-#include "kernels/shape.h"
+#include "kernels/kernels.h"
 
 /* Three deviations, squared. From here a scale is trimmed, and a weight falls. */
 #define SI_TRIM_LIMIT 9.0
@@ -23,9 +23,10 @@ static inline unsigned si_window_frames(unsigned terms) {
 double si_order_statistic(double *values, size_t count, size_t rank);
 
 /* `fitted` degrees of freedom, fewer than `count`, have been used up. Squares are never trimmed
- * below 9 times `least`. `scratch` has room for `count`. */
-double si_robust_variance(const double *squares, size_t count, size_t fitted, double least,
-                          double *scratch);
+ * below 9 times `least`. The squares are read on to a whole tile. `scratch` has room for them, and
+ * may be NULL for up to SI_FEW_VALUES. */
+double si_robust_variance(const si_kernels *kernels, const double *squares, size_t count,
+                          size_t fitted, double least, double *scratch);
 
 /* from^(1 - share) to^share, for a small share. */
 static inline double si_geometric_step(double from, double to, double share) {
