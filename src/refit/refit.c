@@ -125,27 +125,47 @@ static double take_scales(si_refit *refit) {
   return fall;
 }
 
-bool si_refit_begin_again(si_refit *refit, si_range range, const si_rls *model,
-                          const si_start *origin) {
+/* Why the frames that a model has learnt should be fitted again. */
+typedef enum {
+  NO_REASON,
+  SPIKES,
+  WRONG_WEIGHTS,
+  LOPSIDED,
+  PRIOR_BIAS, /* without noise, the errors are the diffuse prior's; a fit that starts from H has
+                 none */
+} reason;
+
+/* Leaves the model's residuals in hand, and writes whether they confirm its weights. */
+static reason find_reason(si_refit *refit, si_range range, si_rls *model, bool *confirmed) {
   si_residuals *residuals = &refit->residuals;
   const bool spikes = si_has_trusted_spikes(residuals, range);
   /* Frames that a short memory has let go say nothing of the model. */
   if (!spikes && (range.end - range.from) * (1 - si_rls_forgetting(model)->lambda) > 2)
-    return false;
+    return NO_REASON;
+  const bool lopsided = si_residuals_are_lopsided(residuals, range, model->coefficients, &model->p);
   si_residuals_of_fit(residuals, range, model->coefficients, &model->noise);
-  const bool confirmed = si_residuals_confirm(residuals, range, refit->store->variances);
-  /* Without noise, the errors are the diffuse prior's bias, which a fit that starts from H has not.
-   */
-  const bool exact = confirmed && !spikes && model->params->initial_covariance == 0 &&
-                     residuals->scales[0] < EXACT_SHARE * model->noise.targets[0].nominal;
-  if (!spikes && confirmed && !exact)
+  *confirmed = si_residuals_confirm(residuals, range, refit->store->variances);
+  if (spikes || !*confirmed)
+    return spikes ? SPIKES : WRONG_WEIGHTS;
+  if (model->params->initial_covariance == 0 && si_antiwindup_is_determined(&model->antiwindup) &&
+      residuals->scales[0] < EXACT_SHARE * model->noise.targets[0].nominal)
+    return PRIOR_BIAS;
+  return lopsided ? LOPSIDED : NO_REASON;
+}
+
+bool si_refit_begin_again(si_refit *refit, si_range range, si_rls *model, const si_start *origin) {
+  bool confirmed = false;
+  const reason why = find_reason(refit, range, model, &confirmed);
+  if (why == NO_REASON)
     return false;
-  take_job(refit, range, model, exact ? NULL : origin);
+  take_job(refit, range, model, why == PRIOR_BIAS ? NULL : origin);
   take_scales(refit);
-  si_leave_out_spikes(residuals, range, refit->variances, refit->sizes);
-  if (!spikes)
-    si_residuals_reweight(residuals, range, refit->variances);
-  refit->on_trial = spikes && confirmed;
+  si_leave_out_spikes(&refit->residuals, range, refit->variances, refit->sizes);
+  if (why == LOPSIDED)
+    si_residuals_reweight_to_median(&refit->residuals, range, refit->variances);
+  else if (why != SPIKES)
+    si_residuals_reweight(&refit->residuals, range, refit->variances);
+  refit->on_trial = confirmed && why != PRIOR_BIAS;
   begin_pass(refit, true);
   return true;
 }

@@ -20,12 +20,12 @@ typedef struct {
   unsigned next;          /* the place to go on from */
   unsigned passes;        /* left to reweight in */
   bool reweighted;        /* this pass has given weights */
-  bool on_trial; /* only spikes were amiss, and leaving them out has not helped the other frames */
-  double credit; /* frames that may be learnt now */
-  double *variances; /* [capacity]: 1 / weight, given or as learnt */
-  double *sizes;     /* [padded]: of the terms that have spikes */
-  double *scales;    /* [m]: behind the given weights; 0 for none */
-  double *given;     /* [SI_ERROR_STRIDE] */
+  bool on_trial;          /* the weights were not amiss, and this fit has yet to lower the scale */
+  double credit;          /* frames that may be learnt now */
+  double *variances;      /* [capacity]: 1 / weight, given or as learnt */
+  double *sizes;          /* [padded]: of the terms that have spikes */
+  double *scales;         /* [m]: behind the given weights; 0 for none */
+  double *given;          /* [SI_ERROR_STRIDE] */
 } si_refit;
 
 void si_refit_place(si_refit *refit, si_store *store, const si_params *params,
@@ -45,8 +45,7 @@ void si_refit_begin(si_refit *refit, si_range range, const si_rls *model, double
 
 /* Begins a fit of the frames that `model` has learnt since `origin`, or since it had no prior if
  * that is NULL. Returns false, and does nothing, if they would get the weights that they had. */
-bool si_refit_begin_again(si_refit *refit, si_range range, const si_rls *model,
-                          const si_start *origin);
+bool si_refit_begin_again(si_refit *refit, si_range range, si_rls *model, const si_start *origin);
 
 /* Begins a fit of more frames, with the weights that the finished one gives them. */
 void si_refit_widen(si_refit *refit, si_range range, const si_start *origin);

@@ -7,8 +7,8 @@
 #define FIRST_FIT_PER_TERM 3
 /* Outliers hold the input's energy if the other frames have less than this share of theirs. */
 #define SILENT_SHARE 0.25
-/* A model explains a target whose power is this many times that of its errors. */
-#define EXPLAINED_RATIO 16.0
+/* Frames on which a scale seldom breaks down, with up to half of them outliers. */
+#define CONVINCING_FRAMES 64
 /* Smaller changes, as shares of the power, are left to the memory. */
 #define LEAST_CHANGE 1e-4
 #define LEAST_NARROW_CHANGE 1e-2
@@ -125,7 +125,7 @@ static bool model_fits(const si_rls *model) {
   bool fits = false;
   for (unsigned o = 0; o < model->shape->targets; o++)
     fits |= model->antiwindup.powers.targets[o].epoch_power >
-            EXPLAINED_RATIO * model->noise.targets[o].fast;
+            SI_EXPLAINED * model->noise.targets[o].fast;
   return fits && !model->noise.had_outliers;
 }
 
@@ -170,7 +170,7 @@ static bool errors_matter(const si_supervisor *supervisor, const double *rival_s
   bool matter = false;
   for (unsigned o = 0; o < model->shape->targets; o++) {
     const si_signal_power *target = &model->antiwindup.powers.targets[o];
-    const bool explained = !narrow && target->epoch_power > EXPLAINED_RATIO * rival_scales[o];
+    const bool explained = !narrow && target->epoch_power > SI_EXPLAINED * rival_scales[o];
     matter |= supervisor->scales[o] > (narrow ? LEAST_NARROW_CHANGE : LEAST_CHANGE) *
                                           (explained ? target->epoch_power : target->peak);
   }
@@ -193,9 +193,16 @@ static void accept_change(si_supervisor *supervisor) {
     supervisor->activity = SI_CATCHING_UP;
     return;
   }
-  for (unsigned o = 0; o < model->shape->targets; o++)
-    si_noise_assume(&model->noise, o,
-                    si_greater(supervisor->scales[o], model->noise.targets[o].fast));
+  const bool forgets = model->params->forgetting.lambda < 1;
+  for (unsigned o = 0; o < model->shape->targets; o++) {
+    si_target_noise *target = &model->noise.targets[o];
+    target->usual = si_greater(supervisor->scales[o], target->fast);
+    if (forgets)
+      si_noise_assume(&model->noise, o, target->usual);
+  }
+  supervisor->activity = SI_WATCHING;
+  if (!forgets)
+    return;
   si_antiwindup_release(&model->antiwindup);
   stop(supervisor);
 }
@@ -212,6 +219,14 @@ static bool beats_least_squares(si_supervisor *supervisor, si_range unseen) {
   si_residuals_of_prediction(residuals, unseen, si_refit_result(&supervisor->refit)->coefficients,
                              &model->noise);
   return mean_ratio(supervisor, residuals->scales) > SI_RAISED * gain;
+}
+
+/* Among many outliers, a scale from few frames may break down for one model and not for the other.
+ * So a rival that leaves the errors raised must win on more frames. */
+static bool wins_clearly(const si_supervisor *supervisor, const double *rival_scales) {
+  const double gain = mean_ratio(supervisor, rival_scales);
+  const bool as_usual = SI_RAISED * SI_RAISED * gain > mean_ratio(supervisor, NULL);
+  return gain > SI_RAISED && (as_usual || supervisor->refit.residuals.count >= CONVINCING_FRAMES);
 }
 
 /* Whether the rival, whose scales are in hand, also predicts the frames from before the errors
@@ -258,8 +273,8 @@ static void give_verdict(si_supervisor *supervisor) {
 
   supervisor->verdict_due = unseen.end + length;
   supervisor->activity = SI_RIVAL_FITTING;
-  if (mean_ratio(supervisor, residuals->scales) > SI_RAISED &&
-      errors_matter(supervisor, residuals->scales) && beats_least_squares(supervisor, unseen))
+  if (wins_clearly(supervisor, residuals->scales) && errors_matter(supervisor, residuals->scales) &&
+      beats_least_squares(supervisor, unseen))
     accept_rival(supervisor);
   else if (mean_ratio(supervisor, NULL) < SI_RAISED || 2 * length > supervisor->store.span)
     supervisor->activity = SI_WATCHING;

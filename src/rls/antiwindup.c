@@ -100,8 +100,7 @@ static void pull_to_prior(si_antiwindup *antiwindup, const si_inspection *check,
   si_covariance *p = check->p;
   antiwindup->unit[term] = 1;
   antiwindup->pseudo_measurements++;
-  if (p->prior[term] > 0)
-    p->prior[term] = si_lesser(variance / p->decay, p->prior[term]);
+  p->prior[term] = si_lesser(variance / p->decay, p->prior[term]);
   if (p->factored_left)
     si_covariance_gain(p, antiwindup->unit, 1, antiwindup->column);
   else
@@ -121,6 +120,8 @@ void si_antiwindup_end_start(si_antiwindup *antiwindup, const si_inspection *che
   for (unsigned j = 0; j < antiwindup->shape->terms && p->factored_left; j++) {
     const double limit = si_covariance_start_limit(p, j);
     const double variance = si_covariance_get(p, j, j);
+    if (variance > limit)
+      p->prior[j] = si_lesser(limit / p->decay, p->prior[j]);
     if (variance > limit && are_insignificant(antiwindup, check, (si_run){j, 1}, variance))
       pull_to_prior(antiwindup, check, j, limit);
   }
@@ -253,4 +254,8 @@ bool si_antiwindup_check(si_antiwindup *antiwindup, const si_inspection *check) 
     sound = hold_run(antiwindup, check, shape->runs[r], white, growth);
   }
   return sound;
+}
+
+bool si_antiwindup_is_determined(const si_antiwindup *antiwindup) {
+  return !memchr(antiwindup->determined, false, antiwindup->shape->run_count);
 }

@@ -68,3 +68,6 @@ bool si_antiwindup_check(si_antiwindup *antiwindup, const si_inspection *check);
 
 /* Forgets the powers too: what was taken for a pause has turned out to be the plant's new input. */
 void si_antiwindup_release(si_antiwindup *antiwindup);
+
+/* Whether the data are known to have pinned every run down. */
+bool si_antiwindup_is_determined(const si_antiwindup *antiwindup);

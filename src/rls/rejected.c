@@ -9,6 +9,8 @@
 #define MARGIN 0.4
 /* And it must gain this many times what chance would give n + 3 degrees of freedom. */
 #define CHANCE 2.5
+/* Nearly a half, at which least squares would gain 3 dB on two clusters. */
+#define LEAST_MAJORITY 0.47
 /* The next check waits until the rejected errors have grown by this factor. */
 #define GROWTH_BETWEEN_CHECKS 1.2
 /* What is this small beside the sums that it was found from is rounding. */
@@ -16,7 +18,7 @@
 
 enum {
   VECTORS = 6,
-  MOST_ITERATIONS = 16,
+  MOST_ITERATIONS = 32,
   /* Rows that one epoch update restores cost about as much as this many terms, cubed. */
   RESTORED_AT_ONCE = 64,
 };
@@ -144,6 +146,15 @@ static double find_gradient(si_rejected *rejected, const si_weighted_fit *fit, s
       rejected->energy[o] - kernels->dot(h, cross, padded) - kernels->dot(h, gradient, padded), 0);
 }
 
+/* After gain_of_least_squares(): whether D holds most of the information along the move. Dropouts
+ * are predictable too, but the frames among them know better. */
+static bool outweighs_the_rest(si_rejected *rejected, double gain) {
+  const unsigned padded = rejected->shape->padded;
+  const double *move = rejected->vectors + (size_t)(VECTORS - 1) * padded;
+  si_symmetric_multiply(&rejected->negated, move, 1, rejected->vectors);
+  return -rejected->negated.kernels->dot(move, rejected->vectors, padded) > LEAST_MAJORITY * gain;
+}
+
 /* Also writes the sum of squares that least squares would leave. */
 static bool wins_target(si_rejected *rejected, const si_weighted_fit *fit, size_t o, double *left) {
   const double margin =
@@ -153,7 +164,7 @@ static bool wins_target(si_rejected *rejected, const si_weighted_fit *fit, size_
   const double needed = *left * margin / (1 + margin);
   const double gain = errors > needed ? gain_of_least_squares(rejected, fit->p, needed) : 0;
   *left = si_greater(*left - gain, ROUNDING_SHARE * rejected->energy[o]);
-  return gain > needed;
+  return gain > needed && outweighs_the_rest(rejected, gain);
 }
 
 static bool least_squares_wins(si_rejected *rejected, const si_weighted_fit *fit) {
@@ -173,6 +184,7 @@ static void begin_restoring(si_rejected *rejected, const si_weighted_fit *fit, d
     si_noise_assume(fit->noise, o, left * fit->p->decay / freedom);
   }
   fit->noise->weight += rejected->weight;
+
   rejected->weight = DBL_MIN;
   rejected->surprise = rejected->checked = 0;
   for (unsigned j = 0; j < rejected->shape->terms; j++)
@@ -187,8 +199,6 @@ static void restore_row(si_rejected *rejected, const si_weighted_fit *fit, unsig
   const si_kernels *kernels = rejected->negated.kernels;
   double *row = rejected->vectors, *gain = row + shape->padded;
   si_symmetric_column(&rejected->negated, term, gain);
-  if (!(-gain[term] > rejected->floors[term]))
-    return;
   const double scale = 1 / sqrt(-gain[term]);
   for (size_t j = 0; j < shape->padded; j++)
     row[j] = -scale * gain[j];
@@ -208,11 +218,33 @@ static void restore_row(si_rejected *rejected, const si_weighted_fit *fit, unsig
     fit->noise->targets[o].residual += inverse * rejected->errors[o] * rejected->errors[o];
 }
 
+/* The term with most left of it, or n if all that is left is rounding. Without this choice, the
+ * factor of a singular D, such as a tone's, would be wrong in its first digit. */
+static unsigned next_pivot(const si_rejected *rejected) {
+  unsigned best = rejected->shape->terms;
+  double most = 1;
+  for (unsigned j = 0; j < rejected->shape->terms; j++) {
+    const double left = rejected->floors[j] > 0
+                            ? -si_symmetric_get(&rejected->negated, j, j) / rejected->floors[j]
+                            : 0;
+    best = left > most ? j : best;
+    most = si_greater(left, most);
+  }
+  return best;
+}
+
 static void restore_some(si_rejected *rejected, const si_weighted_fit *fit) {
   const unsigned n = rejected->shape->terms;
   const unsigned rows = si_max(RESTORED_AT_ONCE * RESTORED_AT_ONCE * RESTORED_AT_ONCE / (n * n), 2);
-  for (const unsigned end = si_min(rejected->restored + rows, n); rejected->restored < end;)
-    restore_row(rejected, fit, rejected->restored++);
+  for (const unsigned end = si_min(rejected->restored + rows, n); rejected->restored < end;
+       rejected->restored++) {
+    const unsigned term = next_pivot(rejected);
+    if (term == n) {
+      rejected->restored = n;
+      return;
+    }
+    restore_row(rejected, fit, term);
+  }
 }
 
 bool si_rejected_check(si_rejected *rejected, const si_weighted_fit *fit) {

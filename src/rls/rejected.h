@@ -27,7 +27,7 @@ typedef struct {
   double surprise;      /* the sum of (1 - w) e^2 over the nominal scale, */
   double checked;       /* and what it was at the last check */
 
-  unsigned restored; /* terms whose rows have been learnt; n unless that is under way */
+  unsigned restored; /* rows that have been learnt; n unless that is under way */
   double *floors;    /* [n]: pivots below these are rounding */
   double *vectors;   /* scratch: [6][padded] */
   double *errors;    /* scratch: [m] */

@@ -130,8 +130,10 @@ static double update_memory(si_rls *rls, bool scaled) {
                   innovations->count);
   if (!scaled || !si_rls_tunes_memory(rls))
     return 1;
-  const double discount = si_memory_choose(&rls->memory, rls->params, &rls->noise, innovations,
-                                           rls->antiwindup.underexcited);
+  const double fall = si_noise_follow_fall(&rls->noise);
+  rls->memory.span *= fall;
+  const double discount = fall * si_memory_choose(&rls->memory, rls->params, &rls->noise,
+                                                  innovations, rls->antiwindup.underexcited);
   rls->p.decay *= discount;
   return discount;
 }

@@ -6,11 +6,10 @@
 
 #include <string.h>
 
-/* Without its excessive terms, the model would make this share of a glitch's squared error at most.
- */
-#define GLITCH_SHARE 0.25
-/* And no more than those terms make at their usual level, give or take this share. */
+/* A glitch leaves no more of its squared error than its terms make at their usual level, give or
+ * take this share; or before that level is known, the second share. */
 #define GLITCH_TOLERANCE 0.01
+#define FIRST_GLITCH_SHARE 0.25
 
 /* Whether epsilon or beta acts. They wait for a model that is worth making sparse. */
 static bool is_sparse(const si_rls *rls) {
@@ -91,16 +90,18 @@ static const double *absorb_offset(si_rls *rls, const double *errors) {
  * an input that the plant has not answered. */
 static bool is_glitch(const si_rls *rls, const double *x, const double *errors, size_t stride) {
   const si_shape *shape = rls->shape;
-  double unexplained = 0, whole = 0, ordinary = SI_TRIM_LIMIT * rls->noise.excess;
+  double unexplained = 0, whole = 0, ordinary = 0;
   for (size_t o = 0; o < shape->targets; o++) {
-    const double *h = rls->coefficients + o * shape->padded;
-    const si_excess excess = si_powers_excess(&rls->antiwindup.powers, h, x);
+    const si_excess excess =
+        si_powers_excess(&rls->antiwindup.powers, rls->coefficients + o * shape->padded, x);
     const double error = errors[o * stride], rest = error + excess.part;
     ordinary += rls->noise.gains[o] * excess.ordinary;
     unexplained += rls->noise.gains[o] * rest * rest;
     whole += rls->noise.gains[o] * error * error;
   }
-  return unexplained < si_lesser(ordinary + GLITCH_TOLERANCE * whole, GLITCH_SHARE * whole);
+  if (ordinary == INFINITY)
+    return unexplained < FIRST_GLITCH_SHARE * whole;
+  return ordinary > 0 && unexplained < ordinary + SI_TRIM_LIMIT + GLITCH_TOLERANCE * whole;
 }
 
 /* Forgets, and returns the frame's measurement variance. */
@@ -110,11 +111,11 @@ static double weigh(si_rls *rls, const double *x, const double *errors) {
   double variance = si_frame_variance(&weights, rls->innovations.count, decay, errors,
                                       rls->shape->targets, rls->leverage);
   /* Far from the other frames the model is only an extrapolation, so its error counts for less. */
-  if (si_frame_is_in_doubt(&weights, rls->leverage, variance, decay) &&
-      !is_glitch(rls, x, errors, 1)) {
-    variance = decay * weights.base *
-               (1 + (variance + rls->leverage) / (decay * weights.base + rls->leverage));
+  const double usual = decay * weights.base;
+  if (weights.gains && rls->leverage > usual && !is_glitch(rls, x, errors, 1)) {
     si_powers_accept(&rls->antiwindup.powers, x);
+    if (si_frame_is_in_doubt(&weights, rls->leverage, variance, decay))
+      variance = usual * (1 + (variance + rls->leverage) / (usual + rls->leverage));
   }
   /* Every outlier is selected, and few other frames are. They must not use up the memory. */
   const bool outlier = weights.gains && SI_LEAST_KEPT_WEIGHT * variance > decay * weights.base;
@@ -138,7 +139,9 @@ static void update_sensitivity(si_rls *rls, const double *x, const double *error
 void si_rls_keep_rejected(si_rls *rls, double lost, const double *x, const double *y,
                           const double *errors, size_t stride) {
   const si_weighted_fit fit = si_rls_fit(rls);
-  if (!is_glitch(rls, x, errors, stride))
+  if (is_glitch(rls, x, errors, stride))
+    rls->noise.has_glitch = true;
+  else
     si_rejected_add(&rls->rejected, &fit, lost, x, y, errors, stride);
 }
 

@@ -62,6 +62,7 @@ void si_noise_reset(si_noise *noise, const double *deviations) {
   si_noise_restart(noise);
   noise->age = 0;
   noise->raised_at = -INFINITY;
+  noise->has_glitch = false;
   derive_weights(noise);
   if (!deviations)
     return;
@@ -97,6 +98,7 @@ void si_noise_archive(si_noise *noise, si_archive *archive) {
   si_archive_real(archive, &noise->unknown);
   si_archive_real(archive, &noise->age);
   si_archive_real(archive, &noise->raised_at);
+  si_archive_flag(archive, &noise->has_glitch);
   si_archive_bits(archive, &noise->outliers);
   derive_weights(noise);
 }
@@ -114,6 +116,7 @@ void si_noise_rescale(si_noise *noise, double factor) {
 
 /* A coarsely rounded target mostly repeats itself, and its steps are not outliers. */
 void si_noise_observe(si_noise *noise, unsigned target, double power, double least_step) {
+  noise->targets[target].power = power;
   noise->targets[target].least =
       ROUNDING_SHARE * power + (least_step < INFINITY ? SI_ROUNDING_VARIANCE * least_step : 0);
 }
@@ -203,7 +206,8 @@ void si_noise_update(si_noise *noise, const si_params *params, const si_innovati
 
     keep_recent(target, innovations->count, (unsigned)sums.count);
     if (sums.count > 0)
-      update_scales(noise->kernels, target, si_lesser(sums.step / shape->terms, 1),
+      update_scales(noise->kernels, target,
+                    noise->has_glitch ? 0 : si_lesser(sums.step / shape->terms, 1),
                     sums.count / window);
     si_whiteness_update(&target->whiteness, noise->kernels, innovations->count,
                         scaled ? sums.count : 0, window);
@@ -215,9 +219,25 @@ void si_noise_update(si_noise *noise, const si_params *params, const si_innovati
   noise->weight += sums.weight;
   noise->unknown -= sums.diffuse;
   noise->age += measured;
+  noise->has_glitch = false;
   derive_weights(noise);
   if (noise->rise > SI_RAISED)
     noise->raised_at = noise->age;
+}
+
+double si_noise_follow_fall(si_noise *noise) {
+  si_target_noise *const end = noise->targets + noise->shape->targets;
+  double factor = 0;
+  for (const si_target_noise *target = noise->targets; target < end; target++) {
+    const double lately = si_greater(target->usual, target->fast);
+    if (!(SI_RAISED * lately < target->nominal && target->power > SI_EXPLAINED * target->fast))
+      return 1;
+    factor = si_greater(2 * lately / target->nominal, factor);
+  }
+  for (si_target_noise *target = noise->targets; target < end; target++)
+    target->nominal *= factor;
+  derive_weights(noise);
+  return factor;
 }
 
 bool si_noise_was_outlier(const si_noise *noise, unsigned k) {

@@ -30,9 +30,12 @@ enum {
 
 /* A variance this many times another is beyond chance. */
 #define SI_RAISED 4.0
+/* A model explains a target whose power is this many times that of its errors. */
+#define SI_EXPLAINED 16.0
 
 typedef struct {
   double fast, nominal, usual; /* variances; 0 until the first frames have been measured */
+  double power;                /* of the target, in the latest epochs */
   double least;                /* what rounding alone would give */
   double recent[SI_FAST_FRAMES], recent_count; /* the latest z, newest last */
   double inliers, inlier_sum;                  /* of z, over a fading window */
@@ -55,6 +58,7 @@ typedef struct {
   double unknown;           /* directions in which nothing has been learnt yet */
   double age;               /* frames measured */
   double raised_at;         /* the age at which the fast scale was last raised */
+  bool has_glitch;          /* this epoch's input has, so its leverage means nothing */
   bool had_outliers;        /* the latest epoch may have */
   uint64_t outliers;        /* in epochs that have ended; never reset */
 } si_noise;
@@ -79,6 +83,10 @@ void si_noise_observe(si_noise *noise, unsigned target, double power, double lea
 /* Takes in an epoch, which `has_slopes` if the sensitivity was tracked. */
 void si_noise_update(si_noise *noise, const si_params *params, const si_innovations *innovations,
                      bool has_slopes);
+
+/* If the noise has fallen for good, and that is no pause, lowers the nominal scales to it. Returns
+ * the factor by which they fell, which is the one for the weights of all earlier frames. */
+double si_noise_follow_fall(si_noise *noise);
 
 /* Sets all of a target's scales to a variance that is known by other means. */
 void si_noise_assume(si_noise *noise, unsigned target, double variance);

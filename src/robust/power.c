@@ -196,12 +196,17 @@ si_excess si_powers_excess(const si_powers *powers, const double *h, const doubl
   si_excess excess = {0};
   for (unsigned r = 0; r < shape->run_count - shape->constant; r++) {
     const double limit = largest_ordinary(powers, &powers->runs[r]);
+    double gain = 0, part = 0;
+    bool excessive = false;
     for (unsigned j = shape->runs[r].first; j < shape->runs[r].first + shape->runs[r].count; j++) {
-      if (x[j] * x[j] <= limit)
-        continue;
-      excess.part += h[j] * x[j];
-      excess.ordinary += limit > 0 ? h[j] * h[j] * limit : INFINITY;
+      gain += fabs(h[j]);
+      excessive |= x[j] * x[j] > limit;
+      part += h[j] * x[j];
     }
+    if (!excessive)
+      continue;
+    excess.part += part;
+    excess.ordinary += limit > 0 ? gain * gain * limit : INFINITY;
   }
   return excess;
 }

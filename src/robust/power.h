@@ -59,10 +59,10 @@ bool si_powers_outlast_inputs(const si_powers *powers, const si_noise *noise);
 /* The square of the coefficient with which one run's signal alone would make a target. */
 double si_powers_natural_gain(const si_powers *powers, size_t run, size_t target);
 
-/* Of those terms of x that are far above their signal's loudest level. */
+/* Of those runs of x that hold a value far above their signal's loudest level. */
 typedef struct {
   double part;     /* h'x */
-  double ordinary; /* the largest square of that, had they been at their usual level; infinite if
+  double ordinary; /* the largest square that they make at their usual level; infinite if
                       none is known */
 } si_excess;
 
