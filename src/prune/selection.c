@@ -24,7 +24,7 @@
 /* The best of n idle terms scores about 2 ln n less the credit. While the errors are as usual, a
  * newcomer must beat that by this much. */
 #define NEWCOMER_SCORE 18.0
-#define NEWCOMER_CREDIT 3.5
+#define NEWCOMER_CREDIT 2.5
 /* The long memory is let go when its estimates have this many times the recent ones' variance. */
 #define STALE_RATIO 2.0
 

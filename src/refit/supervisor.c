@@ -110,6 +110,10 @@ static si_block sparse_outliers(const si_rls *model, si_block frames) {
 /* The epoch's frames that speak against the model. The first of a rise may be from before it. */
 static si_block suspect_frames(const si_supervisor *supervisor, si_block frames) {
   const si_rls *model = model_of(supervisor);
+  /* A burst of interference in the input says nothing of the plant, unless it goes on. */
+  if (model->noise.glitch_frames > 0 &&
+      2 * model->noise.glitch_frames < si_window_frames(model->shape->terms))
+    return si_block_part(frames, 0, 0);
   if (model->noise.rise > SI_RAISED) {
     const unsigned count = has_rival(supervisor) ? frames.count : si_min(frames.count, SI_TILE);
     return si_block_part(frames, frames.count - count, count);

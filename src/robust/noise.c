@@ -60,7 +60,7 @@ void si_noise_assume(si_noise *noise, unsigned o, double variance) {
 void si_noise_reset(si_noise *noise, const double *deviations) {
   memset(noise->targets, 0, noise->shape->targets * sizeof(si_target_noise));
   si_noise_restart(noise);
-  noise->age = 0;
+  noise->age = noise->glitch_frames = 0;
   noise->raised_at = -INFINITY;
   noise->has_glitch = false;
   derive_weights(noise);
@@ -99,6 +99,7 @@ void si_noise_archive(si_noise *noise, si_archive *archive) {
   si_archive_real(archive, &noise->age);
   si_archive_real(archive, &noise->raised_at);
   si_archive_flag(archive, &noise->has_glitch);
+  si_archive_real(archive, &noise->glitch_frames);
   si_archive_bits(archive, &noise->outliers);
   derive_weights(noise);
 }
@@ -219,6 +220,7 @@ void si_noise_update(si_noise *noise, const si_params *params, const si_innovati
   noise->weight += sums.weight;
   noise->unknown -= sums.diffuse;
   noise->age += measured;
+  noise->glitch_frames = noise->has_glitch ? noise->glitch_frames + innovations->count : 0;
   noise->has_glitch = false;
   derive_weights(noise);
   if (noise->rise > SI_RAISED)

@@ -59,6 +59,7 @@ typedef struct {
   double age;               /* frames measured */
   double raised_at;         /* the age at which the fast scale was last raised */
   bool has_glitch;          /* this epoch's input has, so its leverage means nothing */
+  double glitch_frames;     /* in the latest epochs that all had one */
   bool had_outliers;        /* the latest epoch may have */
   uint64_t outliers;        /* in epochs that have ended; never reset */
 } si_noise;
