@@ -12,11 +12,9 @@ enum {
 
 static sysident_structure search(double *frames, size_t rows, unsigned *dead_time) {
   double *times = allocate(rows, sizeof *times);
-  sysident_structure found = {.order = SYSIDENT_FIND,
-                              .dead_time = SYSIDENT_FIND,
-                              .intercept = true,
-                              .robust = true,
-                              .dead_times = dead_time};
+  sysident_structure found = {
+      .order = SYSIDENT_FIND, .dead_time = SYSIDENT_FIND, .intercept = true, .robust = true};
+  found.dead_times = dead_time;
   EXPECT(sysident_find_structure(&(sysident_log){frames, times, rows, 2}, 1, &found, NULL) ==
              SYSIDENT_OK,
          "it failed");
