@@ -73,13 +73,13 @@ static double suspicion_of(const cell *c) {
 }
 
 /* `crest` is how far one error may stand out, beyond the usual limit. */
-static void weigh(cell *c, double expected, double crest) {
+static void weigh(const si_kernels *kernels, cell *c, double expected, double crest) {
   double squares[SI_CELL], scratch[SI_CELL];
   size_t count = 0;
   for (size_t k = 0; k < c->count; k++)
     if (c->weights[k] > 0)
       squares[count++] = c->errors[k] * c->errors[k];
-  const double power = si_robust_variance(squares, count, 0, expected, scratch);
+  const double power = si_robust_variance(kernels, squares, count, 0, expected, scratch);
   const double variance = expected + excess(power, CELL_LIMIT * expected);
   const double limit = SAMPLE_LIMIT * crest * si_greater(power, expected);
   for (size_t k = 0; k < c->count; k++)
@@ -98,7 +98,7 @@ static void choose_weights(const si_workspace *work, const si_target_sums *sums,
   const double expected = judgement->expected + judgement->missed * power;
   /* A click in a new band puts all of its error into the response's few large taps. */
   if (suspicion_of(c) > expected)
-    weigh(c, expected, 1 + judgement->novelty * (double)work->plan.taps);
+    weigh(work->job->kernels, c, expected, 1 + judgement->novelty * (double)work->plan.taps);
 }
 
 static void test_whiteness(const si_workspace *work, si_fit_target *target, const cell *c) {

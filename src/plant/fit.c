@@ -23,6 +23,7 @@ static const double START_POLES[] = {0, 0.95};
 void si_fitter_place(si_fitter *fitter, const si_form *form, unsigned rows, sysident_isa isa,
                      si_arena *arena) {
   fitter->form = form;
+  fitter->kernels = SI_PICK_KERNELS(si_kernels, isa);
   si_bench_place(&fitter->bench, form, isa, arena);
   si_pass_place(&fitter->pass, &fitter->bench, arena);
   si_pass_place(&fitter->probe, &fitter->bench, arena);

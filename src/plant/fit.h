@@ -6,6 +6,7 @@
  * Every pass fits the segments' states afresh, so they need not be stored. */
 #pragma once
 
+#include "kernels/kernels.h"
 #include "plant/normal.h"
 #include "plant/pass.h"
 
@@ -20,6 +21,7 @@ typedef struct {
 
 typedef struct {
   const si_form *form;
+  const si_kernels *kernels;
   si_bench bench;
   si_pass pass, probe; /* the first is where the latest evaluation ended */
   si_solver solver;

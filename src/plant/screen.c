@@ -18,7 +18,8 @@ enum {
 #define LARGEST_MISFIT 4.0
 
 static double robust_variance(si_fitter *fitter, size_t count) {
-  return count ? si_robust_variance(fitter->squares, count, 0, 0, fitter->scratch) : 0;
+  return count ? si_robust_variance(fitter->kernels, fitter->squares, count, 0, 0, fitter->scratch)
+               : 0;
 }
 
 static double variance_of_steps(si_fitter *fitter, size_t output) {
