@@ -315,6 +315,23 @@ static void append_counts(GString *text, const GstStructure *report) {
                          field(report, "skipped"));
 }
 
+/* Names the terms that the input has not told apart from others, and says what would. */
+static void append_undetermined(GString *text, const GstStructure *report,
+                                const GstSysidentModel *model) {
+  const GValue *flags = gst_structure_get_value(report, "undetermined");
+  guint count = 0;
+  for (guint i = 0; flags && i < gst_value_array_get_size(flags); i++) {
+    if (!g_value_get_boolean(gst_value_array_get_value(flags, i)) || ++count > LARGEST_LISTED)
+      continue;
+    g_autofree gchar *name = gst_sysident_model_regressor_name(model, i);
+    g_string_append_printf(text, "%s%s", count == 1 ? "\nThe data do not determine " : ", ", name);
+  }
+  if (count > LARGEST_LISTED)
+    g_string_append_printf(text, " and %u more terms", count - LARGEST_LISTED);
+  if (count > 0)
+    g_string_append(text, ".\nOther values would fit as well. Vary the input more, or use fewer terms.\n");
+}
+
 void gst_ident_summary_append(const GstIdentSummary *summary, GString *text) {
   g_autoptr(GstSysidentModel) model = gst_sysident_model_from_report(summary->last, NULL);
   g_string_append_c(text, '\n');
@@ -325,6 +342,7 @@ void gst_ident_summary_append(const GstIdentSummary *summary, GString *text) {
   append_heading(text, summary->last);
   append_counts(text, summary->last);
   append_modes(text, model);
+  append_undetermined(text, summary->last, model);
   gst_ident_dynamics_append(text, summary->last, model);
 
   const GstIdentEnergy *whole = summary->energy + GST_IDENT_WHOLE;

@@ -16,7 +16,10 @@
  *   noise-coefficients                                       gdouble [target][lag]
  *   scored                                                   gint [target]
  *   idle                                                     gboolean
- *   updates, outliers, skipped                               guint64
+ *   updates, outliers, skipped, changes                      guint64
+ *   memory                                                   gdouble
+ *   residual-white                                           gboolean [target]
+ *   undetermined (only if a term is)                         gboolean [regressor]
  *   covariance, state (last report only)                     gdouble [regressor][regressor], GBytes
  *   element, format-version, rate, channels, channel-names, and the layout's properties
  */

@@ -76,7 +76,7 @@ typedef struct {
   double response;   /* of their z / v */
   double weight;     /* of 1 / v */
   double residual;   /* of e^2 / (v + leverage): the growth of the weighted sum of squares */
-  double scatter;    /* of the same over v: the middle of the sandwich variance */
+  double score_squares;    /* of the same over v: the middle of the sandwich variance */
   double step;       /* of leverage / (v + leverage), the share of each error that is corrected */
   double diffuse;    /* frames that met a diffuse prior */
 } si_innovation_sums;
@@ -215,19 +215,19 @@ static inline double si_pivot(double leverage, double variance) {
 
 /* Whether the default weight rejects a frame that lies far from the others in x. The fault may be
  * the model's or the input's, which only the frame-by-frame form can tell. */
-static inline bool si_frame_is_in_doubt(const si_weights *weights, double leverage, double variance,
+static inline bool si_frame_is_leverage_outlier(const si_weights *weights, double leverage, double variance,
                                         double decay) {
   const double usual = decay * weights->base;
   return weights->gains && leverage > usual && variance > SI_SURPRISING * usual;
 }
 
-/* Whether a frame can be learnt in a tile. One that is in doubt, shrinks P by more than nine
+/* Whether a frame can be learnt in a tile. One that is a leverage outlier, shrinks P by more than nine
  * digits, or finds it broken, is left to the frame-by-frame form. False for NaN too. */
 static inline bool si_frame_is_block_safe(const si_weights *weights, double leverage,
                                           double variance, double decay) {
   const double largest_ratio = 1e9;
   return leverage >= 0 && leverage <= largest_ratio * variance &&
-         !si_frame_is_in_doubt(weights, leverage, variance, decay);
+         !si_frame_is_leverage_outlier(weights, leverage, variance, decay);
 }
 
 /* x'Px cannot be negative by more than rounding unless P is broken. False for NaN too. */

@@ -13,7 +13,7 @@
  * problems alone, so on well-excited input the recursion stays exactly the literal one.
  *
  * A run of coefficients that the data never determined has no value worth holding. It gets a prior
- * * instead, of zero or of the model before a change, as wide as its natural gain, which keeps a
+ * instead, of zero or of the model before a change, as wide as its natural gain, which keeps a
  * response clean outside the band of its input. */
 #pragma once
 

@@ -124,6 +124,13 @@ static bool rests_on_prior(const si_rls *rls, unsigned term) {
   return p->prior[term] > 0 && lowest > UNDETERMINED_SHARE * p->prior[term];
 }
 
+static bool any_rests_on_prior(const si_rls *rls) {
+  for (unsigned j = 0; j < rls->shape->terms; j++)
+    if (rests_on_prior(rls, j))
+      return true;
+  return false;
+}
+
 /* The noise says nothing of such a term's error, which may be as large as its natural gain: the
  * coefficient with which it alone would make the target. The constant term shares that error. */
 static void widen_undetermined(const si_rls *rls, size_t o, double *variances, bool *undetermined) {
@@ -137,14 +144,14 @@ static void widen_undetermined(const si_rls *rls, size_t o, double *variances, b
       constant += added * shape->term_origin[j] * shape->term_origin[j];
       variances[j] += added;
       if (undetermined)
-        undetermined[j] = (o > 0 && undetermined[j]) || added > 0;
+        undetermined[j] |= added > 0;
     }
   }
 }
 
 /* `variance` is the noise's if least squares stands in for the model, and else 0. */
 static void read_errors(const si_rls *rls, size_t o, const double *diagonal, double variance,
-                        const si_estimate *estimate) {
+ bool widen, const si_estimate *estimate) {
   const size_t n = rls->shape->terms;
   si_noise_estimate noise = si_noise_estimate_of(&rls->noise, rls->params, &rls->innovations, o);
   noise.factor = si_greater(variance / rls->p.decay, noise.factor);
@@ -152,6 +159,7 @@ static void read_errors(const si_rls *rls, size_t o, const double *diagonal, dou
   double *errors = estimate->std_errors + o * n;
   for (size_t j = 0; j < n; j++)
     errors[j] = si_error_bars_variance(&rls->error_bars, o, j, noise.factor * diagonal[j], white);
+  if (widen)
   widen_undetermined(rls, o, errors, estimate->undetermined);
   for (size_t j = 0; j < n; j++)
     errors[j] = rls->fresh && rls->start_errors ? rls->start_errors[o * n + j]
@@ -168,6 +176,9 @@ void si_rls_read(si_rls *rls, const si_estimate *estimate) {
       si_params_weigh_by_noise(rls->params) && rls->params->adapt && !rls->has_shift;
   double *diagonal = rls->vectors, *column = rls->gains;
   si_covariance_export_diagonal(&rls->p, diagonal, column);
+  const bool widen = any_rests_on_prior(rls);
+  if (estimate->undetermined)
+    memset(estimate->undetermined, 0, shape->terms * sizeof *estimate->undetermined);
   if (estimate->covariance)
     export_covariance(rls, diagonal, column, estimate->covariance);
   for (size_t o = 0; o < shape->targets; o++) {
@@ -175,6 +186,6 @@ void si_rls_read(si_rls *rls, const si_estimate *estimate) {
     const double *h = checked ? si_rejected_correction(&rls->rejected, &fit, o, &variance) : NULL;
     si_export_coefficients(shape, h ? h : si_rls_coefficients(rls) + o * shape->padded, o,
                            estimate->coefficients + o * shape->terms);
-    read_errors(rls, o, diagonal, variance, estimate);
+    read_errors(rls, o, diagonal, variance, widen, estimate);
   }
 }

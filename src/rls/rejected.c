@@ -179,7 +179,7 @@ static void begin_restoring(si_rejected *rejected, const si_weighted_fit *fit, d
   for (unsigned o = 0; o < rejected->shape->targets; o++) {
     si_target_noise *target = &fit->noise->targets[o];
     const double left = rejected->errors[o];
-    target->scatter = si_greater(left / fit->p->decay, target->scatter);
+    target->score_squares = si_greater(left / fit->p->decay, target->score_squares);
 
     si_noise_assume(fit->noise, o, left * fit->p->decay / freedom);
   }

@@ -114,7 +114,7 @@ static double weigh(si_rls *rls, const double *x, const double *errors) {
   const double usual = decay * weights.base;
   if (weights.gains && rls->leverage > usual && !is_glitch(rls, x, errors, 1)) {
     si_powers_accept(&rls->antiwindup.powers, x);
-    if (si_frame_is_in_doubt(&weights, rls->leverage, variance, decay))
+    if (si_frame_is_leverage_outlier(&weights, rls->leverage, variance, decay))
       variance = usual * (1 + (variance + rls->leverage) / (usual + rls->leverage));
   }
   /* Every outlier is selected, and few other frames are. They must not use up the memory. */

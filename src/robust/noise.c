@@ -45,7 +45,7 @@ static void derive_weights(si_noise *noise) {
 void si_noise_restart(si_noise *noise) {
   for (si_target_noise *target = noise->targets; target < noise->targets + noise->shape->targets;
        target++)
-    target->residual = target->scatter = target->response = target->blind_response = 0;
+    target->residual = target->score_squares = target->response = target->blind_response = 0;
   noise->weight = 0;
   noise->unknown = noise->shape->terms;
 }
@@ -72,7 +72,7 @@ void si_noise_reset(si_noise *noise, const double *deviations) {
     si_target_noise *target = &noise->targets[o];
     si_noise_assume(noise, o, deviations[o] * deviations[o]);
     target->inliers = KNOWN_FRAMES;
-    target->inlier_sum = target->residual = target->scatter = KNOWN_FRAMES * target->nominal;
+    target->inlier_sum = target->residual = target->score_squares = KNOWN_FRAMES * target->nominal;
   }
 }
 
@@ -108,7 +108,7 @@ void si_noise_rescale(si_noise *noise, double factor) {
   noise->weight /= factor;
   for (si_target_noise *target = noise->targets; target < noise->targets + noise->shape->targets;
        target++) {
-    target->scatter /= factor * factor;
+    target->score_squares /= factor * factor;
     target->residual /= factor;
     target->response /= factor;
     target->blind_response /= factor;
@@ -183,7 +183,7 @@ static void add_sums(si_target_noise *target, const si_innovation_sums *sums, do
   target->inliers = kept * target->inliers + sums->inliers;
   target->inlier_sum = kept * target->inlier_sum + sums->inlier_sum;
   target->residual += sums->residual;
-  target->scatter += sums->scatter;
+  target->score_squares += sums->score_squares;
   target->response += sums->response;
   if (sums->inliers > 0)
     target->blind_response += sums->weight * sums->inlier_sum / sums->inliers;
@@ -306,6 +306,6 @@ si_noise_estimate si_noise_estimate_of(const si_noise *noise, const si_params *p
   const double inflation = !blind && response > 0 ? blind_response / response : 1;
   return (si_noise_estimate){
       .variance = inliers > 0 ? (target->inlier_sum + open.inlier_sum) / inliers : 0,
-      .factor = weight > 0 ? (target->scatter + open.scatter) / weight * inflation : 0,
+      .factor = weight > 0 ? (target->score_squares + open.score_squares) / weight * inflation : 0,
       .inflation = inflation};
 }
