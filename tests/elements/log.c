@@ -199,6 +199,21 @@ GST_START_TEST(the_summary_names_terms_errors_and_fit) {
 }
 GST_END_TEST
 
+GST_START_TEST(the_summary_names_terms_that_a_constant_input_leaves_open) {
+  enum {
+    COUNT = 300
+  };
+  gdouble frames[2 * COUNT];
+  for (gsize i = 0; i < G_N_ELEMENTS(frames); i++)
+    frames[i] = 1;
+  const gint saved = capture_output();
+  g_autoptr(GstHarness) harness = harness_new("rlsident taps=3 lambda=1 ! identlog", DOUBLES, 1, 2);
+  push_frames(harness, frames, 0, COUNT, COUNT);
+  posted_free(finish(harness));
+  assert_printed(saved, (const gchar *[]){"^The data do not determine .*ch0\\[t-2\\]\\.$", NULL});
+}
+GST_END_TEST
+
 GST_START_TEST(the_fit_is_given_against_the_output) {
   const gint saved = capture_output();
   posted_free(run_pipeline("identtestsrc snr=20 num-buffers=20 ! rlsident ! identlog ! fakesink"));
@@ -257,6 +272,7 @@ static Suite *log_suite(void) {
   tcase_add_test(tests, a_run_without_reports_leaves_the_file);
   tcase_add_loop_test(tests, a_silent_stream_that_is_stopped_is_no_error, 0, IDENTIFIERS);
   tcase_add_loop_test(tests, the_summary_names_terms_errors_and_fit, 0, 2);
+  tcase_add_test(tests, the_summary_names_terms_that_a_constant_input_leaves_open);
   tcase_add_test(tests, the_fit_is_given_against_the_output);
   tcase_add_test(tests, long_responses_are_summarised);
   tcase_add_test(tests, the_summary_lists_modes_and_transitions);
