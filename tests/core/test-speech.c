@@ -129,8 +129,8 @@ static void echo_stays_down_through_double_talk_and_a_change(void) {
     free(s.frames);
   }
   require("steady", steady, 55);
-  require("double talk", talking, 45);
-  require("from 3 s after a change of path", changed, 30);
+  require("double talk", talking, 52);
+  require("from 3 s after a change of path", changed, 50);
   report("steady, plain RLS", plain_steady);
   report("double talk, plain RLS", plain);
   report("after the change, plain RLS", plain_changed);
