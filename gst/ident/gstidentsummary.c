@@ -329,7 +329,8 @@ static void append_undetermined(GString *text, const GstStructure *report,
   if (count > LARGEST_LISTED)
     g_string_append_printf(text, " and %u more terms", count - LARGEST_LISTED);
   if (count > 0)
-    g_string_append(text, ".\nOther values would fit as well. Vary the input more, or use fewer terms.\n");
+    g_string_append(
+        text, ".\nOther values would fit as well. Vary the input more, or use fewer terms.\n");
 }
 
 void gst_ident_summary_append(const GstIdentSummary *summary, GString *text) {

@@ -91,9 +91,11 @@ void si_settle(sysident *ident) {
 }
 
 void si_interrupt(sysident *ident) {
-  ident->origins_open = false;
-  si_settle(ident);
-  si_history_clear(&ident->history);
+  if (ident->history.depth > 0) { /* without lags, no frame depends on the one before */
+    ident->origins_open = false;
+    si_settle(ident);
+    si_history_clear(&ident->history);
+  }
   if (ident->class->interrupt)
     ident->class->interrupt(ident->engine);
 }

@@ -70,15 +70,15 @@ typedef struct {
 /* Sums over an epoch, for one target. z = e^2 / (1 + leverage / usual) is the noise's share of a
  * squared error, and v a frame's measurement variance. */
 typedef struct {
-  double count;      /* frames that say something about the noise */
-  double inliers;    /* those that are no outliers */
-  double inlier_sum; /* of their z */
-  double response;   /* of their z / v */
-  double weight;     /* of 1 / v */
-  double residual;   /* of e^2 / (v + leverage): the growth of the weighted sum of squares */
-  double score_squares;    /* of the same over v: the middle of the sandwich variance */
-  double step;       /* of leverage / (v + leverage), the share of each error that is corrected */
-  double diffuse;    /* frames that met a diffuse prior */
+  double count;         /* frames that say something about the noise */
+  double inliers;       /* those that are no outliers */
+  double inlier_sum;    /* of their z */
+  double response;      /* of their z / v */
+  double weight;        /* of 1 / v */
+  double residual;      /* of e^2 / (v + leverage): the growth of the weighted sum of squares */
+  double score_squares; /* of the same over v: the middle of the sandwich variance */
+  double step;    /* of leverage / (v + leverage), the share of each error that is corrected */
+  double diffuse; /* frames that met a diffuse prior */
 } si_innovation_sums;
 
 /* The same epoch, frame by frame: [SI_ERROR_STRIDE] each. */
@@ -215,14 +215,14 @@ static inline double si_pivot(double leverage, double variance) {
 
 /* Whether the default weight rejects a frame that lies far from the others in x. The fault may be
  * the model's or the input's, which only the frame-by-frame form can tell. */
-static inline bool si_frame_is_leverage_outlier(const si_weights *weights, double leverage, double variance,
-                                        double decay) {
+static inline bool si_frame_is_leverage_outlier(const si_weights *weights, double leverage,
+                                                double variance, double decay) {
   const double usual = decay * weights->base;
   return weights->gains && leverage > usual && variance > SI_SURPRISING * usual;
 }
 
-/* Whether a frame can be learnt in a tile. One that is a leverage outlier, shrinks P by more than nine
- * digits, or finds it broken, is left to the frame-by-frame form. False for NaN too. */
+/* Whether a frame can be learnt in a tile. One that is a leverage outlier, shrinks P by more than
+ * nine digits, or finds it broken, is left to the frame-by-frame form. False for NaN too. */
 static inline bool si_frame_is_block_safe(const si_weights *weights, double leverage,
                                           double variance, double decay) {
   const double largest_ratio = 1e9;

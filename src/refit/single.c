@@ -41,7 +41,8 @@ static void settle(void *engine) {
 
 static void interrupt(void *engine) {
   single *self = engine;
-  self->stream.unbroken = 0;
+  if (self->job->history->depth > 0)
+    self->stream.unbroken = 0;
 }
 
 static void process(void *engine, si_block block, bool learn, double *errors, int *modes) {

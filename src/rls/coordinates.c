@@ -132,7 +132,8 @@ static bool any_rests_on_prior(const si_rls *rls) {
 }
 
 /* The noise says nothing of such a term's error, which may be as large as its natural gain: the
- * coefficient with which it alone would make the target. The constant term shares that error. */
+ * coefficient with which it alone would make the target. The constant term shares that error, and
+ * a term that only trades off against such terms already has it. */
 static void widen_undetermined(const si_rls *rls, size_t o, double *variances, bool *undetermined) {
   const si_shape *shape = rls->shape;
   double constant = 0;
@@ -142,16 +143,16 @@ static void widen_undetermined(const si_rls *rls, size_t o, double *variances, b
       const bool last = shape->constant && j + 1 == shape->terms;
       const double added = (rests_on_prior(rls, j) ? gain : 0) + (last ? constant : 0);
       constant += added * shape->term_origin[j] * shape->term_origin[j];
-      variances[j] += added;
       if (undetermined)
-        undetermined[j] |= added > 0;
+        undetermined[j] |= added > 0 || (gain > 0 && variances[j] > gain);
+      variances[j] += added;
     }
   }
 }
 
 /* `variance` is the noise's if least squares stands in for the model, and else 0. */
 static void read_errors(const si_rls *rls, size_t o, const double *diagonal, double variance,
- bool widen, const si_estimate *estimate) {
+                        bool widen, const si_estimate *estimate) {
   const size_t n = rls->shape->terms;
   si_noise_estimate noise = si_noise_estimate_of(&rls->noise, rls->params, &rls->innovations, o);
   noise.factor = si_greater(variance / rls->p.decay, noise.factor);
@@ -160,7 +161,7 @@ static void read_errors(const si_rls *rls, size_t o, const double *diagonal, dou
   for (size_t j = 0; j < n; j++)
     errors[j] = si_error_bars_variance(&rls->error_bars, o, j, noise.factor * diagonal[j], white);
   if (widen)
-  widen_undetermined(rls, o, errors, estimate->undetermined);
+    widen_undetermined(rls, o, errors, estimate->undetermined);
   for (size_t j = 0; j < n; j++)
     errors[j] = rls->fresh && rls->start_errors ? rls->start_errors[o * n + j]
                                                 : si_finite_or_zero(sqrt(errors[j]));

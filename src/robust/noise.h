@@ -39,7 +39,7 @@ typedef struct {
   double least;                /* what rounding alone would give */
   double recent[SI_FAST_FRAMES], recent_count; /* the latest z, newest last */
   double inliers, inlier_sum;                  /* of z, over a fading window */
-  double residual, score_squares, response;          /* see si_innovation_sums; since the start */
+  double residual, score_squares, response;    /* see si_innovation_sums; since the start */
   double blind_response; /* what `response` would be if weights ignored the errors */
   si_whiteness whiteness;
   double slopes[SI_NOISE_LAGS + SI_ERROR_STRIDE]; /* standardised, and laid out as its errors are */

@@ -146,7 +146,9 @@ static void a_constant_or_one_sine_leaves_the_taps_undetermined(void) {
   check_undetermined(0, 0);
   check_undetermined(0, 1);
   check_undetermined(0.3, 0);
+  check_undetermined(0.3, 1);
   check_undetermined(2, 0);
+  check_undetermined(2, 1);
 }
 
 int main(int argc, char **argv) {

@@ -29,9 +29,6 @@ PLANTS = [
     ("plant/tclab_step.csv", (6, 4), 1, 1, 1, 2),
     ("daisy/flutter.dat", (0, 1), 0, 4, 1, 4),
 ]
-# A chirp that fades in and out by 140 dB. The default weights favour its quiet, well-fitted parts,
-# so it misses the target. Its figure is printed, and not asserted.
-KNOWN_SHORTFALLS = {"daisy/flutter.dat"}
 
 
 def fit(name, columns, settings):
@@ -109,8 +106,8 @@ def regression(table, taps, delay, feedback):
     return numpy.column_stack([*inputs, *outputs, numpy.ones(len(times))]), table[times, -1]
 
 
-def test_defaults_predict_as_well_as_least_squares():
-    """Within 5% of the residual of the batch fit, which on the same rows nothing can beat."""
+def worst_ratio_to_batch_fit(settings):
+    """Of the residual, which on the same rows nothing can make smaller than the batch fit does."""
     ratios = {}
     for name, columns, skip, taps, delay, feedback in PLANTS:
         table = numpy.loadtxt(harness.data_file("sensor") / name, skiprows=skip, usecols=columns,
@@ -118,11 +115,17 @@ def test_defaults_predict_as_well_as_least_squares():
         regressors, outputs = regression(table, taps, delay, feedback)
         best = numpy.linalg.lstsq(regressors, outputs, rcond=None)[0]
         report = fit(name, ",".join(f"#{column}" for column in columns),
-                     f"taps={taps} delay={delay} feedback={feedback} noise-model=none")[-1]
+                     f"taps={taps} delay={delay} feedback={feedback} noise-model=none "
+                     + settings)[-1]
         ratios[name] = (numpy.linalg.norm(outputs - regressors @ report["coefficients"][0])
                         / numpy.linalg.norm(outputs - regressors @ best))
         print(f"# {name}: {ratios[name]:.4f} of it, with {report['outliers']} outliers")
-    assert max(ratios[name] for name in ratios.keys() - KNOWN_SHORTFALLS) < 1.05, ratios
+    return max(ratios.values())
+
+
+def test_defaults_predict_as_well_as_least_squares():
+    assert worst_ratio_to_batch_fit("") < 1.05
+    assert worst_ratio_to_batch_fit("lambda=1") < 1.03
 
 
 harness.main(globals())
