@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/simd.h"
-#include "long/arithmetic.h"
+#include "long/task.h"
 
 void SI_KERNEL(si_tabulate_roots)(double *node_roots, double *tile_roots, size_t bins);
 void SI_KERNEL(si_negacyclic_forward)(const si_task *task, size_t first, size_t end);
