@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "long/arithmetic.h"
+
 #include "kernels/lanes.h"
 #include "long/transform.h"
 
