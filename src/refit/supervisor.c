@@ -9,9 +9,10 @@
 #define SILENT_SHARE 0.25
 /* Frames on which a scale seldom breaks down, with up to half of them outliers. */
 #define CONVINCING_FRAMES 64
-/* Smaller changes, as shares of the power, are left to the memory. */
-#define LEAST_CHANGE 1e-4
-#define LEAST_NARROW_CHANGE 1e-2
+/* Smaller changes, as shares of the power, are left to the memory. A change is clear if the rival
+ * explains the target, from an input that determines it. */
+#define LEAST_CLEAR_CHANGE 1e-4
+#define LEAST_CHANGE 1e-2
 
 static si_rls *model_of(const si_supervisor *supervisor) {
   return &supervisor->live->estimator.rls;
@@ -107,12 +108,28 @@ static si_block sparse_outliers(const si_rls *model, si_block frames) {
   return spare > 0 ? si_block_part(frames, first, end - first) : si_block_part(frames, 0, 0);
 }
 
+/* Whether a target keeps one value through these frames, as a dropout or a stuck sensor does. */
+static bool is_stuck(const si_shape *shape, si_block frames) {
+  for (unsigned o = 0; o < shape->targets && frames.count > 1; o++) {
+    const double *y = frames.base + shape->target_at[o];
+    if (memcmp(y, y + 1, (frames.count - 1) * sizeof *y) == 0)
+      return true;
+  }
+  return false;
+}
+
+/* A burst of interference in the input, or a stuck target, says nothing of the plant unless it goes
+ * on. */
+static bool is_passing_fault(const si_supervisor *supervisor) {
+  const si_rls *model = model_of(supervisor);
+  const double frames = si_greater(model->noise.glitch_frames, supervisor->stuck_frames);
+  return frames > 0 && 2 * frames < si_window_frames(model->shape->terms);
+}
+
 /* The epoch's frames that speak against the model. The first of a rise may be from before it. */
 static si_block suspect_frames(const si_supervisor *supervisor, si_block frames) {
   const si_rls *model = model_of(supervisor);
-  /* A burst of interference in the input says nothing of the plant, unless it goes on. */
-  if (model->noise.glitch_frames > 0 &&
-      2 * model->noise.glitch_frames < si_window_frames(model->shape->terms))
+  if (is_passing_fault(supervisor))
     return si_block_part(frames, 0, 0);
   if (model->noise.rise > SI_RAISED) {
     const unsigned count = has_rival(supervisor) ? frames.count : si_min(frames.count, SI_TILE);
@@ -175,8 +192,8 @@ static bool errors_matter(const si_supervisor *supervisor, const double *rival_s
   for (unsigned o = 0; o < model->shape->targets; o++) {
     const si_signal_power *target = &model->antiwindup.powers.targets[o];
     const bool explained = !narrow && target->epoch_power > SI_EXPLAINED * rival_scales[o];
-    matter |= supervisor->scales[o] > (narrow ? LEAST_NARROW_CHANGE : LEAST_CHANGE) *
-                                          (explained ? target->epoch_power : target->peak);
+    matter |= supervisor->scales[o] >
+              (explained ? LEAST_CLEAR_CHANGE * target->epoch_power : LEAST_CHANGE * target->peak);
   }
   return matter;
 }
@@ -315,6 +332,10 @@ static void supervise(void *context, si_block frames) {
 
   if (supervisor->activity == SI_WATCHING && model->noise.rise <= SI_RAISED)
     supervisor->lambda = model->memory.forgetting.lambda;
+  const bool stuck = model->noise.rise > SI_RAISED && is_stuck(model->shape, frames);
+  supervisor->stuck_frames =
+      stuck ? si_min(supervisor->stuck_frames + frames.count, si_window_frames(model->shape->terms))
+            : 0;
   if (supervisor->activity <= SI_RIVAL_HELD)
     gather_suspects(supervisor, frames);
   if (has_rival(supervisor) && supervisor->activity != SI_RIVAL_FITTING &&
@@ -351,6 +372,7 @@ void si_supervisor_reset(si_supervisor *supervisor, const si_start *start) {
   supervisor->jumps = model_of(supervisor)->jumps;
   supervisor->joined = supervisor->had_outliers = false;
   supervisor->refit_due = first_fit_frames(supervisor);
+  supervisor->stuck_frames = 0;
   supervisor->lambda = 1;
 }
 
@@ -367,6 +389,7 @@ void si_supervisor_archive(si_supervisor *supervisor, si_archive *archive) {
   supervisor->jumps = model_of(supervisor)->jumps - jumped;
   si_archive_count(archive, &supervisor->refit_due,
                    2 * store->capacity + first_fit_frames(supervisor));
+  si_archive_count(archive, &supervisor->stuck_frames, si_window_frames(store->shape.terms));
   si_archive_real(archive, &supervisor->lambda);
   si_archive_real(archive, &supervisor->refit.credit);
   si_archive_bits(archive, &supervisor->changes);

@@ -513,6 +513,37 @@ static void random_records_seldom_lose_to_plain_rls(void) {
   EXPECT(100 * lost <= runs, "more than 1%%");
 }
 
+/* The target reads one value for the last frames, and the input then is `level` times as large. */
+static void check_silent_end(size_t frames, double held, double level) {
+  enum {
+    TAPS = 4,
+    LENGTH = 8000
+  };
+  static const double truth[TAPS] = {0.8, -0.4, 0.25, 0.1};
+  si_random random = {test_seed((unsigned)frames)};
+  const stream s = fir_stream(LENGTH, truth, TAPS, 0.01, &random);
+  for (size_t t = LENGTH - frames; t < LENGTH; t++) {
+    *stream_at(s, t, 0) *= level;
+    *stream_at(s, t, 1) = level < 1 ? 0.01 * si_random_normal(&random) : held;
+  }
+  const sysident_settings settings = settings_at(8000, 2, TAPS);
+  double found[TAPS];
+  fit(&settings, s, found, TAPS);
+  const double error = largest_difference(found, truth, TAPS);
+  EXPECT(error < 0.005, "%zu frames: off by %g", frames, error);
+  free(s.frames);
+}
+
+static void a_dropout_or_a_stuck_sensor_is_no_change_of_plant(void) {
+  check_silent_end(40, 0, 1);
+  check_silent_end(60, 0.7, 1);
+  check_silent_end(400, 0, 1);
+}
+
+static void noise_on_a_paused_input_is_no_change_of_plant(void) {
+  check_silent_end(1000, 0, 0.05);
+}
+
 int main(int argc, char **argv) {
   static const test_case cases[] = {
       TEST_CASE(one_step_in_each_input_gives_both_gains),
@@ -525,6 +556,8 @@ int main(int argc, char **argv) {
       TEST_CASE(a_slowly_turning_channel_is_followed_as_by_a_good_lambda),
       TEST_CASE(noise_that_rises_for_good_becomes_the_noise),
       TEST_CASE(automatic_selection_follows_a_change_that_only_clicks_show),
+      TEST_CASE(a_dropout_or_a_stuck_sensor_is_no_change_of_plant),
+      TEST_CASE(noise_on_a_paused_input_is_no_change_of_plant),
       TEST_CASE(random_records_seldom_lose_to_plain_rls),
   };
   return run_tests(cases, COUNT_OF(cases), argc, argv);
