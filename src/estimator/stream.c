@@ -149,6 +149,7 @@ static unsigned learn_some(si_stream *stream, si_block frames, bool may_hold, do
   if (tiled && frames.count < SI_TILE && may_hold && hold(stream, frames, errors))
     return frames.count;
   stream->held.count = 0;
+  const unsigned before = estimator->rls.innovations.count;
   const si_block tiles = si_block_part(frames, 0, tiled ? frames.count / SI_TILE * SI_TILE : 0);
   const unsigned learnt =
       tiles.count
@@ -157,7 +158,8 @@ static unsigned learn_some(si_stream *stream, si_block frames, bool may_hold, do
   frames.count = learnt ? learnt : learn_loose(stream, frames, errors);
   si_powers_observe_block(&estimator->rls.antiwindup.powers, frames, estimator->clock);
   if (stream->observer.learnt)
-    stream->observer.learnt(stream->observer.context, frames);
+    stream->observer.learnt(stream->observer.context, frames,
+                            estimator->rls.innovations.count != before + frames.count);
   stream->unbroken = si_min(stream->unbroken + frames.count, SI_BLOCK);
   advance(stream, frames.base + frames.count, frames.count);
   return frames.count;

@@ -10,7 +10,7 @@
 
 /* Told of frames once they have been learnt from, and of the end of each epoch. */
 typedef struct {
-  void (*learnt)(void *context, si_block frames);
+  void (*learnt)(void *context, si_block frames, bool restarted);
   /* The last `frames` of the epoch follow each other; there may be none. */
   void (*epoch_ended)(void *context, si_block frames);
   void *context;

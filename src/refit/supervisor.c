@@ -34,11 +34,11 @@ static void stop(si_supervisor *supervisor) {
 
 /* After a start */
 
-static void keep_first_frames(void *context, si_block frames) {
+static void keep_first_frames(void *context, si_block frames, bool restarted) {
   si_supervisor *supervisor = context;
   const si_innovations *innovations = &model_of(supervisor)->innovations;
   /* A recursion that broke has started again, and has lost its innovations. */
-  if (supervisor->starting && innovations->count < frames.count)
+  if (supervisor->starting && restarted)
     stop(supervisor);
   if (supervisor->starting)
     si_store_append(&supervisor->store, frames, supervisor->live->unbroken > 0, innovations,
