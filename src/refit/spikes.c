@@ -128,9 +128,9 @@ void si_leave_out_spikes(const si_residuals *room, si_range range, double *varia
   for (const si_run *run = shape->runs; run < shape->runs + shape->run_count - shape->constant;
        run++) {
     search found = begin_search(room, range, *run);
-    si_range frames;
-    for (double height = next_spike(&found, &frames); height > 0;
-         height = next_spike(&found, &frames)) {
+    si_range frames = {0};
+    double height;
+    while ((height = next_spike(&found, &frames)) > 0) {
       leave_out(store, frames, LEFT_OUT * height * height, variances);
       for (unsigned j = run->first; j < run->first + run->count; j++)
         sizes[j] = found.usual;

@@ -90,7 +90,7 @@ void si_noise_update(si_noise *noise, const si_params *params, const si_innovati
 double si_noise_follow_fall(si_noise *noise);
 
 /* Sets all of a target's scales to a variance that is known by other means. */
-void si_noise_assume(si_noise *noise, unsigned target, double variance);
+void si_noise_assume(si_noise *noise, unsigned o, double variance);
 
 /* The latest epoch's errors of one target. */
 static inline si_standardised si_noise_standardised(si_target_noise *target) {
@@ -124,4 +124,4 @@ typedef struct {
 
 /* It also counts the frames of an epoch that has not ended, if one is given. */
 si_noise_estimate si_noise_estimate_of(const si_noise *noise, const si_params *params,
-                                       const si_innovations *innovations, unsigned target);
+                                       const si_innovations *innovations, unsigned o);

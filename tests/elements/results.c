@@ -65,7 +65,8 @@ static const Case cases[] = {
     {JMLS("modes=4 output=mode"), .switching = {.enabled = true, .modes = 4},
      .output = SYSIDENT_OUTPUT_MODE},
     {JMLS("modes=3 selection=relative-error seed=5 eta=1e-6 lambda=0.95 initial-covariance=10"),
-     .switching = {true, 3, 0, SYSIDENT_SELECTION_RELATIVE_ERROR, 5},
+     .switching =
+         {.enabled = true, .modes = 3, .selection = SYSIDENT_SELECTION_RELATIVE_ERROR, .seed = 5},
      .tuning = {.lambda = 0.95, .eta = 1e-6}, .initial_covariance = 10},
 };
 
