@@ -3,6 +3,7 @@
 
 #include "robust/scale.h"
 #include "util/checksum.h"
+#include "util/quantiser.h"
 
 enum {
   NEIGHBOURS = 5,
@@ -10,8 +11,6 @@ enum {
   LONGEST_BURST = 64,
 };
 
-/* A rounding error's variance, in squared steps. */
-#define ROUNDING (1.0 / 12)
 /* Five neighbours give only a rough scale: this many of their median distances are 3 deviations. */
 #define NEIGHBOUR_LIMIT 4.5
 /* A model cannot be wrong by more than twice the signal's deviation. */
@@ -106,7 +105,8 @@ bool si_screen_innovations(si_fitter *fitter, const si_plant *plant) {
       if (!isnan(*e))
         fitter->squares[count++] = *e * *e;
     si_scales *scales = &robust->scales[o];
-    const double variance = fmax(robust_variance(fitter, count), ROUNDING * scales->step);
+    const double variance =
+        fmax(robust_variance(fitter, count), SI_ROUNDING_VARIANCE * scales->step);
     scales->innovation = fmax(fmin(variance, scales->innovation), SI_SMALLEST_SCALE);
   }
   si_fit_trace(fitter, robust, true);

@@ -242,11 +242,16 @@ double si_noise_follow_fall(si_noise *noise) {
   return factor;
 }
 
+/* For the sum over the targets of gain times z. */
+static double outlier_threshold(const si_noise *noise) {
+  return noise->excess * (OUTLIER_LIMIT / SI_TRIM_LIMIT);
+}
+
 bool si_noise_was_outlier(const si_noise *noise, unsigned k) {
   double size = 0;
   for (unsigned o = 0; o < noise->shape->targets; o++)
     size += noise->gains[o] * noise->targets[o].squares[k];
-  return size > noise->excess * (OUTLIER_LIMIT / SI_TRIM_LIMIT);
+  return size > outlier_threshold(noise);
 }
 
 bool si_noise_is_steady(const si_noise *noise, const si_params *params,
@@ -278,8 +283,7 @@ unsigned si_noise_count_outliers(const si_noise *noise, const si_params *params,
   if (!params->robust && params->eta == 0)
     return 0;
   return noise->kernels->count_beyond(innovations, noise->gains, noise->shape->targets,
-                                      usual_variance(noise, params),
-                                      noise->excess * (OUTLIER_LIMIT / SI_TRIM_LIMIT));
+                                      usual_variance(noise, params), outlier_threshold(noise));
 }
 
 /* The estimate's covariance is the sandwich P (sum of w^2 e^2 x x') P. For steady signals the
