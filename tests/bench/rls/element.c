@@ -75,7 +75,7 @@ static double worst_over_median(timeline line) {
 double time_element(const job *j, unsigned regressors, workload w, double *worst) {
   gst_init(NULL, NULL);
   gchar *description = g_strdup_printf(
-      "appsrc name=source format=time max-bytes=0 ! rlsident "
+      "appsrc name=source format=time max-bytes=0 ! rlsident engine=exact "
       "name=filter taps=%u report-every=%u instruction-set=%d ! fakesink sync=false",
       regressors, j->report_every, (int)j->isa);
   GstElement *pipeline = gst_parse_launch(description, NULL);

@@ -38,6 +38,7 @@ sysident_settings job_settings(const job *j, unsigned regressors) {
   settings.robust = !j->plain;
   settings.prune = j->prune;
   settings.isa = j->isa;
+  settings.engine = SYSIDENT_ENGINE_EXACT; /* as the peer is, at every size */
   return settings;
 }
 
