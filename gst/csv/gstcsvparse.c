@@ -90,6 +90,12 @@ static void on_format(const CsvFormat *format, gpointer user_data) {
   gst_pad_push_event(self->srcpad, names);
 }
 
+/* Negotiation also fails while a pad downstream stops, which is no fault of the format. */
+static gboolean caps_are_refused(GstCsvParse *self) {
+  g_autoptr(GstCaps) caps = gst_pad_get_current_caps(self->srcpad);
+  return caps && !gst_pad_peer_query_accept_caps(self->srcpad, caps);
+}
+
 static GstFlowReturn push_frames(GstCsvParse *self, const double *values, guint64 first,
                                  guint64 end) {
   GstBuffer *buffer =
@@ -105,7 +111,7 @@ static GstFlowReturn push_frames(GstCsvParse *self, const double *values, guint6
   self->position = self->segment.position;
   GST_LOG_OBJECT(self, "%" GST_PTR_FORMAT, buffer);
   const GstFlowReturn flow = gst_pad_push(self->srcpad, buffer);
-  if (flow != GST_FLOW_NOT_NEGOTIATED)
+  if (flow != GST_FLOW_NOT_NEGOTIATED || !caps_are_refused(self))
     return flow;
   GST_ELEMENT_ERROR(self, CORE, NEGOTIATION,
                     ("The next element does not take %u channels of F64 at %u Hz. Pick other "
