@@ -29,8 +29,8 @@ layers = [
   'long',
   'plant',
   'jmls',
-  'echo',
   'signal',
+  'echo',
   'api',
   'logs',
 ]

@@ -18,7 +18,7 @@ struct si_echo_canceller {
 };
 
 static void place_parts(si_echo_canceller *canceller, const si_echo_plan *plan, si_arena *arena) {
-  const size_t frames = plan->lags + si_echo_at_least(plan->taps, SI_ECHO_FEWEST_LAGS);
+  const size_t frames = si_echo_ring_frames(plan);
   canceller->plan = plan;
   si_echo_bank_place(&canceller->bank, plan, arena);
   si_echo_ring_place(&canceller->reference.spectra, si_echo_vectors(plan), frames, plan->references,
@@ -38,8 +38,7 @@ static si_echo_canceller *place(const si_echo_plan *plan, si_arena *arena) {
   return canceller;
 }
 
-static void cancel(si_echo_canceller *canceller, const si_echo_samples *samples,
-                   const sysident_echo_tuning *tuning) {
+static void push_reference(si_echo_canceller *canceller, const si_echo_samples *samples) {
   const si_echo_plan *plan = canceller->plan;
   const si_echo_bank *bank = &canceller->bank;
   si_complexes *spectrum = canceller->spectrum;
@@ -49,6 +48,13 @@ static void cancel(si_echo_canceller *canceller, const si_echo_samples *samples,
     si_echo_keep_phases(spectrum, REFERENCE_FLOOR, spectrum);
     si_echo_ring_push(&canceller->reference.phases, spectrum);
   }
+}
+
+static void cancel(si_echo_canceller *canceller, const si_echo_samples *samples,
+                   const sysident_echo_tuning *tuning) {
+  const si_echo_plan *plan = canceller->plan;
+  const si_echo_bank *bank = &canceller->bank;
+  push_reference(canceller, samples);
   for (size_t i = 0; i < plan->microphones; i++) {
     si_echo_path *path = &canceller->paths[i];
     si_echo_bank_analyse(bank, samples->microphones + i * plan->window, path->frame.microphone);
@@ -58,6 +64,11 @@ static void cancel(si_echo_canceller *canceller, const si_echo_samples *samples,
       si_echo_path_extrapolate(path, &canceller->reference);
     si_echo_bank_synthesise(bank, path->frame.estimate, samples->removed + i * plan->size);
   }
+}
+
+static void realign(si_echo_canceller *canceller, int frames) {
+  for (unsigned i = 0; i < canceller->plan->microphones; i++)
+    si_echo_path_realign(&canceller->paths[i], frames);
 }
 
 static void interrupt(si_echo_canceller *canceller) {
@@ -121,6 +132,8 @@ static void archive_canceller(si_echo_canceller *canceller, si_archive *archive)
 const si_echo_kernels SI_KERNEL(si_echo_table) = {
     .place = place,
     .cancel = cancel,
+    .push_reference = push_reference,
+    .realign = realign,
     .interrupt = interrupt,
     .reset = reset,
     .read_timing = read_timing,

@@ -22,6 +22,10 @@ typedef struct {
   /* Without a tuning, the signals have ended and the last frames are being drained. */
   void (*cancel)(si_echo_canceller *canceller, const si_echo_samples *samples,
                  const sysident_echo_tuning *tuning);
+  /* The reference's part of cancel(). */
+  void (*push_reference)(si_echo_canceller *canceller, const si_echo_samples *samples);
+  /* The echo now comes so many frames later. */
+  void (*realign)(si_echo_canceller *canceller, int frames);
   void (*interrupt)(si_echo_canceller *canceller);
   void (*reset)(si_echo_canceller *canceller);
   sysident_echo_timing (*read_timing)(const si_echo_canceller *canceller);

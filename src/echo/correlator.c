@@ -54,6 +54,12 @@ void si_echo_correlator_scale(si_echo_correlator *correlator, float factor) {
                factor);
 }
 
+void si_echo_correlator_shift(si_echo_correlator *correlator, int lags) {
+  const size_t count = correlator->lags * correlator->channels;
+  for (size_t v = 0; v < SI_ECHO_DETECTOR_VECTORS; v++)
+    si_shift_all(correlator->sums + v * count, count, -lags * (int)correlator->channels);
+}
+
 void si_echo_correlator_archive(si_echo_correlator *correlator, si_archive *archive) {
   const size_t count = correlator->lags * correlator->channels;
   si_echo_archive_spectra(archive, correlator->sums, SI_ECHO_DETECTOR_VECTORS, count, count);

@@ -32,3 +32,6 @@ SI_ECHO_LOCAL void si_echo_correlator_add(si_echo_correlator *correlator,
 
 SI_ECHO_LOCAL void si_echo_correlator_score(si_echo_correlator *correlator);
 SI_ECHO_LOCAL void si_echo_correlator_scale(si_echo_correlator *correlator, float factor);
+
+/* Moves what is known of each lag to one that is `lags` longer. */
+SI_ECHO_LOCAL void si_echo_correlator_shift(si_echo_correlator *correlator, int lags);

@@ -141,6 +141,22 @@ int si_echo_delay_track(si_echo_delay *delay, const si_complexes *microphone,
   return delay->frames >= FIRST_SEARCH && delay->frames % SEARCH_EVERY == 0 ? decide(delay) : 0;
 }
 
+static unsigned moved_within(size_t lag, int frames, size_t most) {
+  const int64_t moved = (int64_t)lag + frames;
+  return moved < 0 ? 0 : (unsigned)((size_t)moved < most ? (size_t)moved : most);
+}
+
+int si_echo_delay_shift(si_echo_delay *delay, int frames) {
+  const si_echo_plan *plan = delay->plan;
+  si_echo_correlator_shift(&delay->causal.correlator, frames);
+  si_echo_correlator_scale(&delay->acausal.correlator, 0);
+  delay->causal.lag = moved_within(delay->causal.lag, frames, plan->lags - 1);
+  delay->milliseconds += (float)frames * plan->period * 1000;
+  const unsigned before = delay->offset;
+  delay->offset = moved_within(before, frames, plan->max_offset);
+  return (int)delay->offset - (int)before;
+}
+
 static void archive_peak(si_echo_peak *peak, si_archive *archive) {
   si_echo_correlator_archive(&peak->correlator, archive);
   unsigned lag = (unsigned)peak->lag;

@@ -30,5 +30,8 @@ SI_ECHO_LOCAL void si_echo_delay_archive(si_echo_delay *delay, si_archive *archi
 SI_ECHO_LOCAL int si_echo_delay_track(si_echo_delay *delay, const si_complexes *microphone,
                                       const si_echo_ring *reference_phases);
 
+/* Follows an echo that is known to come `frames` later. Returns how far the offset could move. */
+SI_ECHO_LOCAL int si_echo_delay_shift(si_echo_delay *delay, int frames);
+
 /* True while the microphone clearly follows the reference. */
 SI_ECHO_LOCAL bool si_echo_delay_is_locked(const si_echo_delay *delay);

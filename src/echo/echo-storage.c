@@ -202,6 +202,8 @@ sysident_status sysident_echo_load(sysident_echo *echo, const void *bytes, size_
   si_archive_count(&archive, &version, UINT_MAX);
   if (archive.failed)
     return refuse_damage(error);
-  return version == STATE_VERSION ? load_state(echo, &archive, error)
-                                  : load_paths(echo, &paths, error);
+  status = version == STATE_VERSION ? load_state(echo, &archive, error)
+                                    : load_paths(echo, &paths, error);
+  si_echo_monitor_restart(&echo->monitor, echo->microphone_energy, echo->output_energy);
+  return status;
 }

@@ -50,6 +50,7 @@ static void place(void *object, si_arena *arena) {
   echo->scratch = si_arena_take(arena, microphones * references * plan->span, sizeof(double));
   for (size_t i = 0; i < microphones; i++)
     echo->splices[i].echo = si_arena_take(arena, plan->span, sizeof(float));
+  si_echo_monitor_place(&echo->monitor, plan, arena);
   echo->canceller = echo->kernels->place(plan, arena);
 }
 
@@ -161,11 +162,28 @@ static void cancel_hop(sysident_echo *echo, const sysident_echo_tuning *tuning) 
   }
 }
 
+static bool has_found_echo(const sysident_echo *echo) {
+  bool heard = false;
+  for (size_t i = 0; i < echo->plan.microphones; i++)
+    heard = heard || echo->kernels->hears_echo(echo->canceller, i);
+  return heard && sysident_echo_read_timing(echo).delay >= 0;
+}
+
+/* An echo whose delay is unknown may be only what a steady note has in common with its past. */
+static void monitor_hop(sysident_echo *echo) {
+  if (si_echo_monitor_observe(&echo->monitor, newest_hop(&echo->plan, echo->samples.microphones, 0),
+                              newest_hop(&echo->plan, echo->samples.references, 0)))
+    si_echo_monitor_search(&echo->monitor,
+                           has_found_echo(echo) && sysident_echo_read_timing(echo).delay > 0);
+}
+
 static void finish_hop(sysident_echo *echo, const sysident_echo_tuning *tuning) {
   const si_echo_plan *plan = &echo->plan;
   const size_t window = plan->window;
   remove_dc(plan, echo->microphone_dc, echo->samples.microphones, plan->microphones);
   remove_dc(plan, echo->reference_dc, echo->samples.references, plan->references);
+  if (tuning)
+    monitor_hop(echo);
   cancel_hop(echo, tuning);
   slide(echo->samples.microphones, plan->microphones * window, plan->hop, sizeof(float));
   slide(echo->samples.references, plan->references * window, plan->hop, sizeof(float));
@@ -184,6 +202,7 @@ static void run(sysident_echo *echo, const double *microphone, const double *ref
     take_reference(echo, reference ? reference + done * plan->references : NULL, part);
     for (size_t channel = 0; channel < plan->microphones; channel++)
       exchange_microphone(echo, channel, microphone ? microphone + first : NULL, part, out + first);
+    echo->monitor.missing = reference ? 0 : echo->monitor.missing + part;
     done += part;
     echo->gathered += (unsigned)part;
     if (echo->gathered == plan->hop)
@@ -216,6 +235,7 @@ void sysident_echo_interrupt(sysident_echo *echo) {
   memset(echo->reference_dc, 0, sizeof echo->reference_dc);
   echo->gathered = 0;
   start_splices(echo, 0);
+  si_echo_monitor_interrupt(&echo->monitor);
   echo->kernels->interrupt(echo->canceller);
 }
 
@@ -230,11 +250,45 @@ void sysident_echo_splice(sysident_echo *echo) {
   sysident_echo_interrupt(echo);
   /* The DC offsets and the running sums go on as they were. */
   *echo = before;
+  si_echo_monitor_interrupt(&echo->monitor);
   echo->gathered = 0;
   start_splices(echo, (unsigned)hops);
   for (size_t i = 0; i < plan->microphones; i++)
     for (size_t n = 0; n < hops * plan->hop; n++)
       echo->splices[i].echo[n] = (float)-echo->scratch[n * plan->microphones + i];
+}
+
+unsigned sysident_echo_hop(const sysident_echo *echo) {
+  return echo->plan.hop;
+}
+
+size_t sysident_echo_history(const sysident_echo *echo) {
+  const si_echo_plan *plan = &echo->plan;
+  return (size_t)(si_echo_ring_frames(plan) + plan->window / plan->hop) * plan->hop +
+         echo->gathered;
+}
+
+void sysident_echo_realign(sysident_echo *echo, int hops, const double *past) {
+  const si_echo_plan *plan = &echo->plan;
+  const size_t references = plan->references;
+  const size_t whole = sysident_echo_history(echo) - echo->gathered;
+  const unsigned gathered = echo->gathered;
+  const uint64_t mode = si_denormals_flush();
+  echo->gathered = 0;
+  for (size_t at = 0; at < whole; at += plan->hop) {
+    take_reference(echo, past + at * references, plan->hop);
+    remove_dc(plan, echo->reference_dc, echo->samples.references, references);
+    echo->kernels->push_reference(echo->canceller, &echo->samples);
+    slide(echo->samples.references, references * plan->window, plan->hop, sizeof(float));
+  }
+  take_reference(echo, past + whole * references, gathered);
+  echo->gathered = gathered;
+  if (hops != 0) {
+    echo->kernels->realign(echo->canceller, hops);
+    si_echo_monitor_interrupt(&echo->monitor);
+    echo->monitor.agreed = 0;
+  }
+  si_denormals_restore(mode);
 }
 
 void sysident_echo_reset(sysident_echo *echo) {
@@ -246,11 +300,23 @@ sysident_echo_timing sysident_echo_read_timing(const sysident_echo *echo) {
   return echo->kernels->read_timing(echo->canceller);
 }
 
+static double ratio_in_db(double microphone, double output) {
+  return 10 * log10((microphone + LEAST_ENERGY) / (output + LEAST_ENERGY));
+}
+
+sysident_echo_status sysident_echo_read_status(const sysident_echo *echo) {
+  sysident_echo_status status = si_echo_monitor_status(&echo->monitor, has_found_echo(echo));
+  status.erle_total = ratio_in_db(echo->monitor.microphone + echo->microphone_energy,
+                                  echo->monitor.residual + echo->output_energy);
+  return status;
+}
+
 double sysident_echo_take_erle(sysident_echo *echo) {
-  const double ratio =
-      (echo->microphone_energy + LEAST_ENERGY) / (echo->output_energy + LEAST_ENERGY);
+  const double erle = ratio_in_db(echo->microphone_energy, echo->output_energy);
+  echo->monitor.microphone += echo->microphone_energy;
+  echo->monitor.residual += echo->output_energy;
   echo->microphone_energy = echo->output_energy = 0;
-  return 10 * log10(ratio);
+  return erle;
 }
 
 size_t sysident_echo_response_length(const sysident_echo *echo) {

@@ -4,6 +4,7 @@
 
 #include "echo/canceller.h"
 #include "echo/dc.h"
+#include "echo/monitor.h"
 #include "echo/splice.h"
 
 struct sysident_echo {
@@ -20,6 +21,7 @@ struct sysident_echo {
   si_echo_splice splices[SYSIDENT_ECHO_MAX_MICROPHONES];
   double *scratch; /* [microphone][reference][span] */
   double microphone_energy, output_energy;
+  si_echo_monitor monitor;
   void *memory;
 };
 

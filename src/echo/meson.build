@@ -1,4 +1,3 @@
-kissfft_dep = dependency('kissfft-float', required: get_option('echo'))
 if kissfft_dep.found()
   features.set('SYSIDENT_HAVE_ECHO', 1)
   core_deps += kissfft_dep
@@ -7,6 +6,7 @@ if kissfft_dep.found()
     'dc.c',
     'echo.c',
     'echo-storage.c',
+    'monitor.c',
     'plan.c',
     'retrain.c',
     'splice.c',

@@ -94,6 +94,16 @@ static void shift_taps(si_echo_path *path, int frames) {
   }
 }
 
+void si_echo_path_realign(si_echo_path *path, int frames) {
+  if (!path->detector.detected || path->delay.milliseconds < 0) {
+    si_echo_path_forget(path);
+    return;
+  }
+  const int beyond = si_echo_delay_shift(&path->delay, frames) - frames;
+  if (beyond != 0)
+    shift_taps(path, beyond);
+}
+
 static void follow_delay(si_echo_path *path, const si_echo_reference *reference) {
   const int moved = si_echo_delay_track(&path->delay, path->frame.microphone, &reference->phases);
   if (abs(moved) > LONGEST_SHIFT)

@@ -39,6 +39,9 @@ SI_ECHO_LOCAL void si_echo_path_place(si_echo_path *path, const si_echo_plan *pl
 SI_ECHO_LOCAL void si_echo_path_archive(si_echo_path *path, si_archive *archive);
 SI_ECHO_LOCAL void si_echo_path_forget(si_echo_path *path);
 
+/* The echo now comes `frames` later, because the reference has been moved. */
+SI_ECHO_LOCAL void si_echo_path_realign(si_echo_path *path, int frames);
+
 /* Takes frame.microphone, and leaves what is to be subtracted from it in frame.estimate. */
 SI_ECHO_LOCAL void si_echo_path_cancel(si_echo_path *path, const si_echo_reference *reference,
                                        const sysident_echo_tuning *tuning);

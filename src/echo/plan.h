@@ -43,6 +43,11 @@ static inline unsigned si_echo_at_least(unsigned value, unsigned least) {
   return value > least ? value : least;
 }
 
+/* Frames of reference that the canceller looks back on. */
+static inline unsigned si_echo_ring_frames(const si_echo_plan *plan) {
+  return plan->lags + si_echo_at_least(plan->taps, SI_ECHO_FEWEST_LAGS);
+}
+
 static inline unsigned si_echo_at_most(unsigned value, unsigned most) {
   return value < most ? value : most;
 }

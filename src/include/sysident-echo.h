@@ -58,6 +58,23 @@ typedef struct {
   uint64_t reserved[8];
 } sysident_echo_timing;
 
+typedef enum {
+  SYSIDENT_ECHO_NO_REFERENCE, /* it has had no sound yet, or has been NULL for a second */
+  SYSIDENT_ECHO_SEARCHING,
+  SYSIDENT_ECHO_NO_ECHO, /* none within max_delay, after 3 s of sound */
+  SYSIDENT_ECHO_CANCELLING,
+} sysident_echo_state;
+
+/* Since the canceller was made or loaded. */
+typedef struct {
+  sysident_echo_state state;
+  double erle_total;      /* the microphones' energy over the output's, in dB */
+  double initial_silence; /* seconds of reference, while all of it has been silent; otherwise 0 */
+  bool identical;         /* the first microphone is a copy of the first reference */
+  double late_echo;       /* the delay in ms of an echo beyond max_delay, up to about 3 s; or 0 */
+  uint64_t reserved[8];
+} sysident_echo_status;
+
 /* 16 kHz, one microphone and one reference. */
 SYSIDENT_API sysident_echo_settings sysident_echo_default_settings(void);
 
@@ -87,6 +104,16 @@ SYSIDENT_API void sysident_echo_interrupt(sysident_echo *echo);
  * microphone turns out to hold it. */
 SYSIDENT_API void sysident_echo_splice(sysident_echo *echo);
 
+/* Says that from the next frame on the reference is given `hops` hops earlier than it was, or later
+ * if that is negative, as when two clocks have drifted apart. The delay grows by as much, and the
+ * model is kept. `past` holds the sysident_echo_history() frames of reference before the next one,
+ * as they are now aligned. With 0 hops this supplies a reference that came too late. */
+SYSIDENT_API void sysident_echo_realign(sysident_echo *echo, int hops, const double *past);
+
+/* Both in frames. A hop is about 5 ms. */
+SYSIDENT_API unsigned sysident_echo_hop(const sysident_echo *echo);
+SYSIDENT_API size_t sysident_echo_history(const sysident_echo *echo);
+
 /* Forgets the model and keeps the audio. */
 SYSIDENT_API void sysident_echo_reset(sysident_echo *echo);
 
@@ -96,6 +123,7 @@ SYSIDENT_API sysident_status sysident_echo_tune(sysident_echo *echo,
                                                 sysident_error *error);
 
 SYSIDENT_API sysident_echo_timing sysident_echo_read_timing(const sysident_echo *echo);
+SYSIDENT_API sysident_echo_status sysident_echo_read_status(const sysident_echo *echo);
 
 /* The microphones' energy over the output's, in dB, for the frames written since the last call. */
 SYSIDENT_API double sysident_echo_take_erle(sysident_echo *echo);

@@ -6,7 +6,7 @@
  *
  * Speech and music are not stationary, so chance correlation is larger at some lags than at others.
  * The peak is therefore judged against the median of |r| around it. */
-#include "signal/transform.h"
+#include "signal/offset.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -22,14 +22,8 @@ enum {
 /* e: what little an empty band holds is clicks, which match by chance. */
 #define EMPTY_BAND 1e-3
 
-typedef struct {
-  size_t lags;
-  si_transform transform;
-  float complex *played, *recorded; /* [bin] */
-} search;
-
-static void place(void *object, si_arena *arena) {
-  search *s = object;
+void si_offset_search_place(void *search, si_arena *arena) {
+  si_offset_search *s = search;
   si_transform_place(&s->transform, s->lags, arena);
   s->played = si_arena_take(arena, s->transform.bins, sizeof *s->played);
   s->recorded = si_arena_take(arena, s->transform.bins, sizeof *s->recorded);
@@ -63,19 +57,24 @@ static sysident_offset find_peak(const si_transform *r, int64_t earliest, int64_
   return (sysident_offset){peak > LEAST_CLARITY * si_median(around, count), best};
 }
 
+sysident_offset si_offset_search_run(si_offset_search *s, sysident_excerpt played,
+                                     sysident_excerpt recorded) {
+  take_spectrum(&s->transform, played, s->played);
+  take_spectrum(&s->transform, recorded, s->recorded);
+  si_whiten_cross_spectrum(&s->transform, s->recorded, s->played, EMPTY_BAND);
+  return find_peak(&s->transform, 1 - (int64_t)played.frames, (int64_t)recorded.frames - 1);
+}
+
 sysident_status sysident_find_offset(sysident_excerpt played, sysident_excerpt recorded,
                                      sysident_offset *offset, sysident_error *error) {
-  search s = {.lags = played.frames + recorded.frames};
+  si_offset_search s = {.lags = played.frames + recorded.frames};
   void *memory = NULL;
   sysident_status status = si_excerpt_check(played, error);
   if (status || (status = si_excerpt_check(recorded, error)) ||
-      (status = si_arena_build(place, &s, &memory, error)))
+      (status = si_arena_build(si_offset_search_place, &s, &memory, error)))
     return status;
 
-  take_spectrum(&s.transform, played, s.played);
-  take_spectrum(&s.transform, recorded, s.recorded);
-  si_whiten_cross_spectrum(&s.transform, s.recorded, s.played, EMPTY_BAND);
-  *offset = find_peak(&s.transform, 1 - (int64_t)played.frames, (int64_t)recorded.frames - 1);
+  *offset = si_offset_search_run(&s, played, recorded);
   free(memory);
   return SYSIDENT_OK;
 }

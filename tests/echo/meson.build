@@ -14,7 +14,7 @@ scenes_dep = declare_dependency(
   dependencies: [support_dep, speex_dep],
 )
 
-foreach name : ['api', 'scenes', 'storage'] + (speex_dep.found() ? ['margins'] : [])
+foreach name : ['api', 'scenes', 'status', 'storage'] + (speex_dep.found() ? ['margins'] : [])
   test('echo-' + name,
     executable('test-' + name, 'test-' + name + '.c', dependencies: scenes_dep),
     protocol: 'tap',
