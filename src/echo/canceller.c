@@ -5,26 +5,22 @@
 #include "echo/path.h"
 #include "echo/response.h"
 
-/* A reference this quiet leaves no echo above a microphone's noise. */
-#define REFERENCE_FLOOR 1e-7F
-
 struct si_echo_canceller {
   const si_echo_plan *plan;
   si_echo_bank bank;
   si_echo_reference reference;
+  unsigned played; /* frames of the reference since the microphones' latest */
+  unsigned age;    /* samples by which its newest frame was then older than theirs */
+  bool may_slip;
   si_complexes *spectrum; /* [vectors], scratch */
   si_echo_response response;
   si_echo_path paths[SYSIDENT_ECHO_MAX_MICROPHONES];
 };
 
 static void place_parts(si_echo_canceller *canceller, const si_echo_plan *plan, si_arena *arena) {
-  const size_t frames = si_echo_ring_frames(plan);
   canceller->plan = plan;
   si_echo_bank_place(&canceller->bank, plan, arena);
-  si_echo_ring_place(&canceller->reference.spectra, si_echo_vectors(plan), frames, plan->references,
-                     arena);
-  si_echo_ring_place(&canceller->reference.phases, SI_ECHO_DETECTOR_VECTORS, frames,
-                     plan->references, arena);
+  si_echo_reference_place(&canceller->reference, plan, arena);
   canceller->spectrum = si_echo_take_spectra(plan, 1, arena);
   si_echo_response_place(&canceller->response, plan, arena);
   for (unsigned i = 0; i < plan->microphones; i++)
@@ -38,25 +34,63 @@ static si_echo_canceller *place(const si_echo_plan *plan, si_arena *arena) {
   return canceller;
 }
 
+/* The one that hears the echo most clearly. */
+static const si_echo_path *strongest_path(const si_echo_canceller *canceller) {
+  const si_echo_path *strongest = canceller->paths;
+  for (unsigned i = 1; i < canceller->plan->microphones; i++)
+    if (canceller->paths[i].delay.peak_height > strongest->delay.peak_height)
+      strongest = &canceller->paths[i];
+  return strongest;
+}
+
+/* Slips leave the newest frame up to a hop old, which an echo with little delay cannot afford. */
+static int choose_slip(const si_echo_canceller *canceller) {
+  const si_echo_path *path = strongest_path(canceller);
+  const int headroom = si_echo_delay_headroom(&path->delay);
+  const bool aged = canceller->age > 0;
+  if (headroom < 0)
+    return aged;
+  const int slip = si_echo_drift_slip(&path->drift);
+  if (slip > 0)
+    return aged || headroom > 0;
+  return path->delay.offset < canceller->plan->max_offset ? slip : 0;
+}
+
 static void push_reference(si_echo_canceller *canceller, const si_echo_samples *samples) {
   const si_echo_plan *plan = canceller->plan;
-  const si_echo_bank *bank = &canceller->bank;
-  si_complexes *spectrum = canceller->spectrum;
   for (size_t i = plan->references; i-- > 0;) {
-    si_echo_bank_analyse(bank, samples->references + i * plan->window, spectrum);
-    si_echo_ring_push(&canceller->reference.spectra, spectrum);
-    si_echo_keep_phases(spectrum, REFERENCE_FLOOR, spectrum);
-    si_echo_ring_push(&canceller->reference.phases, spectrum);
+    si_echo_bank_analyse(&canceller->bank, samples->references + i * plan->window,
+                         canceller->spectrum);
+    si_echo_reference_push(&canceller->reference, canceller->spectrum);
   }
 }
 
-static void cancel(si_echo_canceller *canceller, const si_echo_samples *samples,
+static int play(si_echo_canceller *canceller, const si_echo_samples *samples, int slip) {
+  if (slip != 0)
+    si_echo_reference_slip(&canceller->reference, slip);
+  push_reference(canceller, samples);
+  canceller->played++;
+  canceller->age =
+      (unsigned)si_clamp((float)canceller->age - (float)slip, 0, (float)canceller->plan->hop);
+  for (size_t i = 0; i < canceller->plan->microphones; i++)
+    canceller->paths[i].drift.lead -= (float)slip;
+  const int next = canceller->may_slip ? choose_slip(canceller) : 0;
+  canceller->may_slip = false;
+  return next;
+}
+
+static void cancel(si_echo_canceller *canceller, const si_echo_samples *samples, unsigned age,
                    const sysident_echo_tuning *tuning) {
   const si_echo_plan *plan = canceller->plan;
   const si_echo_bank *bank = &canceller->bank;
-  push_reference(canceller, samples);
+  const int surplus = (int)canceller->played - 1;
+  canceller->played = 0;
+  canceller->age = age;
+  canceller->may_slip = tuning && tuning->adapt;
   for (size_t i = 0; i < plan->microphones; i++) {
     si_echo_path *path = &canceller->paths[i];
+    if (surplus != 0)
+      si_echo_path_shift(path, surplus);
     si_echo_bank_analyse(bank, samples->microphones + i * plan->window, path->frame.microphone);
     if (tuning)
       si_echo_path_cancel(path, &canceller->reference, tuning);
@@ -72,6 +106,7 @@ static void realign(si_echo_canceller *canceller, int frames) {
 }
 
 static void interrupt(si_echo_canceller *canceller) {
+  canceller->played = 0;
   si_echo_ring_clear(&canceller->reference.spectra);
   si_echo_ring_clear(&canceller->reference.phases);
 }
@@ -95,12 +130,10 @@ static void assume_drift(si_echo_canceller *canceller, size_t microphone, double
 }
 
 static sysident_echo_timing read_timing(const si_echo_canceller *canceller) {
-  const si_echo_path *strongest = canceller->paths;
-  for (unsigned i = 1; i < canceller->plan->microphones; i++)
-    if (canceller->paths[i].delay.peak_height > strongest->delay.peak_height)
-      strongest = &canceller->paths[i];
+  const si_echo_path *strongest = strongest_path(canceller);
+  const double age = 1000.0 * canceller->age / canceller->plan->rate;
   return (sysident_echo_timing){
-      .delay = strongest->delay.milliseconds,
+      .delay = strongest->delay.peak_height > 0 ? strongest->delay.milliseconds + age : 0,
       .drift = read_drift(canceller, (size_t)(strongest - canceller->paths)),
   };
 }
@@ -117,20 +150,25 @@ static void read_response(si_echo_canceller *canceller, double *response) {
   const size_t length = response_length(canceller);
   for (size_t i = 0; i < canceller->plan->microphones; i++) {
     const si_echo_path *path = &canceller->paths[i];
-    si_echo_response_read(&canceller->response, &canceller->bank, &path->filter, path->delay.offset,
-                          length, response + i * canceller->plan->references * length);
+    si_echo_response_read(&canceller->response, &canceller->bank, &path->filter,
+                          canceller->reference.rotation,
+                          path->delay.offset * canceller->plan->hop + canceller->age, length,
+                          response + i * canceller->plan->references * length);
   }
 }
 
 static void archive_canceller(si_echo_canceller *canceller, si_archive *archive) {
-  si_echo_ring_archive(&canceller->reference.spectra, archive);
-  si_echo_ring_archive(&canceller->reference.phases, archive);
+  si_echo_reference_archive(&canceller->reference, archive);
+  si_archive_count(archive, &canceller->played, 2);
+  si_archive_count(archive, &canceller->age, canceller->plan->hop);
+  si_archive_flag(archive, &canceller->may_slip);
   for (unsigned i = 0; i < canceller->plan->microphones; i++)
     si_echo_path_archive(&canceller->paths[i], archive);
 }
 
 const si_echo_kernels SI_KERNEL(si_echo_table) = {
     .place = place,
+    .play = play,
     .cancel = cancel,
     .push_reference = push_reference,
     .realign = realign,

@@ -19,10 +19,15 @@ typedef struct {
 typedef struct {
   /* NULL while the arena counts. The plan must outlive the canceller. */
   si_echo_canceller *(*place)(const si_echo_plan *plan, si_arena *arena);
-  /* Without a tuning, the signals have ended and the last frames are being drained. */
-  void (*cancel)(si_echo_canceller *canceller, const si_echo_samples *samples,
+  /* Takes a frame of the references, which comes a hop and `slip` samples after the last. Returns
+   * the slip for the next: -1, 0 or 1. */
+  int (*play)(si_echo_canceller *canceller, const si_echo_samples *samples, int slip);
+  /* Takes a frame of the microphones, `age` samples after the reference's latest. Unless that is
+   * the only one since their last, the delay changes to match. Without a tuning, the signals have
+   * ended and the last frames are being drained. */
+  void (*cancel)(si_echo_canceller *canceller, const si_echo_samples *samples, unsigned age,
                  const sysident_echo_tuning *tuning);
-  /* The reference's part of cancel(). */
+  /* Takes a frame of the references' past, a hop after the last. */
   void (*push_reference)(si_echo_canceller *canceller, const si_echo_samples *samples);
   /* The echo now comes so many frames later. */
   void (*realign)(si_echo_canceller *canceller, int frames);

@@ -1,21 +1,22 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* An offset is no echo, but it would pass for a loud talker or a loud reference in every band's
- * weight. A scalar Kalman filter follows it, from the mean m and variance v of the latest hops:
+/* A large offset is no echo, but it leaks through the analysis window into every band. It is taken
+ * to be 0 until the signal's trend lies further from it than infrasound explains. A scalar Kalman
+ * filter then starts on it, from the mean m and variance v of the latest hops:
  *
  *   offset += (m - offset) p / (p + v)          p is the variance of the offset
  *
- * On a steady signal that is a running mean which turns into a slow one. Unlike a high-pass filter,
- * it learns most in pauses, and a burst leaves no tail. */
+ * That is a running mean which learns most in pauses. A high-pass filter would also take from the
+ * echo, and that part could never be cancelled. So infrasound stays in, for rumble.c. The offset is
+ * interpolated over the hop, since a step would itself reach every band. */
 #include "echo/dc.h"
 
 #include <math.h>
-#include <stdbool.h>
+#include <string.h>
 
-/* The step on a steady signal. A larger one follows the lowest notes of an echo, which are then
- * not cancelled. Pauses make the tracker much quicker than this. */
-#define SLOW_STEP 1e-4
-/* A mean this many deviations out says that the offset has jumped. Rumble reaches one or two. */
-#define JUMP_DEVIATIONS 3.0
+/* Of each of the trend's two poles. An offset that jumps is gone within a second. */
+#define TREND_SECONDS 0.1F
+/* A trend this many deviations out says that the offset has jumped. Infrasound swings too much. */
+#define JUMP_DEVIATIONS 2.0
 /* Below any converter's noise. It keeps the step defined when rounding leaves no variance. */
 #define LEAST_VARIANCE 1e-20
 
@@ -47,28 +48,40 @@ static double average(const si_echo_dc *dc, const double *values) {
   return sum / (double)dc->held;
 }
 
-static void track(si_echo_dc *dc, bool starting) {
+/* Both poles give running means until their memory is full. At first there is no swing to see, and
+ * the samples' `variance` stands in. */
+static void follow_trend(si_echo_trend *trend, double mean, double variance, double forgetting) {
+  trend->weight = forgetting * trend->weight + 1;
+  trend->once += (mean - trend->once) / trend->weight;
+  trend->twice += (trend->once - trend->twice) / trend->weight;
+  const double square = trend->weight > 1 ? (mean - trend->once) * (mean - trend->once) : variance;
+  trend->swing += (square - trend->swing) / trend->weight;
+}
+
+static void track(si_echo_dc *dc, double forgetting) {
   const double mean = average(dc, dc->means);
   const double variance = fmax(average(dc, dc->powers) - mean * mean, LEAST_VARIANCE);
-  const double innovation = mean - dc->offset;
-  const bool afresh = starting || fabs(innovation) > JUMP_DEVIATIONS * sqrt(variance);
-  const double offset_variance = dc->offset_variance + SLOW_STEP * SLOW_STEP * variance;
-  const double step = afresh ? 1 : offset_variance / (offset_variance + variance);
-  dc->offset += step * innovation;
+  follow_trend(&dc->trend, mean, variance, forgetting);
+  const double distance = dc->trend.twice - dc->offset;
+  const bool afresh = fabs(distance) > JUMP_DEVIATIONS * sqrt(dc->trend.swing);
+  const double step = afresh ? 1 : dc->offset_variance / (dc->offset_variance + variance);
+  dc->offset += step * (mean - dc->offset);
   dc->offset_variance = step * variance;
 }
 
-void si_echo_dc_remove(si_echo_dc *dc, float *hop, size_t length) {
+void si_echo_dc_remove(si_echo_dc *dc, const si_echo_plan *plan, float *hop, size_t length) {
   /* A mute or a gap must stay exactly silent, and says nothing of the offset that will return. */
-  float offset = hop[0];
-  if (!is_constant(hop, length)) {
-    const bool starting = dc->held < SI_ECHO_DC_HOPS;
-    hold(dc, hop, length);
-    track(dc, starting);
-    offset = (float)dc->offset;
+  if (is_constant(hop, length)) {
+    memset(hop, 0, length * sizeof *hop);
+    return;
   }
-  for (size_t i = 0; i < length; i++)
-    hop[i] -= offset;
+  const double last = dc->offset;
+  hold(dc, hop, length);
+  track(dc, si_echo_forgetting(plan, TREND_SECONDS));
+  const float first = (float)(dc->held > 1 ? last : dc->offset);
+  const float slope = ((float)dc->offset - first) / (float)length;
+  for (int i = 0; i < (int)length; i++)
+    hop[i] -= first + slope * (float)i;
 }
 
 void si_echo_dc_archive(si_echo_dc *dc, si_archive *archive) {
@@ -76,6 +89,7 @@ void si_echo_dc_archive(si_echo_dc *dc, si_archive *archive) {
   si_archive_reals(archive, dc->powers, SI_ECHO_DC_HOPS);
   si_archive_count(archive, &dc->newest, SI_ECHO_DC_HOPS - 1);
   si_archive_count(archive, &dc->held, SI_ECHO_DC_HOPS);
+  SI_ARCHIVE_STRUCT(archive, &dc->trend);
   si_archive_real(archive, &dc->offset);
   si_archive_real(archive, &dc->offset_variance);
 }

@@ -94,6 +94,7 @@ static int first_arrival(const si_echo_peak *peak) {
 static int follow_peak(si_echo_delay *delay) {
   const int lead = (int)si_echo_at_most(LEAD, delay->plan->taps / 4);
   const int arrival = first_arrival(&delay->causal);
+  delay->arrival = (unsigned)arrival;
   const int tap = arrival - (int)delay->offset;
   if (tap >= lead - 1 && tap <= 2 * lead)
     return 0;
@@ -151,10 +152,15 @@ int si_echo_delay_shift(si_echo_delay *delay, int frames) {
   si_echo_correlator_shift(&delay->causal.correlator, frames);
   si_echo_correlator_scale(&delay->acausal.correlator, 0);
   delay->causal.lag = moved_within(delay->causal.lag, frames, plan->lags - 1);
+  delay->arrival = moved_within(delay->arrival, frames, plan->lags - 1);
   delay->milliseconds += (float)frames * plan->period * 1000;
   const unsigned before = delay->offset;
   delay->offset = moved_within(before, frames, plan->max_offset);
   return (int)delay->offset - (int)before;
+}
+
+int si_echo_delay_headroom(const si_echo_delay *delay) {
+  return delay->milliseconds < 0 ? -1 : (int)delay->arrival - (LEAD - 1);
 }
 
 static void archive_peak(si_echo_peak *peak, si_archive *archive) {
@@ -172,5 +178,6 @@ void si_echo_delay_archive(si_echo_delay *delay, si_archive *archive) {
   si_echo_ring_archive(&delay->microphone, archive);
   si_archive_bits(archive, &delay->frames);
   si_archive_count(archive, &delay->offset, delay->plan->max_offset);
+  si_archive_count(archive, &delay->arrival, delay->plan->lags - 1);
   SI_ECHO_ARCHIVE_FLOATS(archive, &delay->milliseconds, &delay->peak_height);
 }

@@ -18,6 +18,7 @@ typedef struct {
   si_echo_ring microphone; /* phases */
   uint64_t frames;
   unsigned offset;    /* frames of reference before the filter's first tap */
+  unsigned arrival;   /* the lag of the first arrival, when last locked */
   float milliseconds; /* the latest delay found */
   float peak_height;  /* its peak's height */
 } si_echo_delay;
@@ -32,6 +33,10 @@ SI_ECHO_LOCAL int si_echo_delay_track(si_echo_delay *delay, const si_complexes *
 
 /* Follows an echo that is known to come `frames` later. Returns how far the offset could move. */
 SI_ECHO_LOCAL int si_echo_delay_shift(si_echo_delay *delay, int frames);
+
+/* Frames by which the reference could be delayed before the filter misses the start of the echo.
+ * It is negative if the filter already does. */
+SI_ECHO_LOCAL int si_echo_delay_headroom(const si_echo_delay *delay);
 
 /* True while the microphone clearly follows the reference. */
 SI_ECHO_LOCAL bool si_echo_delay_is_locked(const si_echo_delay *delay);

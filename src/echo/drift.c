@@ -14,6 +14,9 @@
 #define MOST_RATE_VARIANCE 0.01 /* (100 ppm)^2 */
 #define MOST_RATE 1.0F          /* 1000 ppm */
 #define MOST_STEP 0.01F         /* ms a frame */
+/* A lead of more samples than this is not being followed by slips. */
+#define MOST_LEAD 2.0F
+#define SLIDING_SECONDS 0.2F
 
 void si_echo_drift_place(si_echo_drift *drift, const si_echo_plan *plan, si_arena *arena) {
   *drift = (si_echo_drift){
@@ -46,6 +49,14 @@ static float advance(si_echo_drift *drift, double gradient, double information, 
   return si_clamp((float)step, -MOST_STEP, MOST_STEP);
 }
 
+static void slide(si_echo_drift *drift, const si_echo_plan *plan, float step) {
+  const float samples = (float)plan->rate / 1000;
+  const float lead = drift->lead + step * samples;
+  drift->lead = si_clamp(lead, -MOST_LEAD, MOST_LEAD);
+  const float rate = si_clamp((lead - drift->lead) / samples / plan->period, -MOST_RATE, MOST_RATE);
+  drift->sliding += plan->period / SLIDING_SECONDS * (rate - drift->sliding);
+}
+
 void si_echo_drift_track(si_echo_drift *drift, const si_echo_frame *frame,
                          const si_floats *variance, si_complexes *phasor) {
   const size_t vectors = si_echo_vectors(frame->plan);
@@ -57,6 +68,7 @@ void si_echo_drift_track(si_echo_drift *drift, const si_echo_frame *frame,
     information += weight * drift->frequency[v] * si_power(frame->estimate[v]);
   }
   const float step = advance(drift, si_total(gradient), si_total(information), frame->plan->period);
+  slide(drift, frame->plan, step);
 
   for (size_t v = 0; v < vectors; v++) {
     /* (1 + j a)^2 rotates by 2 atan(a), which is near enough for so small a step. */
@@ -75,4 +87,5 @@ void si_echo_drift_archive(si_echo_drift *drift, si_archive *archive) {
   si_archive_real(archive, &drift->delay_variance);
   si_archive_real(archive, &drift->covariance);
   si_archive_real(archive, &drift->rate_variance);
+  SI_ECHO_ARCHIVE_FLOATS(archive, &drift->lead, &drift->sliding);
 }

@@ -17,7 +17,7 @@ enum {
   /* Of the part that every release reads. */
   FORMAT = 1,
   /* Raise it whenever the exact state changes its layout or its meaning. */
-  STATE_VERSION = 1,
+  STATE_VERSION = 2,
   NO_STATE = 0,
 };
 
@@ -43,6 +43,15 @@ static void archive_paths(sysident_echo *echo, echo_paths *paths, si_archive *ar
                    (size_t)plan->microphones * plan->references * paths->length);
 }
 
+static void archive_framing(si_echo_framing *framing, const si_echo_plan *plan,
+                            si_archive *archive) {
+  unsigned slip = framing->hop - (plan->hop - 1);
+  si_archive_count(archive, &slip, 2);
+  framing->hop = plan->hop - 1 + slip;
+  si_archive_count(archive, &framing->gathered, framing->hop - 1);
+  si_archive_count(archive, &framing->age, plan->hop);
+}
+
 static void archive_state(sysident_echo *echo, si_archive *archive) {
   const si_echo_plan *plan = &echo->plan;
   const size_t microphones = plan->microphones;
@@ -52,6 +61,7 @@ static void archive_state(sysident_echo *echo, si_archive *archive) {
   si_archive_floats(archive, echo->samples.removed, microphones * plan->size);
   si_archive_reals(archive, echo->delayed, microphones * si_echo_delayed_length(plan));
   si_archive_count(archive, &echo->gathered, plan->hop - 1);
+  archive_framing(&echo->reference, plan, archive);
   si_archive_real(archive, &echo->microphone_energy);
   si_archive_real(archive, &echo->output_energy);
   for (size_t i = 0; i < microphones; i++) {

@@ -65,6 +65,7 @@ static sysident_status build(sysident_echo *echo, const sysident_echo_settings *
   if (status != SYSIDENT_OK)
     return status;
   echo->settings = *settings;
+  echo->reference.hop = echo->plan.hop;
   echo->kernels = SI_PICK_KERNELS(si_echo_table, isa);
   return si_arena_build(place, echo, &echo->memory, error);
 }
@@ -101,24 +102,29 @@ static float *newest_hop(const si_echo_plan *plan, float *windows, size_t channe
   return windows + (channel + 1) * plan->window - plan->hop;
 }
 
-static float *next_in_window(const sysident_echo *echo, float *windows, size_t channel) {
-  return newest_hop(&echo->plan, windows, channel) + echo->gathered;
+/* Where the reference's next sample goes. */
+static float *next_of_reference(const sysident_echo *echo, size_t channel) {
+  return echo->samples.references + (channel + 1) * echo->plan.window - echo->reference.hop +
+         echo->reference.gathered;
 }
 
-static void take_reference(sysident_echo *echo, const double *reference, size_t count) {
+/* Frames `first` to `first + count` of `reference`, which fit in its hop. */
+static void gather_reference(sysident_echo *echo, const double *reference, size_t first,
+                             size_t count) {
   const size_t channels = echo->plan.references;
   for (size_t channel = 0; channel < channels; channel++) {
-    float *window = next_in_window(echo, echo->samples.references, channel);
+    float *window = next_of_reference(echo, channel);
     for (size_t i = 0; i < count; i++)
-      window[i] = (float)usable(reference, i * channels + channel);
+      window[i] = (float)usable(reference, (first + i) * channels + channel);
   }
+  echo->reference.gathered += (unsigned)count;
 }
 
 static void exchange_microphone(sysident_echo *echo, size_t channel, const double *microphone,
                                 size_t count, double *out) {
   const size_t channels = echo->plan.microphones;
   const size_t latency = echo->plan.size;
-  float *window = next_in_window(echo, echo->samples.microphones, channel);
+  float *window = newest_hop(&echo->plan, echo->samples.microphones, channel) + echo->gathered;
   double *delayed = echo->delayed + channel * si_echo_delayed_length(&echo->plan) + echo->gathered;
   const float *removed = echo->samples.removed + channel * latency + echo->gathered;
   double microphone_energy = echo->microphone_energy;
@@ -142,9 +148,37 @@ static void slide(void *rows, size_t values, size_t hop, size_t value_size) {
 }
 
 /* Only what is analysed loses its offset. The delayed copy, and so the output, keeps it. */
-static void remove_dc(const si_echo_plan *plan, si_echo_dc *dc, float *windows, size_t channels) {
+static void remove_dc(const si_echo_plan *plan, si_echo_dc *dc, float *windows, size_t channels,
+                      size_t hop) {
   for (size_t channel = 0; channel < channels; channel++)
-    si_echo_dc_remove(&dc[channel], newest_hop(plan, windows, channel), plan->hop);
+    si_echo_dc_remove(&dc[channel], plan, windows + (channel + 1) * plan->window - hop, hop);
+}
+
+static void remove_reference_dc(sysident_echo *echo) {
+  remove_dc(&echo->plan, echo->reference_dc, echo->samples.references, echo->plan.references,
+            echo->reference.hop);
+}
+
+static void start_reference_hop(sysident_echo *echo, unsigned hop) {
+  echo->reference.hop = hop;
+  echo->reference.gathered = 0;
+  slide(echo->samples.references, (size_t)echo->plan.references * echo->plan.window, hop,
+        sizeof(float));
+}
+
+static void take_reference(sysident_echo *echo, const double *reference, size_t first, size_t end) {
+  const int hop = (int)echo->plan.hop;
+  for (size_t at = first, part = 0; at < end; at += part) {
+    const size_t room = echo->reference.hop - echo->reference.gathered;
+    part = end - at < room ? end - at : room;
+    gather_reference(echo, reference, at, part);
+    if (part < room)
+      return;
+    remove_reference_dc(echo);
+    const int slip =
+        echo->kernels->play(echo->canceller, &echo->samples, (int)echo->reference.hop - hop);
+    start_reference_hop(echo, (unsigned)(hop + slip));
+  }
 }
 
 static void cancel_hop(sysident_echo *echo, const sysident_echo_tuning *tuning) {
@@ -154,7 +188,7 @@ static void cancel_hop(sysident_echo *echo, const sysident_echo_tuning *tuning) 
   for (size_t i = 0; i < microphones; i++)
     earlier[i] = si_echo_splice_subtract(&echo->splices[i],
                                          newest_hop(plan, echo->samples.microphones, i), plan->hop);
-  echo->kernels->cancel(echo->canceller, &echo->samples, tuning);
+  echo->kernels->cancel(echo->canceller, &echo->samples, echo->reference.age, tuning);
   for (size_t i = 0; i < microphones; i++) {
     float *removed = echo->samples.removed + (i + 1) * plan->size - plan->hop;
     for (size_t n = 0; earlier[i] && n < plan->hop; n++)
@@ -172,7 +206,7 @@ static bool has_found_echo(const sysident_echo *echo) {
 /* An echo whose delay is unknown may be only what a steady note has in common with its past. */
 static void monitor_hop(sysident_echo *echo) {
   if (si_echo_monitor_observe(&echo->monitor, newest_hop(&echo->plan, echo->samples.microphones, 0),
-                              newest_hop(&echo->plan, echo->samples.references, 0)))
+                              next_of_reference(echo, 0) - echo->plan.hop))
     si_echo_monitor_search(&echo->monitor,
                            has_found_echo(echo) && sysident_echo_read_timing(echo).delay > 0);
 }
@@ -180,13 +214,12 @@ static void monitor_hop(sysident_echo *echo) {
 static void finish_hop(sysident_echo *echo, const sysident_echo_tuning *tuning) {
   const si_echo_plan *plan = &echo->plan;
   const size_t window = plan->window;
-  remove_dc(plan, echo->microphone_dc, echo->samples.microphones, plan->microphones);
-  remove_dc(plan, echo->reference_dc, echo->samples.references, plan->references);
+  remove_dc(plan, echo->microphone_dc, echo->samples.microphones, plan->microphones, plan->hop);
+  echo->reference.age = echo->reference.gathered;
   if (tuning)
     monitor_hop(echo);
   cancel_hop(echo, tuning);
   slide(echo->samples.microphones, plan->microphones * window, plan->hop, sizeof(float));
-  slide(echo->samples.references, plan->references * window, plan->hop, sizeof(float));
   slide(echo->delayed, plan->microphones * si_echo_delayed_length(plan), plan->hop, sizeof(double));
   echo->gathered = 0;
 }
@@ -199,7 +232,7 @@ static void run(sysident_echo *echo, const double *microphone, const double *ref
     const size_t room = plan->hop - echo->gathered;
     const size_t part = count - done < room ? count - done : room;
     const size_t first = done * plan->microphones;
-    take_reference(echo, reference ? reference + done * plan->references : NULL, part);
+    take_reference(echo, reference, done, done + part);
     for (size_t channel = 0; channel < plan->microphones; channel++)
       exchange_microphone(echo, channel, microphone ? microphone + first : NULL, part, out + first);
     echo->monitor.missing = reference ? 0 : echo->monitor.missing + part;
@@ -234,6 +267,7 @@ void sysident_echo_interrupt(sysident_echo *echo) {
   memset(echo->microphone_dc, 0, sizeof echo->microphone_dc);
   memset(echo->reference_dc, 0, sizeof echo->reference_dc);
   echo->gathered = 0;
+  echo->reference.gathered = si_echo_at_most(echo->reference.age, echo->reference.hop - 1);
   start_splices(echo, 0);
   si_echo_monitor_interrupt(&echo->monitor);
   echo->kernels->interrupt(echo->canceller);
@@ -249,7 +283,9 @@ void sysident_echo_splice(sysident_echo *echo) {
   sysident_echo_drain(echo, hops * plan->hop, echo->scratch);
   sysident_echo_interrupt(echo);
   /* The DC offsets and the running sums go on as they were. */
+  const si_echo_framing framing = echo->reference;
   *echo = before;
+  echo->reference = framing;
   si_echo_monitor_interrupt(&echo->monitor);
   echo->gathered = 0;
   start_splices(echo, (unsigned)hops);
@@ -265,24 +301,22 @@ unsigned sysident_echo_hop(const sysident_echo *echo) {
 size_t sysident_echo_history(const sysident_echo *echo) {
   const si_echo_plan *plan = &echo->plan;
   return (size_t)(si_echo_ring_frames(plan) + plan->window / plan->hop) * plan->hop +
-         echo->gathered;
+         echo->reference.gathered;
 }
 
 void sysident_echo_realign(sysident_echo *echo, int hops, const double *past) {
   const si_echo_plan *plan = &echo->plan;
-  const size_t references = plan->references;
-  const size_t whole = sysident_echo_history(echo) - echo->gathered;
-  const unsigned gathered = echo->gathered;
+  const si_echo_framing framing = echo->reference;
+  const size_t whole = sysident_echo_history(echo) - framing.gathered;
   const uint64_t mode = si_denormals_flush();
-  echo->gathered = 0;
   for (size_t at = 0; at < whole; at += plan->hop) {
-    take_reference(echo, past + at * references, plan->hop);
-    remove_dc(plan, echo->reference_dc, echo->samples.references, references);
+    start_reference_hop(echo, plan->hop);
+    gather_reference(echo, past, at, plan->hop);
+    remove_reference_dc(echo);
     echo->kernels->push_reference(echo->canceller, &echo->samples);
-    slide(echo->samples.references, references * plan->window, plan->hop, sizeof(float));
   }
-  take_reference(echo, past + whole * references, gathered);
-  echo->gathered = gathered;
+  start_reference_hop(echo, framing.hop);
+  gather_reference(echo, past, whole, framing.gathered);
   if (hops != 0) {
     echo->kernels->realign(echo->canceller, hops);
     si_echo_monitor_interrupt(&echo->monitor);

@@ -6,6 +6,9 @@
  * its estimate is uncertain. */
 #define QUIET_SHARE 0.03F
 #define FIT_RESIDUAL_WEIGHT 5.0F
+/* Or while the estimate is far below the echo that is on its way, as when a word starts. It is then
+ * only the error of the first taps. */
+#define FIT_EXPECTED_WEIGHT 0.03F
 #define SILENCE 1e-14F
 
 void si_echo_frame_place(si_echo_frame *frame, const si_echo_plan *plan, si_arena *arena) {
@@ -15,6 +18,7 @@ void si_echo_frame_place(si_echo_frame *frame, const si_echo_plan *plan, si_aren
   frame->error = si_echo_take_spectra(plan, 1, arena);
   frame->error_power = si_echo_take_reals(plan, arena);
   frame->reference_power = si_echo_take_reals(plan, arena);
+  frame->expected_echo = si_echo_take_reals(plan, arena);
   frame->residual_echo = si_echo_take_reals(plan, arena);
   frame->mean_microphone = si_echo_take_reals(plan, arena);
   frame->mean_error = si_echo_take_reals(plan, arena);
@@ -54,7 +58,8 @@ static void measure_fit(si_echo_frame *frame) {
     const si_floats estimated = si_power(frame->estimate[v]);
     const si_floats left = frame->error_power[v];
     const si_floats weight = 1 / (left + estimated + QUIET_SHARE * frame->mean_microphone[v] +
-                                  FIT_RESIDUAL_WEIGHT * frame->residual_echo[v] + SI_ECHO_FLOOR);
+                                  FIT_RESIDUAL_WEIGHT * frame->residual_echo[v] +
+                                  FIT_EXPECTED_WEIGHT * frame->expected_echo[v] + SI_ECHO_FLOOR);
     const si_floats term = weight * si_inner(frame->error[v], frame->estimate[v]);
     improvement += (heard - left) / (heard + left + SILENCE);
     anticorrelation -= term;
@@ -83,4 +88,5 @@ void si_echo_frame_archive(si_echo_frame *frame, si_archive *archive) {
   si_echo_archive_reals(archive, frame->reference_power, frame->plan);
   si_echo_archive_reals(archive, frame->mean_microphone, frame->plan);
   si_echo_archive_reals(archive, frame->mean_error, frame->plan);
+  SI_ECHO_ARCHIVE_FLOATS(archive, &frame->microphone_energy, &frame->error_energy);
 }

@@ -12,6 +12,7 @@ typedef struct {
   si_complexes *error;    /* microphone - estimate */
   si_floats *error_power;
   si_floats *reference_power; /* over the taps, weighted by their prior */
+  si_floats *expected_echo;   /* its power, from that and the energy of the taps */
   si_floats *residual_echo;   /* its power, as the filter predicts it: x P conj(x) */
   si_floats *mean_microphone; /* mean power over half a second */
   si_floats *mean_error;

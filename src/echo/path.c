@@ -49,6 +49,7 @@ void si_echo_path_place(si_echo_path *path, const si_echo_plan *plan, si_arena *
   path->delay_end = arena->used;
   si_echo_frame_place(&path->frame, plan, arena);
   si_echo_filter_place(&path->filter, plan, arena);
+  si_echo_rumble_place(&path->rumble, plan, arena);
   si_echo_change_place(&path->change, plan, arena);
   si_echo_near_end_place(&path->near_end, plan, arena);
   si_echo_schedule_place(&path->schedule, plan, arena);
@@ -94,14 +95,17 @@ static void shift_taps(si_echo_path *path, int frames) {
   }
 }
 
-void si_echo_path_realign(si_echo_path *path, int frames) {
-  if (!path->detector.detected || path->delay.milliseconds < 0) {
-    si_echo_path_forget(path);
-    return;
-  }
+void si_echo_path_shift(si_echo_path *path, int frames) {
   const int beyond = si_echo_delay_shift(&path->delay, frames) - frames;
   if (beyond != 0)
     shift_taps(path, beyond);
+}
+
+void si_echo_path_realign(si_echo_path *path, int frames) {
+  if (!path->detector.detected || path->delay.milliseconds < 0)
+    si_echo_path_forget(path);
+  else
+    si_echo_path_shift(path, frames);
 }
 
 static void follow_delay(si_echo_path *path, const si_echo_reference *reference) {
@@ -129,7 +133,7 @@ static void update_taps(si_echo_path *path, const si_echo_ring *reference) {
   si_echo_filter *filter = &path->filter;
   const si_echo_change *change = &path->change;
   const float period = path->plan->period;
-  const float drift = (float)path->drift.rate;
+  const float drift = path->drift.sliding;
   const float random_walk =
       period * (STEADY_NOISE + MEAN_ALARM_NOISE * change->mean_alarm * change->mean_alarm +
                 DRIFT_NOISE * drift * drift);
@@ -149,7 +153,9 @@ static void update_taps(si_echo_path *path, const si_echo_ring *reference) {
     filter->by_profile[v] += random_walk * filter->energy[v];
     filter->by_prior[v] += period * NEW_ECHO_NOISE * filter->coupling;
     if (si_echo_schedule_selects(&path->schedule, v, path->frame.residual_echo[v], variance))
-      si_echo_filter_update(filter, v, si_echo_ring_at(reference, v, path->delay.offset),
+      si_echo_filter_update(filter, v,
+                            v == 0 ? path->rumble.regressor
+                                   : si_echo_ring_at(reference, v, path->delay.offset),
                             &path->frame, variance, misalignment);
   }
   if (change->frames % PROFILE_EVERY == 0)
@@ -166,7 +172,8 @@ static void estimate_near_end(si_echo_path *path, float eta, bool path_changed) 
                             path_changed);
 }
 
-static void learn(si_echo_path *path, const si_echo_reference *reference, float eta) {
+/* Returns the share of the taps that was kept. */
+static float learn(si_echo_path *path, const si_echo_reference *reference, float eta) {
   si_echo_frame *frame = &path->frame;
   const float coupling = si_echo_detector_coupling(&path->detector, frame, path->filter.coupling);
   if (coupling != path->filter.coupling)
@@ -180,11 +187,14 @@ static void learn(si_echo_path *path, const si_echo_reference *reference, float 
   si_echo_drift_track(&path->drift, frame, path->near_end.variance, path->filter.phasor);
   if (retained < 1)
     si_echo_frame_measure(frame);
+  return retained;
 }
 
 /* False, with a fresh start and no estimate, if the arithmetic has overflowed. */
 static bool measure(si_echo_path *path, const si_echo_reference *reference) {
   si_echo_filter_predict(&path->filter, &reference->spectra, path->delay.offset, &path->frame);
+  si_echo_rumble_whiten(&path->rumble, &path->filter,
+                        si_echo_ring_at(&reference->spectra, 0, path->delay.offset), &path->frame);
   si_echo_frame_measure(&path->frame);
   if (isfinite(path->frame.error_energy))
     return true;
@@ -194,8 +204,10 @@ static bool measure(si_echo_path *path, const si_echo_reference *reference) {
 
 void si_echo_path_extrapolate(si_echo_path *path, const si_echo_reference *reference) {
   si_echo_frame *frame = &path->frame;
-  if (measure(path, reference))
-    si_echo_frame_scale_estimate(frame, path->factor);
+  if (!measure(path, reference))
+    return;
+  si_echo_rumble_restore(&path->rumble, frame, 1);
+  si_echo_frame_scale_estimate(frame, path->factor);
 }
 
 static bool has_diverged(si_echo_path *path) {
@@ -220,11 +232,13 @@ void si_echo_path_cancel(si_echo_path *path, const si_echo_reference *reference,
   }
 
   si_echo_detector_observe(&path->detector, frame, si_echo_delay_is_locked(&path->delay));
+  float retained = 1;
   if (tuning->adapt) {
     si_echo_change_observe(&path->change, frame, &reference->phases, path->delay.offset);
     if (frame->microphone_energy > MUTED * (float)path->plan->bands)
-      learn(path, reference, (float)tuning->eta);
+      retained = learn(path, reference, (float)tuning->eta);
   }
+  si_echo_rumble_restore(&path->rumble, frame, retained);
 
   path->factor = si_echo_suppressor_limit(&path->suppressor, frame, path->detector.confidence);
   if (path->factor != 1)
@@ -238,6 +252,7 @@ void si_echo_path_archive(si_echo_path *path, si_archive *archive) {
   si_echo_frame_archive(&path->frame, archive);
   si_echo_delay_archive(&path->delay, archive);
   si_echo_filter_archive(&path->filter, archive);
+  si_echo_rumble_archive(&path->rumble, archive);
   si_echo_detector_archive(&path->detector, archive);
   si_echo_change_archive(&path->change, plan, archive);
   si_echo_near_end_archive(&path->near_end, plan, archive);

@@ -7,21 +7,18 @@
 #include "echo/drift.h"
 #include "echo/near-end.h"
 #include "echo/path-change.h"
+#include "echo/reference.h"
+#include "echo/rumble.h"
 #include "echo/selective-update.h"
 #include "echo/subband-kalman.h"
 #include "echo/suppressor.h"
-
-/* What all the microphones share. */
-typedef struct {
-  si_echo_ring spectra;
-  si_echo_ring phases; /* of the detector bands */
-} si_echo_reference;
 
 typedef struct {
   const si_echo_plan *plan;
   si_echo_frame frame;
   si_echo_delay delay;
   si_echo_filter filter;
+  si_echo_rumble rumble;
   si_echo_detector detector;
   si_echo_change change;
   si_echo_near_end near_end;
@@ -40,6 +37,9 @@ SI_ECHO_LOCAL void si_echo_path_archive(si_echo_path *path, si_archive *archive)
 SI_ECHO_LOCAL void si_echo_path_forget(si_echo_path *path);
 
 /* The echo now comes `frames` later, because the reference has been moved. */
+SI_ECHO_LOCAL void si_echo_path_shift(si_echo_path *path, int frames);
+
+/* The same, but it forgets all unless there is an echo to keep. */
 SI_ECHO_LOCAL void si_echo_path_realign(si_echo_path *path, int frames);
 
 /* Takes frame.microphone, and leaves what is to be subtracted from it in frame.estimate. */

@@ -11,6 +11,8 @@ enum {
   SI_ECHO_DETECTOR_BANDS = 64,
   /* A peak among fewer lags than this cannot be told from chance. */
   SI_ECHO_FEWEST_LAGS = 32,
+  /* Frames in the filter that whitens rumble. */
+  SI_ECHO_RUMBLE_ORDER = 3,
 };
 
 typedef struct {
@@ -45,7 +47,7 @@ static inline unsigned si_echo_at_least(unsigned value, unsigned least) {
 
 /* Frames of reference that the canceller looks back on. */
 static inline unsigned si_echo_ring_frames(const si_echo_plan *plan) {
-  return plan->lags + si_echo_at_least(plan->taps, SI_ECHO_FEWEST_LAGS);
+  return plan->lags + si_echo_at_least(plan->taps, SI_ECHO_FEWEST_LAGS) + SI_ECHO_RUMBLE_ORDER;
 }
 
 static inline unsigned si_echo_at_most(unsigned value, unsigned most) {

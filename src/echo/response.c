@@ -13,13 +13,16 @@ void si_echo_response_place(si_echo_response *response, const si_echo_plan *plan
 }
 
 /* The impulse is the newest sample of frame 0. */
-static void analyse_impulse(si_echo_response *response, const si_echo_bank *bank) {
+static void analyse_impulse(si_echo_response *response, const si_echo_bank *bank,
+                            const si_complexes *rotation) {
   const si_echo_plan *plan = bank->plan;
   for (size_t frame = 0; frame < impulse_frames(plan); frame++) {
     memset(response->samples, 0, plan->window * sizeof(float));
     response->samples[plan->window - 1 - frame * plan->hop] = 1;
-    si_echo_bank_analyse(bank, response->samples,
-                         response->impulse + frame * si_echo_vectors(plan));
+    si_complexes *impulse = response->impulse + frame * si_echo_vectors(plan);
+    si_echo_bank_analyse(bank, response->samples, impulse);
+    for (size_t v = 0; v < si_echo_vectors(plan); v++)
+      impulse[v] = si_times(impulse[v], rotation[v]);
   }
 }
 
@@ -39,19 +42,19 @@ static void filter_impulse(si_echo_response *response, const si_echo_filter *fil
 }
 
 void si_echo_response_read(si_echo_response *response, const si_echo_bank *bank,
-                           const si_echo_filter *filter, size_t offset, size_t length,
-                           double *out) {
+                           const si_echo_filter *filter, const si_complexes *rotation, size_t lag,
+                           size_t length, double *out) {
   const si_echo_plan *plan = filter->plan;
   const size_t delay = plan->size - 1;
   float *overlap = response->samples;
-  analyse_impulse(response, bank);
+  analyse_impulse(response, bank, rotation);
   memset(out, 0, plan->references * length * sizeof(double));
   for (size_t channel = 0; channel < plan->references; channel++, out += length) {
     memset(overlap, 0, plan->size * sizeof(float));
-    for (size_t frame = 0; (offset + frame) * plan->hop < length + delay; frame++) {
+    for (size_t frame = 0; lag + frame * plan->hop < length + delay; frame++) {
       filter_impulse(response, filter, channel, frame);
       si_echo_bank_synthesise(bank, response->echo, overlap);
-      for (size_t n = 0, at = (offset + frame) * plan->hop; n < plan->hop; n++, at++)
+      for (size_t n = 0, at = lag + frame * plan->hop; n < plan->hop; n++, at++)
         if (at >= delay && at - delay < length && isfinite(overlap[n]))
           out[at - delay] = overlap[n];
     }

@@ -14,7 +14,8 @@ typedef struct {
 SI_ECHO_LOCAL void si_echo_response_place(si_echo_response *response, const si_echo_plan *plan,
                                           si_arena *arena);
 
-/* Writes out[reference][length] for a filter whose first tap is `offset` frames late. */
+/* Writes out[reference][length] for a filter whose first tap is `lag` samples late, and whose
+ * reference is turned by `rotation`. */
 SI_ECHO_LOCAL void si_echo_response_read(si_echo_response *response, const si_echo_bank *bank,
-                                         const si_echo_filter *filter, size_t offset, size_t length,
-                                         double *out);
+                                         const si_echo_filter *filter, const si_complexes *rotation,
+                                         size_t lag, size_t length, double *out);

@@ -63,18 +63,24 @@ SI_INLINE si_complexes dot(const si_complexes *a, const si_complexes *b, size_t 
   return si_plain_sum(sum);
 }
 
+si_complexes si_echo_filter_apply(const si_echo_filter *filter, size_t vector,
+                                  const si_complexes *x) {
+  const size_t terms = filter->plan->terms;
+  return si_times(dot(filter->taps + vector * terms, x, terms), filter->phasor[vector]);
+}
+
 void si_echo_filter_predict(const si_echo_filter *filter, const si_echo_ring *reference,
                             size_t offset, si_echo_frame *frame) {
   const si_echo_plan *plan = filter->plan;
   for (size_t v = 0; v < si_echo_vectors(plan); v++) {
     const si_complexes *x = si_echo_ring_at(reference, v, offset);
-    frame->estimate[v] =
-        si_times(dot(filter->taps + v * plan->terms, x, plan->terms), filter->phasor[v]);
+    frame->estimate[v] = si_echo_filter_apply(filter, v, x);
     /* The prior is exponential, so the weighted sum is a recursion. */
     si_floats reference_power = filter->decay * frame->reference_power[v];
     for (unsigned channel = 0; channel < plan->references; channel++)
       reference_power += filter->prior[0] * si_power(x[channel]);
     frame->reference_power[v] = reference_power;
+    frame->expected_echo[v] = filter->energy[v] * reference_power;
     frame->residual_echo[v] = filter->uncertainty[v] * reference_power;
   }
 }

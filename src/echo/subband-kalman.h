@@ -27,6 +27,10 @@ SI_ECHO_LOCAL void si_echo_filter_place(si_echo_filter *filter, const si_echo_pl
                                         si_arena *arena);
 SI_ECHO_LOCAL void si_echo_filter_archive(si_echo_filter *filter, si_archive *archive);
 
+/* One vector's echo of the regressor x. */
+SI_ECHO_LOCAL si_complexes si_echo_filter_apply(const si_echo_filter *filter, size_t vector,
+                                                const si_complexes *x);
+
 /* Sets the frame's estimate, reference_power and residual_echo. The first tap is `offset` frames
  * into `reference`. */
 SI_ECHO_LOCAL void si_echo_filter_predict(const si_echo_filter *filter,
