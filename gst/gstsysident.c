@@ -14,6 +14,7 @@ static gboolean plugin_init(GstPlugin *plugin) {
 #endif
 #ifdef HAVE_ECHO
   registered &= GST_ELEMENT_REGISTER(rlsecho, plugin);
+  registered &= GST_ELEMENT_REGISTER(rlsechoprobe, plugin);
 #endif
 #ifdef HAVE_CSV
   registered &= GST_ELEMENT_REGISTER(csvparse, plugin);

@@ -3,7 +3,7 @@
 
 #include "gstsysidentsamples.h"
 
-static GstObject *ref_outermost(GstElement *element) {
+GstObject *gst_sysident_ref_outermost(GstElement *element) {
   GstObject *object = gst_object_ref(GST_OBJECT(element));
   for (GstObject *parent = NULL; (parent = gst_object_get_parent(object)); object = parent)
     gst_object_unref(object);
@@ -24,7 +24,7 @@ gboolean gst_sysident_post_message(GstElement *element, GstMessage *message) {
   const GstElementClass *plain = g_type_class_peek(GST_TYPE_ELEMENT);
   if (GST_MESSAGE_TYPE(message) != GST_MESSAGE_ERROR)
     return plain->post_message(element, message);
-  g_autoptr(GstObject) pipeline = ref_outermost(element);
+  g_autoptr(GstObject) pipeline = gst_sysident_ref_outermost(element);
   g_autoptr(GstBus) bus =
       awaits_first_play(pipeline) ? gst_element_get_bus(GST_ELEMENT(pipeline)) : NULL;
   const gboolean posted = plain->post_message(element, message);

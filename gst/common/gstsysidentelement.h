@@ -8,6 +8,9 @@
  * GST_FLOW_ERROR would add an "Internal data stream error" that hides the cause. */
 #define GST_SYSIDENT_FLOW_AFTER_ERROR GST_FLOW_EOS
 
+/* The pipeline that holds the element, or else the element. */
+GstObject *gst_sysident_ref_outermost(GstElement *element);
+
 /* The post_message of an element that posts errors from a streaming thread.
  *
  * An error stops a pipeline that is on its way to PAUSED from ever getting there, and so from

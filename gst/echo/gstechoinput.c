@@ -2,56 +2,60 @@
 #include "gstechoinput.h"
 
 #include "gstechodebug.h"
-#include "gstsysidentreport.h"
 
 #include <math.h>
+
+/* 73 years in ns. Any timestamp is brought within it, so that a few can be added. */
+#define FURTHEST ((guint64)1 << 61)
 
 enum {
   /* gst_sysident_samples_read() counts in an int. */
   SAMPLES_AT_ONCE = 1 << 20,
 };
 
-static void run_free(gpointer data) {
+void gst_echo_run_free(gpointer data) {
   GstEchoRun *run = data;
   gst_clear_buffer(&run->metas);
   g_free(run);
 }
 
-void gst_echo_input_init(GstEchoInput *input, GstAggregatorPad *pad) {
-  *input = (GstEchoInput){.pad = pad, .partial = gst_adapter_new()};
-  gst_echo_input_reset(input);
+void gst_echo_run_skip(GstEchoRun *run, gint64 frames) {
+  frames = MIN(frames, run->frames);
+  run->position += frames;
+  run->frames -= frames;
+  if (run->values)
+    run->values += frames * run->stream.channels;
 }
 
-void gst_echo_input_finalize(GstEchoInput *input) {
-  gst_echo_input_flush(input);
-  g_object_unref(input->partial);
+static gint64 scale(gint64 value, guint64 numerator, guint64 denominator) {
+  const guint64 size =
+      MIN(gst_util_uint64_scale_round(ABS(value), numerator, denominator), FURTHEST);
+  return value < 0 ? -(gint64)size : (gint64)size;
 }
 
-void gst_echo_input_flush(GstEchoInput *input) {
-  g_queue_clear_full(&input->runs, run_free);
-  gst_adapter_clear(input->partial);
-  gst_clear_buffer(&input->metas);
-  gst_clear_buffer(&input->held);
-  input->frames = 0;
-  input->timeline = (GstEchoTimeline){0};
+gint64 gst_echo_frames(GstClockTimeDiff time, guint rate) {
+  return scale(time, rate, GST_SECOND);
+}
+
+GstClockTimeDiff gst_echo_time(gint64 frames, guint rate) {
+  return scale(frames, GST_SECOND, rate);
 }
 
 void gst_echo_input_reset(GstEchoInput *input) {
-  gst_echo_input_flush(input);
-  input->stream = (GstSysidentStream){0};
+  g_clear_object(&input->partial);
+  *input = (GstEchoInput){.partial = gst_adapter_new()};
   gst_segment_init(&input->segment, GST_FORMAT_TIME);
 }
 
-gboolean gst_echo_input_set_caps(GstEchoInput *input, const GstCaps *caps) {
-  const GstSysidentStream before = input->stream;
-  if (!gst_sysident_stream_from_caps(&input->stream, caps))
-    return FALSE;
-  if (before.frame_size != input->stream.frame_size || before.format != input->stream.format)
+void gst_echo_input_set_stream(GstEchoInput *input, const GstSysidentStream *stream) {
+  const GstSysidentStream *before = &input->stream;
+  if (before->frame_size != stream->frame_size || before->format != stream->format)
     gst_adapter_clear(input->partial);
-  if (before.rate != 0 && before.rate != input->stream.rate)
-    input->timeline.next =
-        llround((gdouble)input->timeline.next * input->stream.rate / before.rate);
-  return TRUE;
+  if (before->rate != 0) {
+    input->timeline.next = scale(input->timeline.next, stream->rate, before->rate);
+    input->timeline.drift = scale(input->timeline.drift, stream->rate, before->rate);
+  }
+  input->stream = *stream;
 }
 
 void gst_echo_input_set_segment(GstEchoInput *input, const GstSegment *segment) {
@@ -60,7 +64,7 @@ void gst_echo_input_set_segment(GstEchoInput *input, const GstSegment *segment) 
   else
     gst_segment_init(&input->segment, GST_FORMAT_TIME);
   gst_adapter_clear(input->partial);
-  input->timeline = (GstEchoTimeline){0};
+  input->timeline = (GstEchoTimeline){.drift = input->timeline.drift};
 }
 
 /* Scaled by the segment's rate, so that a frame is one step at any speed of playback. */
@@ -111,43 +115,6 @@ static GstEchoRun *decode(GstEchoInput *input, GstBuffer *buffer) {
   return run;
 }
 
-/* As in GstAudioFilter, a meta stays true if it depends on no more than that this is audio. The
- * reports of another identifier stop here. */
-static gboolean drop_unless_true(GstBuffer *buffer G_GNUC_UNUSED, GstMeta **meta,
-                                 gpointer data G_GNUC_UNUSED) {
-  const GType api = (*meta)->info->api;
-  const gchar *const *tags = gst_meta_api_type_get_tags(api);
-  const gboolean general =
-      !tags || !tags[0] || (!tags[1] && g_str_equal(tags[0], GST_META_TAG_AUDIO_STR));
-  if (!general || api == gst_sysident_meta_get_info()->api)
-    *meta = NULL;
-  return TRUE;
-}
-
-static gboolean has_metas(GstBuffer *buffer) {
-  gpointer cursor = NULL;
-  return gst_buffer_iterate_meta(buffer, &cursor) != NULL;
-}
-
-/* They are copied, since the buffer itself may belong to a small pool. */
-static void collect_metas(GstEchoInput *input, GstBuffer *buffer) {
-  if (!has_metas(buffer))
-    return;
-  if (!input->metas)
-    input->metas = gst_buffer_new();
-  gst_buffer_copy_into(input->metas, buffer, GST_BUFFER_COPY_META, 0, -1);
-  gst_buffer_foreach_meta(input->metas, drop_unless_true, NULL);
-  if (!has_metas(input->metas))
-    gst_clear_buffer(&input->metas);
-}
-
-static void skip(GstEchoRun *run, gint64 frames) {
-  run->position += frames;
-  run->frames -= frames;
-  if (run->values)
-    run->values += frames * run->stream.channels;
-}
-
 static gint64 frames_between(const GstEchoInput *input, GstClockTime from, GstClockTime to) {
   return to > from ? (gint64)gst_util_uint64_scale_round(to - from, input->stream.rate, GST_SECOND)
                    : 0;
@@ -157,77 +124,45 @@ static void clip_to_segment(const GstEchoInput *input, GstEchoRun *run) {
   const GstSegment *segment = &input->segment;
   const gint64 early = frames_between(input, run->pts, segment->start);
   if (early > 0) {
-    skip(run, MIN(early, run->frames));
+    gst_echo_run_skip(run, early);
     run->pts += gst_sysident_stream_time(&input->stream, early);
   }
   if (GST_CLOCK_TIME_IS_VALID(segment->stop))
     run->frames = MIN(run->frames, frames_between(input, run->pts, segment->stop));
 }
 
-static void place(GstEchoInput *input, GstEchoRun *run) {
+static void place(GstEchoInput *input, GstEchoRun *run, GstClockTime now) {
   GstEchoTimeline *timeline = &input->timeline;
   const GstEchoTimeline before = *timeline;
+  const guint rate = input->stream.rate;
   if (GST_CLOCK_TIME_IS_VALID(run->pts)) {
-    run->position = gst_echo_timeline_place(timeline, input->stream.rate,
-                                            to_frames(input, run->pts), run->frames, run->flagged);
+    run->position = gst_echo_timeline_place(timeline, rate, to_frames(input, run->pts), run->frames,
+                                            run->flagged);
   } else {
-    const gint64 origin = to_frames(input, input->segment.start);
-    run->position = gst_echo_timeline_append(timeline, origin, run->frames);
-    run->pts = input->segment.start +
-               gst_sysident_stream_time(&input->stream, MAX(run->position - origin, 0));
+    const gint64 start = to_frames(input, input->segment.start);
+    const gint64 begun =
+        GST_CLOCK_TIME_IS_VALID(now) ? gst_echo_frames((gint64)now, rate) - run->frames : start;
+    run->position = gst_echo_timeline_append(timeline, MAX(start, begun), run->frames);
+    run->pts =
+        input->segment.start + gst_echo_time(MAX(run->position + timeline->drift - start, 0), rate);
   }
+  run->drift = gst_echo_time(timeline->drift, rate);
+  run->restamped = timeline->drift != before.drift;
   run->jumped = !before.started || run->position != before.next;
   if (before.started && run->jumped)
-    GST_DEBUG_OBJECT(input->pad, "jumps by %" G_GINT64_FORMAT " frames at %" GST_TIME_FORMAT,
-                     run->position - before.next, GST_TIME_ARGS(run->pts));
+    GST_DEBUG("a stream jumps by %" G_GINT64_FORMAT " frames at %" GST_TIME_FORMAT,
+              run->position - before.next, GST_TIME_ARGS(run->pts));
 }
 
-gboolean gst_echo_input_read(GstEchoInput *input) {
-  g_autoptr(GstBuffer) buffer = gst_aggregator_pad_peek_buffer(input->pad);
-  if (!buffer || buffer == input->held)
-    return TRUE;
-  if (input->stream.rate == 0)
-    return FALSE;
-  gst_buffer_replace(&input->held, buffer);
-
+GstEchoRun *gst_echo_input_read(GstEchoInput *input, GstBuffer *buffer, GstClockTime now) {
   GstEchoRun *run = decode(input, buffer);
   run->pts = GST_BUFFER_PTS(buffer);
   run->flagged = GST_BUFFER_IS_DISCONT(buffer);
-  collect_metas(input, buffer);
-  if (run->frames > 0)
-    run->metas = g_steal_pointer(&input->metas);
   if (GST_CLOCK_TIME_IS_VALID(run->pts))
     clip_to_segment(input, run);
-  if (run->frames == 0) {
-    run_free(run);
-    if (input->frames == 0)
-      gst_echo_input_release(input);
-    return TRUE;
-  }
-  place(input, run);
-  g_queue_push_tail(&input->runs, run);
-  input->frames += run->frames;
-  return TRUE;
-}
-
-void gst_echo_input_release(GstEchoInput *input) {
-  g_autoptr(GstBuffer) held = g_steal_pointer(&input->held);
-  g_autoptr(GstBuffer) present = held ? gst_aggregator_pad_peek_buffer(input->pad) : NULL;
-  /* A flush may have taken it already. */
-  if (held && present == held)
-    gst_aggregator_pad_drop_buffer(input->pad);
-}
-
-GstEchoRun *gst_echo_input_peek(GstEchoInput *input) {
-  return g_queue_peek_head(&input->runs);
-}
-
-void gst_echo_input_consume(GstEchoInput *input, gint64 frames) {
-  GstEchoRun *run = gst_echo_input_peek(input);
-  skip(run, frames);
-  input->frames -= frames;
-  if (run->frames == 0)
-    run_free(g_queue_pop_head(&input->runs));
-  if (input->frames == 0)
-    gst_echo_input_release(input);
+  if (run->frames > 0)
+    place(input, run, now);
+  else
+    g_clear_pointer(&run, gst_echo_run_free);
+  return run;
 }

@@ -10,31 +10,35 @@
 
 enum {
   BLOCK_FRAMES = 8192,
-  /* By which the echo should follow the reference, when the user mends their order. */
-  SPARE_MS = 10,
   /* A smaller change is noise in the estimate. */
   LOGGED_DELAY_MS = 3,
 };
 
 static void drop_metas(GstEchoOutput *output) {
   g_queue_clear_full(&output->metas, (GDestroyNotify)gst_buffer_unref);
+  gst_clear_buffer(&output->unplaced);
 }
 
-void gst_echo_output_reset(GstEchoOutput *output, GstAggregator *element,
-                           const GstSegment *segment) {
+void gst_echo_output_reset(GstEchoOutput *output, GstElement *element, GstPad *srcpad,
+                           const GstSegment *segment, const GstEchoProperties *properties) {
   sysident_echo_destroy(output->canceller);
   g_free(output->scratch);
   g_clear_pointer(&output->stored, g_bytes_unref);
   drop_metas(output);
   *output = (GstEchoOutput){
       .element = element,
+      .srcpad = srcpad,
       .segment = segment,
+      .latest = properties,
       .report_start = GST_CLOCK_TIME_NONE,
   };
+  GST_OBJECT_LOCK(element);
+  output->properties = *properties;
+  GST_OBJECT_UNLOCK(element);
 }
 
 gboolean gst_echo_output_read_model(GstEchoOutput *output, const gchar *location) {
-  output->stored = gst_echo_model_read(GST_ELEMENT(output->element), location);
+  output->stored = gst_echo_model_read(output->element, location);
   if (output->stored)
     output->stored_references = gst_echo_model_references(output->stored);
   return output->stored != NULL;
@@ -52,16 +56,29 @@ static void add_response(GstEchoOutput *output, GstStructure *report) {
   gst_sysident_set_array(report, "impulse-response", response, G_N_ELEMENTS(shape), shape);
 }
 
+/* A delay of the canceller's, in ms, as the user knows it. */
+static gdouble without_headroom(const GstEchoOutput *output, gdouble delay) {
+  return delay == 0 ? 0 : delay - (gdouble)output->headroom / GST_MSECOND;
+}
+
 static GstStructure *make_report(GstEchoOutput *output) {
+  static const gchar *const states[] = {
+      [SYSIDENT_ECHO_NO_REFERENCE] = "no-reference",
+      [SYSIDENT_ECHO_SEARCHING] = "searching",
+      [SYSIDENT_ECHO_NO_ECHO] = "no-echo",
+      [SYSIDENT_ECHO_CANCELLING] = "cancelling",
+  };
+  const sysident_echo_status status = sysident_echo_read_status(output->canceller);
   const sysident_echo_timing timing = sysident_echo_read_timing(output->canceller);
-  GstStructure *report =
-      gst_sysident_report_new(GST_ELEMENT(output->element), output->offset, output->segment,
-                              output->reported.start, output->reported.duration);
+  GstStructure *report = gst_sysident_report_new(output->element, output->offset, output->segment,
+                                                 output->reported.start, output->reported.duration);
+  gst_structure_set(report, "state", G_TYPE_STRING, states[status.state], "erle-total",
+                    G_TYPE_DOUBLE, status.erle_total, NULL);
   /* Missing frames are counted as they go in, which is a little ahead of the offset. */
   gst_structure_set(report, "erle", G_TYPE_DOUBLE, output->reported.erle, "delay", G_TYPE_DOUBLE,
-                    timing.delay, "drift", G_TYPE_DOUBLE, timing.drift, "reference-missing",
-                    G_TYPE_UINT64, MIN(output->missing, output->offset), "rate", G_TYPE_INT,
-                    (gint)output->stream.rate, NULL);
+                    without_headroom(output, timing.delay), "drift", G_TYPE_DOUBLE, timing.drift,
+                    "reference-missing", G_TYPE_UINT64, MIN(output->missing, output->offset),
+                    "rate", G_TYPE_INT, (gint)output->stream.rate, NULL);
   if (output->properties.report_response)
     add_response(output, report);
   if (output->saved && output->given == output->taken)
@@ -102,6 +119,35 @@ static guint64 frames_to_metas(const GstEchoOutput *output) {
   return G_MAXUINT64;
 }
 
+/* As in GstAudioFilter, a meta stays true if it depends on no more than that this is audio. The
+ * reports of another identifier stop here. */
+static gboolean drop_unless_true(GstBuffer *buffer G_GNUC_UNUSED, GstMeta **meta,
+                                 gpointer data G_GNUC_UNUSED) {
+  const GType api = (*meta)->info->api;
+  const gchar *const *tags = gst_meta_api_type_get_tags(api);
+  const gboolean general =
+      !tags || !tags[0] || (!tags[1] && g_str_equal(tags[0], GST_META_TAG_AUDIO_STR));
+  if (!general || api == gst_sysident_meta_get_info()->api)
+    *meta = NULL;
+  return TRUE;
+}
+
+static gboolean has_metas(GstBuffer *buffer) {
+  gpointer cursor = NULL;
+  return gst_buffer_iterate_meta(buffer, &cursor) != NULL;
+}
+
+/* They are copied, since the buffer itself may belong to a small pool. */
+void gst_echo_output_collect_metas(GstEchoOutput *output, GstBuffer *buffer, GstEchoRun *run) {
+  if (has_metas(buffer)) {
+    output->unplaced = output->unplaced ? output->unplaced : gst_buffer_new();
+    gst_buffer_copy_into(output->unplaced, buffer, GST_BUFFER_COPY_META, 0, -1);
+    gst_buffer_foreach_meta(output->unplaced, drop_unless_true, NULL);
+  }
+  if (run && output->unplaced && has_metas(output->unplaced))
+    run->metas = g_steal_pointer(&output->unplaced);
+}
+
 static void add_metas(GstEchoOutput *output, GstBuffer *buffer) {
   if (!output->metas.head || GST_BUFFER_OFFSET(output->metas.head->data) > output->given)
     return;
@@ -109,7 +155,8 @@ static void add_metas(GstEchoOutput *output, GstBuffer *buffer) {
   gst_buffer_copy_into(buffer, metas, GST_BUFFER_COPY_META, 0, -1);
 }
 
-gint64 gst_echo_output_room(const GstEchoOutput *output) {
+/* The most frames that may be stepped before the next buffer must be pushed. */
+static gint64 room(const GstEchoOutput *output) {
   const guint64 frames = MIN(frames_to_report(output), frames_to_metas(output));
   return (gint64)MIN(steps_to_first(output) + frames, BLOCK_FRAMES);
 }
@@ -147,41 +194,81 @@ static GstFlowReturn push_steps(GstEchoOutput *output, guint64 steps) {
   output->given += frames;
   output->offset += frames;
   if (report_due)
-    gst_sysident_report_send(GST_ELEMENT(output->element), take_report(output), buffer,
+    gst_sysident_report_send(output->element, take_report(output), buffer,
                              output->properties.post_messages);
-  output->segment_due = FALSE;
-  gst_aggregator_selected_samples(output->element, GST_BUFFER_PTS(buffer), GST_CLOCK_TIME_NONE,
-                                  GST_BUFFER_DURATION(buffer), NULL);
-  return gst_aggregator_finish_buffer(output->element, buffer);
+  return gst_pad_push(output->srcpad, buffer);
 }
 
-static void check_delay(GstEchoOutput *output) {
+static void check_status(GstEchoOutput *output, gboolean ended) {
+  sysident_echo_status status = sysident_echo_read_status(output->canceller);
+  status.distant_echo = without_headroom(output, status.distant_echo);
+  gst_echo_warn_of_status(&output->warned, output->element, &status, output->properties.max_delay,
+                          ended);
+}
+
+GstClockTimeDiff gst_echo_output_delay(const GstEchoOutput *output) {
+  const sysident_echo_status status = sysident_echo_read_status(output->canceller);
   const gdouble delay = sysident_echo_read_timing(output->canceller).delay;
+  if (status.distant_echo != 0)
+    return without_headroom(output, status.distant_echo) > output->properties.max_delay
+               ? 0
+               : llround(status.distant_echo * GST_MSECOND);
+  return delay < 0 || status.state == SYSIDENT_ECHO_CANCELLING ? llround(delay * GST_MSECOND) : 0;
+}
+
+static void check_delay(GstEchoOutput *output, GstClockTime duration) {
+  const gdouble seen = (gdouble)gst_echo_output_delay(output) / GST_MSECOND;
+  const gdouble delay = without_headroom(output, seen);
   if (fabs(delay - output->delay) >= LOGGED_DELAY_MS) {
     GST_INFO_OBJECT(output->element, "the delay is %.1f ms at frame %" G_GUINT64_FORMAT, delay,
                     output->offset);
     output->delay = delay;
   }
-  if (delay >= 0 || output->warned_of_order)
-    return;
-  output->warned_of_order = TRUE;
-  GST_ELEMENT_WARNING(
-      output->element, STREAM, FAILED,
-      ("The reference comes %.0f ms after its own echo, which therefore cannot be cancelled. Check "
-       "that the microphone and the reference are not swapped, and take the reference from before "
-       "the loudspeaker's buffers. Or delay the microphone, with sink::offset=%.0f.",
-       -delay, (round(-delay) + SPARE_MS) * GST_MSECOND),
-      (NULL));
+  gst_echo_warn_of_order(&output->warned, output->element, seen, duration);
 }
 
-GstFlowReturn gst_echo_output_process(GstEchoOutput *output, const gdouble *microphone,
-                                      const gdouble *reference, gint64 frames) {
+static void take_properties(GstEchoOutput *output) {
+  const GstClockTime time =
+      gst_segment_to_stream_time(output->segment, GST_FORMAT_TIME, time_of(output, output->taken));
+  if (GST_CLOCK_TIME_IS_VALID(time))
+    gst_object_sync_values(GST_OBJECT(output->element), time);
+
+  GST_OBJECT_LOCK(output->element);
+  GstEchoProperties latest = *output->latest;
+  GST_OBJECT_UNLOCK(output->element);
+  latest.tail = output->properties.tail;
+  latest.max_delay = output->properties.max_delay;
+  output->properties = latest;
   /* The properties' ranges are the library's, so it cannot refuse. */
-  sysident_echo_tune(output->canceller, &output->properties.tuning, NULL);
-  sysident_echo_process(output->canceller, microphone, reference, frames, output->scratch);
-  output->taken += frames;
-  check_delay(output);
-  return push_steps(output, frames);
+  sysident_echo_tune(output->canceller, &latest.tuning, NULL);
+}
+
+GstFlowReturn gst_echo_output_process(GstEchoOutput *output, const GstEchoRun *microphone,
+                                      const gdouble *reference, gint64 missing,
+                                      GstEchoSource source) {
+  GST_LOG_OBJECT(output->element,
+                 "%" G_GINT64_FORMAT " frames, %" G_GINT64_FORMAT " without a reference",
+                 microphone->frames, missing);
+  output->missing += missing;
+  gst_echo_warn_of_missing(&output->warned, output->element, source,
+                           gst_sysident_stream_time(&output->stream, microphone->frames),
+                           gst_sysident_stream_time(&output->stream, missing));
+  GstFlowReturn flow = GST_FLOW_OK;
+  for (gint64 done = 0, frames = 0; flow == GST_FLOW_OK && done < microphone->frames;
+       done += frames) {
+    take_properties(output);
+    frames = MIN(microphone->frames - done, room(output));
+    sysident_echo_process(
+        output->canceller,
+        microphone->values ? microphone->values + done * output->settings.microphones : NULL,
+        missing < microphone->frames ? reference + done * output->settings.references : NULL,
+        frames, output->scratch);
+    output->taken += frames;
+    check_delay(output, gst_sysident_stream_time(&output->stream, frames));
+    check_status(output, FALSE);
+    flow = push_steps(output, frames);
+  }
+  return flow;
 }
 
 void gst_echo_output_flush(GstEchoOutput *output) {
@@ -196,7 +283,7 @@ GstFlowReturn gst_echo_output_drain(GstEchoOutput *output) {
   GstFlowReturn flow = GST_FLOW_OK;
   while (flow == GST_FLOW_OK && output->given < output->taken) {
     const guint64 left = steps_to_first(output) + output->taken - output->given;
-    const guint64 steps = MIN(left, (guint64)gst_echo_output_room(output));
+    const guint64 steps = MIN(left, (guint64)room(output));
     sysident_echo_drain(output->canceller, steps, output->scratch);
     flow = push_steps(output, steps);
   }
@@ -212,14 +299,15 @@ GstFlowReturn gst_echo_output_drain(GstEchoOutput *output) {
 void gst_echo_output_finish(GstEchoOutput *output) {
   if (!output->canceller)
     return;
-  GstPad *srcpad = output->element->srcpad;
+  GstPad *srcpad = output->srcpad;
+  check_status(output, TRUE);
   const guint64 before = output->offset;
   output->saved = gst_echo_model_save(output->canceller);
   GST_INFO_OBJECT(output->element, "saved a model of %" G_GSIZE_FORMAT " bytes",
                   g_bytes_get_size(output->saved));
   const gboolean drained = gst_echo_output_drain(output) == GST_FLOW_OK;
   if (drained && output->offset > output->report_offset)
-    gst_sysident_report_send_last(GST_ELEMENT(output->element), take_report(output), srcpad,
+    gst_sysident_report_send_last(output->element, take_report(output), srcpad,
                                   output->properties.post_messages);
   else if (drained && output->offset == before && before > 0)
     gst_sysident_report_send_amended(NULL, make_report(output), srcpad, FALSE);
@@ -248,10 +336,6 @@ static GstFlowReturn make_canceller(GstEchoOutput *output, guint references) {
   output->canceller = canceller;
   output->settings = settings;
   output->scratch = g_renew(gdouble, output->scratch, (gsize)BLOCK_FRAMES * settings.microphones);
-
-  const GstClockTime latency =
-      gst_util_uint64_scale_ceil(sysident_echo_latency(canceller), GST_SECOND, settings.rate);
-  gst_aggregator_set_latency(output->element, latency, latency);
   return GST_FLOW_OK;
 }
 
@@ -265,11 +349,11 @@ GstFlowReturn gst_echo_output_prepare(GstEchoOutput *output, GstEchoRun *microph
                         settings->microphones == microphone->stream.channels &&
                         settings->references == references;
   GstFlowReturn flow = microphone->jumped || !fits ? gst_echo_output_drain(output) : GST_FLOW_OK;
-  if (microphone->jumped)
-    output->start = microphone->pts;
-  output->discont = output->discont || microphone->jumped || microphone->flagged;
+  output->discont =
+      output->discont || microphone->jumped || microphone->restamped || microphone->flagged;
   output->stream = microphone->stream;
-  microphone->jumped = microphone->flagged = FALSE;
+  if (microphone->jumped || microphone->restamped)
+    output->start = microphone->pts - gst_sysident_stream_time(&output->stream, output->taken);
   if (microphone->metas) {
     GST_BUFFER_OFFSET(microphone->metas) = output->taken;
     g_queue_push_tail(&output->metas, g_steal_pointer(&microphone->metas));

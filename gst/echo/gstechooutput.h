@@ -4,6 +4,7 @@
 #pragma once
 
 #include "gstechoinput.h"
+#include "gstechowarnings.h"
 
 #include <sysident.h>
 
@@ -14,6 +15,7 @@ typedef struct {
   guint report_every;
   gboolean post_messages;
   gboolean report_response;
+  GstClockTime latency;
 } GstEchoProperties;
 
 /* The frames between two reports. */
@@ -23,9 +25,12 @@ typedef struct {
 } GstEchoStretch;
 
 typedef struct {
-  GstAggregator *element;
-  const GstSegment *segment; /* the microphone's */
-  GstEchoProperties properties;
+  GstElement *element;
+  GstPad *srcpad;
+  const GstSegment *segment;       /* the microphone's */
+  const GstEchoProperties *latest; /* under the element's object lock */
+  GstEchoProperties properties;    /* as last taken from those */
+  GstClockTimeDiff headroom;       /* by which the reference is read before it is played */
 
   sysident_echo *canceller;
   sysident_echo_settings settings; /* that it was made with */
@@ -42,7 +47,7 @@ typedef struct {
   guint64 stepped; /* taken, plus the steps of a drain */
   GQueue metas; /* the microphone's: empty buffers whose offset is the frame that they belong to */
   gboolean discont;
-  gboolean segment_due; /* no buffer has carried the segment downstream yet */
+  GstBuffer *unplaced; /* the metas of buffers that had no frames */
 
   guint64 offset; /* frames given since the element started */
   guint64 missing;
@@ -50,12 +55,12 @@ typedef struct {
   GstClockTime report_start;
   GstEchoStretch reported; /* by the latest report */
   gdouble delay;           /* as last logged, in ms */
-  gboolean warned_of_order;
+  GstEchoWarnings warned;
 } GstEchoOutput;
 
 /* Frees the canceller and starts the counts again. */
-void gst_echo_output_reset(GstEchoOutput *output, GstAggregator *element,
-                           const GstSegment *segment);
+void gst_echo_output_reset(GstEchoOutput *output, GstElement *element, GstPad *srcpad,
+                           const GstSegment *segment, const GstEchoProperties *properties);
 
 /* Reads the model that the first canceller starts from. FALSE once it has posted an error. */
 gboolean gst_echo_output_read_model(GstEchoOutput *output, const gchar *location);
@@ -65,12 +70,16 @@ gboolean gst_echo_output_read_model(GstEchoOutput *output, const gchar *location
 GstFlowReturn gst_echo_output_prepare(GstEchoOutput *output, GstEchoRun *microphone,
                                       guint references);
 
-/* The most frames that gst_echo_output_process() takes next. */
-gint64 gst_echo_output_room(const GstEchoOutput *output);
+/* Keeps the metas of the microphone's buffer for its run, or for the next if that is NULL. */
+void gst_echo_output_collect_metas(GstEchoOutput *output, GstBuffer *buffer, GstEchoRun *run);
 
-/* A NULL signal is silent. */
-GstFlowReturn gst_echo_output_process(GstEchoOutput *output, const gdouble *microphone,
-                                      const gdouble *reference, gint64 frames);
+/* The delay at which the canceller has an echo to follow, in ns; 0 if it has none. */
+GstClockTimeDiff gst_echo_output_delay(const GstEchoOutput *output);
+
+/* Cleans a run that has been prepared for. `missing` of its frames had no reference. */
+GstFlowReturn gst_echo_output_process(GstEchoOutput *output, const GstEchoRun *microphone,
+                                      const gdouble *reference, gint64 missing,
+                                      GstEchoSource source);
 
 /* Both end a run of frames and keep the model. The first pushes the frames that are still held. */
 GstFlowReturn gst_echo_output_drain(GstEchoOutput *output);

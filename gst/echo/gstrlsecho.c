@@ -7,6 +7,8 @@
  *
  * Besides the fields of every report, its "rlsecho" messages hold:
  *
+ *   state              string  no-reference, searching, no-echo or cancelling
+ *   erle-total         double  microphone over output since the start, in dB
  *   erle               double  microphone over output since the previous report, in dB
  *   delay              double  from the reference to its strongest echo, in ms
  *   drift              double  by which the microphone's clock is the faster, in ppm
@@ -17,14 +19,19 @@
 #include "gstechodebug.h"
 #include "gstrlsechoevents.h"
 #include "gstrlsechopairing.h"
+#include "gstrlsechoqueries.h"
 #include "gstsysidentelements.h"
 #include "gstsysidentreport.h"
 
 #define GST_TYPE_RLS_ECHO (gst_rls_echo_get_type())
-G_DECLARE_FINAL_TYPE(GstRlsEcho, gst_rls_echo, GST, RLS_ECHO, GstAggregator)
+G_DECLARE_FINAL_TYPE(GstRlsEcho, gst_rls_echo, GST, RLS_ECHO, GstElement)
 
 #define RATES "[ " G_STRINGIFY(SYSIDENT_ECHO_MIN_RATE) ", " G_STRINGIFY(SYSIDENT_ECHO_MAX_RATE) " ]"
 #define CAPS_UP_TO(channels) GST_SYSIDENT_CAPS_MAKE(RATES, "[ 1, " G_STRINGIFY(channels) " ]")
+
+/* The name that GStreamer gives the first one. */
+#define DEFAULT_PROBE "rlsechoprobe0"
+#define MOST_LATENCY (3600 * GST_SECOND)
 
 #define FIXED (G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_READY)
 #define LIVE (G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING)
@@ -39,13 +46,15 @@ enum {
   PROP_POST_MESSAGES,
   PROP_REPORT_RESPONSE,
   PROP_MODEL_LOCATION,
+  PROP_PROBE,
+  PROP_LATENCY,
   PROP_COUNT,
 };
 
 /* The sink pads are its children, so that a launch line can set sink::offset. */
 static GObject *get_child(GstChildProxy *proxy, guint index) {
   GstRlsEcho *self = (GstRlsEcho *)proxy;
-  return index < 2 ? gst_object_ref(index ? self->reference.pad : self->microphone.pad) : NULL;
+  return index < 2 ? gst_object_ref(index ? self->referencepad : self->sinkpad) : NULL;
 }
 
 static guint count_children(GstChildProxy *proxy G_GNUC_UNUSED) {
@@ -57,7 +66,7 @@ static void init_child_proxy(GstChildProxyInterface *interface) {
   interface->get_children_count = count_children;
 }
 
-G_DEFINE_TYPE_WITH_CODE(GstRlsEcho, gst_rls_echo, GST_TYPE_AGGREGATOR,
+G_DEFINE_TYPE_WITH_CODE(GstRlsEcho, gst_rls_echo, GST_TYPE_ELEMENT,
                         G_IMPLEMENT_INTERFACE(GST_TYPE_CHILD_PROXY, init_child_proxy))
 GST_ELEMENT_REGISTER_DEFINE(rlsecho, "rlsecho", GST_RANK_NONE, GST_TYPE_RLS_ECHO)
 
@@ -94,10 +103,19 @@ static void set_property(GObject *object, guint id, const GValue *value, GParamS
     g_free(self->model_location);
     self->model_location = g_value_dup_string(value);
     break;
+  case PROP_PROBE:
+    g_free(self->probe);
+    self->probe = g_value_dup_string(value);
+    break;
+  case PROP_LATENCY:
+    properties->latency = g_value_get_uint64(value);
+    break;
   default:
     G_OBJECT_WARN_INVALID_PROPERTY_ID(object, id, spec);
   }
   GST_OBJECT_UNLOCK(object);
+  if (id == PROP_LATENCY)
+    gst_element_post_message(GST_ELEMENT(self), gst_message_new_latency(GST_OBJECT(self)));
 }
 
 static GstEchoProperties copy_properties(GstRlsEcho *self) {
@@ -107,15 +125,16 @@ static GstEchoProperties copy_properties(GstRlsEcho *self) {
   return properties;
 }
 
-static gchar *copy_model_location(GstRlsEcho *self) {
+static gchar *copy_string(GstRlsEcho *self, gchar *const *property) {
   GST_OBJECT_LOCK(self);
-  gchar *location = g_strdup(self->model_location);
+  gchar *copy = g_strdup(*property);
   GST_OBJECT_UNLOCK(self);
-  return location;
+  return copy;
 }
 
 static void get_property(GObject *object, guint id, GValue *value, GParamSpec *spec) {
-  const GstEchoProperties properties = copy_properties(GST_RLS_ECHO(object));
+  GstRlsEcho *self = GST_RLS_ECHO(object);
+  const GstEchoProperties properties = copy_properties(self);
   switch (id) {
   case PROP_TAIL:
     g_value_set_uint(value, properties.tail);
@@ -142,7 +161,13 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *s
     g_value_set_boolean(value, properties.report_response);
     break;
   case PROP_MODEL_LOCATION:
-    g_value_take_string(value, copy_model_location(GST_RLS_ECHO(object)));
+    g_value_take_string(value, copy_string(self, &self->model_location));
+    break;
+  case PROP_PROBE:
+    g_value_take_string(value, copy_string(self, &self->probe));
+    break;
+  case PROP_LATENCY:
+    g_value_set_uint64(value, properties.latency);
     break;
   default:
     G_OBJECT_WARN_INVALID_PROPERTY_ID(object, id, spec);
@@ -183,109 +208,83 @@ static void install_properties(GObjectClass *object_class) {
   specs[PROP_MODEL_LOCATION] = g_param_spec_string(
       "model-location", "Model location",
       "A file that identlog wrote after rlsecho, whose model to start from", NULL, FIXED);
+  specs[PROP_PROBE] = g_param_spec_string(
+      "probe", "Probe",
+      "The name of the rlsechoprobe that gives the reference; by default " DEFAULT_PROBE
+      ", while the reference pad is unlinked",
+      NULL, FIXED);
+  specs[PROP_LATENCY] = g_param_spec_uint64(
+      "latency", "Latency", "By how long a live microphone may wait for a late reference, in ns", 0,
+      MOST_LATENCY, 0, LIVE);
   g_object_class_install_properties(object_class, PROP_COUNT, specs);
 }
 
-/* The microphone and the output have the same caps. The reference's are its own affair. */
-static gboolean answer_caps(GstPad *pad, GstPad *other, GstQuery *query) {
-  GstCaps *filter = NULL;
-  gst_query_parse_caps(query, &filter);
-  g_autoptr(GstCaps) template = gst_pad_get_pad_template_caps(pad);
-  g_autoptr(GstCaps) wanted =
-      gst_caps_intersect_full(filter ? filter : template, template, GST_CAPS_INTERSECT_FIRST);
-  g_autoptr(GstCaps) offered = gst_pad_peer_query_caps(other, wanted);
-  g_autoptr(GstCaps) caps = gst_caps_intersect_full(offered, wanted, GST_CAPS_INTERSECT_FIRST);
-  gst_query_set_caps_result(query, caps);
-  return TRUE;
-}
-
-static gboolean sink_query(GstAggregator *aggregator, GstAggregatorPad *pad, GstQuery *query) {
-  if (GST_QUERY_TYPE(query) == GST_QUERY_CAPS && pad == GST_RLS_ECHO(aggregator)->microphone.pad)
-    return answer_caps(GST_PAD(pad), aggregator->srcpad, query);
-  return GST_AGGREGATOR_CLASS(gst_rls_echo_parent_class)->sink_query(aggregator, pad, query);
-}
-
-/* Upstream's bytes are not the output's, so only time can be sought. */
-static gboolean answer_seeking(GstPad *microphone, GstQuery *query) {
-  GstFormat format = GST_FORMAT_UNDEFINED;
-  gst_query_parse_seeking(query, &format, NULL, NULL, NULL);
-  if (format == GST_FORMAT_TIME)
-    return gst_pad_peer_query(microphone, query);
-  gst_query_set_seeking(query, format, FALSE, -1, -1);
-  return TRUE;
-}
-
-static gboolean src_query(GstAggregator *aggregator, GstQuery *query) {
-  GstPad *microphone = GST_PAD(GST_RLS_ECHO(aggregator)->microphone.pad);
-  if (gst_sysident_query_is_about_data(query))
-    return gst_sysident_query_data(aggregator->srcpad, query);
-  switch (GST_QUERY_TYPE(query)) {
-  case GST_QUERY_CAPS:
-    return answer_caps(aggregator->srcpad, microphone, query);
-  case GST_QUERY_SEEKING:
-    return answer_seeking(microphone, query);
-  case GST_QUERY_POSITION:
-  case GST_QUERY_DURATION:
-  case GST_QUERY_CONVERT:
-    return gst_pad_peer_query(microphone, query);
-  default:
-    return GST_AGGREGATOR_CLASS(gst_rls_echo_parent_class)->src_query(aggregator, query);
-  }
-}
-
-static GstFlowReturn flush(GstAggregator *aggregator) {
-  GstRlsEcho *self = GST_RLS_ECHO(aggregator);
-  gst_rls_echo_reset_pairing(self);
-  g_atomic_int_set(&self->stopped, FALSE);
-  return GST_FLOW_OK;
-}
-
-static gboolean stop(GstAggregator *aggregator) {
-  GstRlsEcho *self = GST_RLS_ECHO(aggregator);
-  g_mutex_lock(&self->stream_lock);
+/* Only while no pad is active. */
+static void reset(GstRlsEcho *self) {
+  gst_echo_listener_remove(&self->listener);
+  g_clear_pointer(&self->listener.name, g_free);
+  g_queue_clear_full(&self->waiting, gst_echo_run_free);
   gst_echo_input_reset(&self->microphone);
-  gst_echo_input_reset(&self->reference);
-  gst_echo_output_reset(&self->output, aggregator, &self->microphone.segment);
-  g_mutex_unlock(&self->stream_lock);
-  g_atomic_int_set(&self->flush, GST_ECHO_FLUSH_TOGETHER);
-  return TRUE;
+  gst_echo_output_reset(&self->output, GST_ELEMENT(self), self->srcpad, &self->microphone.segment,
+                        &self->properties);
+  const gint64 max_delay = (gint64)(self->output.properties.max_delay * GST_MSECOND);
+  self->pairing = (GstEchoPairing){.headroom = gst_echo_headroom_new(max_delay)};
+  g_mutex_lock(&self->lock);
+  gst_echo_reference_reset(&self->reference);
+  self->shared = (GstEchoShared){0};
+  g_mutex_unlock(&self->lock);
 }
 
-static gboolean start(GstAggregator *aggregator) {
-  GstRlsEcho *self = GST_RLS_ECHO(aggregator);
-  stop(aggregator);
-  self->output.properties = copy_properties(self);
-  g_autofree gchar *location = copy_model_location(self);
+static gboolean start(GstRlsEcho *self) {
+  reset(self);
+  g_autofree gchar *location = copy_string(self, &self->model_location);
   if (location && *location && !gst_echo_output_read_model(&self->output, location))
     return FALSE;
-  return flush(aggregator) == GST_FLOW_OK;
+  g_autofree gchar *probe = copy_string(self, &self->probe);
+  const gboolean named = probe && *probe;
+  GST_RLS_ECHO_SHARE(self, probed, named);
+  self->listener = (GstEchoListener){
+      .element = GST_ELEMENT(self),
+      .name = g_strdup(named ? probe : DEFAULT_PROBE),
+      .unlinked = named ? NULL : self->referencepad,
+      .take = gst_rls_echo_take_played,
+  };
+  gst_echo_listener_add(&self->listener);
+  return TRUE;
 }
 
 static GstStateChangeReturn change_state(GstElement *element, GstStateChange transition) {
-  if (transition == GST_STATE_CHANGE_READY_TO_PAUSED ||
-      transition == GST_STATE_CHANGE_PAUSED_TO_READY)
-    gst_rls_echo_set_link_awaited(GST_RLS_ECHO(element),
-                                  transition == GST_STATE_CHANGE_PAUSED_TO_READY);
-  return GST_ELEMENT_CLASS(gst_rls_echo_parent_class)->change_state(element, transition);
+  GstRlsEcho *self = GST_RLS_ECHO(element);
+  if (transition == GST_STATE_CHANGE_READY_TO_PAUSED && !start(self))
+    return GST_STATE_CHANGE_FAILURE;
+  if (transition == GST_STATE_CHANGE_PAUSED_TO_READY) {
+    GST_RLS_ECHO_SHARE(self, microphone_flushing, TRUE);
+    GST_RLS_ECHO_SHARE(self, reference_flushing, TRUE);
+  }
+  const GstStateChangeReturn result =
+      GST_ELEMENT_CLASS(gst_rls_echo_parent_class)->change_state(element, transition);
+  if (transition == GST_STATE_CHANGE_PAUSED_TO_READY)
+    reset(self);
+  return result;
 }
 
 static void finalize(GObject *object) {
   GstRlsEcho *self = GST_RLS_ECHO(object);
-  gst_echo_input_finalize(&self->microphone);
-  gst_echo_input_finalize(&self->reference);
+  reset(self);
+  g_object_unref(self->microphone.partial);
+  gst_echo_reference_finalize(&self->reference);
   g_free(self->model_location);
-  g_mutex_clear(&self->stream_lock);
-  g_mutex_clear(&self->end_lock);
-  g_cond_clear(&self->linked);
+  g_free(self->probe);
+  g_mutex_clear(&self->lock);
+  g_cond_clear(&self->changed);
   G_OBJECT_CLASS(gst_rls_echo_parent_class)->finalize(object);
 }
 
 static void add_template(GstElementClass *element_class, const gchar *name,
                          GstPadDirection direction, const gchar *description) {
   g_autoptr(GstCaps) caps = gst_caps_from_string(description);
-  gst_element_class_add_pad_template(
-      element_class, gst_pad_template_new_with_gtype(name, direction, GST_PAD_ALWAYS, caps,
-                                                     GST_TYPE_AGGREGATOR_PAD));
+  gst_element_class_add_pad_template(element_class,
+                                     gst_pad_template_new(name, direction, GST_PAD_ALWAYS, caps));
 }
 
 static void gst_rls_echo_class_init(GstRlsEchoClass *klass) {
@@ -307,36 +306,28 @@ static void gst_rls_echo_class_init(GstRlsEchoClass *klass) {
       element_class, "RLS echo canceller", "Filter/Effect/Audio",
       "Removes the echo of the reference (what was played) from the sink (the microphone)",
       GST_SYSIDENT_AUTHOR);
-
-  GstAggregatorClass *aggregator_class = GST_AGGREGATOR_CLASS(klass);
-  aggregator_class->start = start;
-  aggregator_class->stop = stop;
-  aggregator_class->flush = flush;
-  aggregator_class->aggregate = gst_rls_echo_aggregate;
-  aggregator_class->get_next_time = gst_rls_echo_get_next_time;
-  aggregator_class->sink_event_pre_queue = gst_rls_echo_sink_event_pre_queue;
-  aggregator_class->sink_event = gst_rls_echo_sink_event;
-  aggregator_class->src_event = gst_rls_echo_src_event;
-  aggregator_class->sink_query = sink_query;
-  aggregator_class->src_query = src_query;
-  /* The microphone's caps are passed on as they come. */
-  aggregator_class->negotiate = NULL;
 }
 
-static void add_input(GstRlsEcho *self, GstEchoInput *input, const gchar *name) {
-  GstPadTemplate *template = gst_element_get_pad_template(GST_ELEMENT(self), name);
-  GstPad *pad = gst_pad_new_from_template(template, name);
-  gst_echo_input_init(input, GST_AGGREGATOR_PAD(pad));
+static GstPad *add_pad(GstRlsEcho *self, const gchar *name, GstPadChainFunction chain,
+                       GstPadEventFunction event, GstPadQueryFunction query) {
+  GstPad *pad =
+      gst_pad_new_from_template(gst_element_get_pad_template(GST_ELEMENT(self), name), name);
+  if (chain)
+    gst_pad_set_chain_function(pad, chain);
+  gst_pad_set_event_function(pad, event);
+  gst_pad_set_query_function(pad, query);
   gst_element_add_pad(GST_ELEMENT(self), pad);
+  return pad;
 }
 
 static void gst_rls_echo_init(GstRlsEcho *self) {
-  g_mutex_init(&self->stream_lock);
-  g_mutex_init(&self->end_lock);
-  g_cond_init(&self->linked);
-  add_input(self, &self->microphone, "sink");
-  add_input(self, &self->reference, "reference");
-  gst_rls_echo_watch_pads(self);
-  const GstClockTime latency = SYSIDENT_ECHO_MAX_LATENCY * GST_MSECOND;
-  gst_aggregator_set_latency(GST_AGGREGATOR(self), latency, latency);
+  g_mutex_init(&self->lock);
+  g_cond_init(&self->changed);
+  self->srcpad = add_pad(self, "src", NULL, gst_rls_echo_src_event, gst_rls_echo_src_query);
+  self->sinkpad = add_pad(self, "sink", gst_rls_echo_microphone_chain,
+                          gst_rls_echo_microphone_event, gst_rls_echo_microphone_query);
+  self->referencepad = add_pad(self, "reference", gst_rls_echo_reference_chain,
+                               gst_rls_echo_reference_event, gst_rls_echo_reference_query);
+  GST_PAD_SET_ACCEPT_TEMPLATE(self->referencepad);
+  reset(self);
 }

@@ -3,6 +3,12 @@
 
 #include "gstrlsechoprivate.h"
 
-void gst_rls_echo_reset_pairing(GstRlsEcho *self);
-GstFlowReturn gst_rls_echo_aggregate(GstAggregator *aggregator, gboolean timeout);
-GstClockTime gst_rls_echo_get_next_time(GstAggregator *aggregator);
+GstFlowReturn gst_rls_echo_microphone_chain(GstPad *pad, GstObject *parent, GstBuffer *buffer);
+GstFlowReturn gst_rls_echo_reference_chain(GstPad *pad, GstObject *parent, GstBuffer *buffer);
+void gst_rls_echo_take_played(GstElement *element, GstBuffer *buffer, const GstEchoPlayed *played);
+
+/* Cleans the microphone's runs that have their reference, or all of them. */
+GstFlowReturn gst_rls_echo_clean(GstRlsEcho *self, gboolean all);
+
+/* From the reference's thread: does the first, if that is also the microphone's thread. */
+GstFlowReturn gst_rls_echo_resume(GstRlsEcho *self);

@@ -2,56 +2,72 @@
 /* The instance of rlsecho, which its pairing and its events both work on. */
 #pragma once
 
+#include "gstechoheadroom.h"
 #include "gstechooutput.h"
+#include "gstechoreference.h"
+#include "gstrlsechoprobe.h"
 
 typedef struct _GstRlsEcho GstRlsEcho;
 
-/* How long a live microphone waits for a reference that is not there. */
-typedef enum {
-  GST_ECHO_WAIT_WITH_GRACE, /* it has been in time: wait a moment even if the microphone is late */
-  GST_ECHO_WAIT_UNTIL_DUE,  /* it has been arriving too late */
-  GST_ECHO_WAIT_NONE,       /* it has stopped, or never began */
-} GstEchoWait;
-
-/* For the streaming thread alone. */
+/* What the threads of the two streams share. Its times are on the reference's timeline. */
 typedef struct {
-  GstEchoWait wait;
-  GstClockTime deadline;    /* for the frames that wait; none if there are none */
-  gboolean deadline_is_set; /* on the clock, so that a timeout means that it has passed */
-  gboolean has_room;        /* for more of the reference */
-  GstClockTime shortfall;   /* how long the reference has been missing, less how long present */
-  gboolean warned;
+  gboolean files;                /* the microphone is known not to be live, and there is no probe */
+  GThread *heard_in, *played_in; /* the streams' threads; a demuxer may run both in one */
+  gboolean microphone_flushing, reference_flushing, microphone_ended, reference_ended;
+  gboolean seeking;               /* the microphone has been sought, but not yet the reference */
+  gboolean given_up;              /* on the reference, until more of it comes */
+  gboolean probed;                /* the reference is a probe's */
+  guint rate;                     /* the microphone's, or 0 */
+  gboolean rate_awaited;          /* the reference has waited for the microphone's caps once */
+  GstClockTimeDiff latency;       /* the pipeline's */
+  GstEchoSinkRule sink;           /* of its audio sink */
+  GstClockTimeDiff origin, drift; /* as in GstEchoPlayed */
+  GstClockTimeDiff read, wanted;  /* how far the microphone has read, and is about to */
+  GstClockTimeDiff lead;          /* by which the latest run came before it was read */
+  GstClockTimeDiff late;          /* the most that a run came after, since the last read */
+} GstEchoShared;
+
+/* For the microphone's thread. */
+typedef struct {
+  gboolean live, knows_liveness;
+  gint64 link_deadline; /* monotonic; 0 until files have first waited for the reference's link */
+  gboolean has_paired;
+  GstEchoHeadroom headroom;
+  GstClockTimeDiff shift; /* the headroom and the drifts, as far as the canceller has them */
 } GstEchoPairing;
 
-typedef enum {
-  GST_ECHO_FLUSH_TOGETHER, /* both pads get it, and the base class forwards it */
-  GST_ECHO_FLUSH_MIRRORED, /* the reference pad is given a copy */
-  GST_ECHO_FLUSH_ALONE,    /* it is forwarded while the reference runs on */
-} GstEchoFlush;
-
 struct _GstRlsEcho {
-  GstAggregator parent;
-  GstEchoProperties properties; /* object lock */
-  gchar *model_location;        /* likewise */
+  GstElement parent;
+  GstPad *sinkpad, *referencepad, *srcpad;
 
-  /* The streaming thread holds this lock while it works, so that a flush can wait for it. */
-  GMutex stream_lock;
+  /* Object lock. */
+  GstEchoProperties properties;
+  gchar *model_location, *probe;
+
+  /* The sink pad's stream lock. */
   GstEchoInput microphone;
-  GstEchoInput reference;
-  GstEchoOutput output;
+  GQueue waiting; /* its runs, if their reference is still to come in the same thread */
   GstEchoPairing pairing;
+  GstEchoOutput output;
 
-  GMutex end_lock;
-  GCond linked;
-  gboolean link_awaited;       /* the wait for the reference to be linked is over */
-  gconstpointer reference_end; /* the queued event after which the reference has nothing more */
+  GMutex lock; /* never held while the canceller runs, or while pushing */
+  GCond changed;
+  GstEchoReference reference;
+  GstEchoShared shared;
 
-  /* Atomic. */
-  gint flush;    /* a GstEchoFlush */
-  gint group_id; /* of the microphone's stream */
-  gint reference_flushed;
-  gint seeking;
-  gint seek_seqnum;
-  gint reference_sought;
-  gint stopped; /* the base class has paused its task, as after EOS */
+  GstEchoListener listener;
+  guint32 seek_seqnum; /* atomic */
 };
+
+/* Sets a field of `shared`, and wakes whoever waits for that. */
+#define GST_RLS_ECHO_SHARE(self, field, value)                                                     \
+  G_STMT_START {                                                                                   \
+    g_mutex_lock(&(self)->lock);                                                                   \
+    (self)->shared.field = (value);                                                                \
+    g_cond_broadcast(&(self)->changed);                                                            \
+    g_mutex_unlock(&(self)->lock);                                                                 \
+  }                                                                                                \
+  G_STMT_END
+
+/* A decoder links its pad, and sets its caps, only once it knows the format. */
+#define GST_RLS_ECHO_DECODER_WAIT (500 * G_TIME_SPAN_MILLISECOND)

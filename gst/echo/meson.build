@@ -2,12 +2,17 @@ if kissfft_dep.found()
   plugin_config.set('HAVE_ECHO', 1)
   plugin_sources += files(
     'gstechodebug.c',
+    'gstechoheadroom.c',
     'gstechoinput.c',
     'gstechomodel.c',
     'gstechooutput.c',
+    'gstechoreference.c',
     'gstechotimeline.c',
+    'gstechowarnings.c',
     'gstrlsecho.c',
     'gstrlsechoevents.c',
     'gstrlsechopairing.c',
+    'gstrlsechoprobe.c',
+    'gstrlsechoqueries.c',
   )
 endif

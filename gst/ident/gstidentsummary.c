@@ -120,6 +120,10 @@ static void append_level(GString *text, const GstStructure *report, gdouble resi
 }
 
 static void append_echo(GString *text, const GstStructure *report) {
+  const gchar *state = gst_structure_get_string(report, "state");
+  if (state)
+    g_string_append_printf(text, "%s, %s dB removed in all; now ", state,
+                           digits("%.1f", field(report, "erle-total")).text);
   g_string_append_printf(
       text, "ERLE %s dB, delay %s ms, drift %s ppm", digits("%.1f", field(report, "erle")).text,
       digits("%.1f", field(report, "delay")).text, digits("%.1f", field(report, "drift")).text);

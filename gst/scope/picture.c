@@ -76,12 +76,16 @@ static void draw_header(cairo_t *cr, Box box, const Scene *scene) {
   const GstStructure *report = scene->report;
   const double frames = (double)scene->offset;
   g_autoptr(GString) text = g_string_new(NULL);
+  if (gst_structure_get_string(report, "state"))
+    g_string_append_printf(text, "  ·  %s", gst_structure_get_string(report, "state"));
+  append_figure(text, "%.1f", gst_sysident_get_number(report, "erle-total", NAN),
+                " dB removed in all");
   append_figure(text, "%.0f", frames, " frames");
   append_figure(text, "%.1f", scene_has_clock(scene) ? scene->seconds : NAN, " s");
   append_figure(text, "%.1f", 100 * gst_sysident_get_number(report, "outliers", NAN) / frames,
                 "% outliers");
   append_figure(text, "%.0f", gst_sysident_get_number(report, "skipped", NAN), " skipped");
-  append_figure(text, "%.1f", gst_sysident_get_number(report, "erle", NAN), " dB ERLE");
+  append_figure(text, "%.1f", gst_sysident_get_number(report, "erle", NAN), " dB ERLE now");
   append_figure(text, "%.0f", gst_sysident_get_number(report, "reference-missing", NAN),
                 " frames without reference");
 

@@ -203,12 +203,10 @@ static bool has_found_echo(const sysident_echo *echo) {
   return heard && sysident_echo_read_timing(echo).delay >= 0;
 }
 
-/* An echo whose delay is unknown may be only what a steady note has in common with its past. */
 static void monitor_hop(sysident_echo *echo) {
   if (si_echo_monitor_observe(&echo->monitor, newest_hop(&echo->plan, echo->samples.microphones, 0),
                               next_of_reference(echo, 0) - echo->plan.hop))
-    si_echo_monitor_search(&echo->monitor,
-                           has_found_echo(echo) && sysident_echo_read_timing(echo).delay > 0);
+    si_echo_monitor_search(&echo->monitor, has_found_echo(echo));
 }
 
 static void finish_hop(sysident_echo *echo, const sysident_echo_tuning *tuning) {

@@ -103,9 +103,9 @@ static void find_delay(si_echo_monitor *monitor) {
   monitor->delay = delay;
 }
 
-static double late_echo(const si_echo_monitor *monitor) {
+static double distant_echo(const si_echo_monitor *monitor) {
   const double longest = 1000.0 * monitor->plan->max_offset * monitor->plan->period;
-  return monitor->agreed > RECORDED_BLOCKS && monitor->delay > longest ? monitor->delay : 0;
+  return monitor->agreed > RECORDED_BLOCKS && fabs(monitor->delay) > longest ? monitor->delay : 0;
 }
 
 void si_echo_monitor_search(si_echo_monitor *monitor, bool found) {
@@ -121,10 +121,10 @@ void si_echo_monitor_search(si_echo_monitor *monitor, bool found) {
 static sysident_echo_state state_of(const si_echo_monitor *monitor, bool found) {
   if (monitor->sound == 0 || (double)monitor->missing > MISSING_SECONDS * monitor->plan->rate)
     return SYSIDENT_ECHO_NO_REFERENCE;
-  if (late_echo(monitor) > 0)
-    return SYSIDENT_ECHO_NO_ECHO;
   if (found)
     return SYSIDENT_ECHO_CANCELLING;
+  if (distant_echo(monitor) != 0)
+    return SYSIDENT_ECHO_NO_ECHO;
   return monitor->sound < SEARCH_SECONDS ? SYSIDENT_ECHO_SEARCHING : SYSIDENT_ECHO_NO_ECHO;
 }
 
@@ -134,6 +134,6 @@ sysident_echo_status si_echo_monitor_status(const si_echo_monitor *monitor, bool
       .initial_silence = monitor->sound > 0 ? 0 : monitor->silence,
       .identical = monitor->sound > IDENTICAL_SECONDS &&
                    monitor->difference < IDENTICAL_SHARE * monitor->energy,
-      .late_echo = late_echo(monitor),
+      .distant_echo = distant_echo(monitor),
   };
 }

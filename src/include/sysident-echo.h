@@ -71,7 +71,8 @@ typedef struct {
   double erle_total;      /* the microphones' energy over the output's, in dB */
   double initial_silence; /* seconds of reference, while all of it has been silent; otherwise 0 */
   bool identical;         /* the first microphone is a copy of the first reference */
-  double late_echo;       /* the delay in ms of an echo beyond max_delay, up to about 3 s; or 0 */
+  double
+      distant_echo; /* the delay of an echo beyond max_delay either way, -1000 to 3000 ms; or 0 */
   uint64_t reserved[8];
 } sysident_echo_status;
 

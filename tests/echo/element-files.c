@@ -183,12 +183,38 @@ GST_START_TEST(byte_queries_describe_the_output) {
 }
 GST_END_TEST
 
-GST_START_TEST(unequal_rates_are_both_named) {
+/* The reference is resampled by an element that is asked to, or else by rlsecho. */
+GST_START_TEST(the_reference_may_have_another_rate) {
+  g_autofree gchar *far = scratch_path("far");
+  g_autofree gchar *branch =
+      g_strdup_printf("filesrc location=%s ! " PARSE
+                      " ! audioresample ! audio/x-raw,rate=44100 ! %s ! aec.reference",
+                      far, __i__ ? "audioresample" : "identity");
   g_auto(Job) job = {0};
-  job_open(&job, SECONDS(1), 0, "audiotestsrc ! audio/x-raw,rate=48000 ! aec.reference");
-  g_autoptr(Posted) posted = play_pipeline(job.pipeline);
-  assert_one_error(posted, "16000 Hz and the reference's is 48000 Hz");
-  fail_unless_equals_int(job.output->len, 0);
+  job_open(&job, SECONDS(5), SECONDS(6), branch);
+  play_until(&job, GST_MESSAGE_EOS);
+  g_autoptr(GstElement) aec = gst_bin_get_by_name(GST_BIN(job.pipeline), "aec");
+  g_autoptr(GstPad) pad = gst_element_get_static_pad(aec, "reference");
+  g_autoptr(GstCaps) caps = gst_pad_get_current_caps(pad);
+  GstSysidentStream given;
+  fail_unless(gst_sysident_stream_from_caps(&given, caps));
+  fail_unless_equals_int(given.rate, __i__ ? RATE : 44100);
+  const stream clean = {(gdouble *)job.output->data, job.output->len, 1};
+  const gdouble found = ratio_to_error(job.scene.echo, clean, job.scene.local, RATE, 3, 5);
+  /* Resampling twice takes the top of the band from the reference, but not from its echo. */
+  fail_unless(found > 20, "only %.1f dB", found);
+}
+GST_END_TEST
+
+/* With no queues, and the microphone first or last. */
+GST_START_TEST(one_thread_may_bring_both_streams) {
+  g_autoptr(Posted) posted = run_pipeline(
+      "identtestsrc num-buffers=50 samplesperbuffer=1000 ! audio/x-raw,rate=16000 ! deinterleave "
+      "name=split rlsecho name=aec ! fakesink split.src_%d ! aec.sink split.src_%d ! aec.reference",
+      __i__, 1 - __i__);
+  const GstStructure *last = posted_report(posted, -1);
+  fail_unless_equals_uint64(report_count(last, "offset"), 50000);
+  fail_unless_equals_uint64(report_count(last, "reference-missing"), 0);
 }
 GST_END_TEST
 
@@ -218,7 +244,8 @@ static Suite *files_suite(void) {
   tcase_add_loop_test(tests, seeks_need_no_reference, 0, 3);
   tcase_add_test(tests, segment_seeks_loop);
   tcase_add_test(tests, byte_queries_describe_the_output);
-  tcase_add_test(tests, unequal_rates_are_both_named);
+  tcase_add_loop_test(tests, the_reference_may_have_another_rate, 0, 2);
+  tcase_add_loop_test(tests, one_thread_may_bring_both_streams, 0, 2);
   tcase_add_test(tests, encoded_audio_does_not_link);
   tcase_add_test(tests, the_microphone_gets_the_caps_that_downstream_wants);
   return suite;

@@ -131,7 +131,6 @@ GST_START_TEST(a_stereo_model_waits_for_its_reference) {
   g_autofree gchar *properties = g_strdup_printf("model-location=%s adapt=false", log);
   g_auto(Rig) rig = rig_new(properties, FALSE);
   rig_push(&rig, 0, SECONDS(1));
-  rig_settle(&rig);
   rig_link_reference(&rig, GST_AUDIO_FORMAT_F64, RATE, 2);
   scene_free(&rig.scene);
   free(rig.heard.frames);

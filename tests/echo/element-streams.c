@@ -144,7 +144,6 @@ GST_START_TEST(a_new_format_keeps_the_model) {
   gst_harness_push_event(rig.microphone, gst_event_new_caps(caps));
   gst_harness_push_event(rig.reference, gst_event_new_caps(caps));
   g_object_set(rig.microphone->element, "adapt", FALSE, NULL);
-  rig_settle(&rig);
   gsize size = 0;
   g_free(gst_harness_take_all_data(rig.microphone, &size));
   fail_unless_equals_uint64(size, SECONDS(3) * sizeof(gdouble));
@@ -191,7 +190,6 @@ GST_END_TEST
 GST_START_TEST(a_flush_of_the_microphone_alone_passes_and_keeps_the_model) {
   g_auto(Rig) rig = rig_new("", TRUE);
   rig_push(&rig, 0, SECONDS(3));
-  rig_settle(&rig);
   GstSegment segment;
   gst_segment_init(&segment, GST_FORMAT_TIME);
   gst_harness_push_event(rig.microphone, gst_event_new_flush_start());
@@ -232,7 +230,6 @@ GST_END_TEST
 GST_START_TEST(a_stereo_reference_may_be_linked_late) {
   g_auto(Rig) rig = rig_new("", FALSE);
   rig_push(&rig, 0, SECONDS(2));
-  rig_settle(&rig);
   rig_link_reference(&rig, GST_AUDIO_FORMAT_F32, RATE, 2);
   rig.scene.far = merged(rig.scene.far, copy_of(rig.scene.far));
   rig_push(&rig, SECONDS(2), SECONDS(6));
@@ -267,6 +264,42 @@ GST_START_TEST(a_pad_offset_puts_the_echo_after_its_reference) {
   push_frames(rig.microphone, rig.heard.frames, 0, SECONDS(5), TEN_MS);
   g_autoptr(GArray) output = rig_finish(&rig);
   fail_unless(rig_attenuation(&rig, output, 3, 5) > 30);
+}
+GST_END_TEST
+
+/* A silent reference, a copy of the microphone, and an echo that is too late. */
+GST_START_TEST(each_cause_of_failure_gets_one_warning) {
+  static const gchar *const causes[][2] = {
+      {"reference has been silent", "no-reference"},
+      {"are identical", "cancelling"},
+      {"comes 805 ms after the reference, which is beyond max-delay (500 ms)", "no-echo"},
+  };
+  g_auto(Rig) rig = rig_new("", TRUE);
+  if (__i__ == 0)
+    scale_by(rig.scene.far, 0);
+  if (__i__ == 1)
+    memcpy(rig.heard.frames, rig.scene.far.frames, rig.heard.length * sizeof(gdouble));
+  if (__i__ == 2)
+    delay_by(rig.heard, SECONDS(0.8));
+  rig_push(&rig, 0, SECONDS(6));
+  rig_end(&rig);
+  g_autoptr(Posted) posted = harness_posted(rig.microphone);
+  assert_one_warning(posted, causes[__i__][0]);
+  fail_unless_equals_string(gst_structure_get_string(posted_report(posted, -1), "state"),
+                            causes[__i__][1]);
+}
+GST_END_TEST
+
+GST_START_TEST(the_last_report_has_the_erle_of_the_whole_stream) {
+  g_auto(Rig) rig = rig_new("", TRUE);
+  rig_push(&rig, 0, SECONDS(3));
+  g_autoptr(GArray) output = rig_finish(&rig);
+  scale_by(rig.scene.local, 0);
+  const stream clean = {(gdouble *)output->data, output->len, 1};
+  const gdouble wanted = ratio_to_error(rig.heard, clean, rig.scene.local, RATE, 0, 3);
+  g_autoptr(Posted) posted = harness_posted(rig.microphone);
+  const gdouble total = gst_sysident_get_number(posted_report(posted, -1), "erle-total", NAN);
+  fail_unless(wanted > 10 && fabs(total - wanted) < 1e-6, "%g dB for %g", total, wanted);
 }
 GST_END_TEST
 
@@ -351,6 +384,8 @@ static Suite *streams_suite(void) {
   tcase_add_test(tests, a_stereo_reference_may_be_linked_late);
   tcase_add_test(tests, an_echo_before_its_reference_gets_a_warning);
   tcase_add_test(tests, a_pad_offset_puts_the_echo_after_its_reference);
+  tcase_add_loop_test(tests, each_cause_of_failure_gets_one_warning, 0, 3);
+  tcase_add_test(tests, the_last_report_has_the_erle_of_the_whole_stream);
   tcase_add_test(tests, the_tail_cannot_change_while_playing);
   tcase_add_test(tests, the_microphones_metas_stay_on_their_frames);
   tcase_add_loop_test(tests, the_stream_starts_in_the_microphones_group, 0, 2);

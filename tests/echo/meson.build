@@ -44,7 +44,7 @@ endif
 
 rig_deps = [streams_dep, scenes_dep, gst_base_dep]
 rig = static_library('rig', 'rig.c', '../../gst/echo/gstechotimeline.c', dependencies: rig_deps)
-foreach name : ['files', 'live', 'models', 'streams']
+foreach name : ['calls', 'files', 'live', 'models', 'streams']
   test('rlsecho-' + name,
     executable('element-' + name, 'element-' + name + '.c',
       include_directories: '../../gst/echo',

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "rig.h"
 
-Rig rig_new(const gchar *properties, gboolean linked) {
+Rig rig_new_live(const gchar *properties, gboolean linked) {
   g_autofree gchar *launch = g_strconcat("rlsecho ", properties, NULL);
   Rig rig = {
       .microphone = harness_new(launch, GST_AUDIO_FORMAT_F64, RATE, 1),
@@ -10,6 +10,12 @@ Rig rig_new(const gchar *properties, gboolean linked) {
   rig.heard = microphone_of(&rig.scene);
   if (linked)
     rig_link_reference(&rig, GST_AUDIO_FORMAT_F64, RATE, 1);
+  return rig;
+}
+
+Rig rig_new(const gchar *properties, gboolean linked) {
+  const Rig rig = rig_new_live(properties, linked);
+  gst_harness_set_live(rig.microphone, FALSE);
   return rig;
 }
 
@@ -44,11 +50,6 @@ void rig_push(Rig *rig, gsize start, gsize end) {
   }
 }
 
-void rig_settle(Rig *rig) {
-  g_autoptr(GstQuery) query = gst_query_new_drain();
-  gst_pad_peer_query(rig->microphone->srcpad, query);
-}
-
 GstEvent *pull_event_of(GstHarness *harness, GstEventType type) {
   for (;;) {
     GstEvent *event = gst_harness_pull_event(harness);
@@ -64,9 +65,6 @@ void rig_end(Rig *rig) {
     gst_harness_push_event(rig->reference, gst_event_new_eos());
   gst_harness_push_event(rig->microphone, gst_event_new_eos());
   gst_event_unref(pull_event_of(rig->microphone, GST_EVENT_EOS));
-  /* ThreadSanitizer cannot see the harness's queues hand the output over, but it sees this. */
-  GST_OBJECT_LOCK(rig->microphone->element);
-  GST_OBJECT_UNLOCK(rig->microphone->element);
 }
 
 GArray *rig_finish(Rig *rig) {

@@ -17,8 +17,10 @@ typedef struct {
   stream heard;
 } Rig;
 
-/* An F64 microphone, and an F64 reference if `linked`. Its clock stands until it is cranked. */
+/* An F64 microphone, and an F64 reference if `linked`. The first acts as files do. The second's
+ * clock stands until it is set. */
 Rig rig_new(const gchar *properties, gboolean linked);
+Rig rig_new_live(const gchar *properties, gboolean linked);
 void rig_clear(Rig *rig);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Rig, rig_clear)
 
@@ -29,9 +31,6 @@ GstBuffer *buffer_of(stream signal, gsize start, gsize count);
 
 /* Both signals from frame `start` to `end`, 10 ms of each in turn. */
 void rig_push(Rig *rig, gsize start, gsize end);
-
-/* Returns when the element has taken every microphone buffer. */
-void rig_settle(Rig *rig);
 
 /* Ends both streams and waits for the output to end. The first also returns all of that. */
 GArray *rig_finish(Rig *rig);

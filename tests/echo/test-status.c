@@ -19,10 +19,10 @@ static sysident_echo_status status_after(unsigned rate, stream far, stream micro
 }
 
 static void expect_plain(sysident_echo_status status, sysident_echo_state state) {
-  EXPECT(status.state == state && !status.identical && status.late_echo == 0 &&
+  EXPECT(status.state == state && !status.identical && status.distant_echo == 0 &&
              status.initial_silence == 0,
          "state %d for %d, identical %d, late by %g, silent for %g", status.state, state,
-         status.identical, status.late_echo, status.initial_silence);
+         status.identical, status.distant_echo, status.initial_silence);
 }
 
 static void the_state_follows_the_signals(void) {
@@ -52,8 +52,8 @@ static void an_echo_beyond_max_delay_is_measured(void) {
     const stream microphone = microphone_of(&s);
     const sysident_echo_status status = status_after(rates[i], s.far, microphone);
     EXPECT(status.state == SYSIDENT_ECHO_NO_ECHO &&
-               fabs(status.late_echo / 1000 - delays[i] - DIRECT_PATH_SECONDS) < 0.002,
-           "state %d, and %g ms for %g s", status.state, status.late_echo, delays[i]);
+               fabs(status.distant_echo / 1000 - delays[i] - DIRECT_PATH_SECONDS) < 0.002,
+           "state %d, and %g ms for %g s", status.state, status.distant_echo, delays[i]);
     free(microphone.frames);
     scene_free(&s);
   }

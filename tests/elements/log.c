@@ -251,12 +251,14 @@ GST_START_TEST(echo_reports_are_summarised) {
   gst_sysident_report_send(
       harness->element,
       gst_structure_from_string("rlsecho, element=rlsecho, offset=(guint64)800, erle=31.5, "
+                                "state=cancelling, erle-total=20.5, "
                                 "delay=132.0, drift=-4.0, reference-missing=(guint64)16",
                                 NULL),
       buffer, FALSE);
   gst_harness_push(harness, buffer);
   posted_free(finish(harness));
-  assert_printed(saved, (const gchar *[]){"^rlsecho after 800 frames: ERLE 31.5 dB, delay 132.0 "
+  assert_printed(saved, (const gchar *[]){"^rlsecho after 800 frames: cancelling, 20.5 dB removed "
+                                          "in all; now ERLE 31.5 dB, delay 132.0 "
                                           "ms, drift -4.0 ppm, 16 frames without",
                                           NULL});
 }

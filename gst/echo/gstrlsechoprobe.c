@@ -1,0 +1,186 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* rlsechoprobe: passes on what a loudspeaker is about to play, and gives it to each rlsecho of the
+ * process that names it, in whichever pipeline.
+ *
+ *   gst-launch-1.0 audiotestsrc wave=pink-noise ! rlsechoprobe ! autoaudiosink \
+ *     autoaudiosrc ! rlsecho ! wavenc ! filesink location=clean.wav */
+#include "gstrlsechoprobe.h"
+
+#include "gstsysidentelement.h"
+#include "gstsysidentelements.h"
+
+#include <gst/base/gstbasetransform.h>
+#include <math.h>
+
+#define CAPS GST_SYSIDENT_CAPS_MAKE("[ 1000, 384000 ]", "[ 1, 64 ]")
+
+/* Two readings further apart than this were interrupted. */
+#define LONGEST_READING (2 * GST_MSECOND)
+/* An audio clock moves in steps of 10 ms or more. A larger change means that one clock stood. */
+#define LEAST_CLOCK_JUMP (60.0 * GST_MSECOND)
+#define MOST_CLOCK_SKEW (10.0 * GST_MSECOND)
+/* Of the running mean, for each buffer. */
+#define SKEW_STEP 0.05
+
+#define GST_TYPE_RLS_ECHO_PROBE (gst_rls_echo_probe_get_type())
+G_DECLARE_FINAL_TYPE(GstRlsEchoProbe, gst_rls_echo_probe, GST, RLS_ECHO_PROBE, GstBaseTransform)
+
+struct _GstRlsEchoProbe {
+  GstBaseTransform parent;
+  GstSysidentStream stream;
+  GstEchoSinkRule sink;
+  GstClockTime latency; /* the pipeline's; object lock */
+};
+
+G_DEFINE_TYPE(GstRlsEchoProbe, gst_rls_echo_probe, GST_TYPE_BASE_TRANSFORM)
+GST_ELEMENT_REGISTER_DEFINE(rlsechoprobe, "rlsechoprobe", GST_RANK_NONE, GST_TYPE_RLS_ECHO_PROBE)
+
+static GMutex listeners_lock;
+static GList *listeners;
+
+void gst_echo_listener_add(GstEchoListener *listener) {
+  g_mutex_lock(&listeners_lock);
+  listeners = g_list_prepend(listeners, listener);
+  g_mutex_unlock(&listeners_lock);
+}
+
+void gst_echo_listener_remove(GstEchoListener *listener) {
+  g_mutex_lock(&listeners_lock);
+  listeners = g_list_remove(listeners, listener);
+  g_mutex_unlock(&listeners_lock);
+}
+
+static gint is_no_audio_sink(gconstpointer item, gconstpointer data G_GNUC_UNUSED) {
+  gpointer element = g_value_get_object(item);
+  return !GST_IS_AUDIO_BASE_SINK(element) || !gst_base_sink_get_sync(element);
+}
+
+GstEchoSinkRule gst_echo_find_audio_sink(GstElement *element) {
+  g_autoptr(GstObject) pipeline = gst_sysident_ref_outermost(element);
+  g_autoptr(GstIterator) all =
+      GST_IS_BIN(pipeline) ? gst_bin_iterate_recurse(GST_BIN(pipeline)) : NULL;
+  g_auto(GValue) found = G_VALUE_INIT;
+  if (!all || !gst_iterator_find_custom(all, is_no_audio_sink, &found, NULL))
+    return (GstEchoSinkRule){0};
+  guint64 threshold = 0, wait = 0;
+  gint64 buffer_time = 0;
+  g_object_get(g_value_get_object(&found), "alignment-threshold", &threshold, "discont-wait", &wait,
+               "buffer-time", &buffer_time, NULL);
+  return (GstEchoSinkRule){(gdouble)threshold / GST_SECOND, (gdouble)wait / GST_SECOND,
+                           (gdouble)buffer_time / G_USEC_PER_SEC};
+}
+
+/* An element's running time is its clock less its base time. No clock unless it is playing. */
+static GstClock *read_clock(GstElement *element, GstClockTimeDiff *base_time) {
+  GST_OBJECT_LOCK(element);
+  GstClock *clock = GST_STATE(element) == GST_STATE_PLAYING ? GST_ELEMENT_CLOCK(element) : NULL;
+  clock = clock ? gst_object_ref(clock) : NULL;
+  *base_time = element->base_time;
+  GST_OBJECT_UNLOCK(element);
+  return clock;
+}
+
+static void compare_clocks(GstEchoListener *listener, GstClock *own, GstClock *other) {
+  const gint64 start = g_get_monotonic_time();
+  const GstClockTimeDiff apart =
+      own == other ? 0 : GST_CLOCK_DIFF(gst_clock_get_time(own), gst_clock_get_time(other));
+  if (listener->probe && (g_get_monotonic_time() - start) * GST_USECOND > LONGEST_READING)
+    return;
+  const gdouble error = (gdouble)(apart - listener->clocks - listener->drift);
+  if (!listener->probe || fabs(error) > LEAST_CLOCK_JUMP) {
+    listener->clocks = apart - listener->drift;
+    listener->skew = 0;
+    return;
+  }
+  listener->skew += SKEW_STEP * (error - listener->skew);
+  if (fabs(listener->skew) > MOST_CLOCK_SKEW) {
+    listener->drift += llround(listener->skew);
+    listener->skew = 0;
+  }
+}
+
+static void give(GstRlsEchoProbe *self, GstEchoListener *listener, GstBuffer *buffer) {
+  GstClockTimeDiff own_base = 0, other_base = 0;
+  g_autoptr(GstClock) own = read_clock(GST_ELEMENT(self), &own_base);
+  g_autoptr(GstClock) other = read_clock(listener->element, &other_base);
+  if (!own || !other)
+    return;
+  compare_clocks(listener, own, other);
+  listener->probe = self;
+  GST_OBJECT_LOCK(self);
+  const GstClockTimeDiff latency = (GstClockTimeDiff)self->latency;
+  GST_OBJECT_UNLOCK(self);
+  const GstEchoPlayed played = {
+      .stream = &self->stream,
+      .segment = &GST_BASE_TRANSFORM(self)->segment,
+      .sink = &self->sink,
+      .origin = own_base + latency + listener->clocks - other_base,
+      .drift = listener->drift,
+  };
+  listener->take(listener->element, buffer, &played);
+}
+
+static GstFlowReturn transform_ip(GstBaseTransform *transform, GstBuffer *buffer) {
+  GstRlsEchoProbe *self = GST_RLS_ECHO_PROBE(transform);
+  if (self->stream.rate == 0)
+    return GST_FLOW_NOT_NEGOTIATED;
+  g_autofree gchar *name = gst_element_get_name(self);
+  g_mutex_lock(&listeners_lock);
+  for (const GList *link = listeners; link; link = link->next) {
+    GstEchoListener *listener = link->data;
+    if (g_str_equal(listener->name, name) && (!listener->probe || listener->probe == self) &&
+        !(listener->unlinked && gst_pad_is_linked(listener->unlinked)))
+      give(self, listener, buffer);
+  }
+  g_mutex_unlock(&listeners_lock);
+  return GST_FLOW_OK;
+}
+
+static gboolean stop(GstBaseTransform *transform) {
+  g_mutex_lock(&listeners_lock);
+  for (const GList *link = listeners; link; link = link->next) {
+    GstEchoListener *listener = link->data;
+    if (listener->probe == transform)
+      listener->probe = NULL;
+  }
+  g_mutex_unlock(&listeners_lock);
+  return TRUE;
+}
+
+static gboolean set_caps(GstBaseTransform *transform, GstCaps *in, GstCaps *out G_GNUC_UNUSED) {
+  GstRlsEchoProbe *self = GST_RLS_ECHO_PROBE(transform);
+  self->sink = gst_echo_find_audio_sink(GST_ELEMENT(self));
+  return gst_sysident_stream_from_caps(&self->stream, in);
+}
+
+static gboolean src_event(GstBaseTransform *transform, GstEvent *event) {
+  if (GST_EVENT_TYPE(event) == GST_EVENT_LATENCY) {
+    GST_OBJECT_LOCK(transform);
+    gst_event_parse_latency(event, &GST_RLS_ECHO_PROBE(transform)->latency);
+    GST_OBJECT_UNLOCK(transform);
+  }
+  return GST_BASE_TRANSFORM_CLASS(gst_rls_echo_probe_parent_class)->src_event(transform, event);
+}
+
+static void gst_rls_echo_probe_class_init(GstRlsEchoProbeClass *klass) {
+  static GstStaticPadTemplate sink =
+      GST_STATIC_PAD_TEMPLATE("sink", GST_PAD_SINK, GST_PAD_ALWAYS, GST_STATIC_CAPS(CAPS));
+  static GstStaticPadTemplate src =
+      GST_STATIC_PAD_TEMPLATE("src", GST_PAD_SRC, GST_PAD_ALWAYS, GST_STATIC_CAPS(CAPS));
+  GstElementClass *element_class = GST_ELEMENT_CLASS(klass);
+  gst_element_class_add_static_pad_template(element_class, &sink);
+  gst_element_class_add_static_pad_template(element_class, &src);
+  gst_element_class_set_static_metadata(element_class, "RLS echo probe", "Filter/Analyzer/Audio",
+                                        "Gives rlsecho what the loudspeaker is about to play",
+                                        GST_SYSIDENT_AUTHOR);
+
+  GstBaseTransformClass *transform_class = GST_BASE_TRANSFORM_CLASS(klass);
+  transform_class->set_caps = set_caps;
+  transform_class->transform_ip = transform_ip;
+  transform_class->src_event = src_event;
+  transform_class->stop = stop;
+}
+
+static void gst_rls_echo_probe_init(GstRlsEchoProbe *self) {
+  gst_base_transform_set_passthrough(GST_BASE_TRANSFORM(self), TRUE);
+}

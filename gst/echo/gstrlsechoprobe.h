@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* How a canceller gets the buffers of a probe. Neither holds a reference to the other. */
+#pragma once
+
+#include "gstechotimeline.h"
+#include "gstsysidentsamples.h"
+
+/* How a probe's buffer is played. */
+typedef struct {
+  const GstSysidentStream *stream;
+  const GstSegment *segment;
+  const GstEchoSinkRule *sink;
+  /* Their sum is the listener's running time at which the probe's running time 0 is played. The
+   * first changes when the sound really moves, and the second as the two clocks drift apart. */
+  GstClockTimeDiff origin, drift;
+} GstEchoPlayed;
+
+typedef struct {
+  GstElement *element;
+  gchar *name;      /* of the probe */
+  GstPad *unlinked; /* may be set: the probe is heard only while this has no peer */
+  void (*take)(GstElement *element, GstBuffer *buffer, const GstEchoPlayed *played);
+
+  /* The probes' own. They start zeroed. */
+  gconstpointer probe;            /* the first of that name to play, until it stops */
+  GstClockTimeDiff clocks, drift; /* their sum is the element's clock less the probe's */
+  gdouble skew;                   /* the mean of what is measured beyond that */
+} GstEchoListener;
+
+/* `take` is called from the probe's streaming thread, until the removal has returned. */
+void gst_echo_listener_add(GstEchoListener *listener);
+void gst_echo_listener_remove(GstEchoListener *listener);
+
+/* The rule of the first audio sink in the element's pipeline that follows the clock. */
+GstEchoSinkRule gst_echo_find_audio_sink(GstElement *element);
