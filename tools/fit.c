@@ -4,6 +4,7 @@
 #include "elements.h"
 #include "gstsysidentvalues.h"
 #include "jobs.h"
+#include "joint.h"
 #include "result.h"
 #include "scores.h"
 #include "track.h"
@@ -15,6 +16,16 @@
  * rows of rest, which is more than the longest dead time that is searched for. */
 #define STEP_TEST_SHARE 0.1
 #define POOR_FIT 5.0 /* percent */
+/* Errors of this many times the noise are mostly the outliers'. */
+#define SWAMPED 3.0
+
+/* Outputs that are fitted together, and what comes of it. */
+typedef struct {
+  Log *log, *validation; /* the second may be NULL */
+  Structure structure;
+  GstStructure *report;
+  Track *course; /* may be NULL */
+} Part;
 
 /* The last row at which a channel differs from the row before, or 0. */
 static gsize last_change(const sysident_log *rows, guint channel) {
@@ -51,7 +62,7 @@ static void check_columns(const Log *log) {
 }
 
 /* Without rows before its step, the log could not tell the gain from the constant. */
-static void rest_before_step_test(const Options *options, Log *log) {
+static void rest_before_step_test(Log *log) {
   gsize last = 0;
   for (guint input = 0; input < log->inputs; input++)
     last = MAX(last, last_change(&log->rows, input));
@@ -59,18 +70,13 @@ static void rest_before_step_test(const Options *options, Log *log) {
   if (last == 0 || (double)last > opening)
     return;
   log_start_at_rest(log, (gsize)(2 * opening));
-  /* A noise model finds the level of rest itself. Copies of one noisy row would outweigh the log.
-   */
-  if (!options->set)
-    for (gsize i = 0; i < log->rest * log->rows.channels; i++)
-      log->rows.values[i] = i % log->rows.channels < log->inputs ? log->rows.values[i] : NAN;
   note("\"%s\" looks like a step test, so %zu rows of rest were put before it.", log->file,
        log->rest);
 }
 
-static Structure choose_structure(const Options *options, const Log *log) {
-  Structure chosen = {MAX(options->order, 0), MAX(options->order, 1), g_new(guint, log->inputs),
-                      FALSE, NULL};
+static Structure choose_structure(const Options *options, const Log *log, int order) {
+  Structure chosen = {
+      .order = MAX(order, 0), .taps = MAX(order, 1), .dead_times = g_new(guint, log->inputs)};
   for (guint input = 0; input < log->inputs; input++)
     chosen.dead_times[input] = MAX(options->dead_time, 0);
   if (options->is_static || identify_terms_are_set(options))
@@ -83,7 +89,7 @@ static Structure choose_structure(const Options *options, const Log *log) {
   settings_apply(options, element);
   g_object_get(element, "robust", &robust, "intercept", &intercept, "noise-model", &noise_model,
                NULL);
-  sysident_structure found = {.order = options->order == NOT_GIVEN ? SYSIDENT_FIND : options->order,
+  sysident_structure found = {.order = order == NOT_GIVEN ? SYSIDENT_FIND : order,
                               .dead_time = options->dead_time == NOT_GIVEN ? SYSIDENT_FIND
                                                                            : options->dead_time,
                               .intercept = intercept,
@@ -94,7 +100,9 @@ static Structure choose_structure(const Options *options, const Log *log) {
   check_status(sysident_find_structure(&log->rows, log->inputs, &found, &error), &error);
   if (found.interpolate)
     note("Short holes in the inputs of \"%s\" were filled by interpolation.", log->file);
-  chosen = (Structure){found.order, found.taps, chosen.dead_times, found.interpolate, NULL};
+  chosen = (Structure){
+      found.order,       found.taps, chosen.dead_times,
+      found.interpolate, NULL,       g_memdup2(found.gain_variances, sizeof found.gain_variances)};
   const guint terms = log->inputs * found.taps + log->outputs * found.order + intercept;
   if (found.has_start && found.order > 0)
     chosen.start = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(double)), found.start,
@@ -102,18 +110,25 @@ static Structure choose_structure(const Options *options, const Log *log) {
   return chosen;
 }
 
+static void widen_gain_errors(GstStructure *report, const Structure *structure) {
+  guint shape[2];
+  g_autofree double *errors = gst_sysident_get_array(report, "gain-errors", 2, shape);
+  if (!errors || !structure->gain_variances)
+    return;
+  for (guint i = 0; i < shape[0] * shape[1]; i++)
+    errors[i] = hypot(errors[i], sqrt(structure->gain_variances[i]));
+  gst_sysident_set_array(report, "gain-errors", errors, 2, shape);
+}
+
 static void report_structure(GstStructure *report, const Log *log, const Structure *structure,
                              const sysident_layout *layout) {
   g_autofree double *dead_times = g_new(double, log->inputs);
-  guint shortest = G_MAXUINT;
-  for (guint input = 0; input < log->inputs; input++)
-    shortest = MIN(shortest, structure->dead_times[input]);
   say("\nOrder %u", layout->feedback);
   if (log->has_clock && log->period > 0)
     say(", with a row every %g s", log->period);
   say("\n");
   for (guint input = 0; input < log->inputs; input++) {
-    const guint rows = layout->delay + structure->dead_times[input] - shortest;
+    const guint rows = identify_delay_of(structure, layout, input);
     dead_times[input] = rows ? rows * log->period : 0;
     g_autofree char *name = log_channel_name(log, input);
     if (rows || layout->feedback)
@@ -123,7 +138,7 @@ static void report_structure(GstStructure *report, const Log *log, const Structu
   gst_sysident_set_array(report, "dead-time", dead_times, 1, &log->inputs);
 }
 
-static void judge(const Scores *scores, const GstStructure *report) {
+static void judge(const Scores *scores, const GstSysidentModel *model, const GstStructure *report) {
   const Log *log = scores->log;
   gboolean stable = TRUE, integrating = FALSE;
   gst_structure_get(report, "stable", G_TYPE_BOOLEAN, &stable, "integrating", G_TYPE_BOOLEAN,
@@ -131,40 +146,17 @@ static void judge(const Scores *scores, const GstStructure *report) {
   if (integrating || !stable)
     warn("The model does not settle, so its gain is undetermined. The system may integrate, drift "
          "or be unstable.");
-  for (guint i = 0; i < log->outputs && log->inputs > 0; i++) {
+  const double outliers = gst_sysident_get_number(report, "outliers", 0);
+  for (guint i = 0; i < log->outputs && log->inputs > 0 && stable && !integrating; i++) {
     g_autofree char *name = log_channel_name(log, log->inputs + i);
-    if (!(scores->free_run[i].fit >= POOR_FIT))
+    const double swamped = SWAMPED * model->model.noise[i];
+    if (outliers > 0 && scores->one_step[i].error_rms > swamped &&
+        scores->free_run[i].spread > swamped)
+      note("The model of \"%s\" leaves its outliers out, but the scores count them.", name);
+    else if (!(scores->free_run[i].fit >= POOR_FIT))
       warn("The inputs explain next to nothing of \"%s\". Input and output may be swapped, an "
-           "input may be missing, outliers may swamp the score, or the system may be unstable, "
-           "far from linear or switch between regimes.",
+           "input may be missing, or the system may be far from linear or switch between regimes.",
            name);
-  }
-}
-
-static Log *read_validation(const Options *options, const Log *fitted, gboolean lagged) {
-  Log *log = log_read(options, options->validate, options->input, options->output, FALSE);
-  if (lagged || options->plot)
-    log_tidy(log,
-             !lagged                               ? SYSIDENT_KEEP_STEPS
-             : fitted->has_clock && log->has_clock ? fitted->period
-                                                   : 0,
-             NULL);
-  return log;
-}
-
-static void validate(const Options *options, const Log *fitted, const GstSysidentModel *model,
-                     GstStructure *report, Figure *figure) {
-  g_autoptr(Log) log =
-      read_validation(options, fitted, sysident_layout_history(&model->layout) > 0);
-  g_autoptr(Scores) scores = scores_new(model, log);
-  if (scores->free_run[0].rows == 0)
-    fail("No row of \"%s\" can be scored: it is too short, or its values are missing.", log->file);
-  scores_report(scores, report, "validation-fit", "validation-rms");
-  scores_say(scores, model);
-  if (figure) {
-    g_autoptr(Figure) own = figure_for_log(log);
-    scores_draw(scores, own);
-    figure_append(figure, own);
   }
 }
 
@@ -176,51 +168,151 @@ static gboolean has_lags(const Options *options) {
          settings_number(options, "feedback", 0) > 0;
 }
 
-static void run(const Options *options) {
-  identify_check_settings(options, "rlsident");
-  g_autoptr(Log) log = log_read(options, options->files[0], options->input, options->output, FALSE);
+static Log *read_log(const Options *options) {
+  Log *log = log_read(options, options->files[0], options->input, options->output, FALSE);
   check_columns(log);
   if (has_lags(options)) {
     log_tidy(log, 0, NULL);
-    rest_before_step_test(options, log);
+    rest_before_step_test(log);
+  } else {
+    log_merge(log);
   }
-  const Structure structure = choose_structure(options, log);
-  g_autoptr(GstStructure) report = NULL;
+  return log;
+}
+
+static Log *read_validation(const Options *options, const Log *fitted, const Part *parts,
+                            guint count) {
+  gboolean lagged = has_lags(options) && identify_terms_are_set(options);
+  for (const Part *part = parts; part < parts + count; part++) {
+    lagged |= part->structure.order > 0 || part->structure.taps > 1;
+    for (guint input = 0; input < fitted->inputs; input++)
+      lagged |= part->structure.dead_times[input] > 0;
+  }
+  Log *log = log_read(options, options->validate, options->input, options->output, FALSE);
+  if (lagged)
+    log_tidy(log, fitted->has_clock && log->has_clock ? fitted->period : 0, NULL);
+  else if (options->plot)
+    log_tidy(log, SYSIDENT_KEEP_STEPS, NULL);
+  else
+    log_merge(log);
+  return log;
+}
+
+static void validate(const Part *part, const GstSysidentModel *model, Figure *figure) {
+  const Log *log = part->validation;
+  g_autoptr(Scores) scores = scores_new(model, log);
+  if (scores->free_run[0].rows == 0)
+    fail("No row of \"%s\" can be scored: it is too short, or its values are missing.", log->file);
+  scores_report(scores, part->report, "validation-fit", "validation-rms");
+  scores_say(scores, model);
+  if (figure) {
+    g_autoptr(Figure) own = figure_for_log(log);
+    scores_draw(scores, own);
+    figure_append(figure, own);
+  }
+}
+
+/* `figure` may be NULL. */
+static void fit_part(const Options *options, Part *part, gboolean one_of_several, Figure *figure) {
+  Log *log = part->log;
+  g_autoptr(GstStructure) unchanged = NULL;
   GstElement *element = element_new("rlsident");
   g_object_set(element, "lambda", 1.0, "report-every", G_MAXUINT, NULL);
-  identify(options, log, &structure, element, result_keep_last, &report);
-  g_autoptr(GstSysidentModel) model = result_model(report);
+  identify(options, log, &part->structure, element, result_keep_last, &part->report, &unchanged);
+  g_autoptr(GstSysidentModel) narrow = result_model(unchanged);
+  widen_gain_errors(part->report, &part->structure);
+  g_autoptr(GstSysidentModel) model = result_model(part->report);
 
-  result_say_model(report);
-  report_structure(report, log, &structure, &model->layout);
+  result_say_model(part->report);
+  report_structure(part->report, log, &part->structure, &model->layout);
   transfer_say(model, log);
   g_autoptr(Scores) scores = scores_new(model, log);
-  scores_report(scores, report, "simulation-fit", "prediction-rms");
+  scores_report(scores, part->report, "simulation-fit", "prediction-rms");
   scores_say(scores, model);
-  judge(scores, report);
+  judge(scores, model, part->report);
 
   /* A static fit takes its rows as they come, but a course over time needs them in order. */
-  if ((options->plot || options->track) && !has_lags(options)) {
+  if ((figure || options->track) && !has_lags(options)) {
     log_tidy(log, SYSIDENT_KEEP_STEPS, NULL);
     scores_free(scores);
     scores = scores_new(model, log);
   }
-  g_autoptr(Figure) figure = options->plot ? figure_for_log(log) : NULL;
   if (figure)
     scores_draw(scores, figure);
-  if (options->validate)
-    validate(options, log, model, report, figure);
+  if (part->validation)
+    validate(part, model, figure);
   if (figure)
-    transfer_draw(model, log, figure);
+    transfer_draw(model, narrow, &part->structure, log, figure);
   if (options->track || (figure && !model->layout.feedback))
-    track(options, log, &structure, figure);
+    part->course = track_new(options, log, &part->structure, one_of_several);
+  if (figure && part->course)
+    track_draw(part->course, figure);
+}
+
+static void clear_structure(Structure *structure) {
+  g_free(structure->dead_times);
+  g_free(structure->gain_variances);
+  g_clear_pointer(&structure->start, g_array_unref);
+}
+
+/* Gains come only with feedback, so if one output has that, all get some. */
+static void choose_structures(const Options *options, Part *parts, guint count) {
+  guint highest = 0;
+  for (Part *part = parts; part < parts + count; part++) {
+    part->structure = choose_structure(options, part->log, options->order);
+    highest = MAX(highest, part->structure.order);
+  }
+  for (Part *part = parts; part < parts + count; part++) {
+    if (highest == 0 || part->structure.order > 0)
+      continue;
+    clear_structure(&part->structure);
+    part->structure = choose_structure(options, part->log, 1);
+  }
+}
+
+static void save_results(const Options *options, const Log *log, const Part *parts, guint count) {
+  g_autofree GstStructure **reports = g_new(GstStructure *, count);
+  g_autofree Track **courses = g_new(Track *, count);
+  for (guint i = 0; i < count; i++) {
+    reports[i] = parts[i].report;
+    courses[i] = parts[i].course;
+  }
+  g_autoptr(GstStructure) joint = count > 1 ? joint_report(log, reports) : NULL;
+  if (options->track)
+    track_save(courses, count, options->track);
+  result_save(options->save, joint ? joint : parts->report);
+  result_print_json(options, joint ? joint : parts->report);
+}
+
+/* Where there is a search, each output of a plant gets its own order, dead times and poles. */
+static void run(const Options *options) {
+  identify_check_settings(options, "rlsident");
+  g_autoptr(Log) log = read_log(options);
+  const gboolean searches = has_lags(options) && !identify_terms_are_set(options);
+  const guint count = searches && log->inputs > 0 ? log->outputs : 1;
+  g_autofree Part *parts = g_new0(Part, count);
+  for (guint i = 0; i < count; i++)
+    parts[i].log = count > 1 ? log_of_output(log, i) : log;
+  choose_structures(options, parts, count);
+  g_autoptr(Log) other = options->validate ? read_validation(options, log, parts, count) : NULL;
+  g_autoptr(Figure) figure = options->plot ? figure_for_log(log) : NULL;
+  for (guint i = 0; i < count; i++) {
+    parts[i].validation = other && count > 1 ? log_of_output(other, i) : other;
+    say("%s", i ? "\n" : "");
+    fit_part(options, &parts[i], count > 1, figure);
+  }
   if (figure)
     figure_save(figure, options->plot);
-  result_save(options->save, report);
-  result_print_json(options, report);
-  g_free(structure.dead_times);
-  if (structure.start)
-    g_array_unref(structure.start);
+  save_results(options, log, parts, count);
+  for (Part *part = parts; part < parts + count; part++) {
+    clear_structure(&part->structure);
+    gst_structure_free(part->report);
+    g_clear_pointer(&part->course, track_free);
+    if (count > 1) {
+      log_free(part->log);
+      g_clear_pointer(&part->validation, log_free);
+    }
+  }
 }
 
 const Job job_fit = {

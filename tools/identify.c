@@ -18,6 +18,7 @@ typedef struct {
   guint shortest, longest;
   ReportFunc on_report;
   gpointer user_data;
+  GstStructure **unchanged;
 } Run;
 
 void identify_check_settings(const Options *options, const char *factory) {
@@ -37,17 +38,22 @@ gboolean identify_terms_are_set(const Options *options) {
          settings_find(options, "initial-coefficients");
 }
 
+guint identify_delay_of(const Structure *structure, const sysident_layout *layout, guint input) {
+  guint shortest = G_MAXUINT;
+  for (guint i = 0; i < layout->inputs.count; i++)
+    shortest = MIN(shortest, structure->dead_times[i]);
+  return layout->delay + structure->dead_times[input] - shortest;
+}
+
 gboolean identify_has_term(const Structure *structure, const sysident_layout *layout, guint index) {
   const sysident_term term = sysident_layout_regressor(layout, index);
   if (term.kind != SYSIDENT_TERM_INPUT)
     return TRUE;
-  guint shortest = G_MAXUINT, longest = 0;
-  for (guint input = 0; input < layout->inputs.count; input++) {
-    shortest = MIN(shortest, structure->dead_times[input]);
-    longest = MAX(longest, structure->dead_times[input]);
-  }
-  const guint tap = term.lag - layout->delay, own = structure->dead_times[term.channel] - shortest;
-  return tap >= own && tap < own + layout->taps - (longest - shortest);
+  guint longest = 0;
+  for (guint input = 0; input < layout->inputs.count; input++)
+    longest = MAX(longest, identify_delay_of(structure, layout, input));
+  const guint own = identify_delay_of(structure, layout, term.channel);
+  return term.lag >= own && term.lag < own + layout->taps - (longest - layout->delay);
 }
 
 /* From [row][the element's regressor] to [row][the log's]. */
@@ -101,11 +107,13 @@ static void restore_times(const Run *run, GstStructure *report, const char *name
 
 static void take_report(GstStructure *report, gpointer user_data) {
   const Run *run = user_data;
+  if (run->unchanged)
+    result_keep_last(report, run->unchanged);
   if (run->longest > 0)
     restore_lags(run, report);
   /* The first rows lack only their history, or are a rest that was assumed. */
   const Log *log = run->log;
-  const guint64 lacking = MAX(run->longest, isnan(log->rows.values[log->inputs]) ? log->rest : 0);
+  const guint64 lacking = MAX(run->longest, log->rest);
   const guint64 skipped = (guint64)gst_sysident_get_number(report, "skipped", 0);
   gst_structure_set(report, "skipped", G_TYPE_UINT64, skipped - MIN(skipped, lacking), NULL);
   restore_times(run, report, "time-constants");
@@ -153,9 +161,14 @@ static void set_start(GstElement *element, const GArray *start) {
 }
 
 void identify(const Options *options, const Log *log, const Structure *structure,
-              GstElement *element, ReportFunc on_report, gpointer user_data) {
+              GstElement *element, ReportFunc on_report, gpointer user_data,
+              GstStructure **unchanged) {
   g_autofree guint *lags = g_new0(guint, log->rows.channels);
-  Run run = {.log = log, .lags = lags, .on_report = on_report, .user_data = user_data};
+  Run run = {.log = log,
+             .lags = lags,
+             .on_report = on_report,
+             .user_data = user_data,
+             .unchanged = unchanged};
   const gboolean skips_holes = !structure->interpolate && log_has_holes(log);
   const guint delay =
       share_delays(&run, structure, skips_holes && !identify_terms_are_set(options));

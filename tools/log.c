@@ -198,10 +198,15 @@ static void tell_tidying(const Log *log, const sysident_tidying *did) {
     note("Left out %zu row%s of \"%s\" with no time.", COUNTED(did->untimed), file);
   if (did->repeats)
     note("Left out %zu row%s of \"%s\" with a repeated time.", COUNTED(did->repeats), file);
-  if (did->merged)
-    note("In \"%s\" the columns have rows of their own. They were interpolated at the times of "
-         "\"%s\".",
-         file, log->names[log->rows.channels - 1]);
+  if (did->interpolated)
+    note(
+        "In \"%s\" the columns have rows of their own. At the times of \"%s\", %zu column%s had to "
+        "be interpolated.",
+        file, log->names[log->rows.channels - 1], COUNTED(did->interpolated));
+  if (did->held)
+    note("In \"%s\" the columns have rows of their own. In %zu input%s, each value was held until "
+         "the next.",
+         file, COUNTED(did->held));
   if (did->coarse)
     warn("In \"%s\" several rows share each time. They were spread evenly, %g s apart, which is "
          "wrong if they are of different sensors.",
@@ -216,11 +221,22 @@ static void tell_tidying(const Log *log, const sysident_tidying *did) {
          COUNTED(did->breaks - did->restarts));
 }
 
-void log_tidy(Log *log, double period, size_t *places) {
+static void tidy_if(Log *log, double period, size_t *places, gboolean only_to_merge) {
   sysident_log tidy;
   sysident_tidying did;
   sysident_error error;
-  check_status(sysident_log_tidy(&log->rows, period, &tidy, places, &did, &error), &error);
+  check_status(sysident_log_tidy(&log->rows, log->inputs, period, &tidy, places, &did, &error),
+               &error);
+  if (only_to_merge && !did.interpolated && !did.held) {
+    g_free(tidy.values);
+    g_free(tidy.times);
+    return;
+  }
+  if (tidy.values) {
+    g_free(log->rows.values);
+    g_free(log->rows.times);
+    log->rows = tidy;
+  }
   if (did.period == 0) {
     if (log->time_column)
       warn("The times of \"%s\" do not advance, so its rows are taken as they come.", log->file);
@@ -230,11 +246,33 @@ void log_tidy(Log *log, double period, size_t *places) {
   if (log->time_column || did.resampled)
     log->period = did.period;
   tell_tidying(log, &did);
-  if (tidy.values) {
-    g_free(log->rows.values);
-    g_free(log->rows.times);
-    log->rows = tidy;
-  }
+}
+
+void log_tidy(Log *log, double period, size_t *places) {
+  tidy_if(log, period, places, FALSE);
+}
+
+void log_merge(Log *log) {
+  if (log_has_holes(log))
+    tidy_if(log, SYSIDENT_KEEP_STEPS, NULL, TRUE);
+}
+
+Log *log_of_output(const Log *log, guint output) {
+  Log *part = g_memdup2(log, sizeof *log);
+  const sysident_log *rows = &log->rows;
+  const guint width = log->inputs + 1;
+  part->outputs = 1;
+  part->time_column = g_strdup(log->time_column);
+  part->rows =
+      (sysident_log){g_new(double, rows->rows *width),
+                     g_memdup2(rows->times, rows->rows * sizeof(double)), rows->rows, width};
+  copy_channels(rows->values, rows->channels, part->rows.values, width, log->inputs, rows->rows);
+  copy_channels(rows->values + log->inputs + output, rows->channels,
+                part->rows.values + log->inputs, width, 1, rows->rows);
+  part->names = g_new0(char *, width + 1);
+  for (guint i = 0; i < width; i++)
+    part->names[i] = g_strdup(log->names[i < log->inputs ? i : i + output]);
+  return part;
 }
 
 void log_start_at_rest(Log *log, gsize rows) {
@@ -245,7 +283,9 @@ void log_start_at_rest(Log *log, gsize rows) {
   memmove(own->values + rows * own->channels, own->values, own->rows * row_size);
   memmove(own->times + rows, own->times, own->rows * sizeof *own->times);
   for (gsize row = 0; row < rows; row++) {
-    memcpy(own->values + row * own->channels, own->values + rows * own->channels, row_size);
+    for (gsize i = 0; i < own->channels; i++)
+      own->values[row * own->channels + i] =
+          i < log->inputs ? own->values[rows * own->channels + i] : NAN;
     own->times[row] = own->times[rows] - (double)(rows - row) * log->period;
   }
   own->rows += rows;

@@ -35,13 +35,19 @@ const char *log_unit(const Log *log, double time);
 /* As sysident_log_tidy(), and says what was done. `places` may be NULL. */
 void log_tidy(Log *log, double period, size_t *places);
 
+/* Tidies only a log whose columns have clocks of their own, and keeps its steps. */
+void log_merge(Log *log);
+
+/* A copy with the inputs and one output. */
+Log *log_of_output(const Log *log, guint output);
+
 /* Takes the rows as they come, at csvparse's rate. */
 void log_ignore_time(Log *log);
 
 /* Makes room for outputs that the log lacks. They are not counted in `outputs`. */
 void log_add_empty_outputs(Log *log, guint outputs);
 
-/* Puts copies of the first row before it. */
+/* Puts rows before it that have its first inputs, and no outputs. */
 void log_start_at_rest(Log *log, gsize rows);
 
 /* The rows with the short holes of the first `channels` filled. They last as long as the log does,

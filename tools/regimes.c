@@ -106,11 +106,11 @@ static GstStructure *find_modes(const Options *options, const Log *log) {
   g_autofree guint *dead_times = g_new0(guint, log->inputs);
   /* The inputs may act at once or a row later. */
   const guint order = MAX(options->order, 0);
-  const Structure structure = {order, order + 1, dead_times, FALSE, NULL};
+  const Structure structure = {.order = order, .taps = order + 1, .dead_times = dead_times};
   GstElement *element = element_new("jmlsident");
   g_object_set(element, "modes", MAX(options->modes, 0), "report-every", G_MAXUINT, NULL);
   GstStructure *report = NULL;
-  identify(options, log, &structure, element, result_keep_last, &report);
+  identify(options, log, &structure, element, result_keep_last, &report, NULL);
   return report;
 }
 

@@ -18,9 +18,11 @@ double *simulate_log(const GstSysidentModel *model, const Log *log) {
 
 double *predict_log(const GstSysidentModel *model, const Log *log) {
   const sysident_model *fitted = &model->model;
-  double *predicted = fitted->noise_coefficients ? simulate_log(model, log)
-                                                 : g_new(double, log->rows.rows * fitted->targets);
-  if (fitted->noise_coefficients)
+  const gboolean unstable = fitted->time_constants && fitted->time_constants[0] < 0;
+  const gboolean runs_free = fitted->noise_coefficients && !unstable;
+  double *predicted =
+      runs_free ? simulate_log(model, log) : g_new(double, log->rows.rows * fitted->targets);
+  if (runs_free)
     sysident_predict_noise(&model->layout, fitted->noise_coefficients, &log->rows, predicted);
   else
     sysident_predict(&model->layout, fitted->coefficients, &log->rows, predicted);

@@ -12,13 +12,20 @@
 /* A longer log is tracked in steps of several rows. */
 #define MOST_STEPS 5000
 
-typedef struct {
+struct Track {
   const Log *log;
   const Structure *structure;
+  gboolean one_of_several;
   GPtrArray *names; /* of the coefficients that were estimated */
   GArray *times;
   GArray *values; /* [step][coefficient, then standard error][name] */
-} Track;
+};
+
+static char *name_of(const Track *course, const GstSysidentModel *model, guint index) {
+  g_autofree char *name = coefficient_name(model, index);
+  g_autofree char *target = gst_sysident_model_target_name(model, 0);
+  return course->one_of_several ? g_strdup_printf("%s → %s", name, target) : g_steal_pointer(&name);
+}
 
 static void take_report(GstStructure *report, gpointer user_data) {
   Track *course = user_data;
@@ -43,31 +50,37 @@ static void take_report(GstStructure *report, gpointer user_data) {
       g_array_append_vals(course->values, &(double){known && arrays[kind] ? arrays[kind][i] : NAN},
                           1);
       if (first && kind == 0)
-        g_ptr_array_add(course->names, coefficient_name(named, i));
+        g_ptr_array_add(course->names, name_of(course, named, i));
     }
   }
 }
 
-static void save(const Track *course, const Output *output) {
-  const guint count = course->names->len;
+void track_save(Track *const *courses, guint count, const Output *output) {
   GPtrArray *names = g_ptr_array_new();
-  g_ptr_array_add(names, g_strdup(course->log->has_clock ? "time" : "row"));
-  for (guint i = 0; i < 2 * count; i++)
-    g_ptr_array_add(names,
-                    g_strconcat(i < count ? "" : "error of ",
-                                g_ptr_array_index(course->names, i < count ? i : i - count), NULL));
+  g_ptr_array_add(names, g_strdup(courses[0]->log->has_clock ? "time" : "row"));
+  for (guint k = 0; k < 2 * count; k++) {
+    const GPtrArray *own = courses[k % count]->names;
+    for (guint i = 0; i < own->len; i++)
+      g_ptr_array_add(names, g_strconcat(k < count ? "" : "error of ", own->pdata[i], NULL));
+  }
+  g_autofree double *row = g_new(double, names->len);
   Table *table = table_create(output, names);
-  g_autofree double *row = g_new(double, 2 * (gsize)count + 1);
-  for (gsize step = 0; step < course->times->len; step++) {
-    row[0] = g_array_index(course->times, double, step);
-    memcpy(row + 1, &g_array_index(course->values, double, 2 * step * count),
-           2 * sizeof *row * count);
+  for (gsize step = 0; step < courses[0]->times->len; step++) {
+    double *cell = row;
+    *cell++ = g_array_index(courses[0]->times, double, step);
+    for (guint k = 0; k < 2 * count; k++) {
+      const gsize width = courses[k % count]->names->len;
+      memcpy(cell,
+             &g_array_index(courses[k % count]->values, double, (2 * step + k / count) * width),
+             width * sizeof *cell);
+      cell += width;
+    }
     table_add_row(table, row);
   }
   table_finish(table);
 }
 
-static void draw(const Track *course, Figure *figure) {
+void track_draw(const Track *course, Figure *figure) {
   const gsize count = course->names->len;
   for (gsize i = 0; i < count; i++) {
     const double *values = &g_array_index(course->values, double, i);
@@ -84,16 +97,24 @@ static void draw(const Track *course, Figure *figure) {
   }
 }
 
-void track(const Options *options, const Log *log, const Structure *structure, Figure *figure) {
-  g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-  g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(double));
-  g_autoptr(GArray) values = g_array_new(FALSE, FALSE, sizeof(double));
-  Track course = {log, structure, names, times, values};
+Track *track_new(const Options *options, const Log *log, const Structure *structure,
+                 gboolean one_of_several) {
+  Track *course = g_new(Track, 1);
+  *course = (Track){log,
+                    structure,
+                    one_of_several,
+                    g_ptr_array_new_with_free_func(g_free),
+                    g_array_new(FALSE, FALSE, sizeof(double)),
+                    g_array_new(FALSE, FALSE, sizeof(double))};
   GstElement *element = element_new("rlsident");
   g_object_set(element, "report-every", (guint)((log->rows.rows - 1) / MOST_STEPS + 1), NULL);
-  identify(options, log, structure, element, take_report, &course);
-  if (options->track)
-    save(&course, options->track);
-  if (figure)
-    draw(&course, figure);
+  identify(options, log, structure, element, take_report, course, NULL);
+  return course;
+}
+
+void track_free(Track *course) {
+  g_ptr_array_unref(course->names);
+  g_array_unref(course->times);
+  g_array_unref(course->values);
+  g_free(course);
 }

@@ -5,6 +5,16 @@
 #include "figure.h"
 #include "identify.h"
 
-/* Writes --track, if that is given, and adds a panel for each coefficient to a figure, if there is
- * one. */
-void track(const Options *options, const Log *log, const Structure *structure, Figure *figure);
+typedef struct Track Track;
+
+/* The log and the structure must outlast it. If the log is `one_of_several` that were split by
+ * output, the names say which. */
+Track *track_new(const Options *options, const Log *log, const Structure *structure,
+                 gboolean one_of_several);
+void track_free(Track *course);
+
+/* Adds a panel for each coefficient. */
+void track_draw(const Track *course, Figure *figure);
+
+/* One table of courses over the same rows. */
+void track_save(Track *const *courses, guint count, const Output *output);

@@ -43,7 +43,8 @@ static void say_input(const GstSysidentModel *model, const Log *log, guint input
   /* python-control takes falling powers of z. */
   const guint last_lag = delay + count - 1, degree = MAX(last_lag, layout->feedback);
   g_autofree char *name = log_channel_name(log, input);
-  say("\nTransfer function from %s, for python-control and for MATLAB\n", name);
+  g_autofree char *output = log_channel_name(log, log->inputs);
+  say("\nTransfer function from %s to %s, for python-control and for MATLAB\n", name, output);
   say("  control.tf([%s] + [0] * %u, [%s] + [0] * %u, %s)\n", above->str, degree - last_lag,
       below->str, degree - layout->feedback, period->str);
   say("  tf([%s], [%s], %s, 'Variable', 'z^-1', 'InputDelay', %u)\n", above->str, below->str,
@@ -87,7 +88,7 @@ static void draw_step(const GstSysidentModel *model, const Log *log, guint targe
   figure_append(figure, own);
 }
 
-static void draw_bode(const GstSysidentModel *model, const Log *log, guint target, guint input,
+static void draw_bode(const sysident_model *model, const Log *log, guint target, guint input,
                       const char *pair, Figure *figure) {
   double frequencies[FREQUENCIES], decades[FREQUENCIES];
   sysident_response responses[FREQUENCIES];
@@ -97,10 +98,10 @@ static void draw_bode(const GstSysidentModel *model, const Log *log, guint targe
     decades[k] = log10(frequencies[k] / log->period);
   }
   sysident_error error;
-  check_status(sysident_frequency_response(&model->model, target, input, frequencies, FREQUENCIES,
+  check_status(sysident_frequency_response(model, target, input, frequencies, FREQUENCIES,
                                            responses, &error),
                &error);
-  const gboolean banded = responses[0].decibels_error > 0;
+  const gboolean banded = model->targets == 1 && model->covariance;
   const double *values[] = {&responses->decibels, &responses->degrees};
   const double *errors[] = {&responses->decibels_error, &responses->degrees_error};
   g_autoptr(Figure) own =
@@ -116,13 +117,18 @@ static void draw_bode(const GstSysidentModel *model, const Log *log, guint targe
   figure_append(figure, own);
 }
 
-void transfer_draw(const GstSysidentModel *model, const Log *log, Figure *figure) {
+void transfer_draw(const GstSysidentModel *model, const GstSysidentModel *narrow,
+                   const Structure *structure, const Log *log, Figure *figure) {
   for (guint i = 0; has_transfer(model) && i < MIN(log->outputs * log->inputs, MOST_PAIRS); i++) {
     const guint target = i / log->inputs, input = i % log->inputs;
     g_autofree char *from = log_channel_name(log, input);
     g_autofree char *to = log_channel_name(log, log->inputs + target);
     g_autofree char *pair = g_strdup_printf("from %s to %s", from, to);
     draw_step(model, log, target, input, pair, figure);
-    draw_bode(model, log, target, input, pair, figure);
+    sysident_layout layout = narrow->layout;
+    sysident_model delayed = narrow->model;
+    layout.delay = identify_delay_of(structure, &model->layout, input);
+    delayed.layout = &layout;
+    draw_bode(&delayed, log, target, input, pair, figure);
   }
 }

@@ -4,10 +4,12 @@
 
 #include "figure.h"
 #include "gstsysidentmodel.h"
-#include "log.h"
+#include "identify.h"
 
 /* For a model of one output: each input's, for python-control and for MATLAB. */
 void transfer_say(const GstSysidentModel *model, const Log *log);
 
-/* Adds, for each output and input, the step response and a Bode plot. */
-void transfer_draw(const GstSysidentModel *model, const Log *log, Figure *figure);
+/* Adds, for each output and input, the step response and a Bode plot. `narrow` is the model as the
+ * element had it (identify.h). */
+void transfer_draw(const GstSysidentModel *model, const GstSysidentModel *narrow,
+                   const Structure *structure, const Log *log, Figure *figure);

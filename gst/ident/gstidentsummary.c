@@ -225,6 +225,13 @@ static guint response_length(const sysident_layout *layout, guint first) {
   }
 }
 
+/* Inputs with different dead times share one range of lags, in which the others' taps are 0. */
+static gboolean is_dead_time(const Equation *equation, guint index) {
+  const sysident_layout *layout = &equation->model->layout;
+  return layout->feedback && layout->inputs.count > 1 && layout->taps > 1 && equation->errors &&
+         equation->errors[index] == 0 && equation->values[index] == 0;
+}
+
 static void append_equation(GString *text, const GstSysidentModel *named, guint mode,
                             guint target) {
   const sysident_model *model = &named->model;
@@ -241,7 +248,8 @@ static void append_equation(GString *text, const GstSysidentModel *named, guint 
       append_long_response(text, &equation, first, count);
     else
       for (guint i = 0; i < count; i++)
-        append_term(text, &equation, first + i);
+        if (!is_dead_time(&equation, first + i))
+          append_term(text, &equation, first + i);
   }
   if (model->noise && model->noise[row] > 0)
     g_string_append_printf(text, "    and noise of rms %s\n",

@@ -39,7 +39,7 @@ static bool has_excitation(const si_history *history) {
 
 sysident_status si_diagnose(const sysident *ident, sysident_error *error) {
   const si_history *history = &ident->history;
-  if (!ident->had_whole_frame)
+  if (!ident->had_whole_frame && sysident_read_counts(ident).updates == 0)
     return explain_no_whole_frame(ident, error);
   if (has_excitation(history))
     return SYSIDENT_OK;

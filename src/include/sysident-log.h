@@ -32,18 +32,21 @@ typedef struct {
   size_t untimed;      /* dropped for having no time */
   size_t missing;      /* put in, with missing values, where the log has none */
   size_t breaks;
-  size_t merged; /* of other sensors, and interpolated into the rows of the last channel */
+  size_t merged;       /* of other sensors, and taken into the outputs' rows */
+  size_t interpolated; /* not rows, but channels that were so at the outputs' times */
+  size_t held;         /* the same: inputs that move in steps, and kept their values */
   uint64_t reserved[4];
 } sysident_tidying;
 
 /* As a period: only put the rows in order and drop repeats. */
 #define SYSIDENT_KEEP_STEPS (-1.0)
 
-/* Makes a log whose rows are `period` apart, or with 0 as far as most of them are already. Free its
- * two arrays with free(); they are NULL if the log is tidy as it stands. `places` may be NULL; it
- * gets the row that each of the log's rows has become, or SIZE_MAX. */
-SYSIDENT_API sysident_status sysident_log_tidy(const sysident_log *log, double period,
-                                               sysident_log *tidy, size_t *places,
+/* Makes a log whose rows are `period` apart, or with 0 as far as most of them are already. Its
+ * first `inputs` channels are the inputs. Free its two arrays with free(); they are NULL if the log
+ * is tidy as it stands. `places` may be NULL; it gets the row that each of the log's rows has
+ * become, or SIZE_MAX. */
+SYSIDENT_API sysident_status sysident_log_tidy(const sysident_log *log, unsigned inputs,
+                                               double period, sysident_log *tidy, size_t *places,
                                                sysident_tidying *tidying, sysident_error *error);
 
 /* Interpolates the short holes in the first `channels` channels. Returns the values filled in. */
@@ -118,6 +121,8 @@ typedef struct {
   /* Filled in: initial_coefficients that lead a noise model to the search's own minimum. */
   bool has_start;
   double start[SYSIDENT_MAX_PLANT_COEFFICIENTS];
+  /* Filled in, [output][input]: what doubt about the dead times adds to each gain's variance. */
+  double gain_variances[SYSIDENT_MAX_PLANT_COEFFICIENTS];
   uint64_t reserved[4];
 } sysident_structure;
 

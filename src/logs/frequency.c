@@ -4,6 +4,7 @@
  *
  *   d ln G = dB / B + dA / F        magnitude: its real part; phase: its imaginary part */
 #include "logs/memory.h"
+#include "plant/estimate.h"
 #include "sysident-log.h"
 #include "util/solve.h"
 
@@ -34,20 +35,20 @@ static void fill_system(const sysident_model *model, unsigned input, double angl
   }
 }
 
-/* `slopes` is room for a value for each regressor. P gives the correlations. */
+/* `slopes` is room for a value for each regressor. */
 static void find_errors(const sysident_model *model, unsigned input, double angle,
                         const double complex *system, double complex *slopes,
                         sysident_response *response) {
   const sysident_layout *layout = model->layout;
   const size_t n = model->regressors;
+  const double scale = sqrt(si_covariance_scale(model->std_errors, model->covariance, n));
   double magnitude = 0, phase = 0;
   for (unsigned i = 0; i < n; i++) {
     const sysident_term term = sysident_layout_regressor(layout, i);
-    const double scale = model->std_errors[i] / sqrt(model->covariance[i * (n + 1)]);
     slopes[i] = 0;
-    if (term.kind == SYSIDENT_TERM_OUTPUT && isfinite(scale))
+    if (term.kind == SYSIDENT_TERM_OUTPUT)
       slopes[i] = scale * delay_of(angle, term.lag) / system[0];
-    else if (term.kind == SYSIDENT_TERM_INPUT && i / layout->taps == input && isfinite(scale))
+    else if (term.kind == SYSIDENT_TERM_INPUT && i / layout->taps == input)
       slopes[i] = scale * delay_of(angle, i % layout->taps) / system[1];
   }
   for (size_t i = 0; i < n * n; i++) {

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Logs in which each sensor writes rows of its own, and leaves the other cells empty. */
+/* Logs whose columns have clocks of their own: each sensor writes its own rows, or an input is
+ * written seldom, or only when it changes. The other cells are empty. */
 #pragma once
 
 #include "sysident-log.h"
 
-bool si_log_is_staggered(const sysident_log *log);
+bool si_log_needs_merging(const sysident_log *log, unsigned inputs);
 
-/* Fills the arrays of `merged`, which are as long as the log's. The rows of the last channel get
- * the other channels at their times, by interpolation. Every other row becomes a copy of one of
- * those; returns how many. The log must be staggered. */
-size_t si_log_merge(const sysident_log *log, sysident_log *merged);
+/* Fills the arrays of `merged`, which are as long as the log's. The rows of the outputs get the
+ * other channels at their times, and every other row becomes a copy of one of those. Adds to the
+ * counts `held`, `interpolated` and `merged`. The log must need it. */
+void si_log_merge(const sysident_log *log, unsigned inputs, sysident_log *merged,
+                  sysident_tidying *tidying);

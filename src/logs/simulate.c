@@ -18,7 +18,7 @@ enum {
 };
 
 #define DECAYED 1e-9 /* a response below this has ended */
-#define RIDGE 1e-10  /* for responses that are nearly alike */
+#define RIDGE 1e-6   /* a state that the outputs show less than this keeps its guess */
 
 typedef struct {
   const sysident_layout *layout;
@@ -26,8 +26,8 @@ typedef struct {
   size_t targets, regressors, states;
   double *past;           /* [feedback + STATE_ROWS][target]: the outputs of a run */
   double *responses;      /* [feedback + 1][target][state], newest first */
-  double *normal;         /* [state][state + 1] */
-  double complex *system; /* the same */
+  double *factor;         /* [state + 1][state + 1]: triangular, and then a row to take in */
+  double complex *system; /* [target][target + 1] */
 } runner;
 
 size_t sysident_layout_history(const sysident_layout *layout) {
@@ -150,9 +150,26 @@ static double advance_responses(const runner *r) {
   return largest;
 }
 
+/* By Givens rotations: the responses of a high order are too alike for normal equations. */
+static void take_in_row(double *factor, size_t n) {
+  double *x = factor + n * (n + 1);
+  for (size_t j = 0; j < n; j++) {
+    double *row = factor + j * (n + 1);
+    const double length = sqrt(row[j] * row[j] + x[j] * x[j]);
+    const double cosine = row[j] / length, sine = x[j] / length;
+    for (size_t k = j; k <= n; k++) {
+      const double kept = cosine * row[k] + sine * x[k];
+      x[k] = cosine * x[k] - sine * row[k];
+      row[k] = kept;
+    }
+  }
+}
+
 static void correct_state(const runner *r, const double *frames, size_t count) {
   const size_t n = r->states, feedback = r->layout->feedback;
-  memset(r->normal, 0, n * (n + 1) * sizeof *r->normal);
+  double *x = r->factor + n * (n + 1);
+  for (size_t i = 0; i < n * (n + 1); i++)
+    r->factor[i] = i % (n + 2) ? 0 : RIDGE;
   memset(r->responses, 0, n * n * sizeof *r->responses);
   for (size_t k = 0; k < n; k++)
     r->responses[((feedback - 1 - k / r->targets) * r->targets + k % r->targets) * n + k] = 1;
@@ -162,23 +179,20 @@ static void correct_state(const runner *r, const double *frames, size_t count) {
     if (largest < DECAYED || largest > 1 / DECAYED)
       break;
     for (size_t i = 0; i < r->targets; i++) {
-      const double *x = r->responses + i * n;
-      const double e = frames[row * r->layout->channels + r->layout->outputs.index[i]] -
-                       r->past[n + row * r->targets + i];
-      for (size_t j = 0; j < n && isfinite(e); j++) {
-        for (size_t k = 0; k < n; k++)
-          r->normal[j * (n + 1) + k] += x[j] * x[k];
-        r->normal[j * (n + 1) + n] += x[j] * e;
-      }
+      memcpy(x, r->responses + i * n, n * sizeof *x);
+      x[n] = frames[row * r->layout->channels + r->layout->outputs.index[i]] -
+             r->past[n + row * r->targets + i];
+      if (isfinite(x[n]))
+        take_in_row(r->factor, n);
     }
   }
-  for (size_t i = 0; i < n * (n + 1); i++)
-    r->system[i] = r->normal[i];
-  for (size_t k = 0; k < n; k++)
-    r->system[k * (n + 2)] += RIDGE * (1 + r->normal[k * (n + 2)]);
-  si_solve(r->system, n, 1);
-  for (size_t k = 0; k < n; k++)
-    r->past[k] += creal(r->system[k * (n + 1) + n]);
+  for (size_t j = n; j-- > 0;) {
+    const double *row = r->factor + j * (n + 1);
+    x[j] = row[n];
+    for (size_t k = j + 1; k < n; k++)
+      x[j] -= row[k] * x[k];
+    r->past[j] += x[j] /= row[j];
+  }
 }
 
 /* `out` holds B u + c for a stretch, and gets y. */
@@ -201,8 +215,8 @@ static void place(void *object, si_arena *arena) {
   const uint64_t n = r->states <= MOST_FITTED_STATES ? r->states : r->targets;
   r->past = si_arena_take(arena, r->states + STATE_ROWS * r->targets, sizeof *r->past);
   r->responses = si_arena_take(arena, (n + r->targets) * n, sizeof *r->responses);
-  r->normal = si_arena_take(arena, n * (n + 1), sizeof *r->normal);
-  r->system = si_arena_take(arena, n * (n + 1), sizeof *r->system);
+  r->factor = si_arena_take(arena, (n + 1) * (n + 1), sizeof *r->factor);
+  r->system = si_arena_take(arena, r->targets * (r->targets + 1), sizeof *r->system);
 }
 
 sysident_status sysident_free_run(const sysident_layout *layout, const double *coefficients,

@@ -185,20 +185,29 @@ static sysident_status tidy_rows(const sysident_log *log, double period, sysiden
   return status;
 }
 
-sysident_status sysident_log_tidy(const sysident_log *log, double period, sysident_log *tidy,
-                                  size_t *places, sysident_tidying *tidying,
+sysident_status sysident_log_tidy(const sysident_log *log, unsigned inputs, double period,
+                                  sysident_log *tidy, size_t *places, sysident_tidying *tidying,
                                   sysident_error *error) {
-  if (!si_log_is_staggered(log))
+  if (!si_log_needs_merging(log, inputs))
     return tidy_rows(log, period, tidy, places, tidying, error);
   sysident_log merged = *log;
-  merged.times = si_log_memory((uint64_t)log->rows * (1 + log->channels), sizeof(double), error);
-  if (!merged.times)
-    return SYSIDENT_ERROR_MEMORY;
-  merged.values = merged.times + log->rows;
-  const size_t copies = si_log_merge(log, &merged);
-  const sysident_status status = tidy_rows(&merged, period, tidy, places, tidying, error);
-  tidying->merged = copies;
-  tidying->repeats -= copies < tidying->repeats ? copies : tidying->repeats;
+  merged.times = si_log_memory(log->rows, sizeof(double), error);
+  merged.values = si_log_memory((uint64_t)log->rows * log->channels, sizeof(double), error);
+  sysident_status status = SYSIDENT_ERROR_MEMORY;
+  if (merged.times && merged.values) {
+    sysident_tidying did = {0};
+    si_log_merge(log, inputs, &merged, &did);
+    status = tidy_rows(&merged, period, tidy, places, tidying, error);
+    tidying->merged = did.merged;
+    tidying->interpolated = did.interpolated;
+    tidying->held = did.held;
+    tidying->repeats -= did.merged < tidying->repeats ? did.merged : tidying->repeats;
+  }
+  if (status == SYSIDENT_OK && !tidy->values) {
+    *tidy = merged;
+    return status;
+  }
   free(merged.times);
+  free(merged.values);
   return status;
 }

@@ -4,9 +4,9 @@
 #include "robust/scale.h"
 
 enum {
-  MOST_ROWS = 8192,
-  MOST_DEAD_TIME = 1000, /* rows */
   ROWS_PER_DEAD_ROW = 8,
+  ROWS_PER_GUESSED_ROW = 3,
+  MOST_GUESSES = 3000, /* so that their work grows only as the rows do */
 };
 
 static sysident_score describe(const sysident_log *log, unsigned channel) {
@@ -14,11 +14,11 @@ static sysident_score describe(const sysident_log *log, unsigned channel) {
 }
 
 /* The stretch in which the last channel, an output, moves most. */
-static sysident_log liveliest(const sysident_log *log) {
+static sysident_log liveliest(const sysident_log *log, size_t rows) {
   sysident_log best = *log;
   double most = -1;
-  for (size_t first = 0; first + MOST_ROWS <= log->rows; first += MOST_ROWS / 2) {
-    const sysident_log part = {log->values + first * log->channels, log->times + first, MOST_ROWS,
+  for (size_t first = 0; first + rows <= log->rows; first += rows / 2) {
+    const sysident_log part = {log->values + first * log->channels, log->times + first, rows,
                                log->channels};
     const sysident_score score = describe(&part, log->channels - 1);
     const double energy = score.rows ? (double)score.rows * score.spread : 0;
@@ -30,8 +30,9 @@ static sysident_log liveliest(const sysident_log *log) {
   return best;
 }
 
-si_log_window si_log_window_of(const sysident_log *log, unsigned inputs, bool centred) {
-  const sysident_log stretch = liveliest(log);
+si_log_window si_log_window_of(const sysident_log *log, size_t rows, unsigned inputs,
+                               bool centred) {
+  const sysident_log stretch = liveliest(log, rows);
   return (si_log_window){.log = stretch,
                          .filled = stretch,
                          .inputs = inputs,
@@ -86,12 +87,13 @@ void si_log_window_skip(si_log_window *window, unsigned lag) {
 }
 
 unsigned si_log_window_longest_lag(const si_log_window *window) {
-  return si_min((unsigned)window->log.rows / ROWS_PER_DEAD_ROW, MOST_DEAD_TIME);
+  return (unsigned)window->log.rows / ROWS_PER_DEAD_ROW;
 }
 
-unsigned si_log_window_guess_lag(const si_log_window *window, unsigned input, unsigned longest) {
+unsigned si_log_window_guess_lag(const si_log_window *window, unsigned input) {
   const sysident_log *log = &window->filled;
   const size_t width = log->channels, rows = log->rows;
+  const unsigned longest = (unsigned)rows / ROWS_PER_GUESSED_ROW;
   const double *u = log->values + input;
   double *deviations = window->delayed, *changes = deviations + rows;
   double mean = 0, known = 0, peak = 0;
@@ -106,7 +108,7 @@ unsigned si_log_window_guess_lag(const si_log_window *window, unsigned input, un
     const double *y = log->values + output, spread = describe(log, output).spread;
     for (size_t row = 1; row < rows; row++)
       changes[row] = si_finite_or_zero((y[row * width] - y[(row - 1) * width]) / spread);
-    for (unsigned lag = 0; lag <= longest; lag++) {
+    for (unsigned lag = 0; lag <= longest; lag += 1 + longest / MOST_GUESSES) {
       double sum = 0;
       for (size_t row = lag + 1; row < rows; row++)
         sum += changes[row] * deviations[row - lag];

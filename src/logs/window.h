@@ -18,8 +18,8 @@ typedef struct {
   bool *outliers;
 } si_log_window;
 
-/* A long log is searched in its liveliest stretch. */
-si_log_window si_log_window_of(const sysident_log *log, unsigned inputs, bool centred);
+/* The log's liveliest stretch of up to so many rows. */
+si_log_window si_log_window_of(const sysident_log *log, size_t rows, unsigned inputs, bool centred);
 void si_log_window_place(si_log_window *window, si_arena *arena);
 
 /* Makes the copy, with or without the inputs' short holes filled. */
@@ -28,10 +28,11 @@ void si_log_window_fill(si_log_window *window, bool interpolate);
 /* Makes all dead times up to `lag` comparable. */
 void si_log_window_skip(si_log_window *window, unsigned lag);
 
+/* Of the dead times that are tried whatever the guess. */
 unsigned si_log_window_longest_lag(const si_log_window *window);
 
 /* The lag at which an input best explains an output's changes. */
-unsigned si_log_window_guess_lag(const si_log_window *window, unsigned input, unsigned longest);
+unsigned si_log_window_guess_lag(const si_log_window *window, unsigned input);
 
 /* It lasts until the next. lags[channel] is 0 for the outputs. */
 si_record si_log_window_record(const si_log_window *window, const unsigned *lags);

@@ -9,8 +9,6 @@ enum {
   SCREENINGS = 4
 };
 
-/* The difference in BIC that is very strong evidence (Kass and Raftery). */
-#define CLEARLY 10.0
 /* A fit whose variance falls by this factor when outliers go was no start worth keeping. */
 #define SPOILT 4.0
 /* A free run may be worse than output error's by this many times what chance gains, if the
@@ -18,6 +16,8 @@ enum {
 #define CHANCE_MARGIN 6.0
 /* Output error has found a plant if it leaves less than this share of each output's variance. */
 #define UNEXPLAINED 0.5
+/* Growth by e to this power puts most of a record's energy in its last tenth. */
+#define RUNAWAY 4.0
 /* A model that leaves less than this share of it is no misfit. */
 #define EXACT 1e-14
 
@@ -37,14 +37,19 @@ typedef struct {
   bool must_rest;
 } context;
 
-/* Of the plant that has just been fitted. Its deviance has already paid 1 for each state. Where
+/* For each output. The deviance has already paid 1 for each state. Equation error takes its state
+ * from the first outputs, which is worth as much. */
+static double state_penalty(const context *c) {
+  return c->fitter->form->order * (log(c->frames) - 1);
+}
+
+/* Of the plant that has just been fitted. Where
  * holes leave it few errors, each parameter flatters it all the more. */
 static double bic_of(const context *c, const si_plant *plant, double deviance) {
   const si_form *form = c->fitter->form;
-  const bool has_state = plant->criterion != SI_EQUATION_ERROR && !plant->at_rest;
   const double count = form->terms + (plant->criterion == SI_PREDICTION_ERROR ? plant->lags : 0);
   const double spare = c->fitter->freedom / form->outputs - 2 * count;
-  const double penalty = count * log(c->frames) + has_state * form->order * (log(c->frames) - 1);
+  const double penalty = count * log(c->frames) + !plant->at_rest * state_penalty(c);
   return spare > 0 ? c->frames * deviance + form->outputs * penalty * fmax(c->frames / spare, 1)
                    : INFINITY;
 }
@@ -111,7 +116,7 @@ static double fit_output_and_equation(context *c, const si_plant *held, double *
     challenge_from(c, held->theta, &bic);
   if (c->chooser->hint)
     challenge_from(c, c->chooser->hint, &bic);
-  if (bic < unrivalled - CLEARLY)
+  if (bic < unrivalled - SI_CLEARLY)
     bic = bic_of(c, plant, screen_and_refine(c, plant, si_fit_refine(c->fitter, plant)));
   challenge_start(c, plant, &bic);
   if (isfinite(bic))
@@ -206,30 +211,64 @@ static double gain_by_chance(const context *c) {
   return trace;
 }
 
-static bool leaves_white(const context *c, const si_plant *plant) {
+static bool leaves_white(si_fitter *fitter, const si_plant *plant) {
   bool white = true;
-  si_fit_evaluate(c->fitter, plant, SI_GATHER_CORRELATIONS);
-  for (size_t o = 0; o < c->fitter->form->outputs; o++) {
-    const si_tally *tally = &c->fitter->pass.sums.tallies[o];
+  si_fit_evaluate(fitter, plant, SI_GATHER_CORRELATIONS);
+  for (size_t o = 0; o < fitter->form->outputs; o++) {
+    const si_tally *tally = &fitter->pass.sums.tallies[o];
     white &= si_is_white(tally->innovations, tally->frames);
   }
   return white;
+}
+
+/* Whether an output has most of its energy in the last tenth of the record. */
+static bool has_run_away(const si_fitter *fitter) {
+  const si_record *record = &fitter->record;
+  for (size_t o = 0; o < fitter->form->outputs; o++) {
+    double first = NAN, balance = 0;
+    for (size_t row = 0; row < record->rows; row++) {
+      const double y = si_record_output(fitter->form, record, row, o);
+      first = isnan(first) ? y : first;
+      balance += si_finite_or_zero((y - first) * (y - first)) *
+                 (row < record->rows - record->rows / 10 ? -1 : 1);
+    }
+    if (balance > 0)
+      return true;
+  }
+  return false;
+}
+
+/* Only feedback keeps an unstable plant's output in bounds. */
+static bool needs_feedback(const si_fitter *fitter, const si_plant *plant) {
+  const si_dynamics *dynamics = &fitter->bench.dynamics;
+  if (si_fit_is_stable(fitter, plant))
+    return false;
+  si_dynamics_find_poles(dynamics, plant->theta + SI_PLANT_COLUMN);
+  return fitter->record.rows * log(cabs(dynamics->poles[0])) > RUNAWAY && !has_run_away(fitter);
+}
+
+static bool is_exact(const si_form *form, const si_plant *plant) {
+  bool exact = false;
+  for (size_t o = 0; o < form->outputs; o++)
+    exact |= plant->scales[o].unit < EXACT * plant->scales[o].signal;
+  return exact;
 }
 
 static bool runs_worse(const context *c, const si_plant *plant, double chance) {
   const si_form *form = c->fitter->form;
   const si_plant *best = &c->chooser->output_error;
   si_plant *rival = &c->chooser->rival;
-  for (size_t o = 0; o < form->outputs; o++)
-    if (!(best->scales[o].noise < UNEXPLAINED * best->scales[o].signal) ||
-        plant->scales[o].unit < EXACT * plant->scales[o].signal)
-      return false;
-  if (!si_dynamics_is_stable(&c->fitter->bench.dynamics, plant->theta + SI_PLANT_COLUMN))
+  if (is_exact(form, plant))
+    return false;
+  if (needs_feedback(c->fitter, plant))
     return true;
-  const double margin = leaves_white(c, plant) ? CHANCE_MARGIN : 1;
+  for (size_t o = 0; o < form->outputs; o++)
+    if (!(best->scales[o].noise < UNEXPLAINED * best->scales[o].signal))
+      return false;
+  const double margin = leaves_white(c->fitter, plant) ? CHANCE_MARGIN : 1;
   si_plant_copy(form, rival, best);
-  for (size_t column = 0; column < form->state_at; column++)
-    rival->theta[column] = plant->theta[column];
+  si_plant_take_terms(form, rival, plant);
+  rival->observed = best->observed;
   rival->at_rest = plant->at_rest || c->must_rest;
   const double cost = si_fit_evaluate(c->fitter, rival, SI_GATHER_NORMAL) / c->fitter->freedom;
   return (cost - 1) * c->fitter->freedom > margin * chance;
@@ -243,7 +282,7 @@ static bool is_step_test(const si_form *form, const si_record *record) {
              si_record_first_measured(form, record) + record->delays[0] + 2 * (form->history + 1);
 }
 
-si_choice si_choose(si_chooser *chooser, sysident_noise_model wanted, const si_plant *held) {
+static si_choice choose(si_chooser *chooser, sysident_noise_model wanted, const si_plant *held) {
   si_fitter *fitter = &chooser->fitter;
   const si_form *form = fitter->form;
   context c = {chooser, fitter, .must_rest = is_step_test(form, &fitter->record)};
@@ -261,8 +300,9 @@ si_choice si_choose(si_chooser *chooser, sysident_noise_model wanted, const si_p
       choice.bic = bic;
     }
   }
+  equation_bic -= choice.plant->at_rest * form->outputs * state_penalty(&c);
   if (wanted == SYSIDENT_NOISE_AUTO && !c.must_rest &&
-      equation_bic < choice.bic + (chooser->has_past ? -CLEARLY : CLEARLY))
+      equation_bic < choice.bic + (chooser->has_past ? -SI_CLEARLY : SI_BARELY))
     choice.plant = equation;
   choice.bic = fmin(choice.bic, equation_bic);
   choice.closed_loop = si_loop_is_closed(fitter, choice.plant);
@@ -273,12 +313,33 @@ si_choice si_choose(si_chooser *chooser, sysident_noise_model wanted, const si_p
   choice.inflation = fmax(chance / (form->outputs * form->terms), 1);
   if (choice.misfit) {
     choice.plant = &chooser->output_error;
-    si_screen_keep_gross(fitter, choice.plant);
+    chooser->output_error.misfit = true;
+    si_screen_innovations(fitter, choice.plant);
     si_fit_refine(fitter, &chooser->output_error);
   }
   if (choice.plant == &chooser->output_error)
     si_fit_scales(fitter, &chooser->output_error);
   return choice;
+}
+
+si_choice si_choose(si_chooser *chooser, sysident_noise_model wanted, const si_plant *held) {
+  si_choice choice = choose(chooser, wanted, held);
+  if (choice.plant && !choice.closed_loop &&
+      needs_feedback(&chooser->fitter, &chooser->output_error)) {
+    chooser->fitter.open_loop = true;
+    choice = choose(chooser, wanted, held);
+    chooser->fitter.open_loop = false;
+  }
+  return choice;
+}
+
+bool si_equation_still_serves(si_chooser *chooser) {
+  si_fitter *fitter = &chooser->fitter;
+  si_plant *plant = &chooser->equation_error;
+  si_fit_clear(fitter, plant);
+  return isfinite(si_fit_equation_error(fitter, plant)) &&
+         (is_exact(fitter->form, plant) ||
+          (!fitter->record.from_start && leaves_white(fitter, plant)));
 }
 
 static void keep_better(const context *c, const si_plant *other, double found, si_plant *plant,

@@ -8,6 +8,10 @@
 
 #include "plant/fit.h"
 
+/* The differences in BIC from which evidence counts, and is very strong (Kass and Raftery). */
+#define SI_BARELY 2.0
+#define SI_CLEARLY 10.0
+
 typedef struct {
   si_fitter fitter;
   si_plant output_error, equation_error, box_jenkins, rival;
@@ -27,8 +31,12 @@ void si_chooser_place(si_chooser *chooser, const si_form *form, unsigned rows, s
                       si_arena *arena);
 
 /* Chooses for the fitter's record, whose outliers it marks anew. `held` is one more plant to start
- * from, or NULL. Equation error stands unless it is clearly beaten. */
+ * from, or NULL. Equation error stands unless it is beaten. */
 si_choice si_choose(si_chooser *chooser, sysident_noise_model wanted, const si_plant *held);
+
+/* A cheap test for a stream on which it has been chosen before: whether equation error is exact, or
+ * later than the first window leaves a white residual. */
+bool si_equation_still_serves(si_chooser *chooser);
 
 /* The BIC of the fitter's form, over so many frames, with fewer trials and the marks as they are.
  * Leaves the fit in `plant`, whose `at_rest` it keeps. If `warm`, it only refines that plant. */

@@ -100,6 +100,7 @@ static void adopt_start(plant_engine *self) {
           si_finite_or_zero(1 / (error * error));
     }
   }
+  plant->observed = form->outputs == 1 && !si_fit_is_stable(&self->tracker.chooser.fitter, plant);
   plant->criterion = plant->lags ? SI_PREDICTION_ERROR : SI_OUTPUT_ERROR;
   si_rpem_adopt(&self->tracker);
 }
@@ -160,6 +161,9 @@ static sysident_counts standing_counts(const plant_engine *self) {
 static void count(const void *engine, sysident_counts *counts) {
   const plant_engine *self = engine;
   *counts = standing_counts(self);
+  /* An output that is sampled more slowly than the inputs may never have a whole history. */
+  if (self->tracker.bridged > counts->updates)
+    counts->updates = self->tracker.bridged;
   counts->outliers += self->tracker.outliers;
   counts->changes += self->tracker.changes;
 }

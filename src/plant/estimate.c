@@ -152,17 +152,25 @@ void si_read_plant(si_reader *reader, si_model_buffers *model) {
   model->at_rest[0] = pass->plant.at_rest;
 }
 
+double si_covariance_scale(const double *errors, const double *p, size_t count) {
+  double sum = 0, known = 0;
+  for (size_t i = 0; i < count; i++) {
+    const double logarithm = log(errors[i] * errors[i] / p[i * (count + 1)]);
+    sum += si_finite_or_zero(logarithm);
+    known += isfinite(logarithm) != 0;
+  }
+  return si_finite_or_zero(exp(sum / known));
+}
+
 void si_read_equation(si_reader *reader, const si_model_buffers *model, const double *p) {
   const si_form *form = reader->tracker->form;
   const size_t n = form->terms, count = count_of(form);
   memset(reader->covariance, 0, count * count * sizeof(double));
   for (size_t o = 0; o < form->outputs; o++) {
-    const double *errors = model->std_errors + o * n;
+    const double scale = si_covariance_scale(model->std_errors + o * n, p, n);
     for (size_t i = 0; i < n; i++)
       for (size_t j = 0; j < n; j++)
-        reader->covariance[(o * n + i) * count + o * n + j] =
-            errors[i] * errors[j] *
-            si_finite_or_zero(p[i * n + j] / sqrt(p[i * (n + 1)]) / sqrt(p[j * (n + 1)]));
+        reader->covariance[(o * n + i) * count + o * n + j] = scale * p[i * n + j];
   }
 }
 

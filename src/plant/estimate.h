@@ -19,7 +19,13 @@ void si_reader_place(si_reader *reader, const si_shape *shape, si_rpem *tracker,
 /* Writes the coefficients, their errors and the noise model of a tracker that is in charge. */
 void si_read_plant(si_reader *reader, si_model_buffers *model);
 
-/* In place of that, takes the covariance from an equation-error fit's errors and its P. */
+/* The factor that makes p[count][count] the covariance of terms with these standard errors. They
+ * may allow for uneven noise, each in its own way, but a gain needs P's cancellations kept whole.
+ */
+double si_covariance_scale(const double *errors, const double *p, size_t count);
+
+/* In place of si_read_plant(), takes the covariance from an equation-error fit's errors and its P.
+ */
 void si_read_equation(si_reader *reader, const si_model_buffers *model, const double *p);
 
 /* After either: the gains, the poles and the simulation fit. That takes a run through the window,

@@ -16,6 +16,9 @@ enum {
 #define EXACT 1e-20
 /* The damping after a step has failed grows by this factor, from this many variances. */
 #define DAMPING_STEP 16.0
+/* An unstable model can imitate an output that leads its input. So it must leave this many times
+ * less than a stable one, as it does by far if the plant is unstable. */
+#define UNSTABLE_RATIO 4.0
 
 /* The iteration starts from a plain least-squares fit, and from a slow plant's. */
 static const double START_POLES[] = {0, 0.95};
@@ -28,7 +31,7 @@ void si_fitter_place(si_fitter *fitter, const si_form *form, unsigned rows, sysi
   si_pass_place(&fitter->pass, &fitter->bench, arena);
   si_pass_place(&fitter->probe, &fitter->bench, arena);
   fitter->probe.gathers = SI_GATHER_NORMAL;
-  si_solver_place(&fitter->solver, form->stride, arena);
+  si_solver_place(&fitter->solver, si_max(form->stride, SI_LOOP_COLUMNS), arena);
   si_plant_place(&fitter->trial, form, arena);
   si_plant_place(&fitter->start, form, arena);
   fitter->gram = si_arena_take(arena, (uint64_t)form->stride * form->stride, sizeof(double));
@@ -167,6 +170,7 @@ static si_scales scales_of_output(const si_fitter *fitter, size_t output) {
 void si_fit_clear(si_fitter *fitter, si_plant *plant) {
   memset(plant->theta, 0, fitter->form->stride * sizeof(double));
   plant->lags = 0;
+  plant->observed = plant->misfit = false;
   for (size_t o = 0; o < fitter->form->outputs; o++)
     plant->scales[o] = scales_of_output(fitter, o);
 }
@@ -211,32 +215,48 @@ double si_fit_equation_error(si_fitter *fitter, si_plant *plant) {
   return solve_linear(fitter, plant) ? si_fit_refine(fitter, plant) : INFINITY;
 }
 
-static bool stabilise(si_fitter *fitter, si_plant *plant) {
-  return si_dynamics_stabilise(&fitter->bench.dynamics, plant->theta + SI_PLANT_COLUMN);
+bool si_fit_is_stable(const si_fitter *fitter, const si_plant *plant) {
+  return si_dynamics_is_stable(&fitter->bench.dynamics, plant->theta + SI_PLANT_COLUMN);
 }
 
-static double fit_from_pole(si_fitter *fitter, si_plant *plant, double pole) {
+static bool stabilise(si_fitter *fitter, si_plant *plant) {
+  return plant->observed ||
+         si_dynamics_stabilise(&fitter->bench.dynamics, plant->theta + SI_PLANT_COLUMN);
+}
+
+/* Sets `held_back` if the start would have been unstable. */
+static double fit_from_pole(si_fitter *fitter, si_plant *plant, double pole, bool *held_back) {
   const si_form *form = fitter->form;
   memset(plant->theta, 0, form->stride * sizeof(double));
   for (size_t o = 0; o < form->outputs && form->order; o++)
     plant->theta[si_term_column(form, o, si_feedback_term(form, o, 0))] = pole;
   plant->lags = 0;
   plant->criterion = SI_STEIGLITZ_MCBRIDE;
-  for (unsigned step = 0; step < START_STEPS; step++)
-    if (!solve_linear(fitter, plant) || !stabilise(fitter, plant))
+  for (unsigned step = 0; step < START_STEPS; step++) {
+    if (!solve_linear(fitter, plant))
       return INFINITY;
+    *held_back |= step + 1 == START_STEPS && !si_fit_is_stable(fitter, plant);
+    if (!stabilise(fitter, plant))
+      return INFINITY;
+  }
   plant->criterion = SI_OUTPUT_ERROR;
   return si_fit_refine(fitter, plant);
 }
 
 double si_fit_output_error(si_fitter *fitter, si_plant *plant) {
+  const size_t count = sizeof START_POLES / sizeof *START_POLES;
   double best = INFINITY;
-  for (size_t i = 0; i < sizeof START_POLES / sizeof *START_POLES; i++) {
-    si_plant_copy(fitter->form, &fitter->start, plant);
-    const double deviance = fit_from_pole(fitter, &fitter->start, START_POLES[i]);
-    if (deviance < best) {
+  const bool may_observe = fitter->form->outputs == 1 && !fitter->open_loop;
+  bool held_back = false;
+  for (size_t i = 0; i < count + (held_back && may_observe); i++) {
+    si_plant *start = &fitter->start;
+    si_plant_copy(fitter->form, start, plant);
+    start->observed = i == count;
+    const double deviance =
+        fit_from_pole(fitter, start, START_POLES[si_min(i, count - 1)], &held_back);
+    if (deviance < best - start->observed * log(UNSTABLE_RATIO)) {
       best = deviance;
-      si_plant_copy(fitter->form, plant, &fitter->start);
+      si_plant_copy(fitter->form, plant, start);
     }
   }
   return best;

@@ -13,6 +13,9 @@
 /* A tolerance that leaves a fit a tenth of a standard error from its minimum. */
 #define SI_FINAL_TOLERANCE 0.01
 
+/* The solver has room for so many at least, which the test for feedback needs. */
+#define SI_LOOP_COLUMNS 24
+
 /* Sums of frames that have left the record, and the parameters that they were formed at. */
 typedef struct {
   si_sums sums;
@@ -30,6 +33,7 @@ typedef struct {
   const si_prior *prior; /* may be NULL */
   double tolerance;      /* a fit ends when a step would gain less than this, in chi-squared */
   bool robust;
+  bool open_loop;         /* known to be so: the plant is then taken to be stable */
   double work;            /* frames run through, counted up */
   double errors, freedom; /* in the latest evaluation: scored, and left over by the states */
   double *gram, *damping, *variances;
@@ -55,6 +59,8 @@ double si_fit_equation_error(si_fitter *fitter, si_plant *plant);
 double si_fit_output_error(si_fitter *fitter, si_plant *plant);
 /* From the plant as it is, by its own criterion. */
 double si_fit_refine(si_fitter *fitter, si_plant *plant);
+
+bool si_fit_is_stable(const si_fitter *fitter, const si_plant *plant);
 
 /* Fits D to the residual of an output-error fit: `lags` of it, or as many as BIC picks. */
 void si_fit_colour(si_fitter *fitter, si_plant *plant, unsigned least_lags, unsigned most_lags);

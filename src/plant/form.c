@@ -26,8 +26,15 @@ void si_plant_copy(const si_form *form, si_plant *to, const si_plant *from) {
   to->criterion = from->criterion;
   to->lags = from->lags;
   to->at_rest = from->at_rest;
+  to->misfit = from->misfit;
+  to->observed = from->observed;
   memmove(to->theta, from->theta, form->stride * sizeof(double));
   memmove(to->scales, from->scales, form->outputs * sizeof(si_scales));
+}
+
+void si_plant_take_terms(const si_form *form, si_plant *to, const si_plant *from) {
+  to->observed = from->observed;
+  memcpy(to->theta, from->theta, form->state_at * sizeof(double));
 }
 
 void si_plant_add(const si_form *form, si_plant *plant, const double *step, double size) {
@@ -40,6 +47,9 @@ void si_plant_archive(const si_form *form, si_plant *plant, si_archive *archive)
   si_archive_count(archive, &plant->criterion, SI_PREDICTION_ERROR);
   si_archive_count(archive, &plant->lags, SYSIDENT_NOISE_LAGS);
   si_archive_flag(archive, &plant->at_rest);
+  si_archive_flag(archive, &plant->misfit);
+  si_archive_flag(archive, &plant->observed);
+  archive->failed |= plant->observed && form->outputs > 1;
   si_archive_reals(archive, plant->theta, form->stride);
   for (unsigned o = 0; o < form->outputs; o++)
     SI_ARCHIVE_STRUCT(archive, &plant->scales[o]);

@@ -65,12 +65,16 @@ typedef struct {
   unsigned criterion; /* an si_criterion */
   unsigned lags;      /* of D */
   bool at_rest;       /* before the stream's first frame */
+  bool misfit;        /* v is the model's own error, so an outlier must stand out from that too */
+  bool observed;      /* it may be unstable, and is then run by an observer (pass.h) */
   double *theta;      /* [stride] */
   si_scales *scales;  /* [output] */
 } si_plant;
 
 void si_plant_place(si_plant *plant, const si_form *form, si_arena *arena);
 void si_plant_copy(const si_form *form, si_plant *to, const si_plant *from);
+/* Copies H alone. */
+void si_plant_take_terms(const si_form *form, si_plant *to, const si_plant *from);
 /* Adds size times step[stride], but for its state. */
 void si_plant_add(const si_form *form, si_plant *plant, const double *step, double size);
 void si_plant_archive(const si_form *form, si_plant *plant, si_archive *archive);

@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum {
-  OWN_LAGS = 9,
+  OWN_LAGS = 17, /* enough to predict a smooth test signal, or the innovations would stand in */
   INNOVATION_LAGS = 5,
   FEW_JUMPS = 3,
   FIRST_OWN = 2, /* after the input and a constant */
@@ -14,11 +14,13 @@ enum {
   WIDTH = FIRST_INNOVATION + INNOVATION_LAGS,
 };
 
-_Static_assert(WIDTH % SI_TILE == 0, "the kernel takes whole tiles");
+_Static_assert(WIDTH == SI_LOOP_COLUMNS && WIDTH % SI_TILE == 0, "the kernel takes whole tiles");
 
 /* Chi-squared with 5 degrees of freedom passes this once in 10,000 tests. */
 #define CRITICAL_VALUE 25.7
-/* An input that its own past predicts to this share of its variance is no controller's. */
+/* An input that its own past predicts to this share of its variance is no controller's: in all
+ * rows, and in those between its jumps. */
+#define TEST_SIGNAL 1e-4
 #define PREDICTABLE 1e-5
 
 /* The input that was applied at a row, and what may explain it. False if any of that is missing.
@@ -90,7 +92,11 @@ static bool feeds_back(si_fitter *fitter, size_t input, size_t output) {
   double gram[WIDTH][WIDTH], weighted[WIDTH][WIDTH], innovations = 0, variance = 0;
   own_fit fit = {.limit = INFINITY};
   double rows = add_rows(fitter, input, output, &fit, false, gram[0]);
-  fit.limit = SI_TRIM_LIMIT * regress(solver, gram[0], FIRST_INNOVATION) / rows;
+  const double whole = regress(solver, gram[0], FIRST_OWN);
+  const double unpredicted = regress(solver, gram[0], FIRST_INNOVATION);
+  if (!(unpredicted > TEST_SIGNAL * whole))
+    return false;
+  fit.limit = SI_TRIM_LIMIT * unpredicted / rows;
   memcpy(fit.coefficients, solver->step, sizeof fit.coefficients);
   rows = add_rows(fitter, input, output, &fit, false, gram[0]);
   /* A direct term that fails at each step of the set point is the controller's inverse. */

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "plant/pass.h"
 
+#include "kernels/simd.h"
+
 #include <string.h>
 
 /* The step of the median's tracker. A burst of 20 deviations stays an outlier for 30 frames. */
@@ -20,6 +22,7 @@ void si_bench_place(si_bench *bench, const si_form *form, sysident_isa isa, si_a
   si_dynamics_place(&bench->dynamics, form, arena);
   bench->white = si_arena_take(arena, rows * form->stride, sizeof(double));
   bench->weights = si_arena_take(arena, rows, sizeof(double));
+  bench->mirrored = si_arena_take(arena, form->stride, sizeof(double));
   bench->gram = si_arena_take(arena, (uint64_t)form->stride * form->stride, sizeof(double));
 }
 
@@ -133,21 +136,24 @@ static void begin_at_rest(si_pass *pass, const double *inputs) {
 
 /* A block */
 
-/* Writes the regressor of a row, whose samples are `now`. Before row 0, inputs are as in it. */
-static inline void gather_terms(const si_form *form, const si_record *record, size_t row,
-                                const si_sample *now, bool measured, double *x) {
+/* Writes the regressor x of a row, whose samples are `now`, and returns h x. Before row 0, inputs
+ * are as in it. */
+SI_INLINE double gather_terms(const si_form *form, const si_record *record, size_t row,
+                              const si_sample *now, bool measured, const double *h, double *x) {
+  double sum = form->constant ? h[form->terms - 1] : 0;
   for (size_t input = 0; input < form->inputs; input++)
     for (size_t tap = 0; tap < form->taps; tap++)
-      *x++ = record->values[(tap < row ? row - tap : 0) * form->channels + input];
+      sum += *h++ * (*x++ = record->values[(tap < row ? row - tap : 0) * form->channels + input]);
   for (size_t o = 0; o < form->outputs; o++) {
     const si_sample *past = now + o;
     for (size_t back = 0; back < form->order; back++) {
       past -= form->outputs;
-      *x++ = measured ? past->measured : past->simulated;
+      sum += *h++ * (*x++ = measured ? past->measured : past->simulated);
     }
   }
   if (form->constant)
     *x = 1;
+  return sum;
 }
 
 static bool is_outlier(const si_pass *pass, const si_scales *scales, double error, double doubt,
@@ -174,9 +180,8 @@ static bool is_stuck(const si_form *form, const si_record *record, size_t row, s
 
 /* Takes in one output of a row, whose s is known. Returns the weight of its error, and writes that.
  */
-static inline double measure(si_pass *pass, const si_record *record, size_t row, size_t o,
-                             si_sample *now, double *residual) {
-  const si_form *form = pass->bench->form;
+SI_INLINE double measure(si_pass *pass, const si_form *form, const si_record *record, size_t row,
+                         size_t o, si_sample *now, double *residual) {
   const si_plant *plant = &pass->plant;
   const si_scales *scales = &plant->scales[o];
   const size_t m = form->outputs, at = row * m + o;
@@ -194,8 +199,10 @@ static inline double measure(si_pass *pass, const si_record *record, size_t row,
   const double v = y - now->simulated, e = v - expected;
   now->scale = (now - m)->scale;
   if (pass->screens)
-    record->outliers[at] = !isnan(y) && (is_stuck(form, record, row, o, scales) ||
-                                         is_outlier(pass, scales, e, doubt, now));
+    record->outliers[at] =
+        (is_stuck(form, record, row, o, scales) ||
+         (!isnan(y) && is_outlier(pass, scales, e, doubt, now))) &&
+        !(plant->misfit && fabs(v) < SI_OUTLIER_DEVIATIONS * sqrt(scales->noise));
   if (pass->predictions)
     pass->predictions[at] = now->simulated + expected;
   if (pass->simulation)
@@ -212,12 +219,27 @@ static inline double measure(si_pass *pass, const si_record *record, size_t row,
   return !scored ? 0 : whitens && doubt > 1 ? 1 / doubt : 1;
 }
 
+/* (A - A*) v, of a single output. */
+static double correction(const si_pass *pass, const si_sample *now) {
+  const si_form *form = pass->bench->form;
+  const size_t first = si_term_column(form, 0, si_feedback_term(form, 0, 0));
+  double sum = 0;
+  for (size_t back = 0; back < form->order; back++)
+    sum += (pass->plant.theta[first + back] - pass->bench->mirrored[first + back]) *
+           (now - back - 1)->noise;
+  return sum;
+}
+
 /* Leaves each output's regressor in its row of sensitivities, and its residual in column 0 of
  * `white`. */
-static void simulate(si_pass *pass, const si_record *record, unsigned from, unsigned count) {
+SI_INLINE void simulate(si_pass *pass, const si_record *record, unsigned from, unsigned count,
+                        unsigned inputs, unsigned outputs) {
   const si_bench *bench = pass->bench;
-  const si_form form = *bench->form;
-  const size_t m = form.outputs, n = form.terms;
+  si_form form = *bench->form;
+  form.inputs = inputs;
+  form.outputs = outputs;
+  form.channels = inputs + outputs;
+  const size_t m = form.outputs;
   const unsigned criterion = pass->plant.criterion;
   for (size_t k = 0; k < count; k++) {
     si_sample *now = pass->samples + kept(&form) + k * m;
@@ -225,15 +247,14 @@ static void simulate(si_pass *pass, const si_record *record, unsigned from, unsi
     bool trusted = true;
     for (size_t o = 0; o < m; o++) {
       const double *h = pass->plant.theta + si_term_column(&form, o, 0);
-      double *x = rows + o * form.stride + si_term_column(&form, o, 0), sum = 0;
-      gather_terms(&form, record, from + k, now, criterion == SI_EQUATION_ERROR, x);
-      for (size_t term = 0; term < n; term++)
-        sum += h[term] * x[term];
-      now[o].simulated = sum;
+      double *x = rows + o * form.stride + si_term_column(&form, o, 0);
+      const double sum =
+          gather_terms(&form, record, from + k, now, criterion == SI_EQUATION_ERROR, h, x);
+      now[o].simulated = pass->plant.observed ? sum + correction(pass, now) : sum;
       if (criterion == SI_STEIGLITZ_MCBRIDE)
-        gather_terms(&form, record, from + k, now, true, x);
-      bench->weights[k * m + o] =
-          measure(pass, record, from + k, o, now + o, bench->white + (k * m + o) * form.stride);
+        gather_terms(&form, record, from + k, now, true, h, x);
+      bench->weights[k * m + o] = measure(pass, &form, record, from + k, o, now + o,
+                                          bench->white + (k * m + o) * form.stride);
       trusted &= now[o].doubt == 0;
     }
     pass->trusted = trusted ? si_min(pass->trusted + 1, form.order) : 0;
@@ -311,7 +332,7 @@ static void gather(si_pass *pass, double lambda, unsigned frames) {
   const si_plant *plant = &pass->plant;
   const size_t first = kept(form) * form->stride, count = (size_t)frames * form->outputs;
   const size_t cells = (size_t)form->stride * form->stride;
-  const si_rows_job job = {form, plant->theta, frames,
+  const si_rows_job job = {form, plant->observed ? bench->mirrored : plant->theta, frames,
                            si_round_up(si_plant_columns(form, plant), SI_TILE)};
   const bool whitens = plant->criterion == SI_PREDICTION_ERROR;
   if (plant->criterion != SI_EQUATION_ERROR)
@@ -342,7 +363,10 @@ static void run_block(si_pass *pass, const si_record *record, unsigned from, uns
     memset(pass->rows + kept(form) * form->stride, 0, size);
     memset(pass->bench->white, 0, size);
   }
-  simulate(pass, record, from, count);
+  if (form->inputs == 1 && form->outputs == 1) /* the usual case gets code of its own */
+    simulate(pass, record, from, count, 1, 1);
+  else
+    simulate(pass, record, from, count, form->inputs, form->outputs);
   if (pass->gathers)
     gather(pass, record->lambda, count);
   keep_history(pass, pass, (size_t)count * form->outputs);
@@ -378,6 +402,10 @@ void si_pass_break(si_pass *pass) {
 
 void si_pass_advance(si_pass *pass, const si_record *record, unsigned from, unsigned to) {
   const si_form *form = pass->bench->form;
+  if (pass->plant.observed) {
+    memcpy(pass->bench->mirrored, pass->plant.theta, form->stride * sizeof(double));
+    si_dynamics_stabilise(&pass->bench->dynamics, pass->bench->mirrored + SI_PLANT_COLUMN);
+  }
   while (from < to) {
     unsigned count = 0;
     while (count < SI_BLOCK && from + count < to && si_pass_has_inputs(pass, record, from + count))

@@ -4,7 +4,11 @@
  * The sensitivity of s to each parameter obeys the plant's own recursion, driven by that
  * parameter's term (Ljung, System Identification, section 10.3). Each segment starts from a state
  * that is one more parameter, or at rest. Where an output is missing or an outlier, v is replaced
- * by its prediction, and the next errors are weighted by their larger variance. */
+ * by its prediction, and the next errors are weighted by their larger variance.
+ *
+ * An unstable plant cannot run free. With A* its poles mirrored into the unit circle, it runs as
+ * s = B u + A s + c + (A - A*) v, the steady Kalman filter (Forssell and Ljung, 2000). The
+ * sensitivities then recur by A*; that A* moves with A is left out, which biases nothing. */
 #pragma once
 
 #include "plant/dynamics.h"
@@ -21,9 +25,10 @@ typedef struct {
   const si_form *form;
   const si_plant_kernels *kernels;
   si_dynamics dynamics;
-  double *white;   /* [SI_BLOCK][output][stride] */
-  double *weights; /* [SI_BLOCK][output] */
-  double *gram;    /* of one block */
+  double *white;    /* [SI_BLOCK][output][stride] */
+  double *weights;  /* [SI_BLOCK][output] */
+  double *gram;     /* of one block */
+  double *mirrored; /* [stride]: an observed plant's parameters, with A* for A */
 } si_bench;
 
 void si_bench_place(si_bench *bench, const si_form *form, sysident_isa isa, si_arena *arena);

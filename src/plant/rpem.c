@@ -60,7 +60,7 @@ void si_rpem_reset(si_rpem *tracker) {
   tracker->schedule =
       (si_schedule){.due = first_fit(tracker->form), .credit = MOST_CREDIT, .inflation = 1};
   tracker->in_charge = tracker->has_past = tracker->changed = tracker->frozen = false;
-  tracker->closed_loop = tracker->misfit = false;
+  tracker->closed_loop = false;
   si_sums_clear(tracker->form, &tracker->past.sums, SI_GATHER_WATCHES);
 }
 
@@ -162,33 +162,35 @@ static bool take_over(si_rpem *tracker, si_plant *plant) {
   return true;
 }
 
-/* The window alone may say too little of the plant, so its own fit is only one of two starts. */
-static void start_from_better(si_rpem *tracker, si_plant *plant) {
+/* Takes the other terms if, refined, they fit the window and the past better. */
+static void start_from_better(si_rpem *tracker, si_plant *plant, const double *terms) {
   si_fitter *fitter = fitter_for(tracker, tracker->window.rows, true);
   si_plant *other = &tracker->chooser.equation_error;
   si_plant_copy(tracker->form, other, plant);
-  memcpy(other->theta, tracker->live.plant.theta, tracker->form->state_at * sizeof(double));
-  if (si_fit_evaluate(fitter, other, SI_GATHER_NORMAL) <
-      si_fit_evaluate(fitter, plant, SI_GATHER_NORMAL))
+  memcpy(other->theta, terms, tracker->form->state_at * sizeof *terms);
+  if (si_fit_refine(fitter, other) < si_fit_refine(fitter, plant))
     si_plant_copy(tracker->form, plant, other);
 }
 
 static void choose(si_rpem *tracker) {
   si_plant *plant = &tracker->chooser.rival;
   fitter_for(tracker, tracker->window.rows, false);
+  if (!tracker->in_charge && tracker->schedule.judged >= SI_TRUSTED_FRAMES &&
+      si_equation_still_serves(&tracker->chooser))
+    return;
   tracker->chooser.has_past = tracker->has_past;
   const si_choice choice = si_choose(&tracker->chooser, tracker->params->noise_model,
                                      tracker->in_charge ? &tracker->live.plant : NULL);
   if (!choice.plant)
     return;
   tracker->closed_loop = choice.closed_loop;
-  tracker->misfit = choice.misfit;
   tracker->schedule.judged = tracker->window.rows;
   tracker->schedule.inflation = choice.plant->criterion == SI_OUTPUT_ERROR ? choice.inflation : 1;
   si_plant_copy(tracker->form, plant, choice.plant);
   const bool runs = plant->criterion != SI_EQUATION_ERROR;
+  /* The window alone may say too little of the plant. */
   if (runs && tracker->has_past)
-    start_from_better(tracker, plant);
+    start_from_better(tracker, plant, tracker->live.plant.theta);
   tracker->in_charge = runs && take_over(tracker, plant);
   tracker->has_past &= tracker->in_charge;
 }
@@ -198,6 +200,8 @@ static void refresh(si_rpem *tracker) {
   si_plant *plant = &tracker->chooser.rival;
   si_plant_copy(tracker->form, plant, &tracker->live.plant);
   si_screen_innovations(fitter_for(tracker, tracker->window.rows, false), plant);
+  if (tracker->chooser.hint && !tracker->has_past)
+    start_from_better(tracker, plant, tracker->chooser.hint);
   take_over(tracker, plant);
 }
 
@@ -230,13 +234,15 @@ static bool ends_with_another_plant(si_rpem *tracker, unsigned rows) {
   double colour = 1; /* chance gains this many times what it does in white noise, at most */
   for (size_t o = 0; o < form->outputs; o++)
     colour = fmax(colour, later->scales[o].noise / later->scales[o].innovation);
-  memcpy(later->theta, tracker->live.plant.theta, form->state_at * sizeof(double));
+  si_plant_take_terms(form, later, &tracker->live.plant);
   const double ratio = si_fit_evaluate(fitter, later, SI_GATHER_NORMAL) / fitter->freedom;
   return ratio > MISFIT_RATIO &&
          (ratio - 1) * fitter->freedom > colour * (form->outputs * form->terms + CHANGE_EVIDENCE);
 }
 
-static void count_change(si_rpem *tracker) {
+/* Counts a change, and keeps so many rows. */
+static void start_again(si_rpem *tracker, unsigned rows) {
+  slide(tracker, tracker->window.rows - rows);
   tracker->changes++;
   tracker->has_past = false;
   tracker->changed = true;
@@ -252,10 +258,17 @@ static void choose_if_excited(si_rpem *tracker) {
   }
   schedule->interim = 0;
   tracker->window.lambda = si_rpem_lambda(tracker);
+  const bool was_in_charge = tracker->in_charge;
   choose(tracker);
+  /* Equation error has served for whole windows, so what beats it has come with the latest rows. */
+  if (tracker->in_charge && !was_in_charge && tracker->params->tunes_memory &&
+      fmin(schedule->span, schedule->excited) > SI_WINDOW_ROWS &&
+      tracker->window.rows > SI_TRUSTED_FRAMES) {
+    start_again(tracker, SI_TRUSTED_FRAMES);
+    choose(tracker);
+  }
   while (ends_with_another_plant(tracker, tracker->window.rows / 2)) {
-    slide(tracker, tracker->window.rows / 2);
-    count_change(tracker);
+    start_again(tracker, tracker->window.rows / 2);
     choose(tracker);
   }
   schedule->due = fmin(schedule->excited, tracker->window.rows) / GROWTH;
@@ -293,8 +306,7 @@ static double step(si_rpem *tracker, si_pass *pass, bool state_alone) {
     si_plant_copy(form, &fitter->trial, &pass->plant);
     si_plant_add(form, &fitter->trial, solver->step, 1);
     if (isfinite(si_solver_decrease(solver, 0, solver->count)) &&
-        (state_alone ||
-         si_dynamics_is_stable(&fitter->bench.dynamics, fitter->trial.theta + SI_PLANT_COLUMN))) {
+        (state_alone || pass->plant.observed || si_fit_is_stable(fitter, &fitter->trial))) {
       si_pass_move(pass, solver->step);
       si_sums_shift(form, &pass->sums, solver->step, pass->gathers);
       break;
@@ -328,7 +340,7 @@ static bool shows_change(si_rpem *tracker, unsigned watch) {
   const double gain = possible_gain(tracker, si_sums_watch(form, sums, watch), &left);
   const double chance =
       (terms + CHANGE_EVIDENCE) * tracker->schedule.inflation * fmax(left / freedom, 1);
-  const double needed = fmax(chance, tracker->misfit ? (MISFIT_RATIO - 1) * left : 0);
+  const double needed = fmax(chance, tracker->live.plant.misfit ? (MISFIT_RATIO - 1) * left : 0);
   return gain > needed && gain - possible_gain(tracker, sums->gram, &whole) > needed;
 }
 
@@ -374,9 +386,25 @@ static void watch_raised_errors(si_rpem *tracker) {
   schedule->raised = 0;
   if (!ends_with_another_plant(tracker, SI_TRUSTED_FRAMES))
     return;
-  slide(tracker, tracker->window.rows - SI_TRUSTED_FRAMES);
-  count_change(tracker);
+  start_again(tracker, SI_TRUSTED_FRAMES);
   schedule->due = 0;
+}
+
+static bool has_outputs(const si_rpem *tracker, size_t row) {
+  bool all = true;
+  for (size_t o = 0; o < tracker->form->outputs; o++)
+    all &= !isnan(si_record_output(tracker->form, &tracker->window, row, o));
+  return all;
+}
+
+static void count_bridged(si_rpem *tracker) {
+  const unsigned order = tracker->form->order;
+  for (unsigned row = tracker->learnt - si_min(order, tracker->learnt), whole = order;
+       row < tracker->window.rows; row++) {
+    const bool measured = has_outputs(tracker, row);
+    tracker->bridged += row >= tracker->learnt && measured && whole < order;
+    whole = measured ? whole + 1 : 0;
+  }
 }
 
 static void learn_rows(si_rpem *tracker) {
@@ -384,6 +412,8 @@ static void learn_rows(si_rpem *tracker) {
   si_pass_advance(&tracker->live, window, tracker->learnt, window->rows);
   if (!tracker->frozen && tracker->schedule.judged >= SI_TRUSTED_FRAMES)
     count_outliers(tracker, outliers_from(tracker, tracker->learnt));
+  if (!tracker->frozen)
+    count_bridged(tracker);
   tracker->schedule.moved += step(tracker, &tracker->live, tracker->frozen);
 }
 
@@ -494,9 +524,8 @@ const si_pass *si_rpem_peek(si_rpem *tracker) {
 void si_rpem_archive(si_rpem *tracker, si_archive *archive) {
   const si_form *form = tracker->form;
   si_record *window = &tracker->window;
-  bool *flags[] = {&window->from_start, &tracker->in_charge, &tracker->has_past,
-                   &tracker->changed,   &tracker->misfit,    &tracker->closed_loop,
-                   &tracker->frozen};
+  bool *flags[] = {&window->from_start, &tracker->in_charge,   &tracker->has_past,
+                   &tracker->changed,   &tracker->closed_loop, &tracker->frozen};
   for (size_t i = 0; i < sizeof flags / sizeof *flags; i++)
     si_archive_flag(archive, flags[i]);
   si_archive_count(archive, &tracker->learnt, SI_WINDOW_ROWS - 1);
@@ -508,6 +537,7 @@ void si_rpem_archive(si_rpem *tracker, si_archive *archive) {
   SI_ARCHIVE_STRUCT(archive, &tracker->schedule);
   si_archive_bits(archive, &tracker->outliers);
   si_archive_bits(archive, &tracker->changes);
+  si_archive_bits(archive, &tracker->bridged);
   window->lambda = si_rpem_lambda(tracker);
   if (!tracker->in_charge)
     return;

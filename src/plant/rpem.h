@@ -45,9 +45,10 @@ typedef struct {
   si_prior past;
   si_schedule schedule;
   bool in_charge; /* false: equation error serves as well, and only the window is kept */
-  bool has_past, changed, closed_loop, misfit;
+  bool has_past, changed, closed_loop;
   bool frozen; /* the sums are then in `past`, and `live` fits only its state */
   uint64_t outliers, changes;
+  uint64_t bridged; /* frames that were learnt from although outputs before them were missing */
 } si_rpem;
 
 void si_rpem_place(si_rpem *tracker, const si_form *form, const si_params *params,

@@ -114,13 +114,3 @@ bool si_screen_innovations(si_fitter *fitter, const si_plant *plant) {
     restore_misfits(fitter, o, plant->scales[o].signal);
   return digest_of_marks(fitter) != before;
 }
-
-void si_screen_keep_gross(si_fitter *fitter, const si_plant *plant) {
-  const size_t m = fitter->form->outputs;
-  si_plant_copy(fitter->form, &fitter->trial, plant);
-  fitter->trial.lags = 0;
-  si_fit_trace(fitter, &fitter->trial, false);
-  for (size_t i = 0; i < fitter->record.rows * m; i++)
-    fitter->record.outliers[i] &=
-        !(fabs(fitter->trace[i]) < SI_OUTLIER_DEVIATIONS * sqrt(plant->scales[i % m].noise));
-}

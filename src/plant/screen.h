@@ -11,7 +11,3 @@ void si_screen_spikes(si_fitter *fitter);
 /* By the model's innovations. A run of them that fades out, or lasts, is the model's own fault and
  * keeps its weight. Returns whether any mark has changed. */
 bool si_screen_innovations(si_fitter *fitter, const si_plant *plant);
-
-/* For a model whose free run is far from exact: keeps only the marks that stand out from that too.
- */
-void si_screen_keep_gross(si_fitter *fitter, const si_plant *plant);

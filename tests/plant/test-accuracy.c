@@ -8,7 +8,9 @@
 
 enum {
   RUNS = 40,
+  MANY_RUNS = 100, /* give an RMS to 7%, and over the five plants a share to 1 point */
   FAULTY_RUNS = 12,
+  LONG_ROWS = 20000,
 };
 
 /* The RMS errors of the gain and of the slow time constant that a batch Box-Jenkins fit makes. */
@@ -43,16 +45,17 @@ static errors measure(const plant *p, fault f, unsigned runs) {
 static void a_stream_is_fitted_as_well_as_a_batch(void) {
   unsigned covered = 0;
   for (size_t i = 0; i < PLANT_COUNT; i++) {
-    const errors found = measure(&PLANTS[i], FAULT_NONE, RUNS);
+    const errors found = measure(&PLANTS[i], FAULT_NONE, MANY_RUNS);
     note("%s: gain %.2f%%, time constant %.2f%%, %u of %d covered", PLANTS[i].name,
-         100 * found.gain, 100 * found.time, found.covered, RUNS);
-    /* So few runs give an RMS to 11%, and the batch figures have one digit. */
-    EXPECT(found.gain < 1.5 * BATCH[i][0] && found.time < 1.5 * BATCH[i][1], "%s", PLANTS[i].name);
-    EXPECT(found.closed == (PLANTS[i].control > 0 ? RUNS : 0), "closed in %u runs", found.closed);
+         100 * found.gain, 100 * found.time, found.covered, MANY_RUNS);
+    EXPECT(found.gain < 1.25 * BATCH[i][0] && found.time < 1.25 * BATCH[i][1], "%s",
+           PLANTS[i].name);
+    EXPECT(found.closed == (PLANTS[i].control > 0 ? MANY_RUNS : 0), "closed in %u runs",
+           found.closed);
     EXPECT(found.changes <= 1, "%u changes of a constant plant", found.changes);
     covered += found.covered;
   }
-  EXPECT(covered >= 0.88 * RUNS * PLANT_COUNT, "only %u intervals hold the truth", covered);
+  EXPECT(covered >= 0.9 * MANY_RUNS * PLANT_COUNT, "only %u intervals hold the truth", covered);
 }
 
 static void faults_at_most_double_the_errors(void) {
@@ -170,6 +173,30 @@ static void an_integrator_and_an_idle_input_have_no_gain(void) {
   }
 }
 
+/* s = 1.03 s + 0.06 u, held by a proportional controller that sees the noise. */
+static void an_unstable_plant_is_found_in_closed_loop(void) {
+  static double frames[LONG_ROWS][2];
+  for (unsigned run = 0; run < 4; run++) {
+    si_random random = {test_seed(run)};
+    const size_t rows = run ? PLANT_ROWS : LONG_ROWS;
+    double s = 0, r = 0;
+    for (size_t t = 0; t < rows; t++) {
+      r = t % 100 ? r : si_random_normal(&random);
+      frames[t][1] = s + 0.2 * si_random_normal(&random);
+      frames[t][0] = 2 * (r - frames[t][1]);
+      s = 1.03 * s + 0.06 * frames[t][0];
+    }
+    const sysident_settings settings = plant_settings(&PLANTS[1]);
+    sysident *ident = identify(&settings, frames[0], rows, NULL);
+    const sysident_model *model = sysident_read_model(ident);
+    EXPECT(fabs(model->coefficients[1] - 1.03) < 4 * model->std_errors[1] &&
+               model->std_errors[1] < 0.001,
+           "a pole of %g +- %g", model->coefficients[1], model->std_errors[1]);
+    EXPECT(!*model->stable && *model->closed_loop && model->time_constants[0] < 0, "run %u", run);
+    sysident_destroy(ident);
+  }
+}
+
 int main(int argc, char **argv) {
   static const test_case cases[] = {
       TEST_CASE(a_stream_is_fitted_as_well_as_a_batch),
@@ -178,6 +205,7 @@ int main(int argc, char **argv) {
       TEST_CASE(output_error_allows_for_colour_in_its_error_bars),
       TEST_CASE(coupled_outputs_get_their_matrix_of_gains),
       TEST_CASE(an_integrator_and_an_idle_input_have_no_gain),
+      TEST_CASE(an_unstable_plant_is_found_in_closed_loop),
   };
   return run_tests(cases, COUNT_OF(cases), argc, argv);
 }

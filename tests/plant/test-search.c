@@ -40,6 +40,47 @@ static void order_and_dead_time_are_found(void) {
   EXPECT(right >= PLANT_COUNT * RUNS - 2, "the order is right in only %u runs", right);
 }
 
+static void a_sharp_dead_time_is_exact_and_has_no_spare_tap(void) {
+  static const unsigned delays[] = {1, 5, 12, 40, 700};
+  for (size_t i = 0; i < COUNT_OF(delays); i++) {
+    const plant p = {"sharp", 20, 0, delays[i], 30, 0, 0};
+    double *frames = plant_log(&p, FAULT_NONE, PLANT_ROWS, test_seed(i));
+    unsigned dead_time;
+    const sysident_structure found = search(frames, PLANT_ROWS, &dead_time);
+    EXPECT(found.order == 1 && found.taps == 1 && dead_time == p.delay, "%d, %u, %u for %u",
+           found.order, found.taps, dead_time, p.delay);
+    EXPECT(found.gain_variances[0] == 0, "a variance of %g", found.gain_variances[0]);
+    free(frames);
+  }
+}
+
+static void a_vague_dead_time_adds_to_the_gains_error(void) {
+  const plant p = {"vague", 100, 0, 10, 0, 0, 0};
+  double *frames = plant_log(&p, FAULT_NONE, PLANT_ROWS, test_seed(0));
+  unsigned dead_time;
+  const double error = sqrt(search(frames, PLANT_ROWS, &dead_time).gain_variances[0]);
+  EXPECT(error > 0.005 && error < 0.1, "it adds %g", error);
+  free(frames);
+}
+
+static void a_slow_plant_is_searched_on_more_rows(void) {
+  enum {
+    ROWS = 20000,
+    DELAY = 3000
+  };
+  static double frames[ROWS][2];
+  si_random random = {test_seed(0)};
+  double s = 0;
+  for (size_t t = 1; t < ROWS; t++) {
+    frames[t][0] = t % 2500 ? frames[t - 1][0] : si_random_normal(&random);
+    s += 0.002 * ((t < DELAY ? 0 : frames[t - DELAY][0]) - s);
+    frames[t][1] = s + 0.02 * si_random_normal(&random);
+  }
+  unsigned dead_time;
+  const sysident_structure found = search(frames[0], ROWS, &dead_time);
+  EXPECT(found.order == 1 && abs((int)dead_time - DELAY) <= 2, "%d, %u", found.order, dead_time);
+}
+
 static void a_direct_term_is_kept_in_open_loop(void) {
   static double frames[PLANT_ROWS][2];
   si_random random = {test_seed(0)};
@@ -71,6 +112,9 @@ static void logs_with_nothing_in_them_get_a_static_model(void) {
 int main(int argc, char **argv) {
   static const test_case cases[] = {
       TEST_CASE(order_and_dead_time_are_found),
+      TEST_CASE(a_sharp_dead_time_is_exact_and_has_no_spare_tap),
+      TEST_CASE(a_vague_dead_time_adds_to_the_gains_error),
+      TEST_CASE(a_slow_plant_is_searched_on_more_rows),
       TEST_CASE(a_direct_term_is_kept_in_open_loop),
       TEST_CASE(logs_with_nothing_in_them_get_a_static_model),
   };

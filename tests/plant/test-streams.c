@@ -105,6 +105,24 @@ static void a_plant_is_found_after_a_long_rest(void) {
   free(frames);
 }
 
+static void a_change_from_noise_in_the_equation_is_followed(void) {
+  enum {
+    ROWS = 50000
+  };
+  for (unsigned run = 0; run < 4; run++) {
+    double *frames = plant_log(FAST, FAULT_NONE, ROWS, test_seed(run));
+    si_random random = {test_seed(run)};
+    for (size_t t = FAST->delay; t < ROWS - 10000; t++)
+      frames[2 * t + 1] = 0.9 * frames[2 * t - 1] + 0.1 * frames[2 * (t - FAST->delay)] +
+                          0.05 * si_random_normal(&random);
+    const sysident_settings settings = plant_settings(FAST);
+    sysident *ident = identify(&settings, frames, ROWS, NULL);
+    EXPECT(fabs(gain_of(ident) - TRUE_GAIN) < 0.02, "a gain of %g", gain_of(ident));
+    sysident_destroy(ident);
+    free(frames);
+  }
+}
+
 static void cuts_and_reads_change_nothing(void) {
   enum {
     ROWS = 10000
@@ -285,6 +303,7 @@ int main(int argc, char **argv) {
       TEST_CASE(a_change_is_followed_unless_the_memory_is_given),
       TEST_CASE(a_drift_is_followed),
       TEST_CASE(a_plant_is_found_after_a_long_rest),
+      TEST_CASE(a_change_from_noise_in_the_equation_is_followed),
       TEST_CASE(cuts_and_reads_change_nothing),
       TEST_CASE(a_stored_fit_resumes),
       TEST_CASE(a_frozen_model_predicts_with_its_noise_model),

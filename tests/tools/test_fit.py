@@ -67,12 +67,35 @@ def test_a_static_law_and_a_series_with_no_input():
     assert_allclose(report("fit", "log.csv", "--output", "y")["coefficients"][0][0], 0.8, atol=0.03)
 
 
-def test_two_outputs_share_their_poles():
-    u = steps(np.random.default_rng(5), 600, 4)
-    write_log("log.csv", "u,y,z", u, lag(u, 2, 12), lag(u, -3, 3))
-    found = report("fit", "log.csv", "--input", "u", "--output", "y,z")
-    assert_allclose(found["gain"], [[2], [-3]], rtol=1e-5)
-    assert_allclose(found["time-constants"], [[12, 3], [12, 3]], rtol=1e-5)
+def test_each_output_has_its_own_poles_and_dead_times():
+    random = np.random.default_rng(5)
+    u, v = steps(random, 900, 4), steps(random, 900, 7)
+    clean = np.c_[lag(u, 2, 12, 2) + lag(v, 1, 12, 9), lag(u, -3, 3, 20)]
+    write_log("log.csv", "u,v,y,z", u, v, clean + 0.01 * random.normal(size=clean.shape))
+    words = ("fit", "log.csv", "--input", "u,v", "--output", "y,z")
+    found = report(*words, "--validate", "log.csv", "--save", "model.jsonl", "--track", "track.csv")
+    assert_allclose(found["gain"], [[2, 1], [-3, 0]], atol=0.01)
+    assert_allclose(found["time-constants"], [[12, 0], [3, 0]], rtol=0.01)
+    assert found["dead-time"] == [2, 9] and found["dead-times"][1][0] == 20
+    assert found["order"] == 1 and min(found["validation-fit"]) > 98
+    assert_allclose(read_table("track.csv")[-1, [3, 7]], np.exp([-1 / 12, -1 / 3]), atol=0.002)
+    sysident("apply", "model.jsonl", "log.csv", "--save", "out.csv")
+    assert_allclose(read_table("out.csv")[30:], clean[30:], atol=0.02)
+    summary = sysident(*words).stdout
+    assert summary.count("control.tf") == 4 and "u[t-5]" not in summary, summary
+    coupled = report(*words, "--set", "feedback=1")
+    assert coupled["time-constants"][0] == coupled["time-constants"][1]
+
+
+def test_the_bode_plot_has_its_band_with_several_dead_times():
+    random = np.random.default_rng(12)
+    u, v = steps(random, 300, 9), steps(random, 300, 7)
+    write_log("log.csv", "u,v,y", u, v,
+              lag(u, 2, 8, 2) + lag(v, 0.3, 8, 6) + 0.3 * random.normal(size=300))
+    sysident("fit", "log.csv", "--input", "u,v", "--output", "y", "--plot", "fit.png")
+    magnitude = np.array_split(imread("fit.png"), 7)[5]
+    tinted = magnitude[:, :, 2] - magnitude[:, :, 0] > 0.1
+    assert np.median(tinted.sum(axis=0)) > 4, "the curve has no band"
 
 
 def test_validation_is_a_free_run_from_a_fitted_state():
@@ -138,7 +161,24 @@ def test_public_logs_run_free_as_well_as_a_batch_reference():
         write_log("other.csv", "u,y", table[rows:])
         found = report(*FIT, "--validate", "other.csv")
         print(f"# {name}: {found['validation-fit'][0]:.1f}% at order {found['order']}")
-        assert found["validation-fit"][0] > wanted - 1
+        assert found["validation-fit"][0] > wanted - 1 and not found["closed-loop"]
+
+
+def test_a_sweep_is_fitted_up_to_its_last_rows():
+    table = np.loadtxt(harness.data_file("sensor/daisy/flutter.dat"))
+    write_log("log.csv", "u,y", table[:600])
+    assert report(*FIT)["simulation-fit"][0] > 80
+
+
+def test_a_plant_that_runs_away_is_unstable():
+    random = np.random.default_rng(15)
+    u, noise = random.normal(size=(2, 400))
+    for y in (signal.lfilter([0, 1], [1, -1.02], u + 0.1 * noise),
+              signal.lfilter([0, 1], [1, -1.02], u) + noise):
+        write_log("log.csv", "u,y", u, y)
+        found = report(*FIT)
+        assert found["order"] == 1 and not found["stable"] and not found["closed-loop"]
+        assert_allclose(found["time-constants"][0][0], -1 / np.log(1.02), rtol=0.01)
 
 
 def noisy_lag(seed):
@@ -186,6 +226,28 @@ def test_a_noisy_step_test_gets_an_honest_gain():
         misses.append((found["gain"][0][0] - 2) / found["gain-errors"][0][0])
         assert found["gain-errors"][0][0] < 0.015
     assert np.max(np.abs(misses)) < 4, misses
+
+
+def test_settings_do_not_change_a_step_test():
+    u = np.r_[0, np.ones(599)]
+    write_log("log.csv", "u,y", u,
+              7 + lag(u, 2, 80, 15) + 0.03 * np.random.default_rng(0).normal(size=600))
+    assert report(*FIT, "--set", "encoding=UTF-8")["gain"] == report(*FIT)["gain"]
+
+
+def test_sentinels_are_left_out():
+    u, y = noisy_lag(13)
+    write_log("log.csv", "u,y", u, np.where(np.arange(3000) % 97, y, -127))
+    assert_allclose(report(*FIT)["gain"][0][0], 2, rtol=0.005)
+    told = sysident(*FIT).stderr
+    assert "the scores count them" in told and "warning" not in told, told
+
+
+def test_an_output_that_is_sampled_more_slowly():
+    u, y = noisy_lag(14)
+    write_log("log.csv", "u,y", u, np.where(np.arange(3000) % 5, np.nan, y))
+    found = report(*FIT)
+    assert_allclose([found["gain"][0][0], found["time-constants"][0][0]], [2, 50], rtol=0.02)
 
 
 def test_a_log_above_the_limit_is_refused():

@@ -85,6 +85,27 @@ def test_sensors_with_rows_of_their_own_are_merged():
             check(*(column[::way] for column in columns), "rows of their own")
             assert_allclose(report(*FIT)["sample-period"], 1)
             assert "repeated" not in sysident(*FIT).stderr
+            assert_allclose(report(*FIT)["dead-time"], 1)
+            assert report(*FIT, "--static")["updates"] == ROWS
+
+
+def test_an_input_that_is_logged_on_change_is_held():
+    for hold in (4, 60):
+        u, y = plant(hold=hold, dead_time=3)
+        times, changes = np.arange(ROWS), np.diff(u, prepend=np.nan) != 0
+        beside = (times, np.where(changes, u, np.nan), y)
+        apart = np.r_[np.c_[times - 0.3, u, y * np.nan][changes], np.c_[times, u * np.nan, y]]
+        for columns in (beside, apart[np.argsort(apart[:, 0])].T):
+            for way in (1, -1):
+                check(*(column[::way] for column in columns), "was held")
+                found = report(*FIT, "--validate", "log.csv")
+                assert found["dead-time"] == [3] and found["validation-fit"][0] > 99
+
+
+def test_a_smooth_input_that_is_sampled_slowly_is_interpolated():
+    times = np.arange(ROWS + 1)
+    u = np.interp(times, times[::20], np.sin(times[::20] / 70) + np.sin(times[::20] / 45))
+    check(times, np.where(times % 20, np.nan, u), lag(u, 2, 10), "interpolated")
 
 
 def test_unix_time_shows_its_unit():

@@ -3,16 +3,31 @@
 #include "expect.h"
 #include "plants.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
 enum {
-  STREAM_ROWS = 1000000
+  STREAM_ROWS = 1000000,
+  BUFFER_ROWS = 250,
 };
 
 static double seconds_since(clock_t start) {
   return (double)(clock() - start) / CLOCKS_PER_SEC;
+}
+
+/* Returns the longest time that a buffer took. */
+static double stream(const sysident_settings *settings, const double *frames) {
+  double out[BUFFER_ROWS], worst = 0;
+  sysident *ident = identify(settings, frames, 0, NULL);
+  for (size_t row = 0; row < STREAM_ROWS; row += BUFFER_ROWS) {
+    const clock_t start = clock();
+    sysident_process(ident, frames + 2 * row, BUFFER_ROWS, out);
+    worst = fmax(worst, seconds_since(start));
+  }
+  sysident_destroy(ident);
+  return worst;
 }
 
 static void time_plant(const plant *p) {
@@ -29,9 +44,10 @@ static void time_plant(const plant *p) {
   sysident_settings settings = plant_settings(p);
   settings.layout.taps = settings.layout.feedback = 4;
   start = clock();
-  sysident_destroy(identify(&settings, frames, STREAM_ROWS, NULL));
-  printf("%-14s search of %d rows: %.2f s; order 4: %.1f million frames a second\n", p->name,
-         PLANT_ROWS, search, 1e-6 * STREAM_ROWS / seconds_since(start));
+  const double worst = stream(&settings, frames);
+  printf("%-14s search of %d rows: %.2f s; order 4: %.1f million frames a second, worst buffer "
+         "%.0f ms\n",
+         p->name, PLANT_ROWS, search, 1e-6 * STREAM_ROWS / seconds_since(start), 1e3 * worst);
   free(frames);
   free(times);
 }
