@@ -148,10 +148,11 @@ static void place(GstEchoInput *input, GstEchoRun *run, GstClockTime now) {
   }
   run->drift = gst_echo_time(timeline->drift, rate);
   run->restamped = timeline->drift != before.drift;
-  run->jumped = !before.started || run->position != before.next;
+  run->gap = run->position - before.next;
+  run->jumped = !before.started || run->gap != 0;
   if (before.started && run->jumped)
-    GST_DEBUG("a stream jumps by %" G_GINT64_FORMAT " frames at %" GST_TIME_FORMAT,
-              run->position - before.next, GST_TIME_ARGS(run->pts));
+    GST_DEBUG("a stream jumps by %" G_GINT64_FORMAT " frames at %" GST_TIME_FORMAT, run->gap,
+              GST_TIME_ARGS(run->pts));
 }
 
 GstEchoRun *gst_echo_input_read(GstEchoInput *input, GstBuffer *buffer, GstClockTime now) {

@@ -16,6 +16,7 @@ typedef struct {
   const gdouble *values;  /* NULL in a gap */
   GstClockTime pts;       /* of the buffer as it came */
   gboolean jumped;        /* it does not follow the one before */
+  gint64 gap;             /* frames since the end of that one */
   gboolean restamped;     /* it does, but the drift has changed */
   gboolean flagged;       /* it was marked DISCONT */
   GstBuffer *metas;       /* an empty buffer with the metas that the output should carry, or NULL */

@@ -61,6 +61,24 @@ void gst_echo_reference_add(GstEchoReference *reference, GstEchoRun *run, gboole
     gst_echo_run_free(run);
 }
 
+void gst_echo_reference_move_last(GstEchoReference *reference, gint64 gap) {
+  const GstEchoRun *last = gst_echo_reference_find(reference, G_MAXINT64);
+  if (!last || last->gap == gap)
+    return;
+  const gint64 move = gap - last->gap;
+  GSequenceIter *place = g_sequence_iter_prev(g_sequence_get_end_iter(reference->runs));
+  g_autoptr(GSequence) aside = g_sequence_new(NULL);
+  g_sequence_move(place, g_sequence_get_end_iter(aside));
+  GstEchoRun *run = g_sequence_get(place);
+  GstEchoTimeline *timeline = &reference->input.timeline;
+  timeline->next += move;
+  timeline->drift -= move;
+  run->position += move;
+  run->gap = gap;
+  run->drift = gst_echo_time(timeline->drift, run->stream.rate);
+  gst_echo_reference_add(reference, run, TRUE);
+}
+
 static GstClockTimeDiff filter_reach(guint from, guint to) {
   return from == to ? 0 : gst_echo_time(FILTER_REACH, MIN(from, to));
 }

@@ -17,6 +17,11 @@ void gst_echo_reference_finalize(GstEchoReference *reference);
 
 /* Takes the run. Where it overlaps older ones, it takes their place if it `replaces`. */
 void gst_echo_reference_add(GstEchoReference *reference, GstEchoRun *run, gboolean replaces);
+
+/* Puts the last run `gap` frames after the one before. It keeps its running time, so the difference
+ * becomes drift. */
+void gst_echo_reference_move_last(GstEchoReference *reference, gint64 gap);
+
 void gst_echo_reference_drop_before(GstEchoReference *reference, GstClockTimeDiff time);
 
 /* The first run that ends after `time`, or else the last; NULL if there is none. */

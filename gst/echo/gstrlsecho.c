@@ -248,6 +248,7 @@ static gboolean start(GstRlsEcho *self) {
       .name = g_strdup(named ? probe : DEFAULT_PROBE),
       .unlinked = named ? NULL : self->referencepad,
       .take = gst_rls_echo_take_played,
+      .correct = gst_rls_echo_correct_played,
   };
   gst_echo_listener_add(&self->listener);
   return TRUE;

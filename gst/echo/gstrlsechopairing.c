@@ -318,8 +318,17 @@ void gst_rls_echo_take_played(GstElement *element, GstBuffer *buffer, const GstE
   self->shared.origin = played->origin;
   self->shared.drift = played->drift;
   gst_echo_input_set_stream(input, played->stream);
+  input->segment.position = played->segment->position;
   if (!gst_segment_is_equal(&input->segment, played->segment))
     gst_echo_input_set_segment(input, played->segment);
   store(self, buffer, played->sink);
+  g_mutex_unlock(&self->lock);
+}
+
+void gst_rls_echo_correct_played(GstElement *element, gint64 gap) {
+  GstRlsEcho *self = (GstRlsEcho *)element;
+  g_mutex_lock(&self->lock);
+  if (self->shared.probed)
+    gst_echo_reference_move_last(&self->reference, gap);
   g_mutex_unlock(&self->lock);
 }

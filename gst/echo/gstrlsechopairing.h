@@ -6,6 +6,7 @@
 GstFlowReturn gst_rls_echo_microphone_chain(GstPad *pad, GstObject *parent, GstBuffer *buffer);
 GstFlowReturn gst_rls_echo_reference_chain(GstPad *pad, GstObject *parent, GstBuffer *buffer);
 void gst_rls_echo_take_played(GstElement *element, GstBuffer *buffer, const GstEchoPlayed *played);
+void gst_rls_echo_correct_played(GstElement *element, gint64 gap);
 
 /* Cleans the microphone's runs that have their reference, or all of them. */
 GstFlowReturn gst_rls_echo_clean(GstRlsEcho *self, gboolean all);

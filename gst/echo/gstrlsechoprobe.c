@@ -6,7 +6,6 @@
  *     autoaudiosrc ! rlsecho ! wavenc ! filesink location=clean.wav */
 #include "gstrlsechoprobe.h"
 
-#include "gstsysidentelement.h"
 #include "gstsysidentelements.h"
 
 #include <gst/base/gstbasetransform.h>
@@ -27,6 +26,7 @@ G_DECLARE_FINAL_TYPE(GstRlsEchoProbe, gst_rls_echo_probe, GST, RLS_ECHO_PROBE, G
 
 struct _GstRlsEchoProbe {
   GstBaseTransform parent;
+  GstPadChainFunction chain; /* the base class's */
   GstSysidentStream stream;
   GstEchoSinkRule sink;
   GstClockTime latency; /* the pipeline's; object lock */
@@ -48,26 +48,6 @@ void gst_echo_listener_remove(GstEchoListener *listener) {
   g_mutex_lock(&listeners_lock);
   listeners = g_list_remove(listeners, listener);
   g_mutex_unlock(&listeners_lock);
-}
-
-static gint is_no_audio_sink(gconstpointer item, gconstpointer data G_GNUC_UNUSED) {
-  gpointer element = g_value_get_object(item);
-  return !GST_IS_AUDIO_BASE_SINK(element) || !gst_base_sink_get_sync(element);
-}
-
-GstEchoSinkRule gst_echo_find_audio_sink(GstElement *element) {
-  g_autoptr(GstObject) pipeline = gst_sysident_ref_outermost(element);
-  g_autoptr(GstIterator) all =
-      GST_IS_BIN(pipeline) ? gst_bin_iterate_recurse(GST_BIN(pipeline)) : NULL;
-  g_auto(GValue) found = G_VALUE_INIT;
-  if (!all || !gst_iterator_find_custom(all, is_no_audio_sink, &found, NULL))
-    return (GstEchoSinkRule){0};
-  guint64 threshold = 0, wait = 0;
-  gint64 buffer_time = 0;
-  g_object_get(g_value_get_object(&found), "alignment-threshold", &threshold, "discont-wait", &wait,
-               "buffer-time", &buffer_time, NULL);
-  return (GstEchoSinkRule){(gdouble)threshold / GST_SECOND, (gdouble)wait / GST_SECOND,
-                           (gdouble)buffer_time / G_USEC_PER_SEC};
 }
 
 /* An element's running time is its clock less its base time. No clock unless it is playing. */
@@ -103,7 +83,8 @@ static void give(GstRlsEchoProbe *self, GstEchoListener *listener, GstBuffer *bu
   GstClockTimeDiff own_base = 0, other_base = 0;
   g_autoptr(GstClock) own = read_clock(GST_ELEMENT(self), &own_base);
   g_autoptr(GstClock) other = read_clock(listener->element, &other_base);
-  if (!own || !other)
+  listener->has_last = own && other;
+  if (!listener->has_last)
     return;
   compare_clocks(listener, own, other);
   listener->probe = self;
@@ -134,6 +115,26 @@ static GstFlowReturn transform_ip(GstBaseTransform *transform, GstBuffer *buffer
   }
   g_mutex_unlock(&listeners_lock);
   return GST_FLOW_OK;
+}
+
+/* The listeners get a buffer before the sink does, which may take long over it. */
+static GstFlowReturn chain(GstPad *pad, GstObject *parent, GstBuffer *buffer) {
+  GstRlsEchoProbe *self = GST_RLS_ECHO_PROBE(parent);
+  g_autoptr(GstAudioBaseSink) sink = gst_echo_sink_after(GST_BASE_TRANSFORM_SRC_PAD(self));
+  const gint64 frames = (gint64)(gst_buffer_get_size(buffer) / MAX(self->stream.frame_size, 1));
+  const gint64 before = gst_echo_sink_position(sink, self->stream.rate);
+  const GstFlowReturn flow = self->chain(pad, parent, buffer);
+  const gint64 after = gst_echo_sink_position(sink, self->stream.rate);
+  if (before < 0 || after < 0 || after == before)
+    return flow;
+  g_mutex_lock(&listeners_lock);
+  for (const GList *link = listeners; link; link = link->next) {
+    const GstEchoListener *listener = link->data;
+    if (listener->probe == self && listener->has_last)
+      listener->correct(listener->element, after - frames - before);
+  }
+  g_mutex_unlock(&listeners_lock);
+  return flow;
 }
 
 static gboolean stop(GstBaseTransform *transform) {
@@ -183,4 +184,6 @@ static void gst_rls_echo_probe_class_init(GstRlsEchoProbeClass *klass) {
 
 static void gst_rls_echo_probe_init(GstRlsEchoProbe *self) {
   gst_base_transform_set_passthrough(GST_BASE_TRANSFORM(self), TRUE);
+  self->chain = GST_PAD_CHAINFUNC(GST_BASE_TRANSFORM_SINK_PAD(self));
+  gst_pad_set_chain_function(GST_BASE_TRANSFORM_SINK_PAD(self), chain);
 }

@@ -2,7 +2,7 @@
 /* How a canceller gets the buffers of a probe. Neither holds a reference to the other. */
 #pragma once
 
-#include "gstechotimeline.h"
+#include "gstechosink.h"
 #include "gstsysidentsamples.h"
 
 /* How a probe's buffer is played. */
@@ -20,16 +20,16 @@ typedef struct {
   gchar *name;      /* of the probe */
   GstPad *unlinked; /* may be set: the probe is heard only while this has no peer */
   void (*take)(GstElement *element, GstBuffer *buffer, const GstEchoPlayed *played);
+  /* The sink has put the buffer that was last taken `gap` frames after the one before. */
+  void (*correct)(GstElement *element, gint64 gap);
 
   /* The probes' own. They start zeroed. */
   gconstpointer probe;            /* the first of that name to play, until it stops */
+  gboolean has_last;              /* it was given that probe's last buffer */
   GstClockTimeDiff clocks, drift; /* their sum is the element's clock less the probe's */
   gdouble skew;                   /* the mean of what is measured beyond that */
 } GstEchoListener;
 
-/* `take` is called from the probe's streaming thread, until the removal has returned. */
+/* Its functions are called from the probe's streaming thread, until the removal has returned. */
 void gst_echo_listener_add(GstEchoListener *listener);
 void gst_echo_listener_remove(GstEchoListener *listener);
-
-/* The rule of the first audio sink in the element's pipeline that follows the clock. */
-GstEchoSinkRule gst_echo_find_audio_sink(GstElement *element);

@@ -7,6 +7,7 @@ if kissfft_dep.found()
     'gstechomodel.c',
     'gstechooutput.c',
     'gstechoreference.c',
+    'gstechosink.c',
     'gstechotimeline.c',
     'gstechowarnings.c',
     'gstrlsecho.c',
