@@ -16,6 +16,8 @@
 
 enum {
   SI_ECHO_DETECTOR_VECTORS = SI_ECHO_DETECTOR_BANDS / SI_FLOAT_LANES,
+  /* Below about 1 kHz. */
+  SI_ECHO_BASS_VECTORS = SI_ECHO_BAND_GROUP / SI_FLOAT_LANES,
 };
 
 /* A band's power at -100 dB of full scale. Added to divisors. */
@@ -27,6 +29,10 @@ typedef struct {
 
 SI_INLINE size_t si_echo_vectors(const si_echo_plan *plan) {
   return plan->bands / SI_FLOAT_LANES;
+}
+
+SI_INLINE size_t si_echo_terms(const si_echo_plan *plan, size_t vector) {
+  return vector < SI_ECHO_BASS_VECTORS ? plan->bass_terms : plan->terms;
 }
 
 /* One value for each band. */

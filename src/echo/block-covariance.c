@@ -21,20 +21,28 @@ static unsigned first_column(const si_echo_plan *plan, unsigned term) {
   return (tap - (tap - FIRST_BLOCK_TAPS) % BLOCK_TAPS) * plan->references;
 }
 
+static size_t first_entry(const si_echo_covariance *covariance, size_t vector) {
+  const size_t bass = si_echo_at_most((unsigned)vector, SI_ECHO_BASS_VECTORS);
+  return bass * covariance->bass_entries + (vector - bass) * covariance->entries;
+}
+
 void si_echo_covariance_place(si_echo_covariance *covariance, const si_echo_plan *plan,
                               si_arena *arena) {
-  *covariance = (si_echo_covariance){.terms = plan->terms, .vectors = si_echo_vectors(plan)};
-  covariance->first = si_arena_take(arena, plan->terms, sizeof(unsigned));
-  covariance->row = si_arena_take(arena, plan->terms, sizeof(size_t));
-  for (unsigned i = 0; i < plan->terms; i++) {
+  *covariance = (si_echo_covariance){.plan = plan};
+  covariance->first = si_arena_take(arena, plan->bass_terms, sizeof(unsigned));
+  covariance->row = si_arena_take(arena, plan->bass_terms, sizeof(size_t));
+  for (unsigned i = 0; i < plan->bass_terms; i++) {
     if (arena->base) {
       covariance->first[i] = first_column(plan, i);
-      covariance->row[i] = covariance->entries;
+      covariance->row[i] = covariance->bass_entries;
     }
-    covariance->entries += i + 1 - first_column(plan, i);
+    covariance->bass_entries += i + 1 - first_column(plan, i);
+    if (i < plan->terms)
+      covariance->entries = covariance->bass_entries;
   }
-  covariance->values = si_echo_take_spectra(plan, covariance->entries, arena);
-  covariance->pending = si_echo_take_spectra(plan, plan->terms, arena);
+  covariance->values =
+      si_arena_take(arena, first_entry(covariance, si_echo_vectors(plan)), sizeof(si_complexes));
+  covariance->pending = si_echo_take_spectra(plan, plan->bass_terms, arena);
 }
 
 SI_INLINE si_floats add_noise(si_floats variance, const si_echo_process_noise *noise, size_t term) {
@@ -48,11 +56,11 @@ SI_INLINE si_floats add_noise(si_floats variance, const si_echo_process_noise *n
 
 void si_echo_covariance_update(si_echo_covariance *covariance, size_t vector, const si_complexes *x,
                                const si_echo_process_noise *noise, si_complexes *gain) {
-  const size_t terms = covariance->terms;
+  const size_t terms = si_echo_terms(covariance->plan, vector);
   const unsigned *first = covariance->first;
-  const si_complexes *u = covariance->pending + vector * terms;
+  const si_complexes *u = covariance->pending + vector * covariance->plan->bass_terms;
   const si_echo_process_noise added = *noise;
-  si_complexes *entry = covariance->values + vector * covariance->entries;
+  si_complexes *entry = covariance->values + first_entry(covariance, vector);
   for (size_t i = 0; i < terms; i++, entry++) {
     const si_complexes minus_u = {-u[i].re, -u[i].im};
     const si_complexes conjugate_x = si_conjugate(x[i]);
@@ -72,43 +80,48 @@ void si_echo_covariance_update(si_echo_covariance *covariance, size_t vector, co
 }
 
 void si_echo_covariance_scale(si_echo_covariance *covariance, float factor) {
-  si_scale_all(covariance->values, covariance->vectors * covariance->entries, factor);
-  si_scale_all(covariance->pending, covariance->vectors * covariance->terms, sqrtf(factor));
+  const size_t vectors = si_echo_vectors(covariance->plan);
+  si_scale_all(covariance->values, first_entry(covariance, vectors), factor);
+  si_scale_all(covariance->pending, vectors * covariance->plan->bass_terms, sqrtf(factor));
 }
 
 /* NULL for an entry outside the blocks. */
-static si_complexes *find_entry(const si_echo_covariance *covariance, si_complexes *values, int row,
+static si_complexes *find_entry(const si_echo_covariance *covariance, size_t vector, int row,
                                 int column) {
-  if (column < 0 || row >= (int)covariance->terms || column < (int)covariance->first[row])
+  if (column < 0 || row >= (int)si_echo_terms(covariance->plan, vector) ||
+      column < (int)covariance->first[row])
     return NULL;
-  return values + covariance->row[row] + (unsigned)column - covariance->first[row];
+  return covariance->values + first_entry(covariance, vector) + covariance->row[row] +
+         (unsigned)column - covariance->first[row];
 }
 
 /* The pending downdate holds only within the old blocks, so it is applied on the way. */
 static void shift_vector(si_echo_covariance *covariance, size_t vector, int by) {
-  const int terms = (int)covariance->terms;
-  si_complexes *values = covariance->values + vector * covariance->entries;
-  si_complexes *u = covariance->pending + vector * covariance->terms;
+  const int terms = (int)si_echo_terms(covariance->plan, vector);
+  si_complexes *u = covariance->pending + vector * covariance->plan->bass_terms;
   for (int step = 0; step < terms; step++) {
     const int row = by > 0 ? step : terms - 1 - step;
     for (int column = (int)covariance->first[row]; column <= row; column++) {
-      const si_complexes *from = find_entry(covariance, values, row + by, column + by);
-      *find_entry(covariance, values, row, column) =
+      const si_complexes *from = find_entry(covariance, vector, row + by, column + by);
+      *find_entry(covariance, vector, row, column) =
           from ? si_minus(*from, si_times(u[row + by], si_conjugate(u[column + by])))
                : (si_complexes){0};
     }
   }
-  memset(u, 0, covariance->terms * sizeof *u);
+  memset(u, 0, (size_t)terms * sizeof *u);
 }
 
 void si_echo_covariance_shift(si_echo_covariance *covariance, int by) {
-  for (size_t v = 0; v < covariance->vectors; v++)
+  for (size_t v = 0; v < si_echo_vectors(covariance->plan); v++)
     shift_vector(covariance, v, by);
 }
 
 void si_echo_covariance_archive(si_echo_covariance *covariance, si_archive *archive) {
-  const size_t entries = covariance->entries;
-  const size_t terms = covariance->terms;
-  si_echo_archive_spectra(archive, covariance->values, covariance->vectors, entries, entries);
-  si_echo_archive_spectra(archive, covariance->pending, covariance->vectors, terms, terms);
+  const size_t bass = SI_ECHO_BASS_VECTORS;
+  si_echo_archive_spectra(archive, covariance->values, bass, covariance->bass_entries,
+                          covariance->bass_entries);
+  si_echo_archive_spectra(archive, covariance->values + first_entry(covariance, bass),
+                          si_echo_vectors(covariance->plan) - bass, covariance->entries,
+                          covariance->entries);
+  si_echo_archive_terms(archive, covariance->pending, covariance->plan);
 }

@@ -5,13 +5,13 @@
 
 /* P for every band: Hermitian blocks along the diagonal, each stored as its lower triangle. */
 typedef struct {
-  size_t terms;
-  size_t vectors;
-  size_t entries;        /* of one vector's P */
-  unsigned *first;       /* [terms]: the column at which each row starts */
-  size_t *row;           /* [terms]: where it is stored */
-  si_complexes *values;  /* [vectors][entries] */
-  si_complexes *pending; /* [vectors][terms]: u, where u u^H is yet to be taken from the values */
+  const si_echo_plan *plan;
+  unsigned *first;              /* [bass_terms]: the column at which each row starts */
+  size_t *row;                  /* [bass_terms]: where it is stored */
+  size_t bass_entries, entries; /* of one vector's P */
+  si_complexes *values;         /* each vector's entries in turn */
+  si_complexes
+      *pending; /* [vectors][bass_terms]: u, where u u^H is yet to be taken from the values */
 } si_echo_covariance;
 
 /* What an update adds to the variance of term i: by_prior prior[i] + by_profile profile[i], but not

@@ -143,7 +143,7 @@ static size_t response_length(const si_echo_canceller *canceller) {
   unsigned offset = 0;
   for (unsigned i = 0; i < plan->microphones; i++)
     offset = si_echo_at_least(offset, canceller->paths[i].delay.offset);
-  return (size_t)(offset + plan->taps) * plan->hop;
+  return (size_t)(offset + plan->bass_taps) * plan->hop;
 }
 
 static void read_response(si_echo_canceller *canceller, double *response) {

@@ -8,6 +8,9 @@ enum {
   SI_ECHO_CORRELATOR_STRIDE = 2,
 };
 
+/* A band of the microphone below this power has no phase worth having. */
+#define SI_ECHO_MICROPHONE_FLOOR 1e-9F
+
 typedef struct {
   si_complexes *sums; /* [detector vectors][lags * channels] */
   float *scores;      /* [lags], as of the latest si_echo_correlator_score() */

@@ -16,7 +16,7 @@
 /* Of each of the trend's two poles. An offset that jumps is gone within a second. */
 #define TREND_SECONDS 0.1F
 /* A trend this many deviations out says that the offset has jumped. Infrasound swings too much. */
-#define JUMP_DEVIATIONS 2.0
+#define JUMP_DEVIATIONS 1.5
 /* Below any converter's noise. It keeps the step defined when rounding leaves no variance. */
 #define LEAST_VARIANCE 1e-20
 

@@ -9,7 +9,6 @@
 #define PEAK_OVER_MEAN 3.0F
 #define PEAK_OVER_FOOT 1.7F
 #define ARRIVAL_SHARE 0.25F
-#define MICROPHONE_FLOOR 1e-9F
 
 enum {
   SEARCH_EVERY = 8, /* frames */
@@ -19,6 +18,7 @@ enum {
   SEARCHES_TO_LOCK = 3,
   /* Nothing is lost by a late warning, and a false one misleads. */
   SEARCHES_TO_WARN = 12,
+  SEARCHES_TO_REFINE = 25,
   /* Taps before the peak. A band's response starts before the sound that it stands for. */
   LEAD = 3,
 };
@@ -38,6 +38,10 @@ static bool is_sharp(const float *scores, size_t lags, size_t peak) {
              PEAK_OVER_FOOT * fminf(scores[peak - PEAK_WIDTH], scores[peak + PEAK_WIDTH]);
 }
 
+static bool is_near(size_t lag, size_t other) {
+  return lag <= other + 1 && other <= lag + 1;
+}
+
 static void find_peak(si_echo_peak *peak, uint64_t frames) {
   si_echo_correlator_score(&peak->correlator);
   const float *scores = peak->correlator.scores;
@@ -52,7 +56,7 @@ static void find_peak(si_echo_peak *peak, uint64_t frames) {
       best = lag;
     }
   }
-  const bool stayed = best <= peak->lag + 1 && peak->lag <= best + 1;
+  const bool stayed = is_near(best, peak->lag);
   const bool stands_out =
       highest * (float)lags > PEAK_OVER_MEAN * total && is_sharp(scores, lags, best);
   peak->held = stayed && stands_out ? si_echo_at_most(peak->held + 1, SEARCHES_TO_WARN) : 0;
@@ -90,21 +94,33 @@ static int first_arrival(const si_echo_peak *peak) {
   return (int)lag;
 }
 
-/* It has hysteresis, since each move costs the filter part of what it knows. */
-static int follow_peak(si_echo_delay *delay) {
+static unsigned moved_within(size_t lag, int frames, size_t most) {
+  const int64_t moved = (int64_t)lag + frames;
+  return moved < 0 ? 0 : (unsigned)((size_t)moved < most ? (size_t)moved : most);
+}
+
+/* Each move costs the filter part of what it knows, so it has hysteresis. And beside a peak that
+ * has not moved, a new arrival is often only a note that repeats; it must last, and is then
+ * approached in steps that keep the taps. */
+static int follow_peak(si_echo_delay *delay, bool jumped) {
   const int lead = (int)si_echo_at_most(LEAD, delay->plan->taps / 4);
   const int arrival = first_arrival(&delay->causal);
-  delay->arrival = (unsigned)arrival;
   const int tap = arrival - (int)delay->offset;
-  if (tap >= lead - 1 && tap <= 2 * lead)
+  const bool fits = tap >= lead - 1 && tap <= 2 * lead;
+  delay->misfits = !fits && is_near((size_t)arrival, delay->arrival) ? delay->misfits + 1 : 0;
+  delay->arrival = (unsigned)arrival;
+  if (fits || (!jumped && delay->misfits < SEARCHES_TO_REFINE))
     return 0;
+  delay->misfits = 0;
+  const int longest = jumped ? (int)delay->plan->lags : SI_ECHO_LONGEST_SHIFT;
   const unsigned before = delay->offset;
-  const int wanted = arrival - lead;
-  delay->offset = si_echo_at_most(wanted > 0 ? (unsigned)wanted : 0, delay->plan->max_offset);
+  delay->offset =
+      moved_within(before, (int)si_clamp((float)(tap - lead), (float)-longest, (float)longest),
+                   delay->plan->max_offset);
   return (int)delay->offset - (int)before;
 }
 
-static int decide(si_echo_delay *delay) {
+static int decide(si_echo_delay *delay, bool may_move) {
   find_peak(&delay->causal, delay->frames);
   if (may_be_acausal(delay))
     find_peak(&delay->acausal, delay->frames);
@@ -117,17 +133,18 @@ static int decide(si_echo_delay *delay) {
     delay->milliseconds = -peak_milliseconds(&delay->acausal, delay->plan);
     delay->peak_height = delay->acausal.height;
   }
-  if (acausal || !si_echo_delay_is_locked(delay))
+  if (acausal || !may_move || !si_echo_delay_is_locked(delay))
     return 0;
+  const float before = delay->peak_height > 0 ? delay->milliseconds : -INFINITY;
   delay->milliseconds = peak_milliseconds(&delay->causal, delay->plan);
   delay->peak_height = delay->causal.height;
-  return follow_peak(delay);
+  return follow_peak(delay, fabsf(delay->milliseconds - before) > 1000 * delay->plan->period);
 }
 
 int si_echo_delay_track(si_echo_delay *delay, const si_complexes *microphone,
-                        const si_echo_ring *reference_phases) {
+                        const si_echo_ring *reference_phases, bool may_move) {
   si_complexes phases[SI_ECHO_DETECTOR_VECTORS];
-  si_echo_keep_phases(microphone, MICROPHONE_FLOOR, phases);
+  si_echo_keep_phases(microphone, SI_ECHO_MICROPHONE_FLOOR, phases);
   si_echo_ring_push(&delay->microphone, phases);
   delay->frames++;
   if (delay->frames % SI_ECHO_CORRELATOR_STRIDE != 0)
@@ -139,12 +156,9 @@ int si_echo_delay_track(si_echo_delay *delay, const si_complexes *microphone,
       phases[v] = *si_echo_ring_at(reference_phases, v, 0);
     si_echo_correlator_add(&delay->acausal.correlator, phases, &delay->microphone, 0);
   }
-  return delay->frames >= FIRST_SEARCH && delay->frames % SEARCH_EVERY == 0 ? decide(delay) : 0;
-}
-
-static unsigned moved_within(size_t lag, int frames, size_t most) {
-  const int64_t moved = (int64_t)lag + frames;
-  return moved < 0 ? 0 : (unsigned)((size_t)moved < most ? (size_t)moved : most);
+  return delay->frames >= FIRST_SEARCH && delay->frames % SEARCH_EVERY == 0
+             ? decide(delay, may_move)
+             : 0;
 }
 
 int si_echo_delay_shift(si_echo_delay *delay, int frames) {
@@ -179,5 +193,6 @@ void si_echo_delay_archive(si_echo_delay *delay, si_archive *archive) {
   si_archive_bits(archive, &delay->frames);
   si_archive_count(archive, &delay->offset, delay->plan->max_offset);
   si_archive_count(archive, &delay->arrival, delay->plan->lags - 1);
+  si_archive_count(archive, &delay->misfits, SEARCHES_TO_REFINE);
   SI_ECHO_ARCHIVE_FLOATS(archive, &delay->milliseconds, &delay->peak_height);
 }

@@ -3,6 +3,12 @@
 
 #include "echo/correlator.h"
 
+enum {
+  /* The most frames by which the offset moves while the echo stays. More mean that it has jumped.
+   */
+  SI_ECHO_LONGEST_SHIFT = 4,
+};
+
 /* Watches one correlator for a peak that stays. */
 typedef struct {
   si_echo_correlator correlator;
@@ -19,6 +25,7 @@ typedef struct {
   uint64_t frames;
   unsigned offset;    /* frames of reference before the filter's first tap */
   unsigned arrival;   /* the lag of the first arrival, when last locked */
+  unsigned misfits;   /* searches in a row that have found it out of place */
   float milliseconds; /* the latest delay found */
   float peak_height;  /* its peak's height */
 } si_echo_delay;
@@ -27,9 +34,10 @@ SI_ECHO_LOCAL void si_echo_delay_place(si_echo_delay *delay, const si_echo_plan 
                                        si_arena *arena);
 SI_ECHO_LOCAL void si_echo_delay_archive(si_echo_delay *delay, si_archive *archive);
 
-/* Takes a frame. Returns the frames by which it has just moved the offset, which is mostly 0. */
+/* Takes a frame. Returns the frames by which it has just moved the offset, which is mostly 0, and
+ * always unless it `may_move`. */
 SI_ECHO_LOCAL int si_echo_delay_track(si_echo_delay *delay, const si_complexes *microphone,
-                                      const si_echo_ring *reference_phases);
+                                      const si_echo_ring *reference_phases, bool may_move);
 
 /* Follows an echo that is known to come `frames` later. Returns how far the offset could move. */
 SI_ECHO_LOCAL int si_echo_delay_shift(si_echo_delay *delay, int frames);

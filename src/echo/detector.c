@@ -8,7 +8,8 @@
  *   cusum = max(0, cusum + (b - allowance) period)
  *
  * Until it passes its threshold, only a share of the estimate that grows with b is subtracted, and
- * with no echo the microphone passes untouched. */
+ * with no echo the microphone passes untouched. A tone or a hum can help in only a few bands, so a
+ * second test weights them by the reference. */
 #include "echo/detector.h"
 
 #define SMOOTHING 0.2F
@@ -21,6 +22,9 @@
 #define HARM_WEIGHT 12.0F
 #define CUSUM_ALLOWANCE 0.1F
 #define CUSUM_THRESHOLD 0.03F
+/* A few bands are fitted by chance far more often than all, so their test asks for more. */
+#define NARROW_ALLOWANCE 0.15F
+#define NARROW_THRESHOLD 0.15F
 
 /* The coupling is measured between these values of the CUSUM. Later the taps say more. */
 #define COUPLING_FROM 0.005F
@@ -49,8 +53,11 @@ void si_echo_detector_observe(si_echo_detector *detector, const si_echo_frame *f
   if (increment > 0 || !detector->detected)
     detector->cusum =
         si_clamp(detector->cusum + increment * frame->plan->period, 0, COUPLING_UNTIL);
-  detector->detected =
-      detector->detected || (locked && increment > 0) || detector->cusum > CUSUM_THRESHOLD;
+  detector->narrow_cusum = si_clamp(
+      detector->narrow_cusum + (frame->narrow_improvement - NARROW_ALLOWANCE) * frame->plan->period,
+      0, NARROW_THRESHOLD);
+  detector->detected = detector->detected || detector->narrow_cusum >= NARROW_THRESHOLD ||
+                       (locked && increment > 0) || detector->cusum > CUSUM_THRESHOLD;
 
   const float unharmed = si_clamp(1 + HARM_WEIGHT * frame->improvement, 0, 1);
   const float kept =
@@ -94,5 +101,5 @@ void si_echo_detector_archive(si_echo_detector *detector, si_archive *archive) {
   si_archive_flag(archive, &detector->detected);
   SI_ECHO_ARCHIVE_FLOATS(archive, &detector->improvement, &detector->cusum, &detector->confidence,
                          &detector->echo_energy, &detector->reference_energy, &detector->quiet,
-                         &detector->quiet_coupling);
+                         &detector->quiet_coupling, &detector->narrow_cusum);
 }

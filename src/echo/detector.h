@@ -4,9 +4,10 @@
 #include "echo/frame.h"
 
 typedef struct {
-  float improvement; /* the frames' improvement, smoothed */
-  float cusum;       /* seconds of improvement beyond what chance gives */
-  float confidence;  /* 0 to 1: the share of the estimate that may be subtracted */
+  float improvement;  /* the frames' improvement, smoothed */
+  float cusum;        /* seconds of improvement beyond what chance gives */
+  float narrow_cusum; /* the same in the bands that the reference fills */
+  float confidence;   /* 0 to 1: the share of the estimate that may be subtracted */
   bool detected;
   float echo_energy, reference_energy; /* of the frames that raised the CUSUM */
   float quiet;                         /* seconds for which the microphone has been far too quiet */

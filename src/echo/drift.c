@@ -57,6 +57,15 @@ static void slide(si_echo_drift *drift, const si_echo_plan *plan, float step) {
   drift->sliding += plan->period / SLIDING_SECONDS * (rate - drift->sliding);
 }
 
+static void turn(si_echo_drift *drift, const si_echo_plan *plan, float step, si_complexes *phasor) {
+  slide(drift, plan, step);
+  for (size_t v = 0; v < si_echo_vectors(plan); v++) {
+    /* (1 + j a)^2 rotates by 2 atan(a), which is near enough for so small a step. */
+    const si_floats half = drift->frequency[v] * (step / 2);
+    phasor[v] = si_unit(si_times(phasor[v], (si_complexes){1 - half * half, 2 * half}), 0);
+  }
+}
+
 void si_echo_drift_track(si_echo_drift *drift, const si_echo_frame *frame,
                          const si_floats *variance, si_complexes *phasor) {
   const size_t vectors = si_echo_vectors(frame->plan);
@@ -67,14 +76,12 @@ void si_echo_drift_track(si_echo_drift *drift, const si_echo_frame *frame,
     gradient += weight * si_times(frame->error[v], si_conjugate(frame->estimate[v])).im;
     information += weight * drift->frequency[v] * si_power(frame->estimate[v]);
   }
-  const float step = advance(drift, si_total(gradient), si_total(information), frame->plan->period);
-  slide(drift, frame->plan, step);
+  turn(drift, frame->plan,
+       advance(drift, si_total(gradient), si_total(information), frame->plan->period), phasor);
+}
 
-  for (size_t v = 0; v < vectors; v++) {
-    /* (1 + j a)^2 rotates by 2 atan(a), which is near enough for so small a step. */
-    const si_floats half = drift->frequency[v] * (step / 2);
-    phasor[v] = si_unit(si_times(phasor[v], (si_complexes){1 - half * half, 2 * half}), 0);
-  }
+void si_echo_drift_coast(si_echo_drift *drift, const si_echo_plan *plan, si_complexes *phasor) {
+  turn(drift, plan, advance(drift, 0, 0, plan->period), phasor);
 }
 
 void si_echo_drift_assume(si_echo_drift *drift, double ppm) {

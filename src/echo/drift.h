@@ -19,6 +19,10 @@ SI_ECHO_LOCAL void si_echo_drift_archive(si_echo_drift *drift, si_archive *archi
 SI_ECHO_LOCAL void si_echo_drift_track(si_echo_drift *drift, const si_echo_frame *frame,
                                        const si_floats *variance, si_complexes *phasor);
 
+/* Moves them on without learning. */
+SI_ECHO_LOCAL void si_echo_drift_coast(si_echo_drift *drift, const si_echo_plan *plan,
+                                       si_complexes *phasor);
+
 /* The slip of the reference (reference.c) that would keep the echo in place: -1, 0 or 1. */
 SI_INLINE int si_echo_drift_slip(const si_echo_drift *drift) {
   return (drift->lead >= 1) - (drift->lead <= -1);

@@ -50,6 +50,8 @@ static void measure_powers(si_echo_frame *frame) {
 
 static void measure_fit(si_echo_frame *frame) {
   si_floats improvement = {0};
+  si_floats narrow_improvement = {0};
+  si_floats played = {0};
   si_floats anticorrelation = {0};
   si_floats scale = {0};
   si_floats noise = {0};
@@ -61,12 +63,16 @@ static void measure_fit(si_echo_frame *frame) {
                                   FIT_RESIDUAL_WEIGHT * frame->residual_echo[v] +
                                   FIT_EXPECTED_WEIGHT * frame->expected_echo[v] + SI_ECHO_FLOOR);
     const si_floats term = weight * si_inner(frame->error[v], frame->estimate[v]);
-    improvement += (heard - left) / (heard + left + SILENCE);
+    const si_floats gain = (heard - left) / (heard + left + SILENCE);
+    improvement += gain;
+    narrow_improvement += frame->reference_power[v] * gain;
+    played += frame->reference_power[v];
     anticorrelation -= term;
     scale += weight * estimated;
     noise += term * term;
   }
   frame->improvement = si_total(improvement) / SI_ECHO_DETECTOR_BANDS;
+  frame->narrow_improvement = si_total(narrow_improvement) / (si_total(played) + SI_ECHO_FLOOR);
   frame->anticorrelation = si_total(anticorrelation);
   frame->anticorrelation_scale = si_total(scale);
   frame->anticorrelation_variance = si_total(noise);

@@ -26,6 +26,7 @@ typedef struct {
   /* Over the detector bands. Each band's part is bounded, so that a few loud ones decide nothing.
    */
   float improvement;              /* the mean of (|y|^2 - |e|^2) / (|y|^2 + |e|^2) */
+  float narrow_improvement;       /* the same, with the bands weighted by the reference's power */
   float anticorrelation;          /* the weighted sum of -Re(e conj(estimate)) */
   float anticorrelation_scale;    /* the same sum of |estimate|^2 */
   float anticorrelation_variance; /* under the hypothesis of no change */

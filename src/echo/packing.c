@@ -33,6 +33,14 @@ void si_echo_archive_spectra(si_archive *archive, si_complexes *values, size_t v
     }
 }
 
+void si_echo_archive_terms(si_archive *archive, si_complexes *values, const si_echo_plan *plan) {
+  const size_t bass = SI_ECHO_BASS_VECTORS;
+  const size_t stride = plan->bass_terms;
+  si_echo_archive_spectra(archive, values, bass, stride, stride);
+  si_echo_archive_spectra(archive, values + bass * stride, si_echo_vectors(plan) - bass, stride,
+                          plan->terms);
+}
+
 void si_echo_archive_each(si_archive *archive, float *const *values) {
   for (; *values; values++)
     si_archive_floats(archive, *values, 1);

@@ -14,6 +14,10 @@ SI_ECHO_LOCAL void si_echo_archive_reals(si_archive *archive, si_floats *values,
 SI_ECHO_LOCAL void si_echo_archive_spectra(si_archive *archive, si_complexes *values,
                                            size_t vectors, size_t stride, size_t count);
 
+/* values[vectors][bass_terms], of which each vector uses its own number of terms. */
+SI_ECHO_LOCAL void si_echo_archive_terms(si_archive *archive, si_complexes *values,
+                                         const si_echo_plan *plan);
+
 /* Single floats, each named by a pointer. */
 #define SI_ECHO_ARCHIVE_FLOATS(archive, ...)                                                       \
   si_echo_archive_each(archive, (float *const[]){__VA_ARGS__, NULL})

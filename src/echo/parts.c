@@ -8,6 +8,7 @@
 #include "echo/block-covariance.c"
 #include "echo/canceller.c"
 #include "echo/correlator.c"
+#include "echo/crosstalk.c"
 #include "echo/delay.c"
 #include "echo/detector.c"
 #include "echo/drift.c"

@@ -84,9 +84,10 @@ static void count_active_bands(si_echo_change *change, const si_echo_plan *plan,
 }
 
 static void correlate(si_echo_change *change, const si_echo_frame *frame,
-                      const si_echo_ring *reference_phases, size_t offset) {
-  si_complexes phases[SI_ECHO_DETECTOR_VECTORS];
-  si_echo_keep_phases(frame->error, ERROR_FLOOR, phases);
+                      const si_echo_ring *reference_phases, size_t offset, bool deaf) {
+  si_complexes phases[SI_ECHO_DETECTOR_VECTORS] = {0};
+  if (!deaf)
+    si_echo_keep_phases(frame->error, ERROR_FLOOR, phases);
   si_echo_correlator_add(&change->correlator, phases, reference_phases, offset);
 
   si_floats active = {0};
@@ -115,13 +116,15 @@ static float find_alarm(si_echo_change *change, size_t taps) {
 }
 
 void si_echo_change_observe(si_echo_change *change, const si_echo_frame *frame,
-                            const si_echo_ring *reference_phases, size_t offset) {
+                            const si_echo_ring *reference_phases, size_t offset, bool deaf) {
   const si_echo_plan *plan = frame->plan;
   measure_misalignment(change, frame);
   count_active_bands(change, plan, reference_phases);
   if (change->frames % SI_ECHO_CORRELATOR_STRIDE == 0)
-    correlate(change, frame, reference_phases, offset);
-  if (change->frames % TEST_EVERY == 0 && change->frames > change->correlator.lags)
+    correlate(change, frame, reference_phases, offset, deaf);
+  if (deaf)
+    change->alarm = 0;
+  else if (change->frames % TEST_EVERY == 0 && change->frames > change->correlator.lags)
     change->alarm = find_alarm(change, plan->taps);
   change->mean_alarm += plan->period / MEAN_ALARM_SECONDS * (change->alarm - change->mean_alarm);
   change->frames++;

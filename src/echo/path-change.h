@@ -33,9 +33,11 @@ SI_ECHO_LOCAL void si_echo_change_archive(si_echo_change *change, const si_echo_
  * just dropped, and otherwise 1. */
 SI_ECHO_LOCAL float si_echo_change_retained(si_echo_change *change, const si_echo_frame *frame);
 
-/* The slow test, and the measures behind si_echo_change_misalignment(). */
+/* The slow test, and the measures behind si_echo_change_misalignment(). While `deaf`, the test
+ * takes no evidence and raises no alarm. */
 SI_ECHO_LOCAL void si_echo_change_observe(si_echo_change *change, const si_echo_frame *frame,
-                                          const si_echo_ring *reference_phases, size_t offset);
+                                          const si_echo_ring *reference_phases, size_t offset,
+                                          bool deaf);
 
 /* Drops what it has gathered by lag, when the offset moves. */
 SI_ECHO_LOCAL void si_echo_change_restart(si_echo_change *change);

@@ -37,15 +37,17 @@
 #define UNDETECTED_DIVERGED_SECONDS 0.5F
 #define DIVERGED_ALARM 0.3F
 #define HELPFUL_SHARE 0.3F
+/* Chance keeps the confidence under this. */
+#define FITTED_CONFIDENCE 0.1F
 
 enum {
-  LONGEST_SHIFT = 4, /* the most taps by which drift moves the offset at once */
   PROFILE_EVERY = 8, /* frames */
 };
 
 void si_echo_path_place(si_echo_path *path, const si_echo_plan *plan, si_arena *arena) {
   *path = (si_echo_path){.plan = plan, .memory = *arena};
   si_echo_delay_place(&path->delay, plan, arena);
+  si_echo_crosstalk_place(&path->crosstalk, plan, arena);
   path->delay_end = arena->used;
   si_echo_frame_place(&path->frame, plan, arena);
   si_echo_filter_place(&path->filter, plan, arena);
@@ -68,10 +70,12 @@ void si_echo_path_forget(si_echo_path *path) {
   forget_from(path, path->memory.used);
 }
 
-/* The delay finder sees only phases, so it cannot diverge. */
+/* The delay finder and the test for crosstalk see only phases, so they cannot diverge. */
 static void restart(si_echo_path *path) {
   const si_echo_delay delay = path->delay;
+  const si_echo_crosstalk crosstalk = path->crosstalk;
   forget_from(path, path->delay_end);
+  path->crosstalk = crosstalk;
   path->delay = delay;
 }
 
@@ -109,8 +113,9 @@ void si_echo_path_realign(si_echo_path *path, int frames) {
 }
 
 static void follow_delay(si_echo_path *path, const si_echo_reference *reference) {
-  const int moved = si_echo_delay_track(&path->delay, path->frame.microphone, &reference->phases);
-  if (abs(moved) > LONGEST_SHIFT)
+  const int moved = si_echo_delay_track(&path->delay, path->frame.microphone, &reference->phases,
+                                        !si_echo_crosstalk_is_present(&path->crosstalk));
+  if (abs(moved) > SI_ECHO_LONGEST_SHIFT)
     restart_at_new_offset(path);
   else if (moved != 0)
     shift_taps(path, moved);
@@ -219,6 +224,43 @@ static bool has_diverged(si_echo_path *path) {
          (path->detector.detected ? DIVERGED_SECONDS : UNDETECTED_DIVERGED_SECONDS);
 }
 
+/* Nothing is learnt from a talker whom the reference hears. But an estimate that no longer helps
+ * is still taken back, and the drift goes on. Returns the share of the taps that was kept. */
+static float coast(si_echo_path *path) {
+  const float retained = si_echo_change_retained(&path->change, &path->frame);
+  if (retained < 1)
+    shrink_taps(path, retained);
+  si_echo_drift_coast(&path->drift, path->plan, path->filter.phasor);
+  return retained;
+}
+
+/* True when crosstalk starts while the taps predict something that is not known to be an echo. */
+static bool has_fitted_talker(si_echo_path *path, const si_echo_reference *reference) {
+  const bool before = si_echo_crosstalk_is_present(&path->crosstalk);
+  si_echo_crosstalk_observe(&path->crosstalk, &path->frame, &reference->phases,
+                            path->detector.detected);
+  return !before && si_echo_crosstalk_is_present(&path->crosstalk) && !path->detector.detected &&
+         path->detector.confidence > FITTED_CONFIDENCE;
+}
+
+/* Returns the share of the taps that was kept. */
+static float observe(si_echo_path *path, const si_echo_reference *reference,
+                     const sysident_echo_tuning *tuning) {
+  si_echo_frame *frame = &path->frame;
+  const bool crosstalk = si_echo_crosstalk_is_present(&path->crosstalk);
+  if (!crosstalk)
+    si_echo_detector_observe(&path->detector, frame, si_echo_delay_is_locked(&path->delay));
+  if (!tuning->adapt)
+    return 1;
+  si_echo_change_observe(&path->change, frame, &reference->phases, path->delay.offset,
+                         si_echo_crosstalk_is_possible(&path->crosstalk));
+  if (crosstalk)
+    return coast(path);
+  return frame->microphone_energy > MUTED * (float)path->plan->bands
+             ? learn(path, reference, (float)tuning->eta)
+             : 1;
+}
+
 void si_echo_path_cancel(si_echo_path *path, const si_echo_reference *reference,
                          const sysident_echo_tuning *tuning) {
   si_echo_frame *frame = &path->frame;
@@ -226,21 +268,17 @@ void si_echo_path_cancel(si_echo_path *path, const si_echo_reference *reference,
     follow_delay(path, reference);
   if (!measure(path, reference))
     return;
-  if (tuning->adapt && has_diverged(path)) {
+  if (tuning->adapt && (has_fitted_talker(path, reference) || has_diverged(path))) {
     restart(path);
     return;
   }
-
-  si_echo_detector_observe(&path->detector, frame, si_echo_delay_is_locked(&path->delay));
-  float retained = 1;
-  if (tuning->adapt) {
-    si_echo_change_observe(&path->change, frame, &reference->phases, path->delay.offset);
-    if (frame->microphone_energy > MUTED * (float)path->plan->bands)
-      retained = learn(path, reference, (float)tuning->eta);
-  }
+  const float retained = observe(path, reference, tuning);
   si_echo_rumble_restore(&path->rumble, frame, retained);
 
-  path->factor = si_echo_suppressor_limit(&path->suppressor, frame, path->detector.confidence);
+  const float allowance =
+      path->detector.detected ? 1 : si_echo_crosstalk_allowance(&path->crosstalk);
+  path->factor =
+      si_echo_suppressor_limit(&path->suppressor, frame, allowance * path->detector.confidence);
   if (path->factor != 1)
     si_echo_frame_scale_estimate(frame, path->factor);
   if (tuning->suppression > 0)
@@ -251,6 +289,7 @@ void si_echo_path_archive(si_echo_path *path, si_archive *archive) {
   const si_echo_plan *plan = path->plan;
   si_echo_frame_archive(&path->frame, archive);
   si_echo_delay_archive(&path->delay, archive);
+  si_echo_crosstalk_archive(&path->crosstalk, plan, archive);
   si_echo_filter_archive(&path->filter, archive);
   si_echo_rumble_archive(&path->rumble, archive);
   si_echo_detector_archive(&path->detector, archive);

@@ -2,6 +2,7 @@
 /* Everything that is known about the echo at one microphone. */
 #pragma once
 
+#include "echo/crosstalk.h"
 #include "echo/delay.h"
 #include "echo/detector.h"
 #include "echo/drift.h"
@@ -17,6 +18,7 @@ typedef struct {
   const si_echo_plan *plan;
   si_echo_frame frame;
   si_echo_delay delay;
+  si_echo_crosstalk crosstalk;
   si_echo_filter filter;
   si_echo_rumble rumble;
   si_echo_detector detector;

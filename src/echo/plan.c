@@ -11,6 +11,9 @@ enum {
   /* Covers the analysis window and the rounding to frames. Saved responses may be this much longer
    * than tail and max-delay, so it must not shrink. */
   SPAN_MARGIN_MS = 50,
+  /* A room's modes ring longest in the bass, where voices and music are also loudest. So the tail
+   * is half as long again there, but by no more than this. */
+  MOST_BASS_MS = 256,
   /* In sixteenths of the transform. At 16 kHz that is 256 samples, the hop 80 and the window 368.
    * A longer hop is cheaper, but what aliases inside a band cannot be cancelled. */
   HOP_SIXTEENTHS = 5,
@@ -64,8 +67,11 @@ sysident_status si_echo_plan_make(si_echo_plan *plan, const sysident_echo_settin
   plan->period = (float)plan->hop / (float)plan->rate;
   plan->taps = frames_in(plan, settings->tail);
   plan->terms = plan->taps * plan->references;
+  const unsigned bass_tail = settings->tail + si_echo_at_most(settings->tail / 2, MOST_BASS_MS);
+  plan->bass_taps = frames_in(plan, bass_tail);
+  plan->bass_terms = plan->bass_taps * plan->references;
   plan->max_offset = frames_in(plan, settings->max_delay);
   plan->lags = si_echo_at_least(plan->max_offset + 1, SI_ECHO_FEWEST_LAGS);
-  plan->span = (settings->tail + settings->max_delay + SPAN_MARGIN_MS) * plan->rate / MILLISECONDS;
+  plan->span = (bass_tail + settings->max_delay + SPAN_MARGIN_MS) * plan->rate / MILLISECONDS;
   return SYSIDENT_OK;
 }

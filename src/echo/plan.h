@@ -26,10 +26,11 @@ typedef struct {
   unsigned hop;          /* samples between frames */
   unsigned taps;         /* frames in the filter */
   unsigned terms;        /* taps * references; term i is tap i / references */
-  unsigned lags;         /* frames that the delay finder compares */
-  unsigned max_offset;   /* most frames of bulk delay before the first tap */
-  unsigned span;         /* samples: more than any response, and than any echo lasts in the bank */
-  float period;          /* seconds between frames */
+  unsigned bass_taps, bass_terms; /* the same for the first group of bands, which has more */
+  unsigned lags;                  /* frames that the delay finder compares */
+  unsigned max_offset;            /* most frames of bulk delay before the first tap */
+  unsigned span; /* samples: more than any response, and than any echo lasts in the bank */
+  float period;  /* seconds between frames */
 } si_echo_plan;
 
 sysident_status si_echo_plan_make(si_echo_plan *plan, const sysident_echo_settings *settings,
@@ -47,7 +48,7 @@ static inline unsigned si_echo_at_least(unsigned value, unsigned least) {
 
 /* Frames of reference that the canceller looks back on. */
 static inline unsigned si_echo_ring_frames(const si_echo_plan *plan) {
-  return plan->lags + si_echo_at_least(plan->taps, SI_ECHO_FEWEST_LAGS) + SI_ECHO_RUMBLE_ORDER;
+  return plan->lags + si_echo_at_least(plan->bass_taps, SI_ECHO_FEWEST_LAGS) + SI_ECHO_RUMBLE_ORDER;
 }
 
 static inline unsigned si_echo_at_most(unsigned value, unsigned most) {

@@ -31,10 +31,10 @@ static void filter_impulse(si_echo_response *response, const si_echo_filter *fil
   const si_echo_plan *plan = filter->plan;
   const size_t vectors = si_echo_vectors(plan);
   for (size_t v = 0; v < vectors; v++) {
-    const si_complexes *taps = filter->taps + v * plan->terms + channel;
+    const si_complexes *taps = si_echo_filter_taps(filter, v) + channel;
     si_complexes sum = {0};
     for (size_t age = 0; age < impulse_frames(plan) && age <= frame; age++)
-      if (frame - age < plan->taps)
+      if ((frame - age) * plan->references < si_echo_terms(plan, v))
         sum = si_add_product(sum, taps[(frame - age) * plan->references],
                              response->impulse[age * vectors + v]);
     response->echo[v] = si_times(sum, filter->phasor[v]);

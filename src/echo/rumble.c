@@ -7,17 +7,36 @@
  *
  * That holds for the same taps w whatever A is, and what is subtracted is still w.x. A high-pass
  * filter before the bank would instead shift the estimate's phase far up into the speech, and leave
- * the echo's own infrasound. A comes from Burg's lattice, with forgetting. */
+ * the echo's own infrasound. A comes from Burg's lattice, with forgetting.
+ *
+ * That leaves the taps' response to infrasound almost unknown, and the reference may have some. But
+ * loudspeakers do not play it. So once the rumble has proved to be no echo, A x gets infrasound of
+ * its own, as dither. The microphone does not hear that, and the response there goes to zero. */
 #include "echo/rumble.h"
+
+#include <complex.h>
 
 #define LATTICE_SECONDS 0.5F
 /* White noise that the lattice assumes, over the microphone's mean power in a band. Less rumble
  * than this does no harm, and leaves A near 1. */
 #define HARMLESS_SHARE 0.003F
-/* A steady rumble's power, smoothed so, stays within this range of a minimum that rises so. */
-#define LEVEL_SECONDS 0.1F
-#define STEADY_RANGE 16
-#define RISE_SECONDS 1
+/* A steady rumble's power, smoothed so, is never this many times under its mean. */
+#define PRESENT_SECONDS 0.04F
+#define STEADY_RANGE 20.0F
+#define LULL_WEIGHT 100.0F
+/* Rumble gives a first reflection coefficient near 1. Below this, the whitening fades out. */
+#define LEAST_REFLECTION 0.3F
+
+/* Rumble is no echo if it keeps that coefficient this high, and this share of its power, so long.
+ */
+#define RUMBLE_REFLECTION 0.5F
+#define UNCANCELLED_SHARE 0.7F
+#define TRIAL_SECONDS 1.5F
+/* Of the low-pass filter by which that power is measured: 8 Hz. */
+#define INFRASOUND_SECONDS 0.02F
+/* The dither lies below this, and has this share of the reference's power in the band. */
+#define DITHER_HZ 25.0
+#define DITHER_SHARE 0.1F
 
 enum {
   ORDER = SI_ECHO_RUMBLE_ORDER,
@@ -26,21 +45,19 @@ enum {
 void si_echo_rumble_place(si_echo_rumble *rumble, const si_echo_plan *plan, si_arena *arena) {
   *rumble = (si_echo_rumble){0};
   rumble->heard = si_arena_take(arena, ORDER + 1, sizeof(si_complexes));
-  rumble->regressor = si_arena_take(arena, plan->terms, sizeof(si_complexes));
+  rumble->regressor = si_arena_take(arena, plan->bass_terms, sizeof(si_complexes));
   rumble->estimate = si_arena_take(arena, 1, sizeof(si_complexes));
 }
 
-/* Speech comes and goes, and is better left to the measurement variance. So whatever rises far
- * above the error's recent minimum counts as white. The microphone's energy is the last frame's. */
-static double assumed_noise(si_echo_rumble *rumble, const si_echo_frame *frame, float power) {
+/* Speech and distortion come and go, and are better left to the measurement variance. So in each
+ * lull, the error's mean power counts as white. The microphone's energy is the last frame's. */
+static float assumed_noise(si_echo_rumble *rumble, const si_echo_frame *frame, float power) {
   const si_echo_plan *plan = frame->plan;
-  rumble->weight = si_echo_forgetting(plan, LEVEL_SECONDS) * rumble->weight + 1;
-  rumble->level += (power - rumble->level) / rumble->weight;
-  const bool starting = rumble->weight * plan->period < LEVEL_SECONDS * 0.3F;
-  const float risen = (rumble->least + SI_ECHO_FLOOR) / si_echo_forgetting(plan, RISE_SECONDS);
-  rumble->least = starting ? rumble->level : fminf(rumble->level, risen);
-  return HARMLESS_SHARE * frame->microphone_energy / (float)plan->bands + SI_ECHO_FLOOR +
-         16 * fmaxf(rumble->level - STEADY_RANGE * rumble->least, 0);
+  rumble->present += plan->period / PRESENT_SECONDS * (power - rumble->present);
+  rumble->mean += plan->period / LATTICE_SECONDS * (power - rumble->mean);
+  const float lull = fmaxf(rumble->mean - STEADY_RANGE * rumble->present, 0);
+  return HARMLESS_SHARE * frame->microphone_energy / (float)plan->bands + LULL_WEIGHT * lull +
+         SI_ECHO_FLOOR;
 }
 
 static void fit_lattice(si_echo_rumble *rumble, const si_echo_frame *frame, float *reflection) {
@@ -65,9 +82,12 @@ static void fit_lattice(si_echo_rumble *rumble, const si_echo_frame *frame, floa
     }
     reflection[stage] = (float)k;
   }
+  const float share = si_clamp(reflection[0] / LEAST_REFLECTION, 0, 1);
+  for (size_t stage = 0; stage < ORDER; stage++)
+    reflection[stage] *= share;
 }
 
-/* Levinson's step up, scaled so that no frequency is amplified. The other bands get A = 1. */
+/* Levinson's step up. The other bands get A = 1. */
 static void design(const float *reflection, si_floats *coefficients) {
   float a[ORDER + 1] = {1};
   for (size_t stage = 1; stage <= ORDER; stage++) {
@@ -76,12 +96,9 @@ static void design(const float *reflection, si_floats *coefficients) {
     for (size_t i = 1; i <= stage; i++)
       a[i] -= reflection[stage - 1] * old[stage - i];
   }
-  float gain = 0;
-  for (size_t i = 0; i <= ORDER; i++)
-    gain += fabsf(a[i]);
   for (size_t i = 0; i <= ORDER; i++) {
     coefficients[i] = si_all(i == 0);
-    coefficients[i][0] = a[i] / gain;
+    coefficients[i][0] = a[i];
   }
 }
 
@@ -95,6 +112,43 @@ SI_INLINE si_complexes whitened(const si_floats *coefficients, const si_complexe
   return sum;
 }
 
+static float infrasound_power(si_echo_infrasound *signal, const si_echo_plan *plan,
+                              si_complexes band) {
+  const float step = 1 - si_echo_forgetting(plan, INFRASOUND_SECONDS);
+  signal->re += step * (band.re[0] - signal->re);
+  signal->im += step * (band.im[0] - signal->im);
+  signal->power += plan->period / LATTICE_SECONDS *
+                   (signal->re * signal->re + signal->im * signal->im - signal->power);
+  return signal->power;
+}
+
+/* True once the filter has had time to cancel the infrasound, and has not. */
+static bool is_no_echo(si_echo_rumble *rumble, const si_echo_frame *frame, float reflection) {
+  const si_echo_plan *plan = frame->plan;
+  const float heard = infrasound_power(&rumble->microphone, plan, frame->microphone[0]);
+  const float left =
+      infrasound_power(&rumble->error, plan, si_minus(frame->microphone[0], frame->estimate[0]));
+  const bool stays = reflection > RUMBLE_REFLECTION && left > UNCANCELLED_SHARE * heard;
+  rumble->lasted =
+      si_clamp(rumble->lasted + (stays ? plan->period : -plan->period), 0, 2 * TRIAL_SECONDS);
+  return rumble->lasted > TRIAL_SECONDS;
+}
+
+/* A tone of random frequency and phase, along the taps of one reference. */
+static void add_dither(si_echo_rumble *rumble, const si_echo_frame *frame) {
+  const si_echo_plan *plan = frame->plan;
+  const double frequency = DITHER_HZ * (2 * si_random_uniform(&rumble->random) - 1);
+  const double complex turn = cexp(2 * M_PI * I * frequency * plan->period);
+  double complex tone = sqrtf(DITHER_SHARE * frame->reference_power[0][0]) *
+                        cexp(2 * M_PI * I * si_random_uniform(&rumble->random));
+  for (size_t i = si_random_below(&rumble->random, plan->references); i < plan->bass_terms;
+       i += plan->references) {
+    rumble->regressor[i].re[0] += (float)creal(tone);
+    rumble->regressor[i].im[0] += (float)cimag(tone);
+    tone *= turn;
+  }
+}
+
 void si_echo_rumble_whiten(si_echo_rumble *rumble, const si_echo_filter *filter,
                            const si_complexes *x, si_echo_frame *frame) {
   const si_echo_plan *plan = frame->plan;
@@ -105,8 +159,10 @@ void si_echo_rumble_whiten(si_echo_rumble *rumble, const si_echo_filter *filter,
   si_shift_all(rumble->heard, ORDER + 1, -1);
   rumble->heard[0] = frame->microphone[0];
   *rumble->estimate = frame->estimate[0];
-  for (size_t i = 0; i < plan->terms; i++)
+  for (size_t i = 0; i < plan->bass_terms; i++)
     rumble->regressor[i] = whitened(coefficients, x + i, plan->references);
+  if (is_no_echo(rumble, frame, reflection[0]))
+    add_dither(rumble, frame);
   frame->microphone[0] = whitened(coefficients, rumble->heard, 1);
   frame->estimate[0] = si_echo_filter_apply(filter, 0, rumble->regressor);
 }
@@ -128,5 +184,8 @@ void si_echo_rumble_archive(si_echo_rumble *rumble, si_archive *archive) {
   }
   si_archive_reals(archive, rumble->cross, ORDER);
   si_archive_reals(archive, rumble->power, ORDER);
-  SI_ECHO_ARCHIVE_FLOATS(archive, &rumble->level, &rumble->weight, &rumble->least);
+  SI_ECHO_ARCHIVE_FLOATS(archive, &rumble->present, &rumble->mean, &rumble->lasted,
+                         &rumble->microphone.re, &rumble->microphone.im, &rumble->microphone.power,
+                         &rumble->error.re, &rumble->error.im, &rumble->error.power);
+  si_archive_bits(archive, &rumble->random.state);
 }

@@ -2,17 +2,26 @@
 #pragma once
 
 #include "echo/subband-kalman.h"
+#include "util/random.h"
 
 /* All of it is for the first vector of bands. */
+typedef struct {
+  float re, im; /* the lowest band, through a low-pass filter */
+  float power;
+} si_echo_infrasound;
+
 typedef struct {
   /* Burg's lattice, on the lowest band's error. */
   double backward[SI_ECHO_RUMBLE_ORDER][2]; /* re, im */
   double cross[SI_ECHO_RUMBLE_ORDER], power[SI_ECHO_RUMBLE_ORDER];
-  float level, weight; /* the error's smoothed power, and the frames in its memory */
-  float least;         /* its recent minimum */
+  float present, mean; /* the error's power */
+
+  si_echo_infrasound microphone, error;
+  float lasted; /* seconds for which the rumble has not been cancelled */
+  si_random random;
 
   si_complexes *heard;     /* [order + 1]: the microphone as it is, newest first */
-  si_complexes *regressor; /* [terms], whitened */
+  si_complexes *regressor; /* [bass_terms], whitened */
   si_complexes *estimate;  /* [1]: of the echo as it is */
 } si_echo_rumble;
 

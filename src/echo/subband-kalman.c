@@ -16,6 +16,9 @@
 /* The prior falls as a dry room does, but no further over the whole tail than it can climb back. */
 #define PRIOR_DB_PER_SECOND 180.0F
 #define PRIOR_RANGE_DB 45.5F
+/* From this share of the tail on, the bass falls at a share of that rate. */
+#define BASS_KNEE 0.7F
+#define BASS_DECAY_SHARE 0.55F
 #define FIRST_COUPLING 0.8F
 /* Taps learnt under too loose a prior hold some of the talker; they shrink by this power of it. */
 #define TAP_SHRINK_EXPONENT 0.04F
@@ -30,9 +33,12 @@ static void set_prior(si_echo_filter *filter) {
   const float step = fminf(PRIOR_DB_PER_SECOND * plan->period, PRIOR_RANGE_DB / (float)plan->taps);
   filter->decay = powf(10, -step / 10);
   const float first = (1 - filter->decay) / (1 - powf(filter->decay, (float)plan->taps));
-  for (unsigned i = 0; i < plan->terms; i++) {
+  for (unsigned i = 0; i < plan->bass_terms; i++) {
     const unsigned tap = i / plan->references;
+    const float early = fminf((float)tap, BASS_KNEE * (float)plan->taps);
     filter->prior[i] = filter->profile[i] = first * powf(filter->decay, (float)tap);
+    filter->bass_prior[i] =
+        first * powf(filter->decay, early + BASS_DECAY_SHARE * ((float)tap - early));
   }
   for (size_t v = 0; v < si_echo_vectors(plan); v++) {
     filter->phasor[v].re = si_all(1);
@@ -43,11 +49,12 @@ static void set_prior(si_echo_filter *filter) {
 void si_echo_filter_place(si_echo_filter *filter, const si_echo_plan *plan, si_arena *arena) {
   *filter = (si_echo_filter){.plan = plan, .coupling = FIRST_COUPLING};
   si_echo_covariance_place(&filter->covariance, plan, arena);
-  filter->taps = si_echo_take_spectra(plan, plan->terms, arena);
+  filter->taps = si_echo_take_spectra(plan, plan->bass_terms, arena);
   filter->phasor = si_echo_take_spectra(plan, 1, arena);
-  filter->gain = si_arena_take(arena, plan->terms, sizeof(si_complexes));
-  filter->prior = si_arena_take(arena, plan->terms, sizeof(float));
-  filter->profile = si_arena_take(arena, plan->terms, sizeof(float));
+  filter->gain = si_arena_take(arena, plan->bass_terms, sizeof(si_complexes));
+  filter->prior = si_arena_take(arena, plan->bass_terms, sizeof(float));
+  filter->bass_prior = si_arena_take(arena, plan->bass_terms, sizeof(float));
+  filter->profile = si_arena_take(arena, plan->bass_terms, sizeof(float));
   filter->energy = si_echo_take_reals(plan, arena);
   filter->uncertainty = si_echo_take_reals(plan, arena);
   filter->by_prior = si_echo_take_reals(plan, arena);
@@ -65,8 +72,8 @@ SI_INLINE si_complexes dot(const si_complexes *a, const si_complexes *b, size_t 
 
 si_complexes si_echo_filter_apply(const si_echo_filter *filter, size_t vector,
                                   const si_complexes *x) {
-  const size_t terms = filter->plan->terms;
-  return si_times(dot(filter->taps + vector * terms, x, terms), filter->phasor[vector]);
+  const size_t terms = si_echo_terms(filter->plan, vector);
+  return si_times(dot(si_echo_filter_taps(filter, vector), x, terms), filter->phasor[vector]);
 }
 
 void si_echo_filter_predict(const si_echo_filter *filter, const si_echo_ring *reference,
@@ -87,9 +94,9 @@ void si_echo_filter_predict(const si_echo_filter *filter, const si_echo_ring *re
 
 void si_echo_filter_update(si_echo_filter *filter, size_t vector, const si_complexes *x,
                            const si_echo_frame *frame, si_floats variance, si_floats misalignment) {
-  const size_t terms = filter->plan->terms;
+  const size_t terms = si_echo_terms(filter->plan, vector);
   const si_echo_process_noise noise = {
-      .prior = filter->prior,
+      .prior = vector < SI_ECHO_BASS_VECTORS ? filter->bass_prior : filter->prior,
       .profile = filter->profile,
       .by_prior = filter->by_prior[vector],
       .by_profile = filter->by_profile[vector],
@@ -104,8 +111,8 @@ void si_echo_filter_update(si_echo_filter *filter, size_t vector, const si_compl
   const si_floats root = si_root(DOWNDATE_SHARE * weight);
   const si_complexes step =
       si_times(si_scaled(frame->error[vector], weight), si_conjugate(filter->phasor[vector]));
-  si_complexes *taps = filter->taps + vector * terms;
-  si_complexes *pending = filter->covariance.pending + vector * terms;
+  si_complexes *taps = si_echo_filter_taps(filter, vector);
+  si_complexes *pending = filter->covariance.pending + vector * filter->plan->bass_terms;
   si_floats energy = {0};
   for (size_t i = 0; i < terms; i++) {
     const si_complexes tap = si_add_product(taps[i], gain[i], step);
@@ -120,13 +127,13 @@ void si_echo_filter_update(si_echo_filter *filter, size_t vector, const si_compl
 }
 
 void si_echo_filter_measure_profile(si_echo_filter *filter) {
-  const size_t terms = filter->plan->terms;
+  const size_t terms = filter->plan->bass_terms;
   const size_t vectors = filter->plan->speech_bands / SI_FLOAT_LANES;
   float total = TINY;
   for (size_t i = 0; i < terms; i++) {
     si_floats energy = {0};
-    for (size_t v = 0; v < vectors; v++)
-      energy += si_power(filter->taps[v * terms + i]);
+    for (size_t v = 0; v < (i < filter->plan->terms ? vectors : SI_ECHO_BASS_VECTORS); v++)
+      energy += si_power(si_echo_filter_taps(filter, v)[i]);
     filter->profile[i] = si_total(energy);
     total += filter->profile[i];
   }
@@ -136,7 +143,7 @@ void si_echo_filter_measure_profile(si_echo_filter *filter) {
 
 void si_echo_filter_scale_taps(si_echo_filter *filter, float factor) {
   const size_t vectors = si_echo_vectors(filter->plan);
-  si_scale_all(filter->taps, vectors * filter->plan->terms, factor);
+  si_scale_all(filter->taps, vectors * filter->plan->bass_terms, factor);
   for (size_t v = 0; v < vectors; v++)
     filter->energy[v] *= factor * factor;
 }
@@ -163,7 +170,7 @@ void si_echo_filter_shift(si_echo_filter *filter, int frames) {
   const si_echo_plan *plan = filter->plan;
   const int by = frames * (int)plan->references;
   for (size_t v = 0; v < si_echo_vectors(plan); v++)
-    si_shift_all(filter->taps + v * plan->terms, plan->terms, by);
+    si_shift_all(si_echo_filter_taps(filter, v), si_echo_terms(plan, v), by);
   si_echo_covariance_shift(&filter->covariance, by);
   si_echo_filter_measure_profile(filter);
 }
@@ -171,9 +178,9 @@ void si_echo_filter_shift(si_echo_filter *filter, int frames) {
 void si_echo_filter_archive(si_echo_filter *filter, si_archive *archive) {
   const si_echo_plan *plan = filter->plan;
   si_echo_covariance_archive(&filter->covariance, archive);
-  si_echo_archive_spectra(archive, filter->taps, si_echo_vectors(plan), plan->terms, plan->terms);
+  si_echo_archive_terms(archive, filter->taps, plan);
   si_echo_archive_spectra(archive, filter->phasor, si_echo_vectors(plan), 1, 1);
-  si_archive_floats(archive, filter->profile, plan->terms);
+  si_archive_floats(archive, filter->profile, plan->bass_terms);
   si_archive_floats(archive, &filter->coupling, 1);
   si_echo_archive_reals(archive, filter->energy, plan);
   si_echo_archive_reals(archive, filter->uncertainty, plan);

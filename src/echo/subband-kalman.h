@@ -8,11 +8,12 @@
 typedef struct {
   const si_echo_plan *plan;
   si_echo_covariance covariance;
-  si_complexes *taps;   /* [vectors][terms] */
+  si_complexes *taps;   /* [vectors][bass_terms] */
   si_complexes *phasor; /* [vectors]: a phase common to a band's taps, which follows clock drift */
-  si_complexes *gain;   /* [terms], scratch */
-  float *prior;         /* [terms]: each tap's share of a typical room's energy */
-  float *profile;       /* [terms]: its share of this room's: the power delay profile */
+  si_complexes *gain;   /* [bass_terms], scratch */
+  float *prior;         /* [bass_terms]: each tap's share of a typical room's energy */
+  float *bass_prior;    /* [bass_terms]: the same in the bass */
+  float *profile;       /* [bass_terms]: its share of this room's: the power delay profile */
   float decay;          /* of the prior, from tap to tap */
   float coupling;       /* the echo's expected power over the reference's */
 
@@ -26,6 +27,10 @@ typedef struct {
 SI_ECHO_LOCAL void si_echo_filter_place(si_echo_filter *filter, const si_echo_plan *plan,
                                         si_arena *arena);
 SI_ECHO_LOCAL void si_echo_filter_archive(si_echo_filter *filter, si_archive *archive);
+
+SI_INLINE si_complexes *si_echo_filter_taps(const si_echo_filter *filter, size_t vector) {
+  return filter->taps + vector * filter->plan->bass_terms;
+}
 
 /* One vector's echo of the regressor x. */
 SI_ECHO_LOCAL si_complexes si_echo_filter_apply(const si_echo_filter *filter, size_t vector,

@@ -11,7 +11,7 @@
 #include <math.h>
 
 /* Puts the main lobe's edge near half the frame rate, beyond which a band aliases. */
-#define KAISER_BETA 7.0
+#define KAISER_BETA 7.2
 
 enum {
   BESSEL_TERMS = 30,

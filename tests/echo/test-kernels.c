@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 enum {
-  MOST_TERMS = 120,
+  MOST_TERMS = 240,
   LANE = SI_FLOAT_LANES - 1,
 };
 
@@ -85,7 +85,7 @@ typedef double complex matrix[MOST_TERMS][MOST_TERMS];
 
 static void shift_plainly(const si_echo_covariance *covariance, matrix plain, int by) {
   static matrix before;
-  const int terms = (int)covariance->terms;
+  const int terms = (int)covariance->plan->bass_terms;
   memcpy(before, plain, sizeof before);
   for (int i = 0; i < terms; i++)
     for (int j = 0; j < terms; j++) {
@@ -97,7 +97,7 @@ static void shift_plainly(const si_echo_covariance *covariance, matrix plain, in
 
 /* One update of both. Returns the largest difference between their gains. */
 static double update_both(si_echo_covariance *covariance, matrix plain, si_random *random) {
-  const size_t terms = covariance->terms;
+  const size_t terms = covariance->plan->bass_terms;
   static si_complexes x[MOST_TERMS];
   si_complexes gain[MOST_TERMS];
   static float shares[MOST_TERMS];
