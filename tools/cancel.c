@@ -20,7 +20,7 @@
 #include <string.h>
 
 #define TRAINING_SECONDS 15
-#define HELD_LATENCIES 4     /* until the filter bank has forgotten the lead-in */
+#define HELD_LATENCIES 2     /* until the filter bank has forgotten the lead-in */
 #define SETTLING_SECONDS 3   /* before which the drift is not yet known */
 #define MIRRORED_LATENCIES 8 /* longer than that, and within a chunk */
 #define PER_MILLION 1e-6
