@@ -28,6 +28,10 @@ if have_command
   subdir('tools')
 endif
 
+if kissfft_dep.found() and not meson.is_cross_build()
+  subdir('tools/postfilter')
+endif
+
 if get_option('tests').enabled() or (get_option('tests').auto() and not meson.is_subproject())
   subdir('tests')
 endif

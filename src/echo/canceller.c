@@ -3,6 +3,7 @@
 #include "echo/canceller.h"
 
 #include "echo/path.h"
+#include "echo/postfilter.h"
 #include "echo/response.h"
 
 struct si_echo_canceller {
@@ -15,6 +16,8 @@ struct si_echo_canceller {
   si_complexes *spectrum; /* [vectors], scratch */
   si_echo_response response;
   si_echo_path paths[SYSIDENT_ECHO_MAX_MICROPHONES];
+  si_echo_pools pools;
+  si_echo_postfilter postfilters[SYSIDENT_ECHO_MAX_MICROPHONES];
 };
 
 static void place_parts(si_echo_canceller *canceller, const si_echo_plan *plan, si_arena *arena) {
@@ -23,8 +26,11 @@ static void place_parts(si_echo_canceller *canceller, const si_echo_plan *plan, 
   si_echo_reference_place(&canceller->reference, plan, arena);
   canceller->spectrum = si_echo_take_spectra(plan, 1, arena);
   si_echo_response_place(&canceller->response, plan, arena);
-  for (unsigned i = 0; i < plan->microphones; i++)
+  si_echo_pools_place(&canceller->pools, plan, arena);
+  for (unsigned i = 0; i < plan->microphones; i++) {
     si_echo_path_place(&canceller->paths[i], plan, arena);
+    si_echo_postfilter_place(&canceller->postfilters[i], plan, &canceller->pools, arena);
+  }
 }
 
 static si_echo_canceller *place(const si_echo_plan *plan, si_arena *arena) {
@@ -79,23 +85,34 @@ static int play(si_echo_canceller *canceller, const si_echo_samples *samples, in
   return next;
 }
 
+/* A drain has nothing to judge by, and keeps the latest gains. */
+static void suppress(si_echo_canceller *canceller, size_t microphone, float strength, bool ended) {
+  si_echo_postfilter *post = &canceller->postfilters[microphone];
+  si_echo_path *path = &canceller->paths[microphone];
+  if (!ended)
+    si_echo_postfilter_observe(post, path, &canceller->reference.spectra, strength);
+  si_echo_postfilter_apply(post, &path->frame, microphone);
+}
+
 static void cancel(si_echo_canceller *canceller, const si_echo_samples *samples, unsigned age,
-                   const sysident_echo_tuning *tuning) {
+                   const sysident_echo_tuning *tuning, bool ended) {
   const si_echo_plan *plan = canceller->plan;
   const si_echo_bank *bank = &canceller->bank;
   const int surplus = (int)canceller->played - 1;
   canceller->played = 0;
   canceller->age = age;
-  canceller->may_slip = tuning && tuning->adapt;
+  canceller->may_slip = !ended && tuning->adapt;
   for (size_t i = 0; i < plan->microphones; i++) {
     si_echo_path *path = &canceller->paths[i];
     if (surplus != 0)
       si_echo_path_shift(path, surplus);
     si_echo_bank_analyse(bank, samples->microphones + i * plan->window, path->frame.microphone);
-    if (tuning)
+    if (!ended)
       si_echo_path_cancel(path, &canceller->reference, tuning);
     else
       si_echo_path_extrapolate(path, &canceller->reference);
+    if (tuning->suppression > 0)
+      suppress(canceller, i, (float)tuning->suppression, ended);
     si_echo_bank_synthesise(bank, path->frame.estimate, samples->removed + i * plan->size);
   }
 }
@@ -112,8 +129,10 @@ static void interrupt(si_echo_canceller *canceller) {
 }
 
 static void reset(si_echo_canceller *canceller) {
-  for (unsigned i = 0; i < canceller->plan->microphones; i++)
+  for (unsigned i = 0; i < canceller->plan->microphones; i++) {
     si_echo_path_forget(&canceller->paths[i]);
+    si_echo_postfilter_forget(&canceller->postfilters[i]);
+  }
 }
 
 static bool hears_echo(const si_echo_canceller *canceller, size_t microphone) {
@@ -157,13 +176,19 @@ static void read_response(si_echo_canceller *canceller, double *response) {
   }
 }
 
+static const float *read_features(const si_echo_canceller *canceller) {
+  return (const float *)canceller->postfilters[0].observer.features;
+}
+
 static void archive_canceller(si_echo_canceller *canceller, si_archive *archive) {
   si_echo_reference_archive(&canceller->reference, archive);
   si_archive_count(archive, &canceller->played, 2);
   si_archive_count(archive, &canceller->age, canceller->plan->hop);
   si_archive_flag(archive, &canceller->may_slip);
-  for (unsigned i = 0; i < canceller->plan->microphones; i++)
+  for (unsigned i = 0; i < canceller->plan->microphones; i++) {
     si_echo_path_archive(&canceller->paths[i], archive);
+    si_echo_postfilter_archive(&canceller->postfilters[i], archive);
+  }
 }
 
 const si_echo_kernels SI_KERNEL(si_echo_table) = {
@@ -180,5 +205,6 @@ const si_echo_kernels SI_KERNEL(si_echo_table) = {
     .hears_echo = hears_echo,
     .read_drift = read_drift,
     .assume_drift = assume_drift,
+    .read_features = read_features,
     .archive = archive_canceller,
 };

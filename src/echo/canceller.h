@@ -23,10 +23,10 @@ typedef struct {
    * the slip for the next: -1, 0 or 1. */
   int (*play)(si_echo_canceller *canceller, const si_echo_samples *samples, int slip);
   /* Takes a frame of the microphones, `age` samples after the reference's latest. Unless that is
-   * the only one since their last, the delay changes to match. Without a tuning, the signals have
-   * ended and the last frames are being drained. */
+   * the only one since their last, the delay changes to match. Once the signals have `ended`,
+   * the last frames are being drained. */
   void (*cancel)(si_echo_canceller *canceller, const si_echo_samples *samples, unsigned age,
-                 const sysident_echo_tuning *tuning);
+                 const sysident_echo_tuning *tuning, bool ended);
   /* Takes a frame of the references' past, a hop after the last. */
   void (*push_reference)(si_echo_canceller *canceller, const si_echo_samples *samples);
   /* The echo now comes so many frames later. */
@@ -40,6 +40,8 @@ typedef struct {
   /* In ppm. */
   double (*read_drift)(const si_echo_canceller *canceller, size_t microphone);
   void (*assume_drift)(si_echo_canceller *canceller, size_t microphone, double drift);
+  /* For the trainer: the first microphone's latest si_echo_pooled[SI_ECHO_FEATURES]. */
+  const float *(*read_features)(const si_echo_canceller *canceller);
   /* A change to what any part lists here needs a new STATE_VERSION in echo-storage.c. */
   void (*archive)(si_echo_canceller *canceller, si_archive *archive);
 } si_echo_kernels;

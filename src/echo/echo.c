@@ -181,14 +181,14 @@ static void take_reference(sysident_echo *echo, const double *reference, size_t 
   }
 }
 
-static void cancel_hop(sysident_echo *echo, const sysident_echo_tuning *tuning) {
+static void cancel_hop(sysident_echo *echo, bool ended) {
   const si_echo_plan *plan = &echo->plan;
   const size_t microphones = plan->microphones;
   const float *earlier[SYSIDENT_ECHO_MAX_MICROPHONES];
   for (size_t i = 0; i < microphones; i++)
     earlier[i] = si_echo_splice_subtract(&echo->splices[i],
                                          newest_hop(plan, echo->samples.microphones, i), plan->hop);
-  echo->kernels->cancel(echo->canceller, &echo->samples, echo->reference.age, tuning);
+  echo->kernels->cancel(echo->canceller, &echo->samples, echo->reference.age, &echo->tuning, ended);
   for (size_t i = 0; i < microphones; i++) {
     float *removed = echo->samples.removed + (i + 1) * plan->size - plan->hop;
     for (size_t n = 0; earlier[i] && n < plan->hop; n++)
@@ -209,21 +209,21 @@ static void monitor_hop(sysident_echo *echo) {
     si_echo_monitor_search(&echo->monitor, has_found_echo(echo));
 }
 
-static void finish_hop(sysident_echo *echo, const sysident_echo_tuning *tuning) {
+static void finish_hop(sysident_echo *echo, bool ended) {
   const si_echo_plan *plan = &echo->plan;
   const size_t window = plan->window;
   remove_dc(plan, echo->microphone_dc, echo->samples.microphones, plan->microphones, plan->hop);
   echo->reference.age = echo->reference.gathered;
-  if (tuning)
+  if (!ended)
     monitor_hop(echo);
-  cancel_hop(echo, tuning);
+  cancel_hop(echo, ended);
   slide(echo->samples.microphones, plan->microphones * window, plan->hop, sizeof(float));
   slide(echo->delayed, plan->microphones * si_echo_delayed_length(plan), plan->hop, sizeof(double));
   echo->gathered = 0;
 }
 
 static void run(sysident_echo *echo, const double *microphone, const double *reference,
-                size_t count, const sysident_echo_tuning *tuning, double *out) {
+                size_t count, bool ended, double *out) {
   const si_echo_plan *plan = &echo->plan;
   const uint64_t mode = si_denormals_flush();
   for (size_t done = 0; done < count;) {
@@ -237,18 +237,18 @@ static void run(sysident_echo *echo, const double *microphone, const double *ref
     done += part;
     echo->gathered += (unsigned)part;
     if (echo->gathered == plan->hop)
-      finish_hop(echo, tuning);
+      finish_hop(echo, ended);
   }
   si_denormals_restore(mode);
 }
 
 void sysident_echo_process(sysident_echo *echo, const double *microphone, const double *reference,
                            size_t count, double *out) {
-  run(echo, microphone, reference, count, &echo->tuning, out);
+  run(echo, microphone, reference, count, false, out);
 }
 
 void sysident_echo_drain(sysident_echo *echo, size_t count, double *out) {
-  run(echo, NULL, NULL, count, NULL, out);
+  run(echo, NULL, NULL, count, true, out);
 }
 
 static void start_splices(sysident_echo *echo, unsigned hops) {
@@ -277,6 +277,7 @@ void sysident_echo_splice(sysident_echo *echo) {
   const sysident_echo before = *echo;
   const size_t hops = (sysident_echo_response_length(echo) + plan->window) / plan->hop;
   start_splices(echo, 0);
+  echo->tuning.suppression = 0;
   sysident_echo_drain(echo, sysident_echo_latency(echo), echo->scratch);
   sysident_echo_drain(echo, hops * plan->hop, echo->scratch);
   sysident_echo_interrupt(echo);

@@ -7,6 +7,7 @@ if kissfft_dep.found()
     'echo.c',
     'echo-storage.c',
     'monitor.c',
+    'network-weights.c',
     'plan.c',
     'retrain.c',
     'splice.c',

@@ -56,7 +56,6 @@ void si_echo_path_place(si_echo_path *path, const si_echo_plan *plan, si_arena *
   si_echo_near_end_place(&path->near_end, plan, arena);
   si_echo_schedule_place(&path->schedule, plan, arena);
   si_echo_drift_place(&path->drift, plan, arena);
-  si_echo_suppressor_place(&path->suppressor, plan, arena);
   path->memory_end = arena->used;
 }
 
@@ -277,12 +276,9 @@ void si_echo_path_cancel(si_echo_path *path, const si_echo_reference *reference,
 
   const float allowance =
       path->detector.detected ? 1 : si_echo_crosstalk_allowance(&path->crosstalk);
-  path->factor =
-      si_echo_suppressor_limit(&path->suppressor, frame, allowance * path->detector.confidence);
+  path->factor = si_echo_limit(&path->limiter, frame, allowance * path->detector.confidence);
   if (path->factor != 1)
     si_echo_frame_scale_estimate(frame, path->factor);
-  if (tuning->suppression > 0)
-    si_echo_suppressor_apply(&path->suppressor, frame, (float)tuning->suppression);
 }
 
 void si_echo_path_archive(si_echo_path *path, si_archive *archive) {
@@ -297,6 +293,6 @@ void si_echo_path_archive(si_echo_path *path, si_archive *archive) {
   si_echo_near_end_archive(&path->near_end, plan, archive);
   si_echo_schedule_archive(&path->schedule, plan, archive);
   si_echo_drift_archive(&path->drift, archive);
-  si_echo_suppressor_archive(&path->suppressor, plan, archive);
+  si_archive_floats(archive, &path->limiter.peak_energy, 1);
   SI_ECHO_ARCHIVE_FLOATS(archive, &path->diverged, &path->factor);
 }

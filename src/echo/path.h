@@ -6,13 +6,13 @@
 #include "echo/delay.h"
 #include "echo/detector.h"
 #include "echo/drift.h"
+#include "echo/limiter.h"
 #include "echo/near-end.h"
 #include "echo/path-change.h"
 #include "echo/reference.h"
 #include "echo/rumble.h"
 #include "echo/selective-update.h"
 #include "echo/subband-kalman.h"
-#include "echo/suppressor.h"
 
 typedef struct {
   const si_echo_plan *plan;
@@ -26,7 +26,7 @@ typedef struct {
   si_echo_near_end near_end;
   si_echo_schedule schedule;
   si_echo_drift drift;
-  si_echo_suppressor suppressor;
+  si_echo_limiter limiter;
   float diverged;                 /* seconds of alarm since the estimate last helped */
   float factor;                   /* by which the latest estimate was scaled */
   si_arena memory;                /* as it was before the arrays above were taken */

@@ -14,7 +14,7 @@ scenes_dep = declare_dependency(
   dependencies: [support_dep, speex_dep],
 )
 
-foreach name : ['api', 'scenes', 'status', 'storage'] + (speex_dep.found() ? ['margins'] : [])
+foreach name : ['api', 'postfilter', 'scenes', 'status', 'storage'] + (speex_dep.found() ? ['margins'] : [])
   test('echo-' + name,
     executable('test-' + name, 'test-' + name + '.c', dependencies: scenes_dep),
     protocol: 'tap',
@@ -55,5 +55,13 @@ foreach name : ['calls', 'files', 'live', 'models', 'streams']
     env: gst_test_env,
     depends: plugin,
     timeout: 900,
+  )
+endforeach
+
+foreach name, needed : {'calls': plugin, 'trainer': trainer}
+  test('echo-' + name, python,
+    args: files('test_@0@.py'.format(name)),
+    kwargs: script_test + {'depends': needed},
+    suite: 'echo',
   )
 endforeach

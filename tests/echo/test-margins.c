@@ -25,7 +25,7 @@ static void leads_speex_in_measured_rooms(void) {
     note("%s: %.1f dB, %+.1f over Speex", figure_names[f], scores[OURS][f], margin);
     EXPECT(margin >= margins[f], "%s: wanted %+.0f dB", figure_names[f], margins[f]);
   }
-  EXPECT(scores[SUPPRESSING][TALK_STEADY] > 20, "suppression leaves %.1f dB in double talk",
+  EXPECT(scores[SUPPRESSING][TALK_STEADY] >= 33, "suppression leaves %.1f dB in double talk",
          scores[SUPPRESSING][TALK_STEADY]);
 }
 

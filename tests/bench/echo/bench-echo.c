@@ -83,10 +83,11 @@ static void keep_best(double *best, stream output) {
   free(output.frames);
 }
 
-static void print_cpu_row(unsigned rate, const char *signal) {
+static void print_cpu_row(unsigned rate, const char *signal, bool suppressing) {
   scene s = timed_scene(rate, signal);
   const stream microphone = microphone_of(&s);
   sysident_echo_settings settings = echo_settings_for(rate, s.far, microphone);
+  settings.tuning.suppression = suppressing;
   double speex = INFINITY;
   double ours[] = {INFINITY, INFINITY, INFINITY, INFINITY};
   for (int repeat = 0; repeat < REPEATS; repeat++) {
@@ -95,7 +96,7 @@ static void print_cpu_row(unsigned rate, const char *signal) {
       if (sysident_isa_available(settings.isa))
         keep_best(&ours[settings.isa], cancel_with_settings(&settings, s.far, microphone));
   }
-  printf("| %u Hz, %s | %.2f |", rate, signal, speex);
+  printf("| %u Hz, %s%s | %.2f |", rate, signal, suppressing ? ", `suppression=1`" : "", speex);
   for (sysident_isa isa = SYSIDENT_ISA_AVX512; isa >= SYSIDENT_ISA_BASELINE; isa--)
     if (sysident_isa_available(isa))
       printf(" %.2f (%.2f) |", ours[isa], ours[isa] / speex);
@@ -116,9 +117,11 @@ static void print_cpu(void) {
     printf("%s", sysident_isa_available(isa) ? "---|" : "");
   printf("\n");
   for (size_t i = 0; i < COUNT_OF(rates); i++)
-    print_cpu_row(rates[i], "speech");
+    print_cpu_row(rates[i], "speech", false);
   for (size_t i = 0; i < COUNT_OF(others); i++)
-    print_cpu_row(SCORING_RATE, others[i]);
+    print_cpu_row(SCORING_RATE, others[i], false);
+  for (size_t i = 0; i < COUNT_OF(rates); i++)
+    print_cpu_row(rates[i], "speech", true);
 }
 
 int main(int argc, char **argv) {

@@ -1,0 +1,13 @@
+# What train.py loads. It runs where it is built, and is never installed.
+trainer = shared_module('trainer',
+  'examples.c',
+  'gradient.c',
+  'tap.c',
+  '../../src/echo/bank.c',
+  '../../src/echo/network.c',
+  '../../src/echo/pools.c',
+  c_args: core_args + cc.get_supported_arguments('-march=native'),
+  dependencies: core_dep,
+  name_prefix: '',
+  build_by_default: false,
+)
