@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A long response as acousticians look at it. */
 #include "curves.h"
-#include "gstsysidentvalues.h"
 
 #include <complex.h>
 #include <gst/fft/gstfftf64.h>
 
-#define BANDS_PER_OCTAVE 6.0
 #define POINTS 480
 #define LOWEST_HERTZ 20.0
 #define FEWEST_DECADES 2.0
@@ -37,7 +35,7 @@ static double *points_along(Axis axis) {
 static double complex band_mean(const double complex *values, gsize bins, guint rate,
                                 double position) {
   const double centre = pow(10, position) * 2 / rate * (double)(bins - 1);
-  const double half_width = exp2(0.5 / BANDS_PER_OCTAVE);
+  const double half_width = exp2(0.5 / SYSIDENT_BANDS_PER_OCTAVE);
   const gsize last = MIN((gsize)lround(centre * half_width), bins - 1);
   const gsize first = MIN((gsize)lround(centre / half_width), last);
   double complex sum = 0;
@@ -108,24 +106,20 @@ void panel_room_phase(cairo_t *cr, Box box, const Scene *scene) {
 }
 
 gboolean has_coherence(const Scene *scene) {
-  return gst_structure_has_field(scene->report, "coherence");
+  return scene->model->model.coherence != NULL;
 }
 
 void panel_coherence(cairo_t *cr, Box box, const Scene *scene) {
-  guint shape[2] = {0};
-  g_autofree double *coherence = gst_sysident_get_array(scene->report, "coherence", 2, shape);
-  g_autofree double *x = points_along(frequency_axis(scene));
-  const Plot plot = plot_begin(cr, box, "Coherence", frequency_axis(scene),
+  const sysident_model *model = &scene->model->model;
+  const Axis axis = frequency_axis(scene);
+  const double step = log10(2) / SYSIDENT_BANDS_PER_OCTAVE;
+  g_autofree double *x = evenly_spaced(
+      SYSIDENT_COHERENCE_BANDS, axis.range.high - (SYSIDENT_COHERENCE_BANDS - 0.5) * step, step);
+  const Plot plot = plot_begin(cr, box, "Coherence", axis,
                                (Axis){.label = "share explained", .range = {0, 1}, .padded = TRUE});
-  for (gsize i = 0; coherence && shape[1] > 1 && i < MIN(shape[0], MAX_CURVES); i++) {
-    g_autofree double complex *values = g_new(double complex, shape[1]);
-    double y[POINTS];
-    for (gsize bin = 0; bin < shape[1]; bin++)
-      values[bin] = coherence[i * shape[1] + bin];
-    for (gsize k = 0; k < POINTS; k++)
-      y[k] = creal(band_mean(values, shape[1], scene->rate, x[k]));
-    plot_curve(&plot, x, y, POINTS, canvas_palette(i));
-  }
+  for (gsize i = 0; i < MIN(model->targets, MAX_CURVES); i++)
+    plot_curve(&plot, x, model->coherence + i * SYSIDENT_COHERENCE_BANDS, SYSIDENT_COHERENCE_BANDS,
+               canvas_palette(i));
 }
 
 void panel_decay(cairo_t *cr, Box box, const Scene *scene) {

@@ -13,6 +13,7 @@
 #define INPUT SYSIDENT_AXIS_INPUT
 #define POLE SYSIDENT_AXIS_POLE
 #define LAG SYSIDENT_AXIS_LAG
+#define BAND SYSIDENT_AXIS_BAND
 #define ONE SYSIDENT_AXIS_ONE
 #define REQUIRED SYSIDENT_FIELD_REQUIRED
 #define START SYSIDENT_FIELD_START
@@ -20,6 +21,7 @@
 #define SWITCHING SYSIDENT_FIELD_SWITCHING
 #define SINGLE SYSIDENT_FIELD_SINGLE
 #define PLANT SYSIDENT_FIELD_PLANT
+#define LONG SYSIDENT_FIELD_LONG
 
 #define LAYOUT(name, member, type, flags, description)                                             \
   { name, SYSIDENT_FIELD_##type, offsetof(sysident_layout, member), flags, {0}, description }
@@ -66,6 +68,7 @@ static const model_field model_fields[] = {
     MODEL("undetermined", undetermined, BOOLS, SINGLE, REGRESSOR),
     MODEL("sample-period", sample_period, REAL, 0, 0),
     MODEL("noise-coefficients", noise_coefficients, REALS, START | SINGLE, TARGET, LAG),
+    MODEL("coherence", coherence, REALS, SINGLE | LONG, TARGET, BAND),
     MODEL("gain", gain, REALS, PLANT, TARGET, INPUT),
     MODEL("gain-errors", gain_errors, REALS, PLANT, TARGET, INPUT),
     MODEL("gain-determined", gain_determined, BOOLS, PLANT, TARGET, INPUT),
@@ -120,7 +123,8 @@ sysident_shape sysident_field_shape(const sysident_field *field, const sysident_
                               [REGRESSOR] = model->regressors,
                               [INPUT] = layout ? layout->inputs.count : 0,
                               [POLE] = layout ? model->targets * layout->feedback : 0,
-                              [LAG] = SYSIDENT_NOISE_LAGS};
+                              [LAG] = SYSIDENT_NOISE_LAGS,
+                              [BAND] = SYSIDENT_COHERENCE_BANDS};
   sysident_shape shape = {.count = 1};
   for (unsigned i = 0; i < SYSIDENT_MAX_RANK && field->axes[i]; i++) {
     if (field->axes[i] == ONE || (field->axes[i] == MODE && !switching))
@@ -151,7 +155,7 @@ void si_model_place(si_model_buffers *buffers, const sysident_model *largest, bo
                     si_arena *arena) {
   const sysident_layout *layout = largest->layout;
   const bool plant = !switching && layout->feedback && si_is_small_plant(layout);
-  const unsigned absent = (switching ? SINGLE : SWITCHING) | (plant ? 0 : PLANT) |
+  const unsigned absent = LONG | (switching ? SINGLE : SWITCHING) | (plant ? 0 : PLANT) |
                           (largest->regressors > SYSIDENT_MAX_COVARIANCE_REGRESSORS ? RESUME : 0);
   for (size_t i = 0; i < COUNT_OF(model_fields); i++) {
     const sysident_field *field = &model_fields[i].field;

@@ -47,6 +47,7 @@ typedef struct {
   bool *residual_white, *undetermined;
   double sample_period;       /* filled in before the engine's turn */
   double *noise_coefficients; /* an engine sets it to NULL if it has none */
+  double *coherence;          /* NULL, or the engine's own array */
   double *gain, *gain_errors, *time_constants, *resonances, *simulation_fit;
   bool *gain_determined, *stable, *integrating, *closed_loop, *at_rest;
 } si_model_buffers;

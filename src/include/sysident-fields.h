@@ -27,8 +27,9 @@ typedef enum {
   SYSIDENT_AXIS_REGRESSOR,
   SYSIDENT_AXIS_INPUT,
   SYSIDENT_AXIS_POLE,
-  SYSIDENT_AXIS_LAG, /* of the noise model */
-  SYSIDENT_AXIS_ONE, /* a single value that may be absent; it adds nothing to the rank */
+  SYSIDENT_AXIS_LAG,  /* of the noise model */
+  SYSIDENT_AXIS_BAND, /* of the coherence */
+  SYSIDENT_AXIS_ONE,  /* a single value that may be absent; it adds nothing to the rank */
 } sysident_axis;
 
 enum {
@@ -38,6 +39,7 @@ enum {
   SYSIDENT_FIELD_SWITCHING = 1 << 3, /* only a switching model has it */
   SYSIDENT_FIELD_SINGLE = 1 << 4,    /* only a model that does not switch has it */
   SYSIDENT_FIELD_PLANT = 1 << 5,     /* only a small model with inputs and feedback has it */
+  SYSIDENT_FIELD_LONG = 1 << 6,      /* only the long engine gives it */
 };
 
 typedef struct {

@@ -31,6 +31,9 @@
 /* Targets times regressors. A larger model has no noise model, gains or time constants. */
 #define SYSIDENT_MAX_PLANT_COEFFICIENTS 128
 #define SYSIDENT_NOISE_LAGS 8
+/* The last band ends at half the rate, and the first takes all below the second. */
+#define SYSIDENT_COHERENCE_BANDS 60
+#define SYSIDENT_BANDS_PER_OCTAVE 6
 
 /* gamma_bar: sqrt(5) times the estimated noise deviation. */
 #define SYSIDENT_GAMMA_AUTO (-1.0)
@@ -142,6 +145,9 @@ typedef struct {
   /* [target][SYSIDENT_NOISE_LAGS]: predicts y less its free run from its own past. NULL without a
    * noise model. It is read in a start. */
   const double *noise_coefficients;
+  /* [target][SYSIDENT_COHERENCE_BANDS]: the share of the target that the model explains. Only from
+   * the long engine. */
+  const double *coherence;
   /* The rest are NULL without inputs and feedback, or with states. */
   const double *gain, *gain_errors; /* [target][input], in the steady state */
   const bool *gain_determined;      /* [target][input] */

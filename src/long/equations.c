@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "long/equations.h"
 
-/* By this many N frames, V holds so small a share of R that it may stay in, as rows that agree with
- * the model of that moment. That saves a quarter of each step. */
-#define FIRST_EDGE_CHUNKS 32
+/* Once V has faded to this share, it is below R's rounding. Leaving it out saves a quarter of each
+ * step. Any sooner, its rows would hold the weak bands where they were. */
+#define FADED_EDGE 1e-16
 
 /* Lags 0 ... n - 1 of one entry of Toeplitz(c), and the negative ones as z^2N = -1 places them.
  * a and b are c for the two orders of the inputs, and `scale` is the slope of the lag window. */
@@ -102,7 +102,7 @@ void si_equations_extend(si_workspace *work, size_t count) {
   si_agenda *agenda = &work->agenda;
   const size_t p = work->plan.inputs, bins = work->plan.bins, old = 2 * bins - count;
   const double keep = pow(work->lambda, (double)count);
-  fit->at.edge_share *= fit->at.end - fit->at.first < FIRST_EDGE_CHUNKS * bins ? keep : 0;
+  fit->at.edge_share *= fit->at.edge_share > FADED_EDGE ? keep : 0;
   for (unsigned i = 0; i < p; i++) {
     const size_t start = 2 * bins * i;
     double *faded = fit->faded_input + start;

@@ -43,6 +43,7 @@ void si_workspace_place(si_workspace *work, const si_job *job, si_arena *arena) 
   work->measured = take(arena, plan->targets * plan->stored);
   work->ramp = take(arena, plan->bins);
   work->inverse_ramp = take(arena, plan->bins);
+  work->band = si_arena_take(arena, plan->bins, sizeof *work->band);
   work->window = take(arena, p * size);
   work->last_edge = take(arena, p * size);
   work->symbol = take(arena, p * p * size);
@@ -149,6 +150,7 @@ void si_fit_archive(si_fit *fit, const si_long_plan *plan, si_archive *archive) 
   SI_ARCHIVE_STRUCT(archive, &fit->at.sums);
   for (size_t o = 0; o < plan->targets; o++) {
     SI_ARCHIVE_STRUCT(archive, &fit->targets[o].sums);
+    SI_ARCHIVE_STRUCT(archive, &fit->targets[o].bands);
     si_whiteness_archive(&fit->targets[o].whiteness, archive);
   }
   si_archive_reals(archive, fit->correlation, plan->inputs * si_long_terms(plan));

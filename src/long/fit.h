@@ -28,13 +28,20 @@ typedef struct {
 } si_target_sums;
 
 typedef struct {
+  double predicted[SYSIDENT_COHERENCE_BANDS]; /* energy */
+  double errors[SYSIDENT_COHERENCE_BANDS];    /* frames, times their share of the errors' energy */
+} si_band_sums;
+
+typedef struct {
   si_target_sums sums;
+  si_band_sums bands;
   si_whiteness whiteness;
   /* Of the latest block, before it was learnt: mean squares, */
   double error_power, kept_power, power; /* of errors, weighted errors and the target */
   double expected;    /* and what the noise and the novelty of the input explain of the first */
+  double lag;         /* the error power that the solver may yet remove from a block */
   double alignment;   /* the correlation of its errors with the model's trend */
-  double onset_power; /* of the errors in the fit's first cell, when that was last judged */
+  double onset_power; /* what the fit's first cell holds that it should not, when last judged */
 } si_fit_target;
 
 typedef struct {
@@ -47,7 +54,7 @@ typedef struct {
 typedef struct {
   uint64_t visited; /* the fit's end when the chunk was last judged */
   double faded;     /* the fit's, at the chunk's end */
-  bool tested;      /* for whiteness */
+  bool tested;      /* for whiteness and coherence */
 } si_chunk;
 
 typedef struct {
@@ -55,8 +62,9 @@ typedef struct {
   uint64_t trusted_from, trusted_to; /* these frames get their full weight, whatever their errors */
   uint64_t outliers;                 /* at first sight */
   bool begun;
-  double freshness;  /* the latest N inputs' share of all that their bands have had */
-  double faded;      /* the logarithm of all the forgetting so far */
+  double latest_freshness; /* the latest N inputs' share of all that their bands have had */
+  double freshness;        /* the larger of that and the one before */
+  double faded;            /* the logarithm of all the forgetting so far */
   double edge_share; /* of the rows before `first` that is taken out of R; 0 once that has ended */
   si_input_sums sums;
 } si_fit_progress;
@@ -112,20 +120,22 @@ typedef struct {
   double *measured; /* [target][stored]; NaN where a frame has nothing to teach */
   double lambda;
   double *ramp, *inverse_ramp; /* lambda^(k/2): [N] */
+  uint8_t *band;               /* of each bin */
 
   si_fit *fit; /* in hand */
   si_judgement judgement;
   si_descent descent;
-  double trust;         /* the targets' mean weight in the block */
-  double products[3];   /* of errors and the trend's prediction */
-  double *window;       /* spectra of the 2N inputs up to the judged frames: [input][2N] */
-  double *last_edge;    /* of the latest N faded inputs: [input][2N] */
-  double *symbol;       /* of Toeplitz(c): [input][input][2N] */
-  double *smooth;       /* the same under a triangular lag window */
-  double *inverse;      /* of smooth + ridge, bin by bin */
-  double *spectra;      /* scratch: [input][2N] */
-  double *images;       /* the same */
-  double *line, *spare; /* scratch: [2N] */
+  si_band_sums chunk_bands; /* both as energies */
+  double trust;             /* the targets' mean weight in the block */
+  double products[3];       /* of errors and the trend's prediction */
+  double *window;           /* spectra of the 2N inputs up to the judged frames: [input][2N] */
+  double *last_edge;        /* of the latest N faded inputs: [input][2N] */
+  double *symbol;           /* of Toeplitz(c): [input][input][2N] */
+  double *smooth;           /* the same under a triangular lag window */
+  double *inverse;          /* of smooth + ridge, bin by bin */
+  double *spectra;          /* scratch: [input][2N] */
+  double *images;           /* the same */
+  double *line, *spare;     /* scratch: [2N] */
   double *residual, *direction, *step; /* [input][n] */
 } si_workspace;
 

@@ -4,6 +4,7 @@
  * Frames are filtered by the model in use, and recorded. While the next block goes by, the agenda
  * learns the recorded one, and its model comes into use when that block ends. A reading works on a
  * copy, so it changes nothing. docs/long.md has the method. */
+#include "long/coherence.h"
 #include "long/filter.h"
 #include "long/recorder.h"
 #include "long/tracker.h"
@@ -32,6 +33,7 @@ typedef struct {
   si_fit reading;
   bool read; /* `reading` has all the frames */
   summary in_use, prepared;
+  double *coherence;  /* [target][band] */
   bool pending;       /* a block's work has been started, and its model is not in use yet */
   double work_before; /* the agenda's count at the start of that work */
   double fit_work;    /* that is expected for each of */
@@ -51,6 +53,7 @@ static void *place(const si_job *job, si_arena *arena) {
   si_fit_place(&self->reading, plan, arena);
   self->in_use.targets = si_arena_take(arena, plan->targets, sizeof(si_fit_target));
   self->prepared.targets = si_arena_take(arena, plan->targets, sizeof(si_fit_target));
+  self->coherence = si_arena_take(arena, plan->targets, sizeof(double[SYSIDENT_COHERENCE_BANDS]));
   self->fit_work = FIRST_WORK * (double)(plan->bins * plan->inputs * plan->targets);
   return engine;
 }
@@ -81,6 +84,8 @@ static void reset(void *engine) {
   const si_recorder *recorder = &self->recorder;
   const uint64_t whole =
       recorder->whole_from > recorder->count ? recorder->whole_from : recorder->count;
+  si_agenda_finish(&self->work.agenda);
+  si_add_bands(&self->work);
   si_agenda_finish(&self->work.agenda);
   si_tracker_reset(&self->tracker, recorder->count, whole);
   prepare_model(self, 0);
@@ -168,6 +173,7 @@ static void describe(const long_engine *self, const double *taps, const si_fit_t
   for (size_t o = 0, at = 0; o < plan->targets; o++) {
     model->noise[o] = si_finite_or_zero(sqrt(targets[o].sums.variance));
     model->residual_white[o] = si_whiteness_passes(&targets[o].whiteness);
+    si_coherence(&targets[o], self->coherence + o * SYSIDENT_COHERENCE_BANDS);
     for (size_t i = 0; i < plan->inputs; i++) {
       const double error = si_finite_or_zero(sqrt(targets[o].sums.tap_variance[i]));
       for (size_t k = 0; k < plan->taps; k++, at++) {
@@ -177,6 +183,7 @@ static void describe(const long_engine *self, const double *taps, const si_fit_t
     }
   }
   model->modes = 1;
+  model->coherence = self->coherence;
   model->undetermined = NULL;
   model->covariance = NULL;
 }

@@ -1,5 +1,6 @@
 core_sources += files(
   'agenda.c',
+  'coherence.c',
   'decay.c',
   'equations.c',
   'filter.c',

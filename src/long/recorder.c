@@ -44,6 +44,9 @@ static bool is_glitch(si_recorder *recorder, uint64_t frame) {
 uint64_t si_recorder_spike(si_recorder *recorder) {
   uint64_t frame = 0;
   for (size_t i = 0; i < recorder->work->plan.inputs; i++) {
+    /* One of the latest frames may be the start of a sound. */
+    if (recorder->count - recorder->largest_at[i] < SI_CELL)
+      continue;
     if (2 * recorder->largest[i] > recorder->energy[i] && recorder->largest_at[i] > frame)
       frame = recorder->largest_at[i];
     recorder->largest[i] = 0;

@@ -18,6 +18,9 @@
 #define LEAST_FREE_SHARE 0.1
 /* The prior is judged from at least this share of the taps. */
 #define LEAST_KNOWN_SHARE 0.01
+/* The cost that is left to remove may be this many times what the preconditioner shows. Frames that
+ * were refused for it would lose their say, and nothing else might teach their bands. */
+#define LAG_MARGIN 10
 /* The trend remembers this many N frames. */
 #define TREND_CHUNKS 4
 
@@ -164,6 +167,8 @@ static void take_step(const si_task *task, size_t first, size_t end) {
 static void finish(si_workspace *work, unsigned target) {
   const size_t terms = si_long_terms(&work->plan);
   const double kept = 1 - (double)work->plan.block / (double)(TREND_CHUNKS * work->plan.bins);
+  work->fit->targets[target].lag =
+      LAG_MARGIN * si_finite_or_zero(work->descent.progress) / (double)work->plan.block;
   add_for_responses(work, take_step, work->plan.taps, target);
   si_add_dot(&work->agenda, terms, &work->fit->targets[target].sums.cost, -1, work->step,
              work->residual);

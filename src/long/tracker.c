@@ -119,7 +119,7 @@ static void score(si_tracker *tracker) {
   bool informs = false;
   for (size_t o = 0; o < plan->targets; o++) {
     const si_fit_target *rival = &tracker->rival->targets[o], *model = &tracker->model->targets[o];
-    const double ratio = log(model->error_power / rival->error_power);
+    const double ratio = log(model->error_power / (rival->error_power + model->lag));
     const bool pause = fmax(model->power, model->error_power) < SI_RAISED * rival->sums.variance;
     if (!isfinite(ratio) || (pause && tracker->trusted_blocks > 0))
       continue;
@@ -159,7 +159,8 @@ static void watch_errors(si_tracker *tracker) {
   bool raised = false, useless = false;
   for (const si_fit_target *t = model->targets; t < model->targets + plan->targets; t++) {
     raised |= t->error_power > SI_RAISED * t->expected;
-    useless |= t->error_power > USELESS * t->power && t->power > 0 && isfinite(t->expected);
+    useless |=
+        t->error_power > USELESS * (t->power + t->lag) && t->power > 0 && isfinite(t->expected);
   }
   if (!(raised || useless) || tracker->tests_start ||
       model->at.sums.frames < (double)(MATURE * si_long_terms(plan)))

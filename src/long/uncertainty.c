@@ -12,6 +12,7 @@
 #define SCATTER_MARGIN 1.25 /* for the errors of the two spectra that it comes from */
 #define CHANCE 2.0          /* standard errors */
 #define LEAST_POWER 1e-3    /* of a band's scatter */
+#define LEAST_VARIANCE 1e-3 /* of the prior; more precise bins would leak into far bands */
 
 enum {
   /* A band's power is a mean over at least this many independent bins, */
@@ -93,15 +94,20 @@ static size_t bands_of(const si_workspace *work) {
   return si_more(si_fewer(work->plan.taps / BINS_IN_A_BAND, MOST_BANDS), 1);
 }
 
-/* Turns the taps' spectrum into their power over n, and writes the scatter and g^2. */
+/* Turns the taps' spectrum into their power over n, and writes the scatter and g^2. All three are
+ * weighed by precision, or the bins at the edge of what was played would go with those beyond it.
+ */
 static void gather_powers(const si_task *task, size_t first, size_t end) {
   const si_workspace *work = task->context;
+  const si_target_sums *sums = &target_of(task)->sums;
+  const double prior = sums->variance / sums->ridge[task->index % work->plan.inputs];
   double *re = work->spectra, *im = re + work->plan.bins;
   for (size_t bin = first; bin < end; bin++) {
     const bin_errors errors = errors_in(task, bin);
-    re[bin] = (re[bin] * re[bin] + im[bin] * im[bin]) / (double)work->plan.taps;
-    work->images[bin] = errors.scatter;
-    work->spare[bin] = errors.gain * errors.gain;
+    const double weight = 1 / (LEAST_VARIANCE + (errors.scatter + errors.bias) / prior);
+    re[bin] = weight * (re[bin] * re[bin] + im[bin] * im[bin]) / (double)work->plan.taps;
+    work->images[bin] = weight * errors.scatter;
+    work->spare[bin] = weight * errors.gain * errors.gain;
   }
 }
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "long/update.h"
 
+#include "long/coherence.h"
 #include "long/equations.h"
 #include "long/solver.h"
 #include "long/uncertainty.h"
@@ -13,6 +14,9 @@
 /* Frames that bring this share of all that their bands have had cannot be judged by the others, and
  * if they were refused, nothing else would teach those bands. They are judged on a later visit. */
 #define FRESH 0.4
+/* Taps that were fitted to an input this much fainter than the next block's may be as much too
+ * large, and the rounding of their errors would stay in the gradient for good. */
+#define FAINT 1e-12
 /* A reading is solved until the cost can fall by no more than this share of the noise's part. */
 #define READING_TOLERANCE 1e-6
 /* Weights have converged when a round changes the noise by less than this share. */
@@ -33,7 +37,9 @@ static void measure_novelty(const si_task *task, size_t first, size_t end) {
   const double *re = work->last_edge + input * 2 * bins, *im = re + bins;
   const double *seen = work->fit->seen + input * bins;
   const double energy = work->fit->at.sums.energy[input];
-  const double ridge = work->fit->targets[0].sums.ridge[input] + 1e-12 * energy;
+  /* An input that has been silent has a ridge in no unit. */
+  const bool heard = work->fit->at.sums.peak[input] > 0;
+  const double ridge = (heard ? work->fit->targets[0].sums.ridge[input] : 0) + FAINT * energy;
   double *restrict shares = work->line, *restrict novel = work->spare;
   double *restrict power = work->images + input * 2 * bins;
   if (!(energy > 0))
@@ -121,9 +127,10 @@ static void first_sight(void *context, unsigned o) {
   si_judgement *judgement = &work->judgement;
   const si_target_sums *sums = &work->fit->targets[o].sums;
   const double novel_power = LARGEST_GAIN * judgement->novel_energy * sums->energy;
-  judgement->expected = sums->variance > 0 && !(work->fit->at.freshness > FRESH)
-                            ? sums->variance * (1 + judgement->leverage) + novel_power
-                            : 0;
+  judgement->expected =
+      sums->variance > 0 && !(work->fit->at.freshness > FRESH)
+          ? sums->variance * (1 + judgement->leverage) + novel_power + work->fit->targets[o].lag
+          : 0;
   judgement->missed = missed_share(sums) + judgement->novelty;
   si_then(work, si_judge, o);
   si_then(work, note_block, o);
@@ -135,7 +142,10 @@ static void judge_block(void *context, unsigned unused) {
   (void)unused;
   work->judgement.novelty = si_finite_or_zero(work->products[0] / work->products[1]);
   work->judgement.novel_energy = work->products[0] / (bins * bins * work->plan.inputs);
-  work->fit->at.freshness = work->products[2] / work->products[1];
+  /* The block's first frames also reach back to inputs that have just left the latest N. */
+  const double freshness = work->products[2] / work->products[1];
+  work->fit->at.freshness = fmax(freshness, work->fit->at.latest_freshness);
+  work->fit->at.latest_freshness = freshness;
   work->trust = 0;
   for (unsigned o = 0; o < work->plan.targets; o++)
     si_then(work, first_sight, o);
@@ -185,12 +195,32 @@ static void take_in(void *context, unsigned count) {
   si_then(work, judge_block, 0);
 }
 
-static void add_frames(si_workspace *work, uint64_t end) {
-  si_fit *fit = work->fit;
-  if (!fit->at.begun)
+static void begin(void *context, unsigned count) {
+  si_workspace *work = context;
+  if (!work->fit->at.begun)
     si_equations_begin(work);
-  fit->at.begun = true;
-  si_then(work, take_in, (unsigned)(end - fit->at.end));
+  work->fit->at.begun = true;
+  si_then(work, take_in, count);
+}
+
+static void drop_faint_past(void *context, unsigned input) {
+  si_workspace *work = context;
+  si_fit *fit = work->fit;
+  const double before = fit->at.sums.energy[input], *start = work->job->start.coefficients;
+  if (before > 0 && before < FAINT * work->products[0])
+    si_fit_restart(fit, work, fit->at.end, start, start);
+  work->products[0] = 0;
+}
+
+static void add_frames(si_workspace *work, uint64_t end) {
+  const size_t count = (size_t)(end - work->fit->at.end);
+  work->products[0] = 0;
+  for (unsigned i = 0; i < work->plan.inputs; i++) {
+    si_add_inputs(work, work->line, i, end, count);
+    si_add_dot(&work->agenda, count, &work->products[0], 1, work->line, work->line);
+    si_then(work, drop_faint_past, i);
+  }
+  si_then(work, begin, (unsigned)count);
 }
 
 static double *suspicion_of(const si_workspace *work, uint64_t frame, size_t o) {
@@ -219,11 +249,13 @@ static void note_suspicion(void *context, unsigned o) {
 static void judge_again(void *context, unsigned o) {
   si_workspace *work = context;
   const si_target_sums *sums = &work->fit->targets[o].sums;
-  work->judgement.expected = sums->variance;
+  work->judgement.expected = sums->variance + work->fit->targets[o].lag;
   /* Distortion, and a response that outlasts the taps, grow with the target. */
   work->judgement.missed = sums->variance * work->fit->at.sums.frames / sums->energy;
   si_then(work, si_judge, o);
   si_then(work, note_suspicion, o);
+  if (work->judgement.tests_whiteness)
+    si_then(work, si_measure_bands, o);
 }
 
 /* `start` is a chunk's first frame. */
@@ -301,6 +333,19 @@ static bool solve_fully(si_workspace *work) {
   return settled;
 }
 
+/* While frames came in, the errors also held what the solver had yet to learn. On a sweep that
+ * colours them, and would hide the noise in the bands that were not played. */
+static void forget_noise_colour(si_workspace *work, si_fit *fit) {
+  if (fit->at.end - fit->at.first < work->plan.bins)
+    return;
+  for (size_t o = 0; o < work->plan.targets; o++)
+    fit->targets[o].whiteness = (si_whiteness){0};
+  for (uint64_t start = oldest_chunk(work, fit); start < fit->at.end; start += work->plan.bins) {
+    fit->chunks[si_chunk_slot(&work->plan, start)].tested = false;
+    mark_unjudged(&work->plan, fit, start);
+  }
+}
+
 void si_converge(si_workspace *work, si_fit *fit, uint64_t end) {
   work->fit = fit;
   if (end > fit->at.end)
@@ -311,6 +356,8 @@ void si_converge(si_workspace *work, si_fit *fit, uint64_t end) {
   for (unsigned round = 1; round < MOST_ROUNDS; round++) {
     if (solve_fully(work) && round >= FEWEST_ROUNDS)
       break;
+    if (round == FEWEST_ROUNDS - 1)
+      forget_noise_colour(work, fit);
     for (uint64_t start = oldest_chunk(work, fit); start < end; start += work->plan.bins) {
       if (has_doubt(work, start))
         add_visit(work, start);

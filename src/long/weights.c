@@ -12,6 +12,10 @@
 /* A frame with less of its weight is counted as an outlier. */
 #define OUTLIER_WEIGHT 0.5
 
+enum {
+  EARLY_FRAMES = 4 /* less than the delay of any converter */
+};
+
 void si_add_window(si_workspace *work, uint64_t to) {
   const size_t bins = work->plan.bins;
   for (unsigned i = 0; i < work->plan.inputs; i++) {
@@ -153,6 +157,16 @@ static void count_outliers(si_workspace *work, const cell *c) {
   work->fit->at.outliers += light - (c->count - c->measured);
 }
 
+/* What shows that there was input before the first cell. Its errors alone do not: an onset is
+ * broadband, and early in a sweep the taps are wrong in most bands. But no sound has arrived yet.
+ */
+static double onset_power(const cell *c) {
+  double energy = 0;
+  for (size_t k = 0; k < si_fewer(c->count, EARLY_FRAMES); k++)
+    energy += c->y[k] * c->y[k];
+  return fmin(c->error_energy / (double)c->count, energy / EARLY_FRAMES / CELL_LIMIT);
+}
+
 /* The task's elements are frames, from the start of the first one's cell. */
 static void judge_cells(const si_task *task, size_t first, size_t end) {
   si_workspace *work = task->context;
@@ -172,7 +186,7 @@ static void judge_cells(const si_task *task, size_t first, size_t end) {
     if (judgement->tests_whiteness)
       test_whiteness(work, &work->fit->targets[o], &c);
     if (c.first == work->fit->at.first)
-      work->fit->targets[o].onset_power = c.error_energy / (double)c.count;
+      work->fit->targets[o].onset_power = onset_power(&c);
     account(work, o, &c);
     judgement->measured += (double)c.measured;
     judgement->error_energy += c.error_energy;

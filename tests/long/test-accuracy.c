@@ -96,6 +96,31 @@ static void a_whole_room_is_as_good_as_theory_allows(void) {
   room_free(&r);
 }
 
+/* A two-tap mean of white noise has the power cos^2(w / 2). */
+static void coherence_is_the_share_that_is_explained(void) {
+  const double noise = 0.5;
+  room r = room_new(TAPS, LENGTH, 13);
+  memset(r.response, 0, TAPS * sizeof(double));
+  r.response[20] = r.response[21] = 0.5;
+  add_noise(r.s, 0, 1, 0, &r.random);
+  record(&r, noise);
+  add_noise(stream_part(r.s, 30000, 34000), 1, 20, 0.9, &r.random);
+  const sysident_settings settings = settings_for(2, TAPS);
+  sysident *ident = create(&settings);
+  learn(ident, r.s);
+  for (int reads = 0; reads < 2; reads++) {
+    const sysident_model *model = reads ? sysident_read_model(ident) : sysident_peek_model(ident);
+    for (int below = 0; below < 5 * SYSIDENT_BANDS_PER_OCTAVE; below++) {
+      const double gain = cos(M_PI_2 * exp2(-(below + 0.5) / SYSIDENT_BANDS_PER_OCTAVE));
+      const double found = model->coherence[SYSIDENT_COHERENCE_BANDS - 1 - below];
+      EXPECT(fabs(found - gain * gain / (gain * gain + noise * noise)) < 0.08, "band %d: %.2f",
+             below, found);
+    }
+  }
+  sysident_destroy(ident);
+  room_free(&r);
+}
+
 static double difference_from_exact(sysident_settings settings, stream s) {
   sysident *ours = create(&settings);
   settings.engine = SYSIDENT_ENGINE_EXACT;
@@ -189,6 +214,7 @@ int main(int argc, char **argv) {
       TEST_CASE(speech_and_music_match_batch_least_squares),
       TEST_CASE(intervals_cover_the_taps_on_speech_in_coloured_noise),
       TEST_CASE(a_whole_room_is_as_good_as_theory_allows),
+      TEST_CASE(coherence_is_the_share_that_is_explained),
       TEST_CASE(several_inputs_and_outputs_match_the_exact_engine),
       TEST_CASE(a_stream_that_is_cut_from_a_longer_one_is_fitted_exactly),
       TEST_CASE(a_band_that_was_hardly_played_does_not_fill_with_noise),
