@@ -80,29 +80,30 @@ static sysident_offset find_offset(sysident_excerpt x, sysident_excerpt y) {
 }
 
 static sysident_offset find_offset_under_drift(sysident_excerpt x, sysident_excerpt y,
-                                               guint drifts) {
-  const gsize margin = (gsize)2 * SYSIDENT_INTERPOLATOR_REACH;
+                                               double drift) {
+  if (drift == 0)
+    return find_offset(x, y);
+  const gsize margin =
+      (gsize)2 * SYSIDENT_INTERPOLATOR_REACH + (gsize)(fabs(drift) * (double)y.frames);
   g_autofree double *steady = g_new0(double, y.frames);
   sysident_interpolator *interpolator = NULL;
-  sysident_offset offset = {0};
   sysident_error error;
   check_status(sysident_interpolator_create(&interpolator, &error), &error);
-  for (guint i = 0; i < drifts && !offset.found; i++) {
-    const guint steps = i / 2 + 1;
-    const double pace = 1 + steps * (i % 2 ? -DRIFT_STEP : DRIFT_STEP);
-    for (gsize t = margin; t + margin < y.frames; t++)
-      sysident_interpolate(interpolator, y.values, 1, pace * (double)t, &steady[t]);
-    offset = find_offset(x, (sysident_excerpt){steady, y.frames, 1});
-  }
+  for (gsize t = margin; t + margin < y.frames; t++)
+    sysident_interpolate(interpolator, y.values, 1, (1 + drift) * (double)t, &steady[t]);
   sysident_interpolator_destroy(interpolator);
-  return offset;
+  return find_offset(x, (sysident_excerpt){steady, y.frames, 1});
 }
 
 static Offset search(const AudioFile *played, const AudioFile *recorded, guint rate, gsize frames,
-                     guint drifts) {
+                     double drift, guint drifts) {
   const sysident_excerpt x = read_start(played, rate, frames);
   const sysident_excerpt y = read_start(recorded, rate, frames);
-  const sysident_offset offset = drifts ? find_offset_under_drift(x, y, drifts) : find_offset(x, y);
+  sysident_offset offset = find_offset_under_drift(x, y, drift);
+  for (guint i = 0; i < drifts && !offset.found; i++) {
+    const guint steps = i / 2 + 1;
+    offset = find_offset_under_drift(x, y, steps * (i % 2 ? -DRIFT_STEP : DRIFT_STEP));
+  }
   Offset result = {.found = offset.found};
   if (offset.found) {
     result.lag = (double)offset.lag / rate;
@@ -119,8 +120,8 @@ Offset align(const AudioFile *played, const AudioFile *recorded) {
   Offset offset = {0};
   for (gsize i = 0; i < G_N_ELEMENTS(STEPS) && !offset.found; i++) {
     show_progress("Aligning", i, G_N_ELEMENTS(STEPS));
-    offset =
-        search(played, recorded, MIN(rate, STEPS[i].most_rate), STEPS[i].frames, STEPS[i].drifts);
+    offset = search(played, recorded, MIN(rate, STEPS[i].most_rate), STEPS[i].frames, 0,
+                    STEPS[i].drifts);
   }
   if (!offset.found && is_silent(played))
     fail("What was played, in \"%s\", is silent.", played->name);
@@ -130,6 +131,11 @@ Offset align(const AudioFile *played, const AudioFile *recorded) {
     fail("What was played, in \"%s\", and what was recorded, in \"%s\", are identical.",
          played->name, recorded->name);
   return offset;
+}
+
+Offset align_again(const AudioFile *played, const AudioFile *recorded, double drift) {
+  const guint rate = MIN(MIN(played->rate, recorded->rate), STEPS[0].most_rate);
+  return search(played, recorded, rate, STEPS[0].frames, drift, 0);
 }
 
 void warn_if_swapped(double lag, const char *order) {

@@ -16,5 +16,8 @@ typedef struct {
 /* Fails if either is silent, or if they are the same recording. */
 Offset align(const AudioFile *played, const AudioFile *recorded);
 
+/* Searches the first half minute, with the recording read without a known drift. */
+Offset align_again(const AudioFile *played, const AudioFile *recorded, double drift);
+
 /* Warns if the sound comes just before it is played. `order` says which goes first. */
 void warn_if_swapped(double lag, const char *order);

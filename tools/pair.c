@@ -9,9 +9,8 @@
 
 #include <math.h>
 
-/* An excerpt holds a sweep of 20 s at 48 kHz, unless there are many channels. */
-#define EXCERPT_FRAMES (1 << 20)
-#define EXCERPT_SAMPLES (1 << 23)
+/* Of all channels: three minutes of a mono pair at 48 kHz. */
+#define EXCERPT_SAMPLES (1 << 24)
 
 static void pick_listed(AudioFile *file, const Options *options, const char *property) {
   g_autoptr(GstElement) element = gst_object_ref_sink(element_new("rlsident"));
@@ -66,7 +65,8 @@ static void pick_channels(Pair *pair, const Options *options) {
 static void find_drift(Pair *pair) {
   sysident_excerpt played, recorded;
   sysident_error error;
-  pair_excerpts(pair, llround(pair->offset.lag * pair->rate), &played, &recorded);
+  pair_excerpts(pair, llround(pair->offset.lag * pair->rate), PAIR_SEARCH_FRAMES, &played,
+                &recorded);
   check_status(sysident_find_drift(played, recorded, &pair->drift, &error), &error);
   g_free((gpointer)played.values);
   g_free((gpointer)recorded.values);
@@ -79,16 +79,33 @@ Pair *pair_new(const Options *options) {
   pair->recorded = pair->one_file ? pair->played : audio_probe(options->files[1]);
   pair->rate = MIN(pair->played.rate, pair->recorded.rate);
   pick_channels(pair, options);
+  pair->offsets = g_new0(double, pair->recorded.channels);
   pair->offset = align(&pair->played, &pair->recorded);
   if (pair->offset.found && !pair->one_file)
     find_drift(pair);
+  /* Drift smears the true peak of a sound that repeats more than those of other periods. */
+  const Offset steady =
+      pair->drift != 0 ? align_again(&pair->played, &pair->recorded, pair->drift) : (Offset){0};
+  if (steady.found)
+    pair->offset = steady;
   return pair;
 }
 
 void pair_free(Pair *pair) {
   g_free((gpointer)pair->played.picked);
   g_free((gpointer)pair->recorded.picked);
+  g_free(pair->offsets);
   g_free(pair);
+}
+
+/* The reader is at frame `at`. The silence before the recording has no offset. */
+static gsize read_recorded(const Pair *pair, StretchReader *reader, gint64 at, double *values,
+                           gsize frames) {
+  const gsize channels = pair->recorded.channels, count = stretch_read(reader, values, frames);
+  for (gsize t = MAX(-at, 0); t < count; t++)
+    for (gsize i = 0; i < channels; i++)
+      values[t * channels + i] -= pair->offsets[i];
+  return count;
 }
 
 void pair_feed(const Pair *pair, Runner *runner, gint64 start, gint64 lag, gsize ring_out) {
@@ -106,7 +123,7 @@ void pair_feed(const Pair *pair, Runner *runner, gint64 start, gint64 lag, gsize
     copy_channels(part, inputs, frames, width, inputs, CHUNK_FRAMES);
     const gsize ringing = MIN(ring_out, CHUNK_FRAMES - sounding);
     ring_out -= ringing;
-    count = stretch_read(recorded, part, sounding + ringing);
+    count = read_recorded(pair, recorded, start + lag + (gint64)done, part, sounding + ringing);
     copy_channels(part, outputs, frames + inputs, width, outputs, count);
     runner_push(runner, 0, frames, count);
     runner_pull(runner, NULL, in_flight, outputs);
@@ -116,18 +133,18 @@ void pair_feed(const Pair *pair, Runner *runner, gint64 start, gint64 lag, gsize
   runner_finish(runner);
 }
 
-void pair_excerpts(const Pair *pair, gint64 lag, sysident_excerpt *played,
-                   sysident_excerpt *recorded) {
+gboolean pair_excerpts(const Pair *pair, gint64 lag, gsize most, sysident_excerpt *played,
+                       sysident_excerpt *recorded) {
   const gint64 start = MAX(llround(pair->offset.onset * pair->rate), -lag);
-  gsize frames =
-      MIN(EXCERPT_FRAMES, EXCERPT_SAMPLES / (pair->played.channels + pair->recorded.channels));
+  most = MIN(most, EXCERPT_SAMPLES / (pair->played.channels + pair->recorded.channels));
   g_autoptr(StretchReader) reader =
       stretch_open(&pair->recorded, pair->rate, start + lag, pair->drift);
-  double *heard = g_new(double, frames * pair->recorded.channels);
-  frames = stretch_read(reader, heard, frames);
+  double *heard = g_new(double, most * pair->recorded.channels);
+  gsize frames = read_recorded(pair, reader, start + lag, heard, most);
   if (frames == 0)
     fail("\"%s\" ends before the response starts.", pair->recorded.name);
   *recorded = (sysident_excerpt){heard, frames, pair->recorded.channels};
   *played = (sysident_excerpt){NULL, frames, pair->played.channels};
   played->values = audio_excerpt(&pair->played, (AudioView){pair->rate, start, FALSE}, &frames);
+  return frames < most;
 }

@@ -13,7 +13,8 @@ typedef struct {
   gboolean one_file;
   guint rate; /* the lower of the two */
   Offset offset;
-  double drift; /* the share by which the recording runs long; it is read without that */
+  double drift;    /* the share by which the recording runs long; it is read without that */
+  double *offsets; /* of each recorded channel; and without these */
 } Pair;
 
 /* Takes the files from the options, and aligns them. */
@@ -25,7 +26,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pair, pair_free)
  * start + lag + t, until the recording ends or what was played has been over for `ring_out`. */
 void pair_feed(const Pair *pair, Runner *runner, gint64 start, gint64 lag, gsize ring_out);
 
-/* As much from the sound's onset on as is worth holding in memory, with the recording `lag` later.
- * Free the values of both with g_free(). */
-void pair_excerpts(const Pair *pair, gint64 lag, sysident_excerpt *played,
-                   sysident_excerpt *recorded);
+/* Enough to find a drift or a length in: 20 s at 48 kHz. */
+#define PAIR_SEARCH_FRAMES (1 << 20)
+
+/* Up to `most` frames from the sound's onset on, as far as is worth holding in memory, with the
+ * recording `lag` later. TRUE if that is all there is. Free the values of both with g_free(). */
+gboolean pair_excerpts(const Pair *pair, gint64 lag, gsize most, sysident_excerpt *played,
+                       sysident_excerpt *recorded);

@@ -1,146 +1,28 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* sysident response: aligns what was played with what was recorded, has rlsident fit the lags that
- * hold the response, and checks the result by playing the sound through it. */
+/* sysident response: measures a response, and judges, prints and saves it. */
 #include "console.h"
 #include "elements.h"
-#include "figure.h"
 #include "gstsysidentvalues.h"
-#include "impulse.h"
 #include "jobs.h"
+#include "measurement.h"
 #include "result.h"
-#include "window.h"
 
 #include <math.h>
 
-#define PICTURE_REPORTS 100
-#define MOST_FITS 5
-#define MOST_GAIN 4.0
 #define PPM 1e6
-/* Above this many regressors rlsident takes its long engine, which has a prior of its own. */
-#define MOST_WITH_RIDGE 1024
-/* A prior with this share of what was played keeps the response small at the frequencies that were
- * not, such as those beyond a sweep's end. Least squares alone fills them with noise. */
-#define RIDGE 1e-6
-/* A response that leaves more than these of the recording unexplained is none, or a poor one. */
+/* A response that leaves more of the recording unexplained is none. */
 #define NO_FIT_DB 0.5
-#define POOR_FIT_DB 10.0
 /* The standard errors, beside the response itself, from which it is too uncertain to trust. */
 #define UNCERTAIN_DB (-10.0)
-
-typedef struct {
-  const Options *options;
-  Pair *pair;
-  Window window;
-  GstStructure *report;
-  GstSysidentModel *model;
-  Impulse *impulse;
-  sysident_measurement replayed;
-  Scene scene;
-} Response;
-
-/* The element saw streams that were shifted to meet; reports give the lags of the files. */
-static void take_report(GstStructure *report, gpointer user_data) {
-  Response *job = user_data;
-  const gint64 shift = job->window.first - job->window.origin;
-  if (shift) {
-    const gint delay = (gint)gst_sysident_get_number(report, "delay", 0);
-    gst_structure_set(report, "delay", G_TYPE_INT, delay + (gint)shift, NULL);
-    result_drop_state(report);
-  }
-  result_keep_last(report, &job->report);
-  if (job->options->plot)
-    scene_take(&job->scene, report);
-}
-
-static void choose_window(Response *job) {
-  if (!settings_find(job->options, "model-location"))
-    job->window = window_choose(job->pair, job->options);
-  if (settings_find(job->options, "delay"))
-    job->window.first = job->window.origin;
-}
-
-static void fit(Response *job) {
-  const Pair *pair = job->pair;
-  const guint inputs = pair->played.channels, outputs = pair->recorded.channels;
-  GstElement *element = element_new("rlsident");
-  const guint64 frames = MIN(pair->played.frames, pair->recorded.frames);
-  g_object_set(element, "lambda", 1.0, "report-every",
-               job->options->plot ? (guint)(frames / PICTURE_REPORTS) : G_MAXUINT, NULL);
-  if (!settings_find(job->options, "model-location"))
-    g_object_set(element, "taps", job->window.taps, NULL);
-  if (job->window.energy > 0 && job->window.taps * inputs <= MOST_WITH_RIDGE)
-    g_object_set(element, "initial-covariance", 1 / (RIDGE * job->window.energy), NULL);
-  settings_apply(job->options, element);
-  element_set_channels(element, "input-channels", 0, inputs);
-  element_set_channels(element, "output-channels", inputs, outputs);
-
-  g_autoptr(Runner) runner = runner_new(element, take_report, job);
-  runner_add_input(runner, "sink", pair->rate, inputs + outputs, NULL);
-  runner_start(runner);
-  /* A file that was played had silence before it, without which a sweep would lose its start. */
-  const gint64 history = pair->one_file ? 0 : job->window.taps - 1;
-  pair_feed(pair, runner, MAX(0, -job->window.first) - history, job->window.first,
-            job->window.taps);
-}
-
-/* Plays an excerpt through the fitted response. */
-static void replay(Response *job) {
-  sysident_measurement *replayed = &job->replayed;
-  job->model = result_model(job->report);
-  job->impulse = impulse_from_model(job->model);
-  pair_excerpts(job->pair, job->window.origin + job->impulse->delay, &replayed->played,
-                &replayed->recorded);
-  const sysident_excerpt recorded = replayed->recorded;
-  double *made = g_new(double, recorded.frames *recorded.channels);
-  sysident_convolver *convolver = impulse_convolver(job->impulse);
-  sysident_convolver_process(convolver, replayed->played.values, recorded.frames, made);
-  sysident_convolver_destroy(convolver);
-  replayed->predicted = (sysident_excerpt){made, recorded.frames, recorded.channels};
-  replayed->taps = job->impulse->taps;
-  replayed->unsettled = MIN(replayed->taps, recorded.frames / 2);
-  replayed->fitted_frames = (guint64)gst_sysident_get_number(job->report, "updates", 0);
-}
-
-static sysident_excerpt settled_part(const Response *job, sysident_excerpt whole) {
-  const gsize first = job->replayed.unsettled;
-  return (sysident_excerpt){whole.values + first * whole.channels, whole.frames - first,
-                            whole.channels};
-}
-
-static void clear_fit(Response *job) {
-  g_free((gpointer)job->replayed.played.values);
-  g_free((gpointer)job->replayed.predicted.values);
-  g_free((gpointer)job->replayed.recorded.values);
-  impulse_free(job->impulse);
-  gst_sysident_model_free(job->model);
-  g_clear_pointer(&job->report, gst_structure_free);
-  scene_clear(&job->scene);
-}
-
-/* The response takes up a part of any drift, so after the first correction the secant tells how
- * much more is needed than shows. */
-static void fit_on_one_clock(Response *job) {
-  double shown_before = 0, step = 0;
-  for (guint fits = 1;; fits++) {
-    fit(job);
-    replay(job);
-    const double shown = job->pair->one_file
-                             ? 0
-                             : sysident_residual_drift(settled_part(job, job->replayed.predicted),
-                                                       settled_part(job, job->replayed.recorded));
-    if (shown == 0 || fits == MOST_FITS)
-      return;
-    step = shown * (fits > 1 ? CLAMP(step / (shown_before - shown), 1 / MOST_GAIN, MOST_GAIN) : 1);
-    shown_before = shown;
-    job->pair->drift += step;
-    clear_fit(job);
-  }
-}
+/* Noisy stretches are passed over if they are no more than this share of the recording. */
+#define MOST_DISTURBED 0.25
+/* A band whose variance they raise by this factor is worth measuring again. */
+#define SPOILT 10.0
 
 /* For each recorded channel, the dB by which the response's own output explains it. */
-static double *measure_fit(const Response *job) {
-  const sysident_excerpt recorded = settled_part(job, job->replayed.recorded);
-  const sysident_excerpt made = settled_part(job, job->replayed.predicted);
+static double *measure_fit(const Measurement *job) {
+  const sysident_excerpt recorded = measurement_settled(job, job->replayed.recorded);
+  const sysident_excerpt made = measurement_settled(job, job->replayed.predicted);
   double *fits = g_new(double, recorded.channels);
   for (guint i = 0; i < recorded.channels; i++) {
     const sysident_score score =
@@ -152,33 +34,15 @@ static double *measure_fit(const Response *job) {
 }
 
 /* [output][input], in seconds; 0 where there is none. */
-static double *measure_reverberation(const Response *job) {
+static double *measure_reverberation(const Measurement *job) {
   const Impulse *impulse = job->impulse;
-  const sysident_model *model = &job->model->model;
   double *times = g_new(double, (gsize)impulse->outputs * impulse->inputs);
   g_autofree double *curve = g_new(double, impulse->taps);
   for (gsize path = 0; path < (gsize)impulse->outputs * impulse->inputs; path++)
-    times[path] = sysident_decay(model->coefficients + path / impulse->inputs * model->regressors +
-                                     path % impulse->inputs * impulse->taps,
-                                 impulse->taps, curve) /
-                  impulse->rate;
+    times[path] =
+        sysident_decay(job->replayed.response + path * impulse->taps, impulse->taps, curve) /
+        impulse->rate;
   return times;
-}
-
-static void save_table_and_picture(Response *job) {
-  const Options *options = job->options;
-  const guint shape[] = {job->impulse->outputs, impulse_bins(job->impulse)};
-  g_autofree double *coherence = g_new(double, (gsize)shape[0] * shape[1]);
-  g_autofree double *errors = g_new(double, (gsize)shape[0] * shape[1] * job->impulse->inputs);
-  const sysident_assessment assessment = {shape[1], coherence, errors};
-  sysident_error error;
-  check_status(sysident_assess(&job->replayed, &assessment, &error), &error);
-  if (options->table)
-    impulse_save_spectrum(job->impulse, &assessment, options->table);
-  if (options->plot) {
-    gst_sysident_set_array(job->scene.report, "coherence", coherence, 2, shape);
-    scene_save(&job->scene, options->plot);
-  }
 }
 
 static double uncertainty_db(const sysident_model *model) {
@@ -190,10 +54,36 @@ static double uncertainty_db(const sysident_model *model) {
   return 10 * log10(variance / energy);
 }
 
-static void judge(const Pair *pair, const sysident_model *model, const double *fits) {
+static void warn_of_spoilt_band(const Measurement *job) {
+  const sysident_assessment *assessment = &job->assessment;
+  const gsize bins = assessment->bins;
+  gsize lowest = bins, highest = 0;
+  for (gsize i = 0; i < bins * job->impulse->outputs * job->impulse->inputs; i++)
+    if (assessment->losses[i] > SPOILT) {
+      lowest = MIN(lowest, i % bins);
+      highest = MAX(highest, i % bins);
+    }
+  const double hertz = job->pair->rate / (2.0 * (double)(bins - 1));
+  if (lowest < bins)
+    warn("The recording was disturbed while %.0f to %.0f Hz were playing, so the response is less "
+         "certain there. Measure again, or play noise or several sweeps.",
+         hertz * (double)lowest, hertz * (double)highest);
+}
+
+/* The fit in dB that the engine's weights leave, if only a few stretches are noisy. */
+static double undisturbed_fit(const Measurement *job, guint output) {
+  const double disturbed = job->assessment.disturbed[output];
+  return disturbed > 0 && disturbed <= MOST_DISTURBED ? measurement_steady_fit(job, output)
+                                                      : -INFINITY;
+}
+
+static void judge(const Measurement *job, const double *fits) {
+  const Pair *pair = job->pair;
+  const sysident_model *model = &job->model->model;
   double best = -INFINITY;
   for (guint i = 0; i < model->targets; i++)
-    best = fmax(best, fits[i]);
+    best = fmax(best, fmax(fits[i], undisturbed_fit(job, i)));
+  window_warn_if_short(&job->window, pair, pow(10, -best / 10));
   if (best < NO_FIT_DB)
     fail("No response was found: what was played in \"%s\" explains nothing in \"%s\". They may be "
          "swapped, of different occasions, or more than %d minutes apart.",
@@ -201,13 +91,15 @@ static void judge(const Pair *pair, const sysident_model *model, const double *f
   if (best < POOR_FIT_DB)
     warn("The response explains little of the recording. There may be noise or distortion, the "
          "path may have changed, or a clock may have wandered.");
+  else
+    warn_of_spoilt_band(job);
   if (uncertainty_db(model) > UNCERTAIN_DB)
     warn("The taps are uncertain: their standard errors come to %.0f dB of the response. It holds "
          "only at the frequencies that were played; white noise covers them all.",
          uncertainty_db(model));
 }
 
-static void say_result(const Response *job, const double *fits, const double *reverberation) {
+static void say_result(const Measurement *job, const double *fits, const double *reverberation) {
   const Impulse *impulse = job->impulse;
   const Pair *pair = job->pair;
   const double ms = MS_PER_SECOND / pair->rate;
@@ -230,6 +122,10 @@ static void say_result(const Response *job, const double *fits, const double *re
   for (guint i = 0; i < impulse->outputs; i++)
     say("Fit of ch%u: what the response leaves unexplained is %.1f dB below the recording.\n",
         impulse->inputs + i, fits[i]);
+  for (guint i = 0; i < impulse->outputs; i++)
+    if (undisturbed_fit(job, i) > fits[i] + POOR_FIT_DB)
+      say("Without the %.0f%% of ch%u that was disturbed, and counts for little, it is %.1f dB.\n",
+          ceil(100 * job->assessment.disturbed[i]), impulse->inputs + i, undisturbed_fit(job, i));
 }
 
 static void run(const Options *options) {
@@ -237,32 +133,25 @@ static void run(const Options *options) {
   settings_refuse(options, (const char *[]){"feedback", "state-channels", NULL},
                   "an impulse response has only taps");
   g_autoptr(Pair) pair = pair_new(options);
-  Response job = {.options = options, .pair = pair};
-  const double rough_drift = pair->drift;
-  choose_window(&job);
-  fit_on_one_clock(&job);
-  /* What was left of the drift hid the response's tail. */
-  if (pair->drift != rough_drift && !window_length_is_given(options)) {
-    clear_fit(&job);
-    choose_window(&job);
-    fit_on_one_clock(&job);
-  }
+  Measurement job = measurement_take(options, pair);
 
   const guint paths[] = {job.impulse->outputs, job.impulse->inputs};
   g_autofree double *fits = measure_fit(&job);
   g_autofree double *reverberation = measure_reverberation(&job);
-  judge(pair, &job.model->model, fits);
+  judge(&job, fits);
   gst_sysident_set_array(job.report, "fit", fits, 1, paths);
   gst_sysident_set_array(job.report, "reverberation-time", reverberation, 2, paths);
   gst_structure_set(job.report, "origin", G_TYPE_DOUBLE, (double)job.window.origin / pair->rate,
                     "drift", G_TYPE_DOUBLE, PPM * pair->drift, NULL);
   if (options->save)
     impulse_save(job.impulse, options->save);
-  if (options->table || options->plot)
-    save_table_and_picture(&job);
+  if (options->table)
+    impulse_save_spectrum(job.impulse, &job.assessment, options->table);
+  if (options->plot)
+    scene_save(&job.scene, options->plot);
   say_result(&job, fits, reverberation);
   result_print_json(options, job.report);
-  clear_fit(&job);
+  measurement_clear(&job);
 }
 
 const Job job_response = {

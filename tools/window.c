@@ -13,10 +13,17 @@
 #define LEAST_MARGIN 4
 #define EARLY_MARGIN_SHARE 0.02
 #define LATE_MARGIN_SHARE 0.25
+/* Until a drift is known exactly, a sound that repeats shows a faint copy of the response for each
+ * period. So under drift a silence this long ends the response. */
+#define GAP_SECONDS 0.5
+/* With fewer frames for each, more taps would make the others much less certain. */
+#define FRAMES_PER_TAP 3
 /* Shares of the energy outside the window: -50 dB is worth a warning, and at -30 dB the taps inside
  * are wrong too, as they try to stand in for the rest. */
 #define NOTABLE_LOSS 1e-5
 #define FATAL_LOSS 1e-3
+/* If less of that shows in the residual, it was a cough, which a sweep turns into a long tail. */
+#define SHOWN_LOSS 0.01
 
 gboolean window_length_is_given(const Options *options) {
   return options->length != NOT_GIVEN || options->taps != NOT_GIVEN ||
@@ -36,10 +43,11 @@ static guint taps_wanted(const Pair *pair, const Options *options, guint most) {
 static sysident_span find_span(const Pair *pair, guint taps, double *energy) {
   const gint64 lag = llround(pair->offset.lag * pair->rate);
   sysident_excerpt played, recorded;
-  pair_excerpts(pair, lag, &played, &recorded);
+  pair_excerpts(pair, lag, PAIR_SEARCH_FRAMES, &played, &recorded);
   sysident_span span;
   sysident_error error;
-  check_status(sysident_find_span(played, recorded, taps, &span, &error), &error);
+  const gsize gap = pair->drift != 0 ? (gsize)(GAP_SECONDS * pair->rate) : G_MAXSIZE;
+  check_status(sysident_find_span(played, recorded, taps, gap, &span, &error), &error);
   const double rms =
       sysident_compare(played.values, 1, &(double){0}, 0, played.frames * played.channels)
           .error_rms;
@@ -50,29 +58,66 @@ static sysident_span find_span(const Pair *pair, guint taps, double *energy) {
                          span.lost};
 }
 
-static void judge_loss(const Pair *pair, sysident_span span, guint taps, gboolean asked) {
-  const double length = MS_PER_SECOND * (double)(span.last - span.first + 1) / pair->rate;
-  const double fitted = MS_PER_SECOND * taps / pair->rate;
-  if (!asked && span.lost > FATAL_LOSS)
+static void check_loss(const Pair *pair, const Window *window) {
+  const double ms = MS_PER_SECOND / pair->rate;
+  if (window->lost > FATAL_LOSS)
     fail("The response lasts %.0f ms, and at %u Hz only %.0f ms (%u taps) can be fitted, which "
          "would leave out %.1f%% of it. Lower the rate of the files, or play fewer channels. "
          "--taps %u fits that part anyway.",
-         length, pair->rate, fitted, taps, 100 * span.lost, taps);
-  if (span.lost > NOTABLE_LOSS)
+         ms * (double)window->span, pair->rate, ms * window->taps, window->taps, 100 * window->lost,
+         window->taps);
+}
+
+void window_warn_if_short(const Window *window, const Pair *pair, double unexplained) {
+  const double ms = MS_PER_SECOND / pair->rate;
+  if (window->lost > NOTABLE_LOSS && unexplained > SHOWN_LOSS * window->lost)
     warn("The response lasts %.1f ms and is cut off after %.1f ms, so its error is at least %.0f "
          "dB.",
-         length, fitted, 10 * log10(span.lost));
+         ms * (double)window->span, ms * window->taps, 10 * log10(window->lost));
 }
 
 static gint64 margin(sysident_span span, double share) {
   return LEAST_MARGIN + llround(share * (double)(span.last - span.first));
 }
 
-Window window_choose(const Pair *pair, const Options *options) {
+static guint most_taps(const Pair *pair) {
   const guint inputs = pair->played.channels;
-  const guint most =
-      (inputs > SYSIDENT_MAX_LONG_INPUTS ? SYSIDENT_MAX_REGRESSORS : SYSIDENT_MAX_LONG_REGRESSORS) /
-      inputs;
+  return (inputs > SYSIDENT_MAX_LONG_INPUTS ? SYSIDENT_MAX_REGRESSORS
+                                            : SYSIDENT_MAX_LONG_REGRESSORS) /
+         inputs;
+}
+
+static gboolean grow(Window *window, const Pair *pair, guint taps) {
+  const guint64 frames =
+      MIN(gst_util_uint64_scale(pair->played.frames, pair->rate, pair->played.rate),
+          gst_util_uint64_scale(pair->recorded.frames, pair->rate, pair->recorded.rate));
+  taps = MIN(MIN(taps, most_taps(pair)), frames / FRAMES_PER_TAP / pair->played.channels);
+  const gboolean grows = taps > window->taps;
+  window->taps = MAX(window->taps, taps);
+  return grows;
+}
+
+gboolean window_lengthen(Window *window, const Pair *pair, guint taps) {
+  const guint before = window->taps;
+  if (!grow(window, pair, taps))
+    return FALSE;
+  window->first -= llround(EARLY_MARGIN_SHARE * (window->taps - before));
+  if (window->origin)
+    window->origin = window->first;
+  window->first = MAX(window->first, window->origin);
+  return TRUE;
+}
+
+gboolean window_shorten(Window *window, gsize taps) {
+  taps = MAX((gsize)((1 + LATE_MARGIN_SHARE) * (double)taps), WINDOW_MOST_EXACT + 1);
+  if (2 * taps > window->taps)
+    return FALSE;
+  window->taps = (guint)taps;
+  return TRUE;
+}
+
+Window window_choose(const Pair *pair, const Options *options) {
+  const guint most = most_taps(pair);
   const guint wanted = taps_wanted(pair, options, most);
   if (!pair->offset.found)
     return (Window){.taps = wanted ? wanted : MIN(most, sysident_default_settings().layout.taps)};
@@ -93,10 +138,16 @@ Window window_choose(const Pair *pair, const Options *options) {
 
   Window window = {.taps = wanted ? wanted : (guint)MIN(end - MAX(early, earliest), most)};
   window.energy = energy;
-  judge_loss(pair, span, window.taps, wanted > 0);
+  window.span = span.last - span.first + 1;
+  window.lost = span.lost;
+  if (!wanted)
+    check_loss(pair, &window);
   /* Spare taps go before the response, and too few go where they hold the most. */
   const gint64 latest = MAX(early, MIN(span.window, span.last + 1 - window.taps));
   window.first = MAX(earliest, MIN(end - window.taps, latest));
   window.origin = together ? 0 : window.first;
+  /* Up to the next power of two, taps cost the long engine no time. */
+  if (!wanted && window.taps > WINDOW_MOST_EXACT)
+    grow(&window, pair, 1U << g_bit_storage(window.taps - 1));
   return window;
 }

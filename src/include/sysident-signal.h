@@ -32,9 +32,10 @@ typedef struct {
   double lost;    /* the share of the energy that they leave out */
 } sysident_span;
 
-/* Takes excerpts of one length, aligned to within a quarter of it. */
+/* Takes excerpts of one length, aligned to within a quarter of it. The span crosses no silence of
+ * more than `gap` lags. */
 SYSIDENT_API sysident_status sysident_find_span(sysident_excerpt played, sysident_excerpt recorded,
-                                                size_t taps, sysident_span *span,
+                                                size_t taps, size_t gap, sysident_span *span,
                                                 sysident_error *error);
 
 /* The share by which the recording runs long against what was played, up to 250 ppm either way, to
@@ -68,13 +69,24 @@ typedef struct {
   size_t unsettled; /* frames at the start whose prediction lacks history */
   size_t taps;      /* for each played channel */
   uint64_t fitted_frames;
+  const double *response; /* [output][input][tap] */
 } sysident_measurement;
+
+typedef struct {
+  size_t taps;  /* that stand above their noise in some band */
+  bool cut_off; /* the last taps still do; distortion of a sound that repeats looks the same */
+} sysident_length;
 
 /* Room for results at two or more frequencies, evenly from 0 to half the rate. */
 typedef struct {
   size_t bins;
   double *coherence; /* [output][bin]: the share of the recording that the response explains */
   double *errors;    /* [output][input][bin]: the RMS error of the complex gain */
+  double *losses;    /* the same shape: the factor by which noisy stretches raise its variance */
+  double *disturbed; /* [output]: their share of the frames */
+  double *offsets;   /* [output]: a constant in the recording; 0 if it is too small to matter */
+  double *denoised;  /* the response without the lags of each band that are lost in the noise */
+  sysident_length *lengths; /* [output][input]. Both may be NULL together */
 } sysident_assessment;
 
 /* The errors take the played channels as unrelated to each other. */

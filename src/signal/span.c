@@ -67,17 +67,27 @@ static void invert(float complex *x, size_t bins) {
   }
 }
 
+/* Without its mean: an offset, once it is padded with zeros, spreads over all lags. */
+static void take_spectrum(si_transform *transform, sysident_excerpt signal, unsigned channel,
+                          double gain, float complex *spectrum) {
+  double mean = 0;
+  si_transform_load(transform, signal, channel, gain);
+  for (size_t t = 0; t < signal.frames; t++)
+    mean += transform->time[t] / (double)signal.frames;
+  for (size_t t = 0; t < signal.frames; t++)
+    transform->time[t] -= (float)mean;
+  si_transform_forward(transform, spectrum);
+}
+
 static void sum_energy(search *s, sysident_excerpt played, sysident_excerpt recorded) {
   si_transform *transform = &s->transform;
   const double played_gain = si_excerpt_gain(played);
   const double recorded_gain = si_excerpt_gain(recorded) / (double)transform->size;
   for (unsigned input = 0; input < played.channels; input++) {
-    si_transform_load(transform, played, input, played_gain);
-    si_transform_forward(transform, s->inverse);
+    take_spectrum(transform, played, input, played_gain, s->inverse);
     invert(s->inverse, transform->bins);
     for (unsigned output = 0; output < recorded.channels; output++) {
-      si_transform_load(transform, recorded, output, recorded_gain);
-      si_transform_forward(transform, s->spectrum);
+      take_spectrum(transform, recorded, output, recorded_gain, s->spectrum);
       for (size_t k = 0; k < transform->bins; k++)
         s->spectrum[k] *= s->inverse[k];
       si_transform_inverse(transform, s->spectrum);
@@ -97,10 +107,10 @@ static double noise_floor(const float *energy, size_t count) {
 }
 
 /* The steps from the peak, up to `room`, over which the energy most exceeds `level`. */
-static int64_t extend(const float *peak, int64_t step, int64_t room, double level) {
+static int64_t extend(const float *peak, int64_t step, int64_t room, size_t gap, double level) {
   double sum = 0, best = 0;
   int64_t steps = 0;
-  for (int64_t i = 1; i <= room; i++) {
+  for (int64_t i = 1; i <= room && (size_t)(i - steps) <= gap; i++) {
     sum += peak[i * step] - level;
     if (sum > best) {
       best = sum;
@@ -141,15 +151,16 @@ static void choose_window(const float *energy, int64_t taps, double noise, sysid
   span->lost = fmax(0, 1 - most / excess(energy, span->first, span->last, noise));
 }
 
-static sysident_span measure(const search *s, size_t taps) {
+static sysident_span measure(const search *s, size_t taps, size_t gap) {
   const float *energy = s->energy + s->reach;
   const double noise = noise_floor(s->energy, 2 * s->reach + 1);
   int64_t peak = 0;
   for (int64_t lag = -s->reach; lag <= s->reach; lag++)
     if (energy[lag] > energy[peak])
       peak = lag;
-  const int64_t first = peak - extend(energy + peak, -1, s->reach + peak, FLOOR_MARGIN * noise);
-  const int64_t last = peak + extend(energy + peak, 1, s->reach - peak, FLOOR_MARGIN * noise);
+  const int64_t first =
+      peak - extend(energy + peak, -1, s->reach + peak, gap, FLOOR_MARGIN * noise);
+  const int64_t last = peak + extend(energy + peak, 1, s->reach - peak, gap, FLOOR_MARGIN * noise);
   const double total = excess(energy, first, last, noise);
   sysident_span span = {.first = trim(energy, first, peak, noise, total),
                         .peak = peak,
@@ -159,7 +170,7 @@ static sysident_span measure(const search *s, size_t taps) {
 }
 
 sysident_status sysident_find_span(sysident_excerpt played, sysident_excerpt recorded, size_t taps,
-                                   sysident_span *span, sysident_error *error) {
+                                   size_t gap, sysident_span *span, sysident_error *error) {
   if (played.frames != recorded.frames || taps == 0)
     return si_fail(error, SYSIDENT_ERROR_SETTINGS,
                    "A span needs two excerpts of one length, and at least one tap.");
@@ -170,7 +181,7 @@ sysident_status sysident_find_span(sysident_excerpt played, sysident_excerpt rec
       (status = si_arena_build(place, &s, &memory, error)))
     return status;
   sum_energy(&s, played, recorded);
-  *span = measure(&s, taps);
+  *span = measure(&s, taps, gap);
   free(memory);
   return SYSIDENT_OK;
 }

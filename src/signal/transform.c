@@ -3,7 +3,6 @@
 
 #include "util/fail.h"
 
-#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -58,19 +57,6 @@ void si_transform_segment(si_transform *transform, sysident_excerpt signal, unsi
     root = next;
   }
   si_transform_forward(transform, spectrum);
-}
-
-void si_whiten_cross_spectrum(si_transform *transform, float complex *y, const float complex *x,
-                              double empty) {
-  double sum = 0;
-  for (size_t k = 0; k < transform->bins; k++) {
-    y[k] *= conjf(x[k]);
-    sum += sqrtf(si_power(y[k]));
-  }
-  const float least = (float)(empty * sum / (double)transform->bins) + FLT_MIN;
-  for (size_t k = 0; k < transform->bins; k++)
-    y[k] /= sqrtf(si_power(y[k])) + least;
-  si_transform_inverse(transform, y);
 }
 
 double si_excerpt_gain(sysident_excerpt signal) {

@@ -8,6 +8,10 @@
 #include <complex.h>
 #include <kiss_fftr.h>
 
+enum {
+  SI_HOPS = 3 /* in a segment: the squares of Hann's window then add up to a constant */
+};
+
 typedef struct {
   size_t size, bins;
   float *time; /* [size] */
@@ -28,11 +32,6 @@ void si_transform_inverse(si_transform *transform, const float complex *spectrum
 /* The spectrum of `length` frames from `first` under Hann's window. They may lie outside. */
 void si_transform_segment(si_transform *transform, sysident_excerpt signal, unsigned channel,
                           double gain, int64_t first, size_t length, float complex *spectrum);
-
-/* Leaves on the time side the correlation of y with x by the phase transform. Bins below `empty`
- * times their mean are not raised. Overwrites y. */
-void si_whiten_cross_spectrum(si_transform *transform, float complex *y, const float complex *x,
-                              double empty);
 
 /* The time side at a lag of either sign. */
 static inline float si_transform_at(const si_transform *transform, int64_t lag) {

@@ -128,14 +128,130 @@ def test_a_whole_room_and_its_reverberation_time():
     assert "limit" in refusal(*FILES, "--length", 200)
 
 
+def drifting(heard, ppm):
+    return signal.resample(np.pad(heard, (0, 1000000 - len(heard))), 1000000 + ppm)
+
+
+def table_errors(truth):
+    """The frequencies, the errors in dB that the table gives, and where its intervals hold."""
+    hertz, gain, phase, _, error = read_table("spectrum.csv").T
+    found = 10**(gain / 20) * np.exp(1j * np.radians(phase))
+    missed = abs(found - signal.freqz(truth, 1, hertz, fs=RATE)[1])
+    return hertz, error, missed < 1.73 * 10**(error / 20)
+
+
 def test_two_clocks():
     truth = np.convolve(hall(0.2, 100), signal.firwin(61, 3300, fs=RATE))
     heard = signal.oaconvolve(white(15), truth)
-    heard = np.pad(heard, (0, 1000000 - len(heard)))
     for ppm in (200, -37, 1):
-        write_pair(white(15), signal.resample(heard, len(heard) + ppm)[:16 * RATE])
+        write_pair(white(15), drifting(heard, ppm)[:16 * RATE])
         assert abs(report(*FILES)["drift"] - ppm) < 0.01
         assert misalignment(read_audio("path.wav")[1], truth) < -50
+
+
+def log_sweep(seconds):
+    t = np.arange(seconds * RATE) / RATE
+    return 0.14 * signal.chirp(t, 10, seconds, RATE / 2, "logarithmic", phi=-90)
+
+
+def test_two_clocks_with_sounds_that_repeat():
+    truth = np.convolve(hall(0.2, 100), signal.firwin(61, 3300, fs=RATE))
+    for played in (np.tile(np.pad(log_sweep(4), (0, RATE)), 3),
+                   np.resize(0.2 * signal.max_len_seq(14)[0] - 0.1, 15 * RATE)):
+        write_pair(played, drifting(signal.oaconvolve(played, truth), 180)[:16 * RATE])
+        assert abs(report(*FILES)["drift"] - 180) < 0.01
+        assert misalignment(read_audio("path.wav")[1], truth) < -50
+
+
+def test_two_clocks_do_not_smear_one_long_sweep():
+    truth, played = hall(0.2, 100), log_sweep(100)
+    write_pair(played, drifting(signal.oaconvolve(played, truth), 180)[:101 * RATE])
+    assert abs(report(*FILES)["drift"] - 180) < 5
+    assert abs(read_audio("path.wav")[1]).max() > 0.6 * truth.max()
+
+
+def test_a_sweep_of_over_a_million_frames_keeps_its_highest_band():
+    truth, played = hall(0.5, 100), log_sweep(160)
+    write_pair(played, signal.oaconvolve(played, truth))
+    sysident(*FILES)
+    assert misalignment(read_audio("path.wav")[1], truth) < -55
+
+
+def test_the_table_shows_a_recording_that_ends_with_the_sweep():
+    truth, played = hall(1, 100), log_sweep(15)
+    write_pair(played, through(truth, played))
+    sysident(*FILES, "--table", "spectrum.csv")
+    hertz, _, covered = table_errors(truth)
+    assert covered.mean() > 0.9 and covered[hertz > 3500].mean() > 0.8
+
+
+def cough(heard, second):
+    burst = signal.lfilter([1], [1, -0.8], white(0.5, 9))
+    return heard + np.pad(burst, (second * RATE, len(heard) - second * RATE - len(burst)))
+
+
+def test_a_cough_or_an_offset_costs_neither_the_tail_nor_the_errors():
+    truth = hall(1, 100)
+    for played in (white(15), np.tile(np.pad(log_sweep(4), (0, RATE)), 3)):
+        heard = signal.oaconvolve(played, truth)
+        write_pair(played, heard)
+        sysident(*FILES, "--table", "spectrum.csv")
+        clean_error = np.median(read_table("spectrum.csv")[:, 4])
+        for disturbed in (cough(heard, 8), heard + 0.05):
+            write_pair(played, disturbed)
+            done = sysident(*FILES, "--table", "spectrum.csv")
+            assert misalignment(read_audio("path.wav")[1], truth) < -55
+            assert abs(np.median(read_table("spectrum.csv")[:, 4]) - clean_error) < 2
+            assert "ch1: 1.0" in done.stdout or "ch1: 0.99" in done.stdout
+            assert not done.stderr
+
+
+def test_a_cough_in_a_single_sweep_is_named_and_shows_in_the_table():
+    truth, played = hall(0.5, 100), log_sweep(15)
+    write_pair(played, cough(signal.oaconvolve(played, truth), 10))
+    assert "was disturbed while" in sysident(*FILES, "--table", "spectrum.csv").stderr
+    hertz, error, _ = table_errors(truth)
+    assert error[(hertz > 500) & (hertz < 600)].mean() > np.median(error) + 40
+    found = read_audio("path.wav")[1]
+    assert len(found) < 1.5 * len(truth) and misalignment(found, truth) < -20
+    assert "cut off" not in sysident(*FILES, "--length", 1).stderr
+
+
+def test_a_cough_does_not_hide_a_room_from_a_sound_with_weak_bands():
+    truth = hall(0.4, 100)
+    played = signal.sosfilt(signal.butter(2, 100, fs=RATE, output="sos"), white(20))
+    heard = signal.oaconvolve(played, truth)
+    burst = np.pad(white(0.5, 9), (8 * RATE, 20 * RATE))[:len(heard)]
+    write_pair(played, heard + burst)
+    sysident(*FILES)
+    made = through(read_audio("path.wav")[1], played)
+    assert decibels(made - heard[:len(made)]) < decibels(heard) - 45
+
+
+def test_a_hum_does_not_empty_the_frequencies_beside_it():
+    truth = signal.lfilter([0.3], [1, -0.7], hall(1, 100))
+    played = signal.lfilter([0.3], [1, -0.9], white(15))
+    heard = signal.oaconvolve(played, truth)
+    hum = 0.03 * np.sin(2 * np.pi * 50.3 / RATE * np.arange(len(heard)))
+    write_pair(played, heard + 0.03 * white(17, 5)[:len(heard)] + hum)
+    taps = report(*FILES)["taps"]
+    found = read_audio("path.wav")[1]
+    sysident(*FILES, "--taps", taps)
+    plain = read_audio("path.wav")[1]
+    beside = np.r_[40:46:0.5, 55:61:0.5]
+    ours, theirs, true = (signal.freqz(h, 1, beside, fs=RATE)[1] for h in (found, plain, truth))
+    assert decibels(abs(ours - true)) < decibels(abs(theirs - true)) + 6
+
+
+def test_lags_that_hold_only_noise_are_emptied():
+    truth = signal.lfilter([0.3], [1, -0.7], hall(1, 100))
+    played = signal.lfilter([0.3], [1, -0.9], white(15))
+    heard = signal.oaconvolve(played, truth)
+    write_pair(played, heard + 0.01 * white(17, 5)[:len(heard)])
+    taps = report(*FILES)["taps"]
+    found = misalignment(read_audio("path.wav")[1], truth)
+    sysident(*FILES, "--taps", taps)
+    assert found < misalignment(read_audio("path.wav")[1], truth) - 2
 
 
 def test_the_table_is_the_spectrum():
@@ -155,9 +271,8 @@ def test_the_table_says_how_far_each_frequency_holds():
     heard = signal.oaconvolve(played, truth)
     write_pair(played, heard + rumble[:len(heard)])
     sysident(*FILES, "--length", len(truth) / RATE, "--table", "spectrum.csv", "--plot", "room.png")
-    hertz, gain, phase, coherence, error = read_table("spectrum.csv").T
-    found = 10**(gain / 20) * np.exp(1j * np.radians(phase))
-    covered = abs(found - signal.freqz(truth, 1, hertz, fs=RATE)[1]) < 1.73 * 10**(error / 20)
+    hertz, _, covered = table_errors(truth)
+    coherence = read_table("spectrum.csv")[:, 3]
     assert 0.92 < covered.mean() < 0.98 and covered[hertz < 400].mean() > 0.85
     assert coherence[hertz < 50].mean() < 0.85 and coherence[hertz > 2000].mean() > 0.99
     panel = imread("room.png")[445:560, 545:945]

@@ -11,3 +11,14 @@ if gst_dep.found()
     timeout: 1800,
   )
 endif
+
+if have_command
+  rooms_env = environment(element_variables + script_variables)
+  rooms_env.append('PYTHONPATH', meson.project_source_root() / 'tests' / 'tools')
+  benchmark('rooms', python,
+    args: files('rooms.py'),
+    env: rooms_env,
+    depends: [plugin, command],
+    timeout: 900,
+  )
+endif
