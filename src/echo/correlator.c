@@ -37,6 +37,15 @@ void si_echo_correlator_add(si_echo_correlator *correlator, const si_complexes *
   }
 }
 
+float si_echo_correlator_chance(const si_echo_correlator *correlator, float before,
+                                const si_complexes *present, const si_echo_ring *past) {
+  si_floats active = {0};
+  for (size_t v = 0; v < SI_ECHO_DETECTOR_VECTORS; v++)
+    for (size_t i = 0; i < correlator->channels; i++)
+      active += si_power(present[v]) * si_power(si_echo_ring_at(past, v, 0)[i]);
+  return correlator->forgetting * correlator->forgetting * before + si_total(active);
+}
+
 void si_echo_correlator_score(si_echo_correlator *correlator) {
   const size_t channels = correlator->channels;
   const size_t count = correlator->lags * channels;

@@ -33,6 +33,11 @@ SI_ECHO_LOCAL void si_echo_correlator_add(si_echo_correlator *correlator,
                                           const si_complexes *present, const si_echo_ring *past,
                                           size_t offset);
 
+/* What lag 0 would score if the signals were unrelated, given that figure `before` this frame. */
+SI_ECHO_LOCAL float si_echo_correlator_chance(const si_echo_correlator *correlator, float before,
+                                              const si_complexes *present,
+                                              const si_echo_ring *past);
+
 SI_ECHO_LOCAL void si_echo_correlator_score(si_echo_correlator *correlator);
 SI_ECHO_LOCAL void si_echo_correlator_scale(si_echo_correlator *correlator, float factor);
 

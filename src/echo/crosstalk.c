@@ -78,21 +78,18 @@ void si_echo_crosstalk_observe(si_echo_crosstalk *crosstalk, const si_echo_frame
   si_echo_keep_phases(frame->microphone, SI_ECHO_MICROPHONE_FLOOR, phases);
   si_echo_ring_push(&crosstalk->past, phases);
   si_echo_correlator_add(&crosstalk->following, phases, reference_phases, 0);
-  si_floats active = {0};
   float leading = 0;
   float foot = 0;
   for (size_t i = 0; i < frame->plan->references; i++) {
     si_complexes played[SI_ECHO_DETECTOR_VECTORS];
-    for (size_t v = 0; v < SI_ECHO_DETECTOR_VECTORS; v++) {
+    for (size_t v = 0; v < SI_ECHO_DETECTOR_VECTORS; v++)
       played[v] = si_echo_ring_at(reference_phases, v, 0)[i];
-      active += si_power(played[v]) * si_power(phases[v]);
-    }
     si_echo_correlator_add(&crosstalk->leading[i], played, &crosstalk->past, 0);
     leading += peak_beyond_lag_0(&crosstalk->leading[i]);
     foot += crosstalk->leading[i].scores[CROSSTALK_LAGS - 1];
   }
-  const float forgetting = crosstalk->following.forgetting;
-  crosstalk->chance = forgetting * forgetting * crosstalk->chance + si_total(active);
+  crosstalk->chance =
+      si_echo_correlator_chance(&crosstalk->following, crosstalk->chance, phases, reference_phases);
   judge_order(crosstalk, leading, foot, peak_beyond_lag_0(&crosstalk->following),
               frame->plan->period);
   if (detected && frame->improvement > EXPLAINED)

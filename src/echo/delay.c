@@ -7,6 +7,7 @@
 #define MEMORY_SECONDS 1.0F
 /* Unrelated talkers seldom pass 2.5 times the mean score. */
 #define PEAK_OVER_MEAN 3.0F
+#define PEAK_OVER_CHANCE 2.0F
 #define PEAK_OVER_FOOT 1.7F
 #define ARRIVAL_SHARE 0.25F
 
@@ -28,6 +29,7 @@ void si_echo_delay_place(si_echo_delay *delay, const si_echo_plan *plan, si_aren
   si_echo_correlator_place(&delay->causal.correlator, plan, plan->lags, plan->references,
                            MEMORY_SECONDS, arena);
   si_echo_correlator_place(&delay->acausal.correlator, plan, plan->lags, 1, MEMORY_SECONDS, arena);
+  delay->chance = si_arena_take(arena, plan->lags, sizeof(float));
   si_echo_ring_place(&delay->microphone, SI_ECHO_DETECTOR_VECTORS, plan->lags, 1, arena);
 }
 
@@ -79,9 +81,10 @@ bool si_echo_delay_is_locked(const si_echo_delay *delay) {
   return delay->causal.held >= SEARCHES_TO_LOCK;
 }
 
-/* A peak at lag 0 may be the flank of one at a negative lag. */
+/* A peak at lag 0 may be the flank of one at a negative lag. Beside a confirmed echo, a peak there
+ * is the far end's echo of the talker. */
 static bool may_be_acausal(const si_echo_delay *delay) {
-  return !si_echo_delay_is_locked(delay) || delay->causal.lag == 0;
+  return !delay->confirmed && (!si_echo_delay_is_locked(delay) || delay->causal.lag == 0);
 }
 
 /* The direct sound may be weaker than a reflection, or than a second loudspeaker, that follows. */
@@ -120,8 +123,16 @@ static int follow_peak(si_echo_delay *delay, bool jumped) {
   return (int)delay->offset - (int)before;
 }
 
+/* After a pause, the first lags are alone in having heard the reference, and so stand out. */
+static void find_causal_peak(si_echo_delay *delay) {
+  si_echo_peak *peak = &delay->causal;
+  find_peak(peak, delay->frames);
+  if (peak->correlator.scores[peak->lag] < PEAK_OVER_CHANCE * delay->chance[peak->lag])
+    peak->held = 0;
+}
+
 static int decide(si_echo_delay *delay, bool may_move) {
-  find_peak(&delay->causal, delay->frames);
+  find_causal_peak(delay);
   if (may_be_acausal(delay))
     find_peak(&delay->acausal, delay->frames);
   else
@@ -147,10 +158,13 @@ int si_echo_delay_track(si_echo_delay *delay, const si_complexes *microphone,
   si_echo_keep_phases(microphone, SI_ECHO_MICROPHONE_FLOOR, phases);
   si_echo_ring_push(&delay->microphone, phases);
   delay->frames++;
+  memmove(delay->chance + 1, delay->chance, (delay->plan->lags - 1) * sizeof(float));
   if (delay->frames % SI_ECHO_CORRELATOR_STRIDE != 0)
     return 0;
 
   si_echo_correlator_add(&delay->causal.correlator, phases, reference_phases, 0);
+  delay->chance[0] = si_echo_correlator_chance(&delay->causal.correlator, delay->chance[0], phases,
+                                               reference_phases);
   if (may_be_acausal(delay)) {
     for (size_t v = 0; v < SI_ECHO_DETECTOR_VECTORS; v++)
       phases[v] = *si_echo_ring_at(reference_phases, v, 0);
@@ -159,6 +173,13 @@ int si_echo_delay_track(si_echo_delay *delay, const si_complexes *microphone,
   return delay->frames >= FIRST_SEARCH && delay->frames % SEARCH_EVERY == 0
              ? decide(delay, may_move)
              : 0;
+}
+
+void si_echo_delay_discount(si_echo_delay *delay, float factor) {
+  si_echo_correlator_scale(&delay->causal.correlator, factor);
+  for (size_t lag = 0; lag < delay->plan->lags; lag++)
+    delay->chance[lag] *= factor * factor;
+  delay->confirmed = false;
 }
 
 int si_echo_delay_shift(si_echo_delay *delay, int frames) {
@@ -190,7 +211,9 @@ void si_echo_delay_archive(si_echo_delay *delay, si_archive *archive) {
   archive_peak(&delay->causal, archive);
   archive_peak(&delay->acausal, archive);
   si_echo_ring_archive(&delay->microphone, archive);
+  si_archive_floats(archive, delay->chance, delay->plan->lags);
   si_archive_bits(archive, &delay->frames);
+  si_archive_flag(archive, &delay->confirmed);
   si_archive_count(archive, &delay->offset, delay->plan->max_offset);
   si_archive_count(archive, &delay->arrival, delay->plan->lags - 1);
   si_archive_count(archive, &delay->misfits, SEARCHES_TO_REFINE);

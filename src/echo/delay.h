@@ -22,11 +22,13 @@ typedef struct {
   si_echo_peak causal;     /* the microphone follows the reference, as it should */
   si_echo_peak acausal;    /* the reference follows the microphone */
   si_echo_ring microphone; /* phases */
+  float *chance;           /* [lags]: what each causal lag would score without an echo */
   uint64_t frames;
   unsigned offset;    /* frames of reference before the filter's first tap */
   unsigned arrival;   /* the lag of the first arrival, when last locked */
   unsigned misfits;   /* searches in a row that have found it out of place */
   float milliseconds; /* the latest delay found */
+  bool confirmed;     /* set while the filter is known to cancel an echo at the offset */
   float peak_height;  /* its peak's height */
 } si_echo_delay;
 
@@ -38,6 +40,9 @@ SI_ECHO_LOCAL void si_echo_delay_archive(si_echo_delay *delay, si_archive *archi
  * always unless it `may_move`. */
 SI_ECHO_LOCAL int si_echo_delay_track(si_echo_delay *delay, const si_complexes *microphone,
                                       const si_echo_ring *reference_phases, bool may_move);
+
+/* Keeps only this share of the evidence, because the path has changed. */
+SI_ECHO_LOCAL void si_echo_delay_discount(si_echo_delay *delay, float factor);
 
 /* Follows an echo that is known to come `frames` later. Returns how far the offset could move. */
 SI_ECHO_LOCAL int si_echo_delay_shift(si_echo_delay *delay, int frames);

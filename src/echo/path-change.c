@@ -100,19 +100,22 @@ static void correlate(si_echo_change *change, const si_echo_frame *frame,
         forgetting * change->null_scores[lag] + active_share * change->active_bands[offset + lag];
 }
 
-static float find_alarm(si_echo_change *change, size_t taps) {
+/* The scores keep their proportions as they fade, so an alarm would last through any silence. */
+static float find_alarm(si_echo_change *change, size_t offset, size_t taps) {
   si_echo_correlator_score(&change->correlator);
   const size_t lags = change->correlator.lags;
   float highest = 0;
   float total = 0;
+  float active = 0;
   for (size_t lag = 0; lag < lags; lag++) {
     const float score = change->correlator.scores[lag] / (change->null_scores[lag] + 1);
     total += score;
+    active += change->active_bands[offset + lag];
     if (lag < taps && score > highest)
       highest = score;
   }
   const float threshold = ALARM_OVER_MEAN * total / (float)lags;
-  return highest > threshold ? 1 - threshold / highest : 0;
+  return highest > threshold && active > (float)lags ? 1 - threshold / highest : 0;
 }
 
 void si_echo_change_observe(si_echo_change *change, const si_echo_frame *frame,
@@ -125,7 +128,7 @@ void si_echo_change_observe(si_echo_change *change, const si_echo_frame *frame,
   if (deaf)
     change->alarm = 0;
   else if (change->frames % TEST_EVERY == 0 && change->frames > change->correlator.lags)
-    change->alarm = find_alarm(change, plan->taps);
+    change->alarm = find_alarm(change, offset, plan->taps);
   change->mean_alarm += plan->period / MEAN_ALARM_SECONDS * (change->alarm - change->mean_alarm);
   change->frames++;
 }

@@ -37,6 +37,8 @@
 #define UNDETECTED_DIVERGED_SECONDS 0.5F
 #define DIVERGED_ALARM 0.3F
 #define HELPFUL_SHARE 0.3F
+/* Speech that only resembles its own past is never predicted this well. */
+#define CONFIRMING_IMPROVEMENT 0.7F
 /* Chance keeps the confidence under this. */
 #define FITTED_CONFIDENCE 0.1F
 
@@ -76,6 +78,7 @@ static void restart(si_echo_path *path) {
   forget_from(path, path->delay_end);
   path->crosstalk = crosstalk;
   path->delay = delay;
+  path->delay.confirmed = false;
 }
 
 /* Taps that were far from the echo were learnt under the wrong prior, and are best dropped. */
@@ -130,7 +133,7 @@ static void shrink_taps(si_echo_path *path, float retained) {
   }
   si_echo_filter_scale_taps(filter, retained);
   si_echo_frame_scale_estimate(&path->frame, retained);
-  si_echo_correlator_scale(&path->delay.causal.correlator, retained);
+  si_echo_delay_discount(&path->delay, retained);
 }
 
 static void update_taps(si_echo_path *path, const si_echo_ring *reference) {
@@ -251,6 +254,7 @@ static float observe(si_echo_path *path, const si_echo_reference *reference,
     si_echo_detector_observe(&path->detector, frame, si_echo_delay_is_locked(&path->delay));
   if (!tuning->adapt)
     return 1;
+  path->delay.confirmed |= path->detector.improvement > CONFIRMING_IMPROVEMENT;
   si_echo_change_observe(&path->change, frame, &reference->phases, path->delay.offset,
                          si_echo_crosstalk_is_possible(&path->crosstalk));
   if (crosstalk)
