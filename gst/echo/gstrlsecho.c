@@ -18,7 +18,7 @@
  *   saved-state        GBytes  in the last report only: what model-location starts from */
 #include "gstechodebug.h"
 #include "gstrlsechoevents.h"
-#include "gstrlsechopairing.h"
+#include "gstrlsechoflow.h"
 #include "gstrlsechoqueries.h"
 #include "gstsysidentelements.h"
 #include "gstsysidentreport.h"
@@ -224,6 +224,7 @@ static void reset(GstRlsEcho *self) {
   gst_echo_listener_remove(&self->listener);
   g_clear_pointer(&self->listener.name, g_free);
   g_queue_clear_full(&self->waiting, gst_echo_run_free);
+  gst_clear_event(&self->end);
   gst_echo_input_reset(&self->microphone);
   gst_echo_output_reset(&self->output, GST_ELEMENT(self), self->srcpad, &self->microphone.segment,
                         &self->properties);

@@ -3,7 +3,7 @@
 #include "gstrlsechoevents.h"
 
 #include "gstechodebug.h"
-#include "gstrlsechopairing.h"
+#include "gstrlsechoflow.h"
 #include "gstsysidentreport.h"
 
 static gboolean parse_stream(GstEvent *event, GstSysidentStream *stream) {
@@ -51,10 +51,11 @@ static void flush_microphone(GstRlsEcho *self, GstEvent *event) {
   gboolean reset_time = FALSE;
   gst_event_parse_flush_stop(event, &reset_time);
   g_queue_clear_full(&self->waiting, gst_echo_run_free);
+  gst_clear_event(&self->end);
   gst_echo_input_set_segment(&self->microphone, &self->microphone.segment);
   gst_echo_output_flush(&self->output);
   g_mutex_lock(&self->lock);
-  self->shared.microphone_flushing = self->shared.microphone_ended = FALSE;
+  self->shared.microphone_flushing = self->shared.microphone_ended = self->shared.deferred = FALSE;
   if (reset_time)
     self->shared.read = self->shared.wanted = 0;
   self->shared.heard_in = NULL;
@@ -81,10 +82,9 @@ gboolean gst_rls_echo_microphone_event(GstPad *pad, GstObject *parent, GstEvent 
     drain(self);
     break;
   case GST_EVENT_EOS:
-    gst_rls_echo_clean(self, TRUE);
-    gst_echo_output_finish(&self->output);
-    GST_RLS_ECHO_SHARE(self, microphone_ended, TRUE);
-    break;
+    gst_event_replace(&self->end, event);
+    gst_rls_echo_clean(self, FALSE);
+    return TRUE;
   case GST_EVENT_FLUSH_START:
     GST_RLS_ECHO_SHARE(self, microphone_flushing, TRUE);
     break;
@@ -159,7 +159,7 @@ gboolean gst_rls_echo_reference_event(GstPad *pad, GstObject *parent, GstEvent *
   const gboolean taken = self->shared.probed || take_reference_event(self, owned);
   g_cond_broadcast(&self->changed);
   g_mutex_unlock(&self->lock);
-  if (GST_EVENT_TYPE(event) == GST_EVENT_EOS)
+  if (GST_EVENT_TYPE(event) == GST_EVENT_EOS || GST_EVENT_TYPE(event) == GST_EVENT_SEGMENT_DONE)
     gst_rls_echo_resume(self);
   return taken;
 }

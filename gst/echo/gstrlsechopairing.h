@@ -1,15 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Which frames of the reference belong to a run of the microphone. For the microphone's stream. */
 #pragma once
 
 #include "gstrlsechoprivate.h"
 
-GstFlowReturn gst_rls_echo_microphone_chain(GstPad *pad, GstObject *parent, GstBuffer *buffer);
-GstFlowReturn gst_rls_echo_reference_chain(GstPad *pad, GstObject *parent, GstBuffer *buffer);
-void gst_rls_echo_take_played(GstElement *element, GstBuffer *buffer, const GstEchoPlayed *played);
-void gst_rls_echo_correct_played(GstElement *element, gint64 gap);
+/* By how much the stored reference goes on after the run; negative if it falls short. The caller
+ * holds the lock. */
+GstClockTimeDiff gst_rls_echo_spare(GstRlsEcho *self, const GstEchoRun *run);
 
-/* Cleans the microphone's runs that have their reference, or all of them. */
-GstFlowReturn gst_rls_echo_clean(GstRlsEcho *self, gboolean all);
-
-/* From the reference's thread: does the first, if that is also the microphone's thread. */
-GstFlowReturn gst_rls_echo_resume(GstRlsEcho *self);
+/* Cleans the run with whatever reference there is, and pushes the result. */
+GstFlowReturn gst_rls_echo_cancel(GstRlsEcho *self, GstEchoRun *run);

@@ -11,11 +11,12 @@ typedef struct _GstRlsEcho GstRlsEcho;
 
 /* What the threads of the two streams share. Its times are on the reference's timeline. */
 typedef struct {
-  gboolean files;                /* the microphone is known not to be live, and there is no probe */
+  gboolean files;                /* neither stream is live, and there is no probe */
   GThread *heard_in, *played_in; /* the streams' threads; a demuxer may run both in one */
   gboolean microphone_flushing, reference_flushing, microphone_ended, reference_ended;
   gboolean seeking;               /* the microphone has been sought, but not yet the reference */
   gboolean given_up;              /* on the reference, until more of it comes */
+  gboolean deferred;              /* the microphone's thread has left runs to the reference's */
   gboolean probed;                /* the reference is a probe's */
   guint rate;                     /* the microphone's, or 0 */
   gboolean rate_awaited;          /* the reference has waited for the microphone's caps once */
@@ -27,10 +28,11 @@ typedef struct {
   GstClockTimeDiff late;          /* the most that a run came after, since the last read */
 } GstEchoShared;
 
-/* For the microphone's thread. */
+/* For whichever thread cleans. */
 typedef struct {
-  gboolean live, knows_liveness;
-  gint64 link_deadline; /* monotonic; 0 until files have first waited for the reference's link */
+  gboolean live, files, knows_liveness; /* the microphone is live; neither stream is */
+  GstClockTime reference_latency;       /* if only the reference is live */
+  gboolean stalled; /* a file has once waited long for the reference, or for its link */
   gboolean has_paired;
   GstEchoHeadroom headroom;
   GstClockTimeDiff shift; /* the headroom and the drifts, as far as the canceller has them */
@@ -46,7 +48,8 @@ struct _GstRlsEcho {
 
   /* The sink pad's stream lock. */
   GstEchoInput microphone;
-  GQueue waiting; /* its runs, if their reference is still to come in the same thread */
+  GQueue waiting; /* its runs that are not yet cleaned */
+  GstEvent *end;  /* its EOS, until they are */
   GstEchoPairing pairing;
   GstEchoOutput output;
 

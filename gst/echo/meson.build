@@ -12,6 +12,7 @@ if kissfft_dep.found()
     'gstechowarnings.c',
     'gstrlsecho.c',
     'gstrlsechoevents.c',
+    'gstrlsechoflow.c',
     'gstrlsechopairing.c',
     'gstrlsechoprobe.c',
     'gstrlsechoqueries.c',

@@ -218,6 +218,30 @@ GST_START_TEST(one_thread_may_bring_both_streams) {
 }
 GST_END_TEST
 
+/* The microphone's branch has no queue, and comes first. A resampler holds the last of the
+ * reference back until the EOS. */
+GST_START_TEST(the_reference_may_need_the_microphones_thread) {
+  static const gchar *const branches[] = {"queue", "queue ! audioresample ! audio/x-raw,rate=32000",
+                                          "audioresample ! audio/x-raw,rate=32000"};
+  g_autoptr(Posted) posted =
+      run_pipeline("audiotestsrc num-buffers=100 samplesperbuffer=1000 ! audio/x-raw,rate=16000 ! "
+                   "tee name=split "
+                   "! rlsecho name=aec ! fakesink split. ! %s ! aec.reference",
+                   branches[__i__]);
+  const GstStructure *last = posted_report(posted, -1);
+  fail_unless_equals_uint64(report_count(last, "offset"), 100000);
+  fail_unless_equals_uint64(report_count(last, "reference-missing"), 0);
+}
+GST_END_TEST
+
+GST_START_TEST(a_file_does_not_wait_for_ever_for_a_live_reference) {
+  g_autoptr(Posted) posted =
+      run_pipeline("audiotestsrc num-buffers=9 samplesperbuffer=1000 ! rlsecho name=aec ! fakesink "
+                   "audiotestsrc is-live=true ! valve drop=true ! aec.reference");
+  fail_unless_equals_uint64(report_count(posted_report(posted, -1), "reference-missing"), 9000);
+}
+GST_END_TEST
+
 GST_START_TEST(encoded_audio_does_not_link) {
   g_autoptr(GError) error = NULL;
   g_autoptr(GstElement) pipeline = gst_parse_launch("fakesrc ! audio/x-opus ! rlsecho", &error);
@@ -246,6 +270,8 @@ static Suite *files_suite(void) {
   tcase_add_test(tests, byte_queries_describe_the_output);
   tcase_add_loop_test(tests, the_reference_may_have_another_rate, 0, 2);
   tcase_add_loop_test(tests, one_thread_may_bring_both_streams, 0, 2);
+  tcase_add_loop_test(tests, the_reference_may_need_the_microphones_thread, 0, 3);
+  tcase_add_test(tests, a_file_does_not_wait_for_ever_for_a_live_reference);
   tcase_add_test(tests, encoded_audio_does_not_link);
   tcase_add_test(tests, the_microphone_gets_the_caps_that_downstream_wants);
   return suite;

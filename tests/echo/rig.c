@@ -16,6 +16,8 @@ Rig rig_new_live(const gchar *properties, gboolean linked) {
 Rig rig_new(const gchar *properties, gboolean linked) {
   const Rig rig = rig_new_live(properties, linked);
   gst_harness_set_live(rig.microphone, FALSE);
+  if (linked)
+    gst_harness_set_live(rig.reference, FALSE);
   return rig;
 }
 
