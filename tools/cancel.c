@@ -247,6 +247,8 @@ static void run(const Options *options) {
   const double erle = 10 * log10(job.heard_energy / fmax(job.clean_energy, G_MINFLOAT));
   judge(&job, erle);
   gst_structure_set(job.report, "erle-total", G_TYPE_DOUBLE, erle, NULL);
+  if (options->plot && job.scene.report)
+    gst_structure_set(job.scene.report, "erle-total", G_TYPE_DOUBLE, erle, NULL);
   if (options->plot)
     scene_save(&job.scene, options->plot);
   say_result(&job, erle);
