@@ -5,6 +5,7 @@
 #include "recordings.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
   RATE = 16000,
@@ -320,6 +321,26 @@ static void recovers_from_a_tone_a_mute_and_a_spike(void) {
   }
 }
 
+/* As when it is muted, or a sound server drops a few ms of what it was given to play. */
+static void digital_silence_stays_silent(void) {
+  scene s = synthetic_scene(RATE, 4, 112);
+  const stream noise = white_noise(s.far.length, SPEECH_LEVEL, 113);
+  memcpy(s.far.frames, noise.frames, noise.length * sizeof *noise.frames);
+  switch_echo(&s, 0, heard_in_room(s.far, s.rate, 114));
+  const stream heard = microphone_of(&s);
+  for (size_t i = 1; i <= 20; i++)
+    memset(heard.frames + 30000 + 1501 * i, 0, 20 * i * sizeof *heard.frames);
+  const stream clean = cancel_by_default(s.rate, s.far, heard);
+  size_t sounding = 0;
+  for (size_t i = 0; i < heard.length; i++)
+    sounding += i > 30000 && heard.frames[i] == 0 && clean.frames[i] != 0;
+  EXPECT(sounding == 0, "%zu silent samples came out with sound", sounding);
+  free(clean.frames);
+  free(heard.frames);
+  free(noise.frames);
+  scene_free(&s);
+}
+
 typedef struct {
   double microphone, reference;
   size_t from;
@@ -418,6 +439,7 @@ int main(int argc, char **argv) {
       TEST_CASE(measures_the_response),
       TEST_CASE(holds_for_ten_minutes),
       TEST_CASE(recovers_from_a_tone_a_mute_and_a_spike),
+      TEST_CASE(digital_silence_stays_silent),
       TEST_CASE(a_dc_offset_costs_little),
       TEST_CASE(longer_and_shorter_tails_fit_their_rooms),
       TEST_CASE(suppression_removes_what_a_loudspeaker_distorts),
