@@ -28,7 +28,9 @@ gboolean gst_sysident_stream_from_caps(GstSysidentStream *stream, const GstCaps 
       format != GST_AUDIO_FORMAT_F32 && format != GST_AUDIO_FORMAT_F64)
     return FALSE;
   const guint sample_size = gst_audio_format_get_info(format)->width / 8;
-  *stream = (GstSysidentStream){format, rate, channels, sample_size, sample_size * channels};
+  const gboolean planar = !g_strcmp0(gst_structure_get_string(fields, "layout"), "non-interleaved");
+  *stream =
+      (GstSysidentStream){format, rate, channels, sample_size, sample_size * channels, planar};
   return TRUE;
 }
 

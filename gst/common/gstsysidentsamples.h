@@ -24,6 +24,7 @@ typedef struct {
   guint channels;
   guint sample_size; /* bytes */
   guint frame_size;
+  gboolean planar; /* not interleaved, which only the echo elements take */
 } GstSysidentStream;
 
 /* FALSE, with `stream` untouched, unless the caps are fixed and in one of the four formats. */

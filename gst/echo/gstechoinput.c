@@ -2,6 +2,7 @@
 #include "gstechoinput.h"
 
 #include "gstechodebug.h"
+#include "gstechoplanes.h"
 
 #include <math.h>
 
@@ -105,7 +106,7 @@ static GstEchoRun *decode(GstEchoInput *input, GstBuffer *buffer) {
     return run_new(input, gst_util_uint64_scale_round(duration, input->stream.rate, GST_SECOND),
                    TRUE);
   }
-  gst_adapter_push(input->partial, gst_buffer_ref(buffer));
+  gst_adapter_push(input->partial, gst_echo_interleave(&input->stream, gst_buffer_ref(buffer)));
   const gsize frames = gst_adapter_available(input->partial) / input->stream.frame_size;
   const gsize size = frames * input->stream.frame_size;
   const guint8 *bytes = size > 0 ? gst_adapter_map(input->partial, size) : NULL;

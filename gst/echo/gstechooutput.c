@@ -3,6 +3,7 @@
 
 #include "gstechodebug.h"
 #include "gstechomodel.h"
+#include "gstechoplanes.h"
 #include "gstsysidentreport.h"
 #include "gstsysidentvalues.h"
 
@@ -140,9 +141,10 @@ static gboolean has_metas(GstBuffer *buffer) {
 /* They are copied, since the buffer itself may belong to a small pool. */
 void gst_echo_output_collect_metas(GstEchoOutput *output, GstBuffer *buffer, GstEchoRun *run) {
   if (has_metas(buffer)) {
+    g_autoptr(GstBuffer) copy = gst_buffer_copy(buffer);
+    gst_buffer_foreach_meta(copy, drop_unless_true, NULL);
     output->unplaced = output->unplaced ? output->unplaced : gst_buffer_new();
-    gst_buffer_copy_into(output->unplaced, buffer, GST_BUFFER_COPY_META, 0, -1);
-    gst_buffer_foreach_meta(output->unplaced, drop_unless_true, NULL);
+    gst_buffer_copy_into(output->unplaced, copy, GST_BUFFER_COPY_META, 0, -1);
   }
   if (run && output->unplaced && has_metas(output->unplaced))
     run->metas = g_steal_pointer(&output->unplaced);
@@ -166,7 +168,7 @@ static GstBuffer *make_buffer(GstEchoOutput *output, const gdouble *values, guin
   const gsize size = frames * stream->frame_size;
   gpointer samples = g_malloc(size);
   gst_sysident_samples_write(stream->format, values, samples, frames * stream->channels);
-  GstBuffer *buffer = gst_buffer_new_wrapped(samples, size);
+  GstBuffer *buffer = gst_echo_deinterleave(stream, gst_buffer_new_wrapped(samples, size));
   GST_BUFFER_PTS(buffer) = time_of(output, output->given);
   GST_BUFFER_DURATION(buffer) = time_of(output, output->given + frames) - GST_BUFFER_PTS(buffer);
   GST_BUFFER_OFFSET(buffer) = output->offset;

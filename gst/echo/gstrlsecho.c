@@ -17,6 +17,7 @@
  *   impulse-response   double [microphone][reference][tap], with report-response only
  *   saved-state        GBytes  in the last report only: what model-location starts from */
 #include "gstechodebug.h"
+#include "gstechoplanes.h"
 #include "gstrlsechoevents.h"
 #include "gstrlsechoflow.h"
 #include "gstrlsechoqueries.h"
@@ -27,7 +28,7 @@
 G_DECLARE_FINAL_TYPE(GstRlsEcho, gst_rls_echo, GST, RLS_ECHO, GstElement)
 
 #define RATES "[ " G_STRINGIFY(SYSIDENT_ECHO_MIN_RATE) ", " G_STRINGIFY(SYSIDENT_ECHO_MAX_RATE) " ]"
-#define CAPS_UP_TO(channels) GST_SYSIDENT_CAPS_MAKE(RATES, "[ 1, " G_STRINGIFY(channels) " ]")
+#define CAPS_UP_TO(channels) GST_ECHO_CAPS_MAKE(RATES, "[ 1, " G_STRINGIFY(channels) " ]")
 
 /* The name that GStreamer gives the first one. */
 #define DEFAULT_PROBE "rlsechoprobe0"

@@ -6,12 +6,13 @@
  *     autoaudiosrc ! rlsecho ! wavenc ! filesink location=clean.wav */
 #include "gstrlsechoprobe.h"
 
+#include "gstechoplanes.h"
 #include "gstsysidentelements.h"
 
 #include <gst/base/gstbasetransform.h>
 #include <math.h>
 
-#define CAPS GST_SYSIDENT_CAPS_MAKE("[ 1000, 384000 ]", "[ 1, 64 ]")
+#define CAPS GST_ECHO_CAPS_MAKE("[ 1000, 384000 ]", "[ 1, 64 ]")
 
 /* Two readings further apart than this were interrupted. */
 #define LONGEST_READING (2 * GST_MSECOND)
@@ -121,7 +122,7 @@ static GstFlowReturn transform_ip(GstBaseTransform *transform, GstBuffer *buffer
 static GstFlowReturn chain(GstPad *pad, GstObject *parent, GstBuffer *buffer) {
   GstRlsEchoProbe *self = GST_RLS_ECHO_PROBE(parent);
   g_autoptr(GstAudioBaseSink) sink = gst_echo_sink_after(GST_BASE_TRANSFORM_SRC_PAD(self));
-  const gint64 frames = (gint64)(gst_buffer_get_size(buffer) / MAX(self->stream.frame_size, 1));
+  const gint64 frames = (gint64)gst_echo_buffer_frames(&self->stream, buffer);
   const gint64 before = gst_echo_sink_position(sink, self->stream.rate);
   const GstFlowReturn flow = self->chain(pad, parent, buffer);
   const gint64 after = gst_echo_sink_position(sink, self->stream.rate);

@@ -6,6 +6,7 @@ if kissfft_dep.found()
     'gstechoinput.c',
     'gstechomodel.c',
     'gstechooutput.c',
+    'gstechoplanes.c',
     'gstechoreference.c',
     'gstechosink.c',
     'gstechotimeline.c',

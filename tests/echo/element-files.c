@@ -2,6 +2,8 @@
 /* rlsecho in whole pipelines, on files. */
 #include "rig.h"
 
+#include "gstsysidentvalues.h"
+
 #define PARSE "rawaudioparse pcm-format=f64le sample-rate=16000 num-channels=1"
 
 typedef struct {
@@ -242,6 +244,31 @@ GST_START_TEST(a_file_does_not_wait_for_ever_for_a_live_reference) {
 }
 GST_END_TEST
 
+static GBytes *cleaned_in_layout(const gchar *layout) {
+  g_autofree gchar *path = scratch_path(layout);
+  g_autofree gchar *source =
+      g_strdup_printf("identtestsrc num-buffers=30 samplesperbuffer=1000 ! audioconvert ! "
+                      "audio/x-raw,format=F32LE,rate=16000,channels=2,layout=%s",
+                      layout);
+  g_autoptr(Posted) posted =
+      run_pipeline("%s ! rlsecho name=aec ! audioconvert ! audio/x-raw,layout=interleaved ! "
+                   "filesink location=%s %s ! rlsechoprobe ! aec.reference",
+                   source, path, source);
+  fail_unless(gst_sysident_get_number(posted_report(posted, -1), "erle", 0) > 10);
+  gchar *bytes = NULL;
+  gsize size = 0;
+  fail_unless(g_file_get_contents(path, &bytes, &size, NULL));
+  fail_unless_equals_uint64(size, sizeof(gfloat) * 2 * 30000);
+  return g_bytes_new_take(bytes, size);
+}
+
+GST_START_TEST(the_layout_changes_nothing) {
+  g_autoptr(GBytes) interleaved = cleaned_in_layout("interleaved");
+  g_autoptr(GBytes) planar = cleaned_in_layout("non-interleaved");
+  fail_unless(g_bytes_equal(interleaved, planar));
+}
+GST_END_TEST
+
 GST_START_TEST(encoded_audio_does_not_link) {
   g_autoptr(GError) error = NULL;
   g_autoptr(GstElement) pipeline = gst_parse_launch("fakesrc ! audio/x-opus ! rlsecho", &error);
@@ -272,6 +299,7 @@ static Suite *files_suite(void) {
   tcase_add_loop_test(tests, one_thread_may_bring_both_streams, 0, 2);
   tcase_add_loop_test(tests, the_reference_may_need_the_microphones_thread, 0, 3);
   tcase_add_test(tests, a_file_does_not_wait_for_ever_for_a_live_reference);
+  tcase_add_test(tests, the_layout_changes_nothing);
   tcase_add_test(tests, encoded_audio_does_not_link);
   tcase_add_test(tests, the_microphone_gets_the_caps_that_downstream_wants);
   return suite;
