@@ -9,6 +9,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/../pipelines/lib.sh"
 
 install_packages "${PLUGIN_PACKAGES[@]}" \
   g++ git xz-utils locales man-db time alsa-utils sox jq libspeexdsp-dev \
+  pulseaudio pipewire wireplumber gstreamer1.0-pipewire \
   python3-numpy python3-scipy python3-matplotlib python3-soundfile \
   python3-gst-1.0 gir1.2-gst-plugins-base-1.0
 

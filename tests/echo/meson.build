@@ -65,3 +65,12 @@ foreach name, needed : {'calls': plugin, 'trainer': trainer}
     suite: 'echo',
   )
 endforeach
+
+if plugin_config.has('HAVE_ECHO')
+  test('rlsecho-servers', python,
+    args: files('test_servers.py'),
+    kwargs: script_test,
+    is_parallel: false,
+    suite: 'echo',
+  )
+endif
