@@ -4,6 +4,7 @@
  * nothing is subtracted the output is the input, bit for bit. */
 #include "echo/echo.h"
 
+#include "echo/silence.h"
 #include "util/fail.h"
 
 #include <math.h>
@@ -14,8 +15,6 @@
 #define LEAST_ENERGY 1e-20
 /* Far above any error, and within a float's range. */
 #define MOST_ETA 1e30
-/* Zeros for a quarter of a hop, about 1 ms, are no chance. */
-#define LEAST_SILENCES_PER_HOP 4
 
 sysident_echo_settings sysident_echo_default_settings(void) {
   return (sysident_echo_settings){
@@ -183,43 +182,34 @@ static void take_reference(sysident_echo *echo, const double *reference, size_t 
   }
 }
 
-static void cancel_hop(sysident_echo *echo, bool ended) {
-  const si_echo_plan *plan = &echo->plan;
-  const size_t microphones = plan->microphones;
-  const float *earlier[SYSIDENT_ECHO_MAX_MICROPHONES];
-  for (size_t i = 0; i < microphones; i++)
-    earlier[i] = si_echo_splice_subtract(&echo->splices[i],
-                                         newest_hop(plan, echo->samples.microphones, i), plan->hop);
-  echo->kernels->cancel(echo->canceller, &echo->samples, echo->reference.age, &echo->tuning, ended);
-  for (size_t i = 0; i < microphones; i++) {
-    float *removed = echo->samples.removed + (i + 1) * plan->size - plan->hop;
-    for (size_t n = 0; earlier[i] && n < plan->hop; n++)
-      removed[n] += earlier[i][n];
-  }
-}
-
-/* A muted microphone holds no echo, and subtracting one would put the far end into the output. The
- * canceller's frames are too long to tell where such a stretch starts and ends. This looks at the
- * next hop of output, which is the second of the delayed copy. */
-static void spare_digital_silence(sysident_echo *echo, size_t channel) {
-  const si_echo_plan *plan = &echo->plan;
-  const size_t hop = plan->hop, least = hop / LEAST_SILENCES_PER_HOP;
-  const double *delayed = echo->delayed + channel * si_echo_delayed_length(plan);
-  float *removed = echo->samples.removed + channel * plan->size;
-  for (size_t start = hop - least, end = start; start < 2 * hop; start = ++end) {
-    while (end < 2 * hop + least && delayed[end] == 0)
-      end++;
-    for (size_t n = start; end - start >= least && n < end; n++)
-      if (n >= hop && n < 2 * hop)
-        removed[n - hop] = 0;
-  }
-}
-
 static bool has_found_echo(const sysident_echo *echo) {
   bool heard = false;
   for (size_t i = 0; i < echo->plan.microphones; i++)
     heard = heard || echo->kernels->hears_echo(echo->canceller, i);
   return heard && sysident_echo_read_timing(echo).delay >= 0;
+}
+
+static void cancel_hop(sysident_echo *echo, bool ended) {
+  const si_echo_plan *plan = &echo->plan;
+  const size_t microphones = plan->microphones;
+  const float *earlier[SYSIDENT_ECHO_MAX_MICROPHONES];
+  const size_t length = si_echo_delayed_length(plan);
+  sysident_echo_tuning tuning = echo->tuning;
+  for (size_t i = 0; i < microphones; i++) {
+    earlier[i] = si_echo_splice_subtract(&echo->splices[i],
+                                         newest_hop(plan, echo->samples.microphones, i), plan->hop);
+    if (si_echo_silence_has_edge(plan, echo->delayed + i * length) && has_found_echo(echo))
+      tuning.adapt = false;
+  }
+  echo->kernels->cancel(echo->canceller, &echo->samples, echo->reference.age, &tuning, ended);
+  for (size_t i = 0; i < microphones; i++) {
+    float *removed = echo->samples.removed + (i + 1) * plan->size - plan->hop;
+    for (size_t n = 0; earlier[i] && n < plan->hop; n++)
+      removed[n] += earlier[i][n];
+    if (!ended)
+      si_echo_silence_spare(plan, echo->delayed + i * length,
+                            echo->samples.removed + i * plan->size);
+  }
 }
 
 static void monitor_hop(sysident_echo *echo) {
@@ -236,8 +226,6 @@ static void finish_hop(sysident_echo *echo, bool ended) {
   if (!ended)
     monitor_hop(echo);
   cancel_hop(echo, ended);
-  for (size_t channel = 0; !ended && channel < plan->microphones; channel++)
-    spare_digital_silence(echo, channel);
   slide(echo->samples.microphones, plan->microphones * window, plan->hop, sizeof(float));
   slide(echo->delayed, plan->microphones * si_echo_delayed_length(plan), plan->hop, sizeof(double));
   echo->gathered = 0;

@@ -10,6 +10,7 @@ if kissfft_dep.found()
     'network-weights.c',
     'plan.c',
     'retrain.c',
+    'silence.c',
     'splice.c',
     'windows.c',
   )

@@ -322,7 +322,7 @@ static void recovers_from_a_tone_a_mute_and_a_spike(void) {
 }
 
 /* As when it is muted, or a sound server drops a few ms of what it was given to play. */
-static void digital_silence_stays_silent(void) {
+static void digital_silence_stays_silent_and_keeps_the_model(void) {
   scene s = synthetic_scene(RATE, 4, 112);
   const stream noise = white_noise(s.far.length, SPEECH_LEVEL, 113);
   memcpy(s.far.frames, noise.frames, noise.length * sizeof *noise.frames);
@@ -335,6 +335,10 @@ static void digital_silence_stays_silent(void) {
   for (size_t i = 0; i < heard.length; i++)
     sounding += i > 30000 && heard.frames[i] == 0 && clean.frames[i] != 0;
   EXPECT(sounding == 0, "%zu silent samples came out with sound", sounding);
+  for (size_t i = 0; i < heard.length; i++)
+    s.local.frames[i] *= heard.frames[i] != 0;
+  const double found = ratio_to_error(s.echo, clean, s.local, RATE, 2, 3.9);
+  EXPECT(found > 30, "%.1f dB between the silences", found);
   free(clean.frames);
   free(heard.frames);
   free(noise.frames);
@@ -439,7 +443,7 @@ int main(int argc, char **argv) {
       TEST_CASE(measures_the_response),
       TEST_CASE(holds_for_ten_minutes),
       TEST_CASE(recovers_from_a_tone_a_mute_and_a_spike),
-      TEST_CASE(digital_silence_stays_silent),
+      TEST_CASE(digital_silence_stays_silent_and_keeps_the_model),
       TEST_CASE(a_dc_offset_costs_little),
       TEST_CASE(longer_and_shorter_tails_fit_their_rooms),
       TEST_CASE(suppression_removes_what_a_loudspeaker_distorts),
