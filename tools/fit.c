@@ -27,16 +27,15 @@ typedef struct {
   Track *course; /* may be NULL */
 } Part;
 
-/* The last row at which a channel differs from the row before, or 0. */
-static gsize last_change(const sysident_log *rows, guint channel) {
+static gboolean ever_changes(const sysident_log *rows, guint channel) {
   double later = NAN;
   for (gsize row = rows->rows; row-- > 0;) {
     const double value = rows->values[row * rows->channels + channel];
     if (isfinite(value) && isfinite(later) && value != later)
-      return row + 1;
+      return TRUE;
     later = isfinite(value) ? value : later;
   }
-  return 0;
+  return FALSE;
 }
 
 static gboolean are_equal(const sysident_log *rows, guint one, guint other) {
@@ -50,7 +49,7 @@ static gboolean are_equal(const sysident_log *rows, guint one, guint other) {
 static void check_columns(const Log *log) {
   for (guint channel = 0; channel < log->rows.channels; channel++) {
     g_autofree char *name = log_channel_name(log, channel);
-    const gboolean constant = last_change(&log->rows, channel) == 0;
+    const gboolean constant = !ever_changes(&log->rows, channel);
     if (constant && channel >= log->inputs)
       fail("Nothing was learnt: the output \"%s\" is empty or never changes.", name);
     if (constant)
@@ -63,15 +62,34 @@ static void check_columns(const Log *log) {
 
 /* Without rows before its step, the log could not tell the gain from the constant. */
 static void rest_before_step_test(Log *log) {
-  gsize last = 0;
-  for (guint input = 0; input < log->inputs; input++)
-    last = MAX(last, last_change(&log->rows, input));
+  const gsize last = sysident_log_last_move(&log->rows, log->inputs);
   const double opening = STEP_TEST_SHARE * (double)log->rows.rows;
   if (last == 0 || (double)last > opening)
     return;
   log_start_at_rest(log, (gsize)(2 * opening));
   note("\"%s\" looks like a step test, so %zu rows of rest were put before it.", log->file,
        log->rest);
+}
+
+static void tell_findings(const Log *log, const sysident_structure *found) {
+  if (found->interpolate)
+    note("Short holes in the inputs of \"%s\" were filled by interpolation.", log->file);
+  if (found->regulated) {
+    warn("An input follows from the output alone, as under a controller with a fixed set point. "
+         "Such a log shows little of the plant: log again, and move the set point.");
+    return;
+  }
+  for (guint input = 0; input < MIN(log->inputs, G_N_ELEMENTS(found->gain_variances)); input++)
+    if (isinf(found->gain_variances[input]))
+      warn("The input \"%s\" is one sine wave, so the model holds at its frequency alone.",
+           log->names[input]);
+}
+
+static GstElement *element_as_set(const Options *options) {
+  GstElement *element = gst_object_ref_sink(element_new("rlsident"));
+  g_object_set(element, "intercept", TRUE, NULL);
+  settings_apply(options, element);
+  return element;
 }
 
 static Structure choose_structure(const Options *options, const Log *log, int order) {
@@ -82,11 +100,9 @@ static Structure choose_structure(const Options *options, const Log *log, int or
   if (options->is_static || identify_terms_are_set(options))
     return chosen;
 
-  g_autoptr(GstElement) element = gst_object_ref_sink(element_new("rlsident"));
+  g_autoptr(GstElement) element = element_as_set(options);
   gboolean robust = TRUE, intercept = TRUE;
   gint noise_model = 0;
-  g_object_set(element, "intercept", TRUE, NULL);
-  settings_apply(options, element);
   g_object_get(element, "robust", &robust, "intercept", &intercept, "noise-model", &noise_model,
                NULL);
   sysident_structure found = {.order = order == NOT_GIVEN ? SYSIDENT_FIND : order,
@@ -98,8 +114,7 @@ static Structure choose_structure(const Options *options, const Log *log, int or
                               .dead_times = chosen.dead_times};
   sysident_error error;
   check_status(sysident_find_structure(&log->rows, log->inputs, &found, &error), &error);
-  if (found.interpolate)
-    note("Short holes in the inputs of \"%s\" were filled by interpolation.", log->file);
+  tell_findings(log, &found);
   chosen = (Structure){
       found.order,       found.taps, chosen.dead_times,
       found.interpolate, NULL,       g_memdup2(found.gain_variances, sizeof found.gain_variances)};
@@ -115,8 +130,18 @@ static void widen_gain_errors(GstStructure *report, const Structure *structure) 
   g_autofree double *errors = gst_sysident_get_array(report, "gain-errors", 2, shape);
   if (!errors || !structure->gain_variances)
     return;
-  for (guint i = 0; i < shape[0] * shape[1]; i++)
-    errors[i] = hypot(errors[i], sqrt(structure->gain_variances[i]));
+  const guint count = shape[0] * shape[1];
+  g_auto(GValue) determined = G_VALUE_INIT, flag = G_VALUE_INIT;
+  gst_value_array_init(&determined, count);
+  g_value_init(&flag, G_TYPE_BOOLEAN);
+  for (guint i = 0; i < count; i++) {
+    const double variance = structure->gain_variances[i];
+    g_value_set_boolean(&flag,
+                        isfinite(variance) && gst_sysident_get_flag(report, "gain-determined", i));
+    gst_value_array_append_value(&determined, &flag);
+    errors[i] = hypot(errors[i], isfinite(variance) ? sqrt(variance) : 0);
+  }
+  gst_structure_set_value(report, "gain-determined", &determined);
   gst_sysident_set_array(report, "gain-errors", errors, 2, shape);
 }
 
@@ -168,8 +193,19 @@ static gboolean has_lags(const Options *options) {
          settings_number(options, "feedback", 0) > 0;
 }
 
+/* A static fit may well have a lone row far out. */
+static Log *read_screened(const Options *options, const char *file) {
+  Log *log = log_read(options, file, options->input, options->output, FALSE);
+  gboolean robust = TRUE;
+  g_autoptr(GstElement) element = element_as_set(options);
+  g_object_get(element, "robust", &robust, NULL);
+  if (robust && has_lags(options))
+    log_screen(log);
+  return log;
+}
+
 static Log *read_log(const Options *options) {
-  Log *log = log_read(options, options->files[0], options->input, options->output, FALSE);
+  Log *log = read_screened(options, options->files[0]);
   check_columns(log);
   if (has_lags(options)) {
     log_tidy(log, 0, NULL);
@@ -188,7 +224,7 @@ static Log *read_validation(const Options *options, const Log *fitted, const Par
     for (guint input = 0; input < fitted->inputs; input++)
       lagged |= part->structure.dead_times[input] > 0;
   }
-  Log *log = log_read(options, options->validate, options->input, options->output, FALSE);
+  Log *log = read_screened(options, options->validate);
   if (lagged)
     log_tidy(log, fitted->has_clock && log->has_clock ? fitted->period : 0, NULL);
   else if (options->plot)
@@ -212,13 +248,27 @@ static void validate(const Part *part, const GstSysidentModel *model, Figure *fi
   }
 }
 
+static GstPadProbeReturn refit_at_end(GstPad *pad, GstPadProbeInfo *info,
+                                      gpointer user_data G_GNUC_UNUSED) {
+  if (GST_EVENT_TYPE(GST_PAD_PROBE_INFO_EVENT(info)) == GST_EVENT_EOS)
+    g_signal_emit_by_name(GST_PAD_PARENT(pad), "refit");
+  return GST_PAD_PROBE_OK;
+}
+
+static GstElement *whole_log_fitter(void) {
+  GstElement *element = element_new("rlsident");
+  g_object_set(element, "lambda", 1.0, "report-every", G_MAXUINT, NULL);
+  g_autoptr(GstPad) pad = gst_element_get_static_pad(element, "sink");
+  gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, refit_at_end, NULL, NULL);
+  return element;
+}
+
 /* `figure` may be NULL. */
 static void fit_part(const Options *options, Part *part, gboolean one_of_several, Figure *figure) {
   Log *log = part->log;
   g_autoptr(GstStructure) unchanged = NULL;
-  GstElement *element = element_new("rlsident");
-  g_object_set(element, "lambda", 1.0, "report-every", G_MAXUINT, NULL);
-  identify(options, log, &part->structure, element, result_keep_last, &part->report, &unchanged);
+  identify(options, log, &part->structure, whole_log_fitter(), result_keep_last, &part->report,
+           &unchanged);
   g_autoptr(GstSysidentModel) narrow = result_model(unchanged);
   widen_gain_errors(part->report, &part->structure);
   g_autoptr(GstSysidentModel) model = result_model(part->report);

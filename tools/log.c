@@ -180,6 +180,16 @@ const char *log_unit(const Log *log, double time) {
   return log->has_clock ? "s" : time == 1 ? "row" : "rows";
 }
 
+void log_screen(Log *log) {
+  const sysident_screening found = sysident_log_screen(&log->rows, log->inputs);
+  if (found.codes)
+    note("In \"%s\", %zu value%s far from all others stood for a failed reading.", log->file,
+         COUNTED(found.codes));
+  if (found.repeats)
+    note("In \"%s\" an output is measured less often than it is logged. Left out %zu repeat%s.",
+         log->file, COUNTED(found.repeats));
+}
+
 static void tell_tidying(const Log *log, const sysident_tidying *did) {
   const char *file = log->file;
   if (log->assumed_unit)
@@ -213,6 +223,9 @@ static void tell_tidying(const Log *log, const sysident_tidying *did) {
          file, did->period);
   if (did->resampled)
     note("\"%s\" was resampled to even steps of %g s.", file, did->period);
+  if (did->unchanged)
+    note("\"%s\" has rows only where a value changes. Put in %zu unchanged row%s, %g s apart.",
+         file, COUNTED(did->unchanged), did->period);
   if (did->missing)
     note("\"%s\" lacks %zu row%s on its even steps of %g s.", file, COUNTED(did->missing),
          did->period);

@@ -32,6 +32,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Log, log_free)
 /* The unit of a time, for people: "s", "row" or "rows". */
 const char *log_unit(const Log *log, double time);
 
+/* As sysident_log_screen(), and says what was done. */
+void log_screen(Log *log);
+
 /* As sysident_log_tidy(), and says what was done. `places` may be NULL. */
 void log_tidy(Log *log, double period, size_t *places);
 

@@ -60,6 +60,10 @@ static void request_reset(GstIdentBase *self) {
   g_atomic_int_or(&self->requests, GST_IDENT_RESET);
 }
 
+static void request_refit(GstIdentBase *self) {
+  g_atomic_int_or(&self->requests, GST_IDENT_REFIT);
+}
+
 /* Takes both. */
 static void replace_stored(GstIdentBase *self, gchar *location, GstSysidentModel *stored) {
   GST_OBJECT_LOCK(self);
@@ -212,6 +216,8 @@ static void gst_ident_base_class_init(GstIdentBaseClass *klass) {
   gst_ident_install_shared_properties(object_class);
   g_signal_new_class_handler("reset", G_TYPE_FROM_CLASS(klass), G_SIGNAL_RUN_LAST | G_SIGNAL_ACTION,
                              G_CALLBACK(request_reset), NULL, NULL, NULL, G_TYPE_NONE, 0);
+  g_signal_new_class_handler("refit", G_TYPE_FROM_CLASS(klass), G_SIGNAL_RUN_LAST | G_SIGNAL_ACTION,
+                             G_CALLBACK(request_refit), NULL, NULL, NULL, G_TYPE_NONE, 0);
 
   GstElementClass *element_class = GST_ELEMENT_CLASS(klass);
   element_class->post_message = gst_sysident_post_message;

@@ -15,6 +15,7 @@
 enum {
   GST_IDENT_RETUNE = 1 << 0,
   GST_IDENT_RESET = 1 << 1,
+  GST_IDENT_REFIT = 1 << 2,
 };
 
 typedef struct {

@@ -77,6 +77,8 @@ static void serve_requests(GstIdentFilter *self) {
     GST_DEBUG_OBJECT(self, "reset at frame %" G_GUINT64_FORMAT, self->flow.offset);
     sysident_reset(self->flow.runner.core);
   }
+  if (requests & GST_IDENT_REFIT)
+    sysident_refit(self->flow.runner.core);
 }
 
 /* Outputs that a simulation adds to the stream keep their stored names. */
@@ -163,6 +165,9 @@ static void send_last_report(GstIdentFilter *self) {
 
 static void finish(GstIdentFilter *self) {
   g_autoptr(GError) error = NULL;
+  if (self->flow.runner.core &&
+      g_atomic_int_and(&self->base.requests, ~GST_IDENT_REFIT) & GST_IDENT_REFIT)
+    sysident_refit(self->flow.runner.core);
   send_last_report(self);
   if (self->flow.runner.core && !gst_ident_runner_check(&self->flow.runner, &error))
     fail(self, error);

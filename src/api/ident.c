@@ -139,6 +139,11 @@ void sysident_continue(sysident *ident) {
   si_join_accept(ident);
 }
 
+void sysident_refit(sysident *ident) {
+  if (ident->class->refit)
+    ident->class->refit(ident->engine);
+}
+
 void sysident_reset(sysident *ident) {
   if (ident->join.count > 0)
     si_join_conclude(ident);

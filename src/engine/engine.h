@@ -62,6 +62,8 @@ typedef struct {
   void (*settle)(void *engine);
   /* The next frame does not follow the last one. May be NULL. */
   void (*interrupt)(void *engine);
+  /* See sysident_refit(). May be NULL. */
+  void (*refit)(void *engine);
   /* Writes errors[m][SI_ERROR_STRIDE], and if it has modes, modes[block.count]. `learn` is false
    * for frames whose history is not whole. Being frozen is the engine's own business. */
   void (*process)(void *engine, si_block block, bool learn, double *errors, int *modes);

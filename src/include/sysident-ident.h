@@ -240,6 +240,10 @@ SYSIDENT_API sysident_status sysident_tune(sysident *ident, const sysident_tunin
 /* Says that the next frame does not follow the last one. Drops the history and keeps the model. */
 SYSIDENT_API void sysident_interrupt(sysident *ident);
 
+/* Fits a plant with a noise model in batch now, as is otherwise done from time to time. It is for
+ * the end of a log, and does nothing to other models. */
+SYSIDENT_API void sysident_refit(sysident *ident);
+
 /* Forgets the model and returns to the start that the settings gave. The counts run on. */
 SYSIDENT_API void sysident_reset(sysident *ident);
 

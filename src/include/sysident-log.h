@@ -20,6 +20,15 @@ typedef struct {
   unsigned channels;
 } sysident_log;
 
+/* The cells that screening found to be no measurements. */
+typedef struct {
+  size_t codes;   /* one value far from all others, such as -9999, or a row of zeros */
+  size_t repeats; /* of an output whose sensor measures less often than the rows come */
+} sysident_screening;
+
+/* Marks them as missing. The log's first `inputs` channels are the inputs. */
+SYSIDENT_API sysident_screening sysident_log_screen(sysident_log *log, unsigned inputs);
+
 /* What tidying found. The counts are of rows. */
 typedef struct {
   double period;       /* the step between rows; 0 if the times do not advance */
@@ -35,6 +44,7 @@ typedef struct {
   size_t merged;       /* of other sensors, and taken into the outputs' rows */
   size_t interpolated; /* not rows, but channels that were so at the outputs' times */
   size_t held;         /* the same: inputs that move in steps, and kept their values */
+  size_t unchanged;    /* put in with the values before, as the log has rows only on change */
   uint64_t reserved[4];
 } sysident_tidying;
 
@@ -48,6 +58,9 @@ typedef struct {
 SYSIDENT_API sysident_status sysident_log_tidy(const sysident_log *log, unsigned inputs,
                                                double period, sysident_log *tidy, size_t *places,
                                                sysident_tidying *tidying, sysident_error *error);
+
+/* The row from which the first `inputs` channels stay at their last levels, but for noise. */
+SYSIDENT_API size_t sysident_log_last_move(const sysident_log *log, unsigned inputs);
 
 /* Interpolates the short holes in the first `channels` channels. Returns the values filled in. */
 SYSIDENT_API size_t sysident_log_fill(sysident_log *log, unsigned channels);
@@ -118,10 +131,12 @@ typedef struct {
   unsigned taps;        /* filled in; as many as the order, and at least 1, if that is given */
   unsigned *dead_times; /* [input]: filled in */
   bool interpolate;     /* filled in: the inputs' short holes are better filled than skipped */
+  bool regulated;       /* filled in: an input follows from the output alone, by a controller */
   /* Filled in: initial_coefficients that lead a noise model to the search's own minimum. */
   bool has_start;
   double start[SYSIDENT_MAX_PLANT_COEFFICIENTS];
-  /* Filled in, [output][input]: what doubt about the dead times adds to each gain's variance. */
+  /* Filled in, [output][input]: what doubt about the dead times adds to each gain's variance. It is
+   * infinite if the log is `regulated`, or the input is one sine wave. */
   double gain_variances[SYSIDENT_MAX_PLANT_COEFFICIENTS];
   uint64_t reserved[4];
 } sysident_structure;

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Reading a tidy log across its holes, but never across its breaks. */
-#include "sysident-log.h"
+#include "logs/holes.h"
 
 #include <math.h>
 
-static size_t fill_channel(sysident_log *log, double *values) {
+size_t si_log_fill_channel(sysident_log *log, unsigned channel, bool across_steps) {
+  double *values = log->values + channel;
   const size_t stride = log->channels;
   size_t filled = 0, known = SIZE_MAX;
   for (size_t row = 0; row < log->rows; row++) {
@@ -12,11 +13,14 @@ static size_t fill_channel(sysident_log *log, double *values) {
       known = isnan(log->times[row]) ? SIZE_MAX : known;
       continue;
     }
-    const size_t steps = known == SIZE_MAX ? 0 : row - known;
+    const size_t steps =
+        known != SIZE_MAX && (across_steps || values[known * stride] == values[row * stride])
+            ? row - known
+            : 0;
     for (size_t i = 1; i < steps && steps <= SYSIDENT_LONGEST_HOLE + 1; i++, filled++) {
       const double along = (double)i / (double)steps;
       values[(known + i) * stride] =
-          (1 - along) * values[known * stride] + along * values[row * stride];
+          values[known * stride] + along * (values[row * stride] - values[known * stride]);
     }
     known = row;
   }
@@ -26,7 +30,7 @@ static size_t fill_channel(sysident_log *log, double *values) {
 size_t sysident_log_fill(sysident_log *log, unsigned channels) {
   size_t filled = 0;
   for (unsigned channel = 0; channel < channels; channel++)
-    filled += fill_channel(log, log->values + channel);
+    filled += si_log_fill_channel(log, channel, true);
   return filled;
 }
 

@@ -83,8 +83,7 @@ static bool is_sampled(const sysident_log *log, unsigned channel) {
          squares * count < (1 + REGULAR) * intervals * intervals;
 }
 
-/* Most of its values equal the one before. */
-static bool is_staircase(const sysident_log *log, unsigned channel) {
+bool si_log_is_staircase(const sysident_log *log, unsigned channel) {
   size_t repeats = 0, from = next_value(log, 0, channel);
   for (size_t to; (to = next_value(log, from + 1, channel)) < log->rows; from = to)
     repeats += value_at(log, to, channel) == value_at(log, from, channel);
@@ -155,7 +154,8 @@ void si_log_merge(const sysident_log *log, unsigned inputs, sysident_log *merged
     const bool sparse = channel < inputs && is_sparse(log, inputs, channel);
     if (!sparse && !(staggered && channel < last))
       continue;
-    if (channel < inputs && (is_staircase(log, channel) || (sparse && !is_sampled(log, channel)))) {
+    if (channel < inputs &&
+        (si_log_is_staircase(log, channel) || (sparse && !is_sampled(log, channel)))) {
       hold(log, channel, merged->values);
       tidying->held++;
     } else {

@@ -12,3 +12,6 @@ bool si_log_needs_merging(const sysident_log *log, unsigned inputs);
  * counts `held`, `interpolated` and `merged`. The log must need it. */
 void si_log_merge(const sysident_log *log, unsigned inputs, sysident_log *merged,
                   sysident_tidying *tidying);
+
+/* Whether most of a channel's values equal the one before. */
+bool si_log_is_staircase(const sysident_log *log, unsigned channel);

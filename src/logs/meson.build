@@ -1,9 +1,11 @@
 core_headers += files('../include/sysident-log.h')
 core_sources += files(
   'chronology.c',
+  'deadband.c',
   'frequency.c',
   'holes.c',
   'merge.c',
+  'readings.c',
   'simulate.c',
   'smoother.c',
   'memory.c',

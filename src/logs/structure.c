@@ -40,7 +40,11 @@ enum {
 #define MOST_MISFIT_FRAMES 120.0
 #define FEWEST_MISFIT_FRAMES 20.0
 /* Skipping holes wins over filling them if the errors' variance is lower by this factor. */
-#define SPOILT 4.0
+#define SPOILT 1.5
+/* A logged controller leaves no more than this share of the output's variance, and its inverse has
+ * a gain of less than this share of its direct term. */
+#define CONTROLLER_ROUNDING 1e-3
+#define NO_GAIN 0.02
 
 typedef struct {
   unsigned order, taps;
@@ -57,6 +61,7 @@ typedef struct {
   sysident_noise_model noise_model;
   unsigned inputs, outputs, highest, least_lag, longest_lag;
   double most_frames; /* that count as evidence */
+  bool regulated;
   unsigned *guesses;
   candidate trial, present, shortest, best, predictive;
   si_form largest;
@@ -275,7 +280,7 @@ static void restore_predictive(search *s) {
  * poor, the search is made again on that alone. Its errors are coloured, so they count as fewer. */
 static void search_by_free_run(search *s, const si_choice *choice) {
   const double left = unexplained(s, &s->chooser.output_error);
-  if (!choice->misfit && (left < log(POOR_RUN) || s->chooser.output_error.lags == 0))
+  if (!choice->misfit && (left < log(POOR_RUN) || choice->white))
     return;
   copy(s, &s->best, &s->predictive);
   s->noise_model = SYSIDENT_NOISE_WHITE;
@@ -285,6 +290,7 @@ static void search_by_free_run(search *s, const si_choice *choice) {
   locate_lags(s);
   judge_best(s);
   raise_order(s);
+  s->chooser.finds_order = false; /* the predictive form has already passed */
   copy(s, &s->predictive, &s->trial);
   begin_form(s, s->predictive.order, s->predictive.taps);
   copy(s, &s->predictive, &s->trial);
@@ -292,11 +298,14 @@ static void search_by_free_run(search *s, const si_choice *choice) {
   s->trial.plant.observed = false;
   evaluate(s, true);
   keep_better(s, &s->trial, &s->present);
+  s->chooser.finds_order = s->wanted->order == SYSIDENT_FIND;
   const bool runs_better = s->best.bic < s->present.bic - SI_CLEARLY &&
                            unexplained(s, &s->best.plant) < unexplained(s, &s->present.plant);
+  if (runs_better)
+    return;
   if (choice->misfit)
-    keep_better(s, &s->present, &s->best);
-  else if (!runs_better)
+    copy(s, &s->present, &s->best);
+  else
     restore_predictive(s);
 }
 
@@ -307,6 +316,7 @@ static void begin_search(search *s, unsigned least_lag) {
   s->noise_model = plain ? SYSIDENT_NOISE_NONE : wanted;
   s->most_frames = INFINITY;
   s->chooser.fitter.open_loop = false;
+  s->chooser.finds_order = s->wanted->order == SYSIDENT_FIND;
   locate_lags(s);
   judge_best(s);
 }
@@ -326,35 +336,62 @@ static bool fits_the_controller(search *s) {
   return si_loop_is_closed(&s->chooser.fitter, &s->best.plant);
 }
 
-/* A coarse model may only seem to be in closed loop, so its verdict must hold at the end. Returns
- * the deviance of the best. */
-static double find(search *s, bool interpolate) {
-  si_log_window_fill(&s->window, interpolate);
-  begin_search(s, 0);
-  si_choice choice = {0};
-  if (fits_the_controller(s)) {
-    begin_search(s, 1);
-    choice = finish_search(s);
-    if (!choice.closed_loop)
-      begin_search(s, 0);
-  }
-  if (!choice.closed_loop)
-    choice = finish_search(s);
-  if (fits_the_controller(s)) {
-    begin_search(s, 1);
-    choice = finish_search(s);
-  }
-  if (s->noise_model == SYSIDENT_NOISE_AUTO && choice.plant && !choice.closed_loop)
-    search_by_free_run(s, &choice);
-  return isinf(s->best.bic) ? INFINITY : unexplained(s, &s->best.plant);
-}
-
 static void find_gains(search *s, const candidate *c, double *gains) {
   const si_dynamics *dynamics = &s->chooser.fitter.bench.dynamics;
   const double *h = c->plant.theta + SI_PLANT_COLUMN;
   si_dynamics_invert(dynamics, h);
   for (size_t i = 0; i < (size_t)s->outputs * s->inputs; i++)
     gains[i] = si_dynamics_gain(dynamics, h, i / s->inputs, i % s->inputs);
+}
+
+/* Under a constant set point, an integrating controller gives the output exactly, with no gain. So
+ * does a high-pass filter, but that is seldom tested with an input that wanders slowly. */
+static bool fits_a_regulator(search *s) {
+  if (!finds_lags(s) || isinf(s->best.bic) || s->outputs > 1 || s->best.order == 0 ||
+      unexplained(s, &s->best.plant) > log(CONTROLLER_ROUNDING))
+    return false;
+  load(s, &s->best);
+  double gains[SYSIDENT_MAX_PLANT_COEFFICIENTS];
+  find_gains(s, &s->best, gains);
+  for (unsigned input = 0; input < s->inputs; input++) {
+    const double direct =
+        s->best.plant.theta[si_term_column(&s->form, 0, (size_t)input * s->form.taps)];
+    if (s->best.lags[input] == 0 && fabs(gains[input]) < NO_GAIN * fabs(direct) &&
+        si_log_window_wanders(&s->window, input))
+      return true;
+  }
+  return false;
+}
+
+/* Searches without lag 0, and again with it unless the loop then proves to be closed. */
+static si_choice finish_if_closed(search *s) {
+  begin_search(s, 1);
+  const si_choice choice = finish_search(s);
+  if (choice.closed_loop)
+    return choice;
+  begin_search(s, 0);
+  return finish_search(s);
+}
+
+/* A coarse model may only seem to be in closed loop, so its verdict must hold at the end. Returns
+ * the deviance of the best, with each outlier counted as the least that it can be. */
+static double find(search *s, bool interpolate) {
+  si_log_window_fill(&s->window, interpolate);
+  begin_search(s, 0);
+  si_choice choice = fits_the_controller(s) ? finish_if_closed(s) : finish_search(s);
+  s->regulated = fits_a_regulator(s);
+  if (s->regulated)
+    choice = finish_if_closed(s);
+  if (fits_the_controller(s)) {
+    begin_search(s, 1);
+    choice = finish_search(s);
+  }
+  if (s->noise_model == SYSIDENT_NOISE_AUTO && choice.plant && !choice.closed_loop)
+    search_by_free_run(s, &choice);
+  if (isinf(s->best.bic))
+    return INFINITY;
+  const double wild = SI_OUTLIER_DEVIATIONS * SI_OUTLIER_DEVIATIONS;
+  return unexplained(s, &s->best.plant) + log1p(wild * si_log_window_outlier_share(&s->window));
 }
 
 /* Adds the gains' variance over an input's dead times, each weighted by its probability under BIC
@@ -391,9 +428,14 @@ static void report(search *s, bool interpolate, sysident_structure *structure) {
   structure->order = (int)(found ? s->best.order : lowest_order(s));
   structure->taps = found ? s->best.taps : si_max(lowest_order(s), 1);
   structure->interpolate = interpolate;
+  structure->regulated = s->regulated;
   memset(structure->gain_variances, 0, sizeof structure->gain_variances);
   for (unsigned input = 0; found && finds_lags(s) && input < s->inputs; input++)
     add_doubt(s, input, structure->gain_variances);
+  const bool given = !finds_lags(s) && s->wanted->order != SYSIDENT_FIND;
+  for (size_t i = 0; found && !given && i < (size_t)s->outputs * s->inputs; i++)
+    if (s->regulated || si_log_window_is_tone(&s->window, i % s->inputs))
+      structure->gain_variances[i] = INFINITY;
   structure->has_start = found && s->best.plant.criterion != SI_EQUATION_ERROR;
   if (structure->has_start)
     memcpy(structure->start, s->best.plant.theta + SI_PLANT_COLUMN,

@@ -2,6 +2,7 @@
 /* Puts a log on an even clock. Rows whose steps are whole numbers of periods keep their values, and
  * holes stand where rows are missing. Other logs are interpolated linearly. */
 #include "logs/chronology.h"
+#include "logs/deadband.h"
 #include "logs/memory.h"
 #include "logs/merge.h"
 #include "util/fail.h"
@@ -16,6 +17,9 @@
 #define ON_GRID_SLACK 0.25
 /* Where most rows are missing, the period shows only in the shortest steps. */
 #define SHORT_STEP_SHARE 0.1
+/* A log that is written on change has few of those, and grows by this factor at most. */
+#define SHORTEST_STEP_SHARE 0.02
+#define MOST_GROWTH 64.0
 /* A wanted period this near to the log's own is the same. */
 #define SAME_PERIOD 0.01
 
@@ -24,6 +28,7 @@ typedef struct {
   const si_entry *entries;
   size_t count;
   double period; /* 0: the rows keep their steps */
+  double quiet;  /* rows are written on change, so values last through steps up to this long */
   bool resample;
   sysident_log *tidy; /* only counts rows while it has no arrays */
   size_t *places;
@@ -59,6 +64,13 @@ static bool is_on_grid(const grid *g, double period) {
   return (double)on >= ON_GRID_SHARE * (double)steps;
 }
 
+static void choose_period_on_change(grid *g, double shortest) {
+  const double least = mean_step(g, 0, g->quiet) / MOST_GROWTH;
+  g->period = mean_step(g, 0.5 * shortest, 1.5 * shortest);
+  g->resample = g->period < least || !is_on_grid(g, g->period);
+  g->period = fmax(g->period, least);
+}
+
 static void choose_period(grid *g, double median) {
   const double guesses[] = {median, si_step_quantile(g->entries, g->count, SHORT_STEP_SHARE)};
   for (size_t i = 0; i < sizeof guesses / sizeof *guesses; i++) {
@@ -86,25 +98,35 @@ static void add_row(grid *g, double time, const si_entry *from, const si_entry *
   }
 }
 
+static bool is_quiet(const grid *g, const si_entry *from, const si_entry *to) {
+  return to->time - from->time <= g->quiet;
+}
+
 static void add_step(grid *g, const si_entry *from, const si_entry *to, double *last_time) {
+  const bool quiet = is_quiet(g, from, to);
   if (g->resample) {
+    for (; quiet && *last_time + g->period < to->time; g->tidying->unchanged++)
+      add_row(g, *last_time += g->period, from, from);
     while (*last_time + g->period <= to->time)
       add_row(g, *last_time += g->period, from, to);
     return;
   }
   const double periods = g->period > 0 ? rint((to->time - from->time) / g->period) : 1;
-  for (unsigned hole = 1; hole < periods; hole++, g->tidying->missing++)
-    add_row(g, from->time + hole * g->period, NULL, NULL);
+  const si_entry *source = quiet ? from : NULL;
+  size_t *count = quiet ? &g->tidying->unchanged : &g->tidying->missing;
+  for (unsigned hole = 1; hole < periods; hole++, ++*count)
+    add_row(g, from->time + hole * g->period, source, source);
   add_row(g, to->time, to, to);
 }
 
 static void lay_rows(grid *g, double own_period) {
-  g->tidy->rows = g->tidying->missing = g->tidying->breaks = 0;
+  g->tidy->rows = g->tidying->missing = g->tidying->unchanged = g->tidying->breaks = 0;
   const double longest = own_period > 0 ? (SYSIDENT_LONGEST_HOLE + 1.5) * own_period : INFINITY;
   double last_time = 0;
   const si_entry *from = NULL;
   for (const si_entry *to = g->entries; to < g->entries + g->count; to++) {
-    const bool breaks = from && (to->restarts || to->time - from->time >= longest);
+    const bool breaks =
+        from && (to->restarts || (to->time - from->time >= longest && !is_quiet(g, from, to)));
     if (breaks) {
       g->tidying->breaks++;
       add_row(g, NAN, NULL, NULL);
@@ -153,7 +175,12 @@ static sysident_status rebuild(grid *g, double wanted, sysident_error *error) {
   const double median = si_step_quantile(g->entries, g->count, 0.5);
   if (median == 0)
     return SYSIDENT_OK;
-  choose_period(g, median);
+  const double shortest = si_step_quantile(g->entries, g->count, SHORTEST_STEP_SHARE);
+  g->quiet = si_longest_unchanged(g->log, g->entries, g->count, shortest);
+  if (g->quiet > 0)
+    choose_period_on_change(g, shortest);
+  else
+    choose_period(g, median);
   const double own = g->period;
   g->tidying->period = differs(wanted, own) ? wanted : own;
   g->resample = g->tidying->resampled = wanted >= 0 && (g->resample || differs(wanted, own));

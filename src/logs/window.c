@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "logs/window.h"
 
+#include "logs/holes.h"
+#include "logs/merge.h"
 #include "robust/scale.h"
 
 enum {
@@ -8,6 +10,9 @@ enum {
   ROWS_PER_GUESSED_ROW = 3,
   MOST_GUESSES = 3000, /* so that their work grows only as the rows do */
 };
+
+/* Of a sine wave's power: noise at 30 dB leaves 0.006. */
+#define IMPURE 0.01
 
 static sysident_score describe(const sysident_log *log, unsigned channel) {
   return sysident_compare(log->values + channel, log->channels, &(double){0}, 0, log->rows);
@@ -63,16 +68,27 @@ static void centre(si_log_window *window, unsigned channel) {
     log->values[at] -= median;
 }
 
+size_t sysident_log_last_move(const sysident_log *log, unsigned inputs) {
+  const si_form form = si_form_of(inputs, log->channels - inputs, 1, 0, false);
+  return si_record_last_move(&form,
+                             &(si_record){.values = log->values, .rows = (unsigned)log->rows});
+}
+
 void si_log_window_fill(si_log_window *window, bool interpolate) {
   sysident_log *log = &window->filled;
   for (size_t i = 0; i < log->rows * log->channels; i++)
     log->values[i] = isfinite(window->log.values[i]) ? window->log.values[i] : NAN;
-  window->guessed = sysident_log_fill(log, interpolate ? window->inputs : 0);
+  window->guessed = 0;
+  for (unsigned input = 0; input < window->inputs; input++)
+    if (si_log_is_staircase(log, input)) /* a step at the wrong row would spoil the fit */
+      si_log_fill_channel(log, input, false);
+    else if (interpolate)
+      window->guessed += si_log_fill_channel(log, input, true);
   for (unsigned channel = 0; channel < log->channels && window->centred; channel++)
     centre(window, channel);
   const si_form form = signals_of(window);
   const si_record whole = {.values = log->values, .rows = (unsigned)log->rows};
-  const unsigned last = si_record_last_move(&form, &whole);
+  const size_t last = sysident_log_last_move(log, window->inputs);
   window->at_rest =
       window->from_start && last > 0 &&
       last <= si_record_first_measured(&form, &whole) + 2 * si_log_window_longest_lag(window);
@@ -84,6 +100,14 @@ void si_log_window_skip(si_log_window *window, unsigned lag) {
   left.values += (size_t)window->skipped * left.channels;
   left.rows -= window->skipped;
   window->frames = fmax((double)describe(&left, left.channels - 1).rows, M_E);
+}
+
+double si_log_window_outlier_share(const si_log_window *window) {
+  const size_t outputs = window->log.channels - window->inputs;
+  double count = 0;
+  for (size_t i = window->skipped * outputs; i < window->log.rows * outputs; i++)
+    count += window->outliers[i];
+  return count / (window->frames * (double)outputs);
 }
 
 unsigned si_log_window_longest_lag(const si_log_window *window) {
@@ -117,6 +141,47 @@ unsigned si_log_window_guess_lag(const si_log_window *window, unsigned input) {
     }
   }
   return best;
+}
+
+/* Regresses u(t - lag) + u(t + lag) on u(t). Returns the slope, or NaN if that leaves much. */
+static double recurrence(const sysident_log *log, unsigned input, size_t lag) {
+  const double *u = log->values + input;
+  double n = 0, x = 0, y = 0, xx = 0, xy = 0, yy = 0;
+  for (size_t row = lag; row + lag < log->rows; row++) {
+    const double middle = u[row * log->channels];
+    const double ends = u[(row - lag) * log->channels] + u[(row + lag) * log->channels];
+    if (isnan(middle + ends))
+      continue;
+    n++;
+    x += middle;
+    y += ends;
+    xx += middle * middle;
+    xy += middle * ends;
+    yy += ends * ends;
+  }
+  xx -= x * x / n;
+  xy -= x * y / n;
+  return yy - y * y / n - xy * xy / xx < IMPURE * xx ? xy / xx : NAN;
+}
+
+/* For a sine wave the slope is 2 cos(w lag) at every lag. A ramp's is always 2. */
+bool si_log_window_is_tone(const si_log_window *window, unsigned input) {
+  bool turns = false;
+  for (size_t lag = 1; lag <= window->log.rows / 4; lag = 2 * lag + 1) {
+    const double slope = recurrence(&window->filled, input, lag);
+    if (isnan(slope))
+      return false;
+    turns |= slope < 1;
+  }
+  return turns;
+}
+
+bool si_log_window_wanders(const si_log_window *window, unsigned input) {
+  const sysident_log *log = &window->filled;
+  const double *u = log->values + input;
+  const sysident_score steps =
+      sysident_compare(u + log->channels, log->channels, u, log->channels, log->rows - 1);
+  return 2 * steps.error_rms < steps.spread;
 }
 
 si_record si_log_window_record(const si_log_window *window, const unsigned *lags) {

@@ -28,11 +28,19 @@ void si_log_window_fill(si_log_window *window, bool interpolate);
 /* Makes all dead times up to `lag` comparable. */
 void si_log_window_skip(si_log_window *window, unsigned lag);
 
+double si_log_window_outlier_share(const si_log_window *window);
+
 /* Of the dead times that are tried whatever the guess. */
 unsigned si_log_window_longest_lag(const si_log_window *window);
 
 /* The lag at which an input best explains an output's changes. */
 unsigned si_log_window_guess_lag(const si_log_window *window, unsigned input);
+
+/* Whether an input is one sine wave. */
+bool si_log_window_is_tone(const si_log_window *window, unsigned input);
+
+/* Whether an input's steps are small beside its spread. */
+bool si_log_window_wanders(const si_log_window *window, unsigned input);
 
 /* It lasts until the next. lags[channel] is 0 for the outputs. */
 si_record si_log_window_record(const si_log_window *window, const unsigned *lags);

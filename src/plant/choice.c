@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "plant/choice.h"
 
+#include "plant/disturbance.h"
 #include "plant/loop.h"
 #include "plant/screen.h"
 
 #include <string.h>
+
 enum {
   SCREENINGS = 4
 };
@@ -16,6 +18,10 @@ enum {
 #define CHANCE_MARGIN 6.0
 /* Output error has found a plant if it leaves less than this share of each output's variance. */
 #define UNEXPLAINED 0.5
+/* Chance is hard to judge from a few slow swings. So output error also wins if the other's free run
+ * leaves this many times more, and more again by the share that it leaves itself, as drift may. */
+#define MUCH_WORSE 1.25
+#define WORSE_PER_SHARE 50.0
 /* Growth by e to this power puts most of a record's energy in its last tenth. */
 #define RUNAWAY 4.0
 /* A model that leaves less than this share of it is no misfit. */
@@ -254,7 +260,7 @@ static bool is_exact(const si_form *form, const si_plant *plant) {
   return exact;
 }
 
-static bool runs_worse(const context *c, const si_plant *plant, double chance) {
+static bool runs_worse(const context *c, const si_plant *plant, bool white, double chance) {
   const si_form *form = c->fitter->form;
   const si_plant *best = &c->chooser->output_error;
   si_plant *rival = &c->chooser->rival;
@@ -262,16 +268,19 @@ static bool runs_worse(const context *c, const si_plant *plant, double chance) {
     return false;
   if (needs_feedback(c->fitter, plant))
     return true;
+  double left = 0;
   for (size_t o = 0; o < form->outputs; o++)
-    if (!(best->scales[o].noise < UNEXPLAINED * best->scales[o].signal))
-      return false;
-  const double margin = leaves_white(c->fitter, plant) ? CHANCE_MARGIN : 1;
+    left = fmax(left, best->scales[o].noise / best->scales[o].signal);
+  if (!(left < UNEXPLAINED))
+    return false;
   si_plant_copy(form, rival, best);
   si_plant_take_terms(form, rival, plant);
   rival->observed = best->observed;
   rival->at_rest = plant->at_rest || c->must_rest;
   const double cost = si_fit_evaluate(c->fitter, rival, SI_GATHER_NORMAL) / c->fitter->freedom;
-  return (cost - 1) * c->fitter->freedom > margin * chance;
+  const bool simple = white && plant->criterion == SI_EQUATION_ERROR;
+  return (cost - 1) * c->fitter->freedom > (white ? CHANCE_MARGIN : 1) * chance ||
+         (!simple && cost > MUCH_WORSE + WORSE_PER_SHARE * left);
 }
 
 /* If the inputs move only as the record begins, a free state would imitate their effect. */
@@ -296,6 +305,7 @@ static si_choice choose(si_chooser *chooser, sysident_noise_model wanted, const 
     const double bic = fit_box_jenkins(&c);
     if (bic < (wanted == SYSIDENT_NOISE_AUTO ? output_bic : INFINITY)) {
       si_fit_scales(fitter, &chooser->box_jenkins);
+      si_fit_refine(fitter, &chooser->box_jenkins); /* its cost depends a little on the scales */
       choice.plant = &chooser->box_jenkins;
       choice.bic = bic;
     }
@@ -307,9 +317,11 @@ static si_choice choose(si_chooser *chooser, sysident_noise_model wanted, const 
   choice.bic = fmin(choice.bic, equation_bic);
   choice.closed_loop = si_loop_is_closed(fitter, choice.plant);
 
+  choice.white = leaves_white(fitter, choice.plant);
   const double chance = gain_by_chance(&c);
   choice.misfit = wanted == SYSIDENT_NOISE_AUTO && !choice.closed_loop &&
-                  choice.plant != &chooser->output_error && runs_worse(&c, choice.plant, chance);
+                  choice.plant != &chooser->output_error &&
+                  runs_worse(&c, choice.plant, choice.white, chance);
   choice.inflation = fmax(chance / (form->outputs * form->terms), 1);
   if (choice.misfit) {
     choice.plant = &chooser->output_error;
@@ -342,9 +354,13 @@ bool si_equation_still_serves(si_chooser *chooser) {
           (!fitter->record.from_start && leaves_white(fitter, plant)));
 }
 
+static bool is_spurious(const context *c, const si_plant *plant) {
+  return c->chooser->finds_order && !plant->at_rest && si_imitates_disturbance(c->fitter, plant);
+}
+
 static void keep_better(const context *c, const si_plant *other, double found, si_plant *plant,
                         double *bic) {
-  if (!(found < *bic))
+  if (!(found < *bic) || is_spurious(c, other))
     return;
   *bic = found;
   si_plant_copy(c->fitter->form, plant, other);
@@ -358,7 +374,8 @@ double si_score_form(si_chooser *chooser, sysident_noise_model wanted, double fr
   double bic = INFINITY;
   if (warm) {
     plant->at_rest &= plant->criterion != SI_EQUATION_ERROR;
-    return bic_of(&c, plant, si_fit_refine(fitter, plant));
+    bic = bic_of(&c, plant, si_fit_refine(fitter, plant));
+    return is_spurious(&c, plant) ? INFINITY : bic;
   }
   si_fit_clear(fitter, equation);
   const double equation_bic = bic_of(&c, equation, si_fit_equation_error(fitter, equation));

@@ -17,6 +17,7 @@ typedef struct {
   si_plant output_error, equation_error, box_jenkins, rival;
   const double *hint; /* [stride]: a plant to start from as well; may be NULL */
   bool has_past;      /* earlier frames have spoken against equation error */
+  bool finds_order;   /* a form is then not scored for fitting a disturbance */
 } si_chooser;
 
 typedef struct {
@@ -24,6 +25,7 @@ typedef struct {
   double bic;            /* the lowest of all that were tried */
   bool closed_loop;
   bool misfit;      /* output error was chosen against BIC */
+  bool white;       /* the lowest BIC's model leaves a white residual */
   double inflation; /* of what chance takes off output error's cost, over that in white noise */
 } si_choice;
 

@@ -181,6 +181,18 @@ static void end_epoch(plant_engine *self) {
   self->seen = inner_counts(self);
 }
 
+static void refit(void *engine) {
+  plant_engine *self = engine;
+  if (!self->tracks)
+    return;
+  const uint64_t mode = si_denormals_flush();
+  self->taken = standing_counts(self);
+  self->seen = inner_counts(self);
+  si_rpem_refit(&self->tracker);
+  self->reader.stale = INFINITY;
+  si_denormals_restore(mode);
+}
+
 static double *next_row(const plant_engine *self, size_t ahead) {
   const si_record *window = &self->tracker.window;
   return self->tracks ? window->values + (window->rows + ahead) * self->form.channels : self->row;
@@ -334,6 +346,7 @@ const si_engine_class si_plant_engine = {.place = place,
                                          .reset = reset,
                                          .settle = settle,
                                          .interrupt = interrupt,
+                                         .refit = refit,
                                          .process = process,
                                          .read = read_model,
                                          .count = count,

@@ -7,6 +7,10 @@
 #define WORST_FIT (-1e6)
 /* F(1) is told from zero if it lies this many standard errors away. */
 #define TOLD_APART 3.0
+/* In a misfit, a pole with fewer time constants in the window is taken for drift. */
+#define FEWEST_SETTLINGS 2.0
+/* Of the variances, for what is not known of the noise. */
+#define MOST_WIDENING 2.0
 /* A pole whose angle is below this is real, but for the root finder's rounding. */
 #define LEAST_ANGLE 1e-7
 #define LONGEST_TIME 1e100
@@ -30,22 +34,62 @@ void si_import_coefficients(const si_shape *shape, const double *coefficients, d
     h[o * n + n - 1] -= si_constant_offset(shape, h + o * n, o);
 }
 
+static double quadratic(const double *matrix, size_t stride, const double *x, size_t count) {
+  double sum = 0;
+  for (size_t i = 0; i < count; i++)
+    for (size_t j = 0; j < count && x[i] != 0; j++)
+      sum += x[i] * matrix[i * stride + j] * x[j];
+  return sum;
+}
+
+static bool has_sandwich(const si_pass *pass) {
+  return pass->plant.criterion == SI_OUTPUT_ERROR && pass->plant.lags;
+}
+
+/* From the factored Gram matrix: at a high order, the covariance's terms cancel to rounding. */
+static double variance_of_pass(const si_reader *reader) {
+  const si_form *form = reader->tracker->form;
+  const si_solver *solver = &reader->tracker->chooser.fitter.solver;
+  double *x = memset(solver->step, 0, form->stride * sizeof *x), white = 0;
+  memcpy(x + SI_PLANT_COLUMN, reader->slope, count_of(form) * sizeof *x);
+  si_solver_divide(solver, form->stride, x);
+  for (size_t i = 0; i < count_of(form); i++)
+    white += reader->slope[i] * x[SI_PLANT_COLUMN + i];
+  const double coloured = has_sandwich(reader->pass)
+                              ? quadratic(reader->pass->sums.meat, form->stride, x, form->state_at)
+                              : 0;
+  return reader->variance * (coloured > 0 ? coloured : white);
+}
+
 /* The standard error of a function with the reader's slope. */
 static double error_along(const si_reader *reader) {
   const size_t count = count_of(reader->tracker->form);
-  double variance = 0;
-  for (size_t i = 0; i < count; i++)
-    for (size_t j = 0; j < count && reader->slope[i] != 0; j++)
-      variance += reader->slope[i] * reader->covariance[i * count + j] * reader->slope[j];
-  return si_finite_or_zero(sqrt(variance));
+  return si_finite_or_zero(
+      sqrt(reader->pass ? variance_of_pass(reader)
+                        : fabs(quadratic(reader->covariance, count, reader->slope, count))));
 }
 
 static void clear_slope(const si_reader *reader) {
   memset(reader->slope, 0, count_of(reader->tracker->form) * sizeof(double));
 }
 
-/* The inverse of the Gram matrix, or for output error the sandwich round the meat.
- */
+/* Fitting takes slow noise out of the residual, and biases D towards white (Shaman and Stine,
+ * 1988). Each costs the variances about the parameters' share of the independent frames. */
+static double widening(const si_form *form, const si_pass *pass) {
+  const si_plant *plant = &pass->plant;
+  double share = 0;
+  for (size_t o = 0; o < form->outputs && plant->lags; o++) {
+    double slow = 1;
+    for (size_t back = 0; back < plant->lags; back++)
+      slow -= plant->theta[si_noise_column(form, o, back)];
+    const double colour = plant->scales[o].innovation / (slow * slow * plant->scales[o].noise);
+    share = fmax(share,
+                 (form->terms + form->order + plant->lags) * colour / pass->sums.tallies[o].frames);
+  }
+  return fmin(1 + 2 * share, MOST_WIDENING);
+}
+
+/* The inverse of the Gram matrix, or for output error the sandwich round the meat. */
 static void find_covariance(si_reader *reader, const si_pass *pass) {
   const si_form *form = reader->tracker->form;
   const size_t count = count_of(form), stride = form->stride;
@@ -55,12 +99,14 @@ static void find_covariance(si_reader *reader, const si_pass *pass) {
   si_solver_solve(solver, pass->sums.gram, stride, NULL);
   const double freedom =
       si_sums_errors(form, &pass->sums) - pass->sums.fitted - si_solver_rank(solver);
-  const double variance = freedom >= 1 ? fmax(pass->sums.gram[0], 0) / freedom : 1;
+  reader->pass = pass;
+  reader->variance =
+      freedom >= 1 ? widening(form, pass) * fmax(pass->sums.gram[0], 0) / freedom : 1;
   for (size_t i = 0; i < count; i++) {
     memset(column, 0, stride * sizeof *column);
-    column[SI_PLANT_COLUMN + i] = variance;
+    column[SI_PLANT_COLUMN + i] = reader->variance;
     si_solver_divide(solver, stride, column);
-    if (pass->plant.criterion == SI_OUTPUT_ERROR && pass->plant.lags) {
+    if (has_sandwich(pass)) {
       for (size_t j = 0; j < stride; j++) {
         meat[j] = 0;
         for (size_t k = 0; k < form->state_at; k++)
@@ -165,6 +211,7 @@ double si_covariance_scale(const double *errors, const double *p, size_t count) 
 void si_read_equation(si_reader *reader, const si_model_buffers *model, const double *p) {
   const si_form *form = reader->tracker->form;
   const size_t n = form->terms, count = count_of(form);
+  reader->pass = NULL;
   memset(reader->covariance, 0, count * count * sizeof(double));
   for (size_t o = 0; o < form->outputs; o++) {
     const double scale = si_covariance_scale(model->std_errors + o * n, p, n);
@@ -181,11 +228,9 @@ static const si_dynamics *dynamics_of(const si_reader *reader) {
 }
 
 /* Whether det F(1) is told from zero. The slope of its logarithm is -F(1)^-1, transposed. */
-static bool has_steady_state(const si_reader *reader, const double *h) {
+static bool has_steady_state(const si_reader *reader) {
   const si_form *form = reader->tracker->form;
   const size_t m = form->outputs;
-  if (!si_dynamics_invert(dynamics_of(reader), h))
-    return false;
   clear_slope(reader);
   for (size_t o = 0; o < m; o++)
     for (size_t k = 0; k < m * form->order; k++)
@@ -208,6 +253,17 @@ static double gain_error(const si_reader *reader, const double *h, size_t output
           share * si_dynamics_gain(dynamics, h, k / form->order, input);
   }
   return error_along(reader);
+}
+
+/* A vague fast pole makes F(1) vague, but not the gain. */
+static bool has_clear_gain(const si_reader *reader, const double *h) {
+  const si_form *form = reader->tracker->form;
+  bool clear = false;
+  for (size_t o = 0; o < form->outputs; o++)
+    for (size_t input = 0; input < form->inputs; input++)
+      clear |= fabs(si_dynamics_gain(dynamics_of(reader), h, o, input)) >
+               TOLD_APART * gain_error(reader, h, o, input);
+  return clear;
 }
 
 /* An input that has not moved cannot be told from the constant. */
@@ -278,10 +334,14 @@ void si_read_dynamics(si_reader *reader, si_model_buffers *model, bool thorough)
   const si_rpem *tracker = reader->tracker;
   write_poles(reader, model);
   const double complex slowest = dynamics_of(reader)->poles[0];
-  const bool steady = has_steady_state(reader, model->coefficients);
+  const double settlings = cabs(1 - slowest) * tracker->window.rows;
+  const bool drifts =
+      tracker->in_charge && tracker->live.plant.misfit && settlings < FEWEST_SETTLINGS;
+  const bool steady = si_dynamics_invert(dynamics_of(reader), model->coefficients) && !drifts &&
+                      (has_steady_state(reader) ||
+                       (settlings > TOLD_APART && has_clear_gain(reader, model->coefficients)));
   model->stable[0] = cabs(slowest) < 1;
-  model->integrating[0] = !steady && fabs(carg(slowest)) < M_PI / 2 &&
-                          cabs(1 - slowest) * tracker->window.rows < TOLD_APART;
+  model->integrating[0] = !steady && fabs(carg(slowest)) < M_PI / 2 && settlings < TOLD_APART;
   model->closed_loop[0] = tracker->closed_loop;
   write_gains(reader, model, steady && model->stable[0]);
   if (reader->stale > (thorough ? 0 : STALE_SHARE * tracker->window.rows))

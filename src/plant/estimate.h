@@ -8,10 +8,12 @@
 typedef struct {
   const si_shape *shape;
   si_rpem *tracker;
-  double *covariance; /* of all of H, in the delay lines' coordinates: [output x term]^2 */
-  double *slope;      /* [output x term] */
-  double *fits;       /* [output]: the latest simulation fits */
-  double stale;       /* frames since they were found */
+  double *covariance;  /* of all of H, in the delay lines' coordinates: [output x term]^2 */
+  double *slope;       /* [output x term] */
+  const si_pass *pass; /* that the covariance is from; NULL if it is an equation-error fit's */
+  double variance;     /* of that pass's errors */
+  double *fits;        /* [output]: the latest simulation fits */
+  double stale;        /* frames since they were found */
 } si_reader;
 
 void si_reader_place(si_reader *reader, const si_shape *shape, si_rpem *tracker, si_arena *arena);

@@ -19,6 +19,8 @@ enum {
 /* An unstable model can imitate an output that leads its input. So it must leave this many times
  * less than a stable one, as it does by far if the plant is unstable. */
 #define UNSTABLE_RATIO 4.0
+/* The mean of v counts as that of so many independent frames. */
+#define LEVEL_FRAMES 32.0
 
 /* The iteration starts from a plain least-squares fit, and from a slow plant's. */
 static const double START_POLES[] = {0, 0.95};
@@ -37,6 +39,8 @@ void si_fitter_place(si_fitter *fitter, const si_form *form, unsigned rows, sysi
   fitter->gram = si_arena_take(arena, (uint64_t)form->stride * form->stride, sizeof(double));
   fitter->damping = si_arena_take(arena, form->stride, sizeof(double));
   fitter->variances = si_arena_take(arena, form->outputs, sizeof(double));
+  fitter->levels =
+      si_arena_take(arena, form->outputs * (uint64_t)si_level_stride(form), sizeof(double));
   fitter->trace = si_arena_take(arena, (uint64_t)rows * form->outputs, sizeof(double));
   fitter->squares = si_arena_take(arena, rows, sizeof(double));
   fitter->scratch = si_arena_take(arena, rows, sizeof(double));
@@ -95,12 +99,32 @@ static void begin_sums(si_fitter *fitter, const si_plant *plant, si_gathering le
   si_sums_shift(form, sums, step, level);
 }
 
+/* Whitening hides the constant from a fit if the noise drifts, and the free run would then lie far
+ * from the outputs. So the mean of v is one more error. */
+static void run_through_centred(si_fitter *fitter, const si_plant *plant) {
+  const si_form *form = fitter->form;
+  const size_t stride = form->stride;
+  si_pass *pass = &fitter->pass;
+  pass->levels = memset(fitter->levels, 0, form->outputs * si_level_stride(form) * sizeof(double));
+  run_through(fitter, plant);
+  pass->levels = NULL;
+  for (size_t o = 0; o < form->outputs; o++) {
+    const double *level = fitter->levels + o * si_level_stride(form),
+                 count = fmax(level[stride], 1);
+    const double weight = LEVEL_FRAMES / (count * count * plant->scales[o].noise);
+    fitter->bench.kernels->add_gram(level, &weight, 1, form->stride, form->stride, pass->sums.gram);
+  }
+}
+
 double si_fit_evaluate(si_fitter *fitter, const si_plant *plant, si_gathering level) {
   const si_form *form = fitter->form;
   const si_sums *sums = &fitter->pass.sums;
   si_solver *solver = &fitter->solver;
   begin_sums(fitter, plant, level);
-  run_through(fitter, plant);
+  if (plant->criterion == SI_PREDICTION_ERROR && form->constant && fitter->record.lambda == 1)
+    run_through_centred(fitter, plant);
+  else
+    run_through(fitter, plant);
   si_solver_free_state(solver, form);
   si_solver_solve(solver, sums->gram, form->stride, NULL);
   fitter->errors = si_sums_errors(form, sums);

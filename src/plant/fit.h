@@ -36,7 +36,7 @@ typedef struct {
   bool open_loop;         /* known to be so: the plant is then taken to be stable */
   double work;            /* frames run through, counted up */
   double errors, freedom; /* in the latest evaluation: scored, and left over by the states */
-  double *gram, *damping, *variances;
+  double *gram, *damping, *variances, *levels;
   double *trace, *squares, *scratch; /* [row][output], [row] and [row] */
 } si_fitter;
 

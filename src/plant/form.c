@@ -3,6 +3,9 @@
 
 #include <string.h>
 
+/* Of an input's range. A measured input wavers by less. */
+#define LEAST_MOVE 0.15
+
 si_form si_form_of(unsigned inputs, unsigned outputs, unsigned taps, unsigned order,
                    bool constant) {
   si_form form = {
@@ -58,13 +61,16 @@ void si_plant_archive(const si_form *form, si_plant *plant, si_archive *archive)
 unsigned si_record_last_move(const si_form *form, const si_record *record) {
   unsigned last = 0;
   for (size_t input = 0; input < form->inputs; input++) {
-    double later = NAN;
-    for (unsigned row = record->rows; row-- > last;) {
-      const double value = record->values[(size_t)row * form->channels + input];
-      if (value < later || value > later)
-        last = row + 1;
-      later = isnan(value) ? later : value;
+    const double *u = record->values + input;
+    double low = INFINITY, high = -INFINITY, final = NAN;
+    for (size_t row = 0; row < record->rows; row++) {
+      final = isfinite(u[row * form->channels]) ? u[row * form->channels] : final;
+      low = final < low ? final : low;
+      high = final > high ? final : high;
     }
+    for (unsigned row = record->rows; row-- > last;)
+      if (fabs(u[(size_t)row * form->channels] - final) > LEAST_MOVE * (high - low))
+        last = row + 1;
   }
   return last;
 }

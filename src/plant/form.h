@@ -106,7 +106,7 @@ static inline bool si_record_trusts(const si_form *form, const si_record *record
          !record->outliers[row * form->outputs + output];
 }
 
-/* The last row at which an input differs from its value before, or 0. */
+/* The row from which all inputs stay near their last values. 0 only if none ever changes. */
 unsigned si_record_last_move(const si_form *form, const si_record *record);
 
 /* The first row with a value of the first output, or the count of rows. */

@@ -1,5 +1,6 @@
 core_sources += files(
   'choice.c',
+  'disturbance.c',
   'dynamics.c',
   'engine.c',
   'estimate.c',

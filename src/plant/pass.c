@@ -312,6 +312,23 @@ static void add_noise_terms(const si_pass *pass, unsigned count) {
             pass->samples[kept(form) + r - (back + 1) * m].noise;
 }
 
+static void add_levels(const si_pass *pass, size_t count) {
+  const si_form *form = pass->bench->form;
+  const size_t end = form->noise_at;
+  for (size_t o = 0; o < form->outputs; o++) {
+    double *restrict level = pass->levels + o * si_level_stride(form);
+    for (size_t r = o; r < count; r += form->outputs) {
+      if (!(pass->bench->weights[r] > 0))
+        continue;
+      const double *row = pass->rows + (kept(form) + r) * form->stride;
+      for (size_t column = SI_PLANT_COLUMN; column < end; column++)
+        level[column] += row[column];
+      level[SI_RESIDUAL_COLUMN] += pass->samples[kept(form) + r].noise;
+      level[form->stride]++;
+    }
+  }
+}
+
 static void add_meat(si_pass *pass, const si_rows_job *job) {
   const si_bench *bench = pass->bench;
   const si_form *form = bench->form;
@@ -339,6 +356,8 @@ static void gather(si_pass *pass, double lambda, unsigned frames) {
     bench->kernels->recur(&job, pass->rows + first);
   if (whitens)
     add_noise_terms(pass, frames);
+  if (pass->levels)
+    add_levels(pass, count);
   bench->kernels->whiten(&job, whitens ? plant->lags : 0, pass->rows + first, bench->weights,
                          pass->filtered + first, bench->white);
   const double errors = weigh(pass, lambda, frames);
@@ -397,6 +416,9 @@ void si_pass_break(si_pass *pass) {
   const si_form *form = pass->bench->form;
   if (pass->gathers && pass->age > form->history && pass->plant.criterion != SI_EQUATION_ERROR)
     si_sums_drop_state(form, &pass->sums, pass->gathers);
+  for (size_t o = 0; o < form->outputs && pass->levels; o++)
+    memset(pass->levels + o * si_level_stride(form) + form->state_at, 0,
+           (form->noise_at - form->state_at) * sizeof(double));
   pass->age = 0;
 }
 

@@ -51,6 +51,8 @@ typedef struct {
   bool screens; /* it marks the record's outliers as it goes, and does not go by the old marks */
   /* Each is [row][output] like the record, or NULL. NaN where there is none. */
   double *predictions, *simulation;
+  /* [output][si_level_stride()], or NULL: the sums of v and its sensitivities, and their count. */
+  double *levels;
   unsigned age;     /* frames since the segment began, up to a limit */
   unsigned trusted; /* the latest frames in which all outputs were, up to the order */
   /* Each is [depth + SI_BLOCK][output], and begins with the history. */
@@ -58,6 +60,10 @@ typedef struct {
   double *rows,
       *filtered; /* times [stride]: sensitivities, and what the noise model makes of them */
 } si_pass;
+
+static inline size_t si_level_stride(const si_form *form) {
+  return (size_t)form->stride + SI_TILE;
+}
 
 void si_pass_place(si_pass *pass, const si_bench *bench, si_arena *arena);
 

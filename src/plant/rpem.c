@@ -7,11 +7,13 @@
 
 enum {
   FIRST_FIT_PER_TERM = 8,
-  GROWTH = 4,          /* a batch fit is due when this share of the window is new */
-  WINDOW_MEMORIES = 8, /* under a given lambda, older frames would have no weight */
+  FEWEST_FRAMES_PER_TERM = 4, /* for a fit that is asked for */
+  GROWTH = 4,                 /* a batch fit is due when this share of the window is new */
+  WINDOW_MEMORIES = 8,        /* under a given lambda, older frames would have no weight */
   SHORTEST_WINDOW = 8 * SI_BLOCK,
   IDLE_LOOKS = 32, /* in a window, for inputs that have begun to move */
   STEP_HALVINGS = 4,
+  LENIENCE = 3,
 };
 
 /* Enough for every batch fit of a first window, at low orders. */
@@ -172,6 +174,16 @@ static void start_from_better(si_rpem *tracker, si_plant *plant, const double *t
     si_plant_copy(tracker->form, plant, other);
 }
 
+/* It is asked at every epoch, so it is far more lenient than a single test. */
+static bool seems_white(const si_rpem *tracker) {
+  bool white = true;
+  for (size_t o = 0; o < tracker->form->outputs; o++) {
+    const si_tally *tally = &tracker->live.sums.tallies[o];
+    white &= si_is_white(tally->innovations, tally->frames / LENIENCE);
+  }
+  return white;
+}
+
 static void choose(si_rpem *tracker) {
   si_plant *plant = &tracker->chooser.rival;
   fitter_for(tracker, tracker->window.rows, false);
@@ -193,6 +205,7 @@ static void choose(si_rpem *tracker) {
     start_from_better(tracker, plant, tracker->live.plant.theta);
   tracker->in_charge = runs && take_over(tracker, plant);
   tracker->has_past &= tracker->in_charge;
+  tracker->schedule.white = tracker->in_charge && seems_white(tracker);
 }
 
 /* Fits again under the same noise model. */
@@ -251,6 +264,7 @@ static void start_again(si_rpem *tracker, unsigned rows) {
 
 static void choose_if_excited(si_rpem *tracker) {
   si_schedule *schedule = &tracker->schedule;
+  schedule->white = 0;
   if (si_record_last_move(tracker->form, &tracker->window) == 0) {
     schedule->due = (double)tracker->window.rows / IDLE_LOOKS;
     schedule->excited = 0;
@@ -274,12 +288,17 @@ static void choose_if_excited(si_rpem *tracker) {
   schedule->due = fmin(schedule->excited, tracker->window.rows) / GROWTH;
 }
 
+/* The window is then too small a part of the evidence to choose the noise model by. */
+static bool is_settled(const si_rpem *tracker) {
+  return tracker->has_past && tracker->past.sums.tallies[0].frames > tracker->window.rows / 4.0;
+}
+
 /* Choices come first: refreshing leaves half of the credit for them. */
 static void fit_if_due(si_rpem *tracker) {
   si_schedule *schedule = &tracker->schedule;
-  const bool settled =
-      tracker->has_past && tracker->past.sums.tallies[0].frames > tracker->window.rows / 4.0;
-  if (!settled && schedule->due <= 0 && schedule->credit > 0)
+  const bool outdated =
+      tracker->in_charge && schedule->white > 0 && schedule->interim == 0 && !seems_white(tracker);
+  if ((outdated || (!is_settled(tracker) && schedule->due <= 0)) && schedule->credit > 0)
     choose_if_excited(tracker);
   else if (tracker->in_charge && schedule->interim == 0 && schedule->credit > MOST_CREDIT / 2 &&
            schedule->moved > MOVED_PER_COLUMN * tracker->form->stride)
@@ -421,6 +440,12 @@ static unsigned epoch_of(const si_rpem *tracker) {
   return tracker->params->tunes_memory ? SI_BLOCK : tracker->params->forgetting.epoch;
 }
 
+static void begin_epoch(si_rpem *tracker) {
+  slide_if_full(tracker);
+  if (tracker->in_charge)
+    si_pass_follow(&tracker->predictor, &tracker->live);
+}
+
 bool si_rpem_learn(si_rpem *tracker) {
   si_schedule *schedule = &tracker->schedule;
   const unsigned frames = tracker->window.rows - tracker->learnt;
@@ -445,10 +470,23 @@ bool si_rpem_learn(si_rpem *tracker) {
     if (wanted)
       fit_if_due(tracker);
   }
-  slide_if_full(tracker);
-  if (tracker->in_charge)
-    si_pass_follow(&tracker->predictor, &tracker->live);
+  begin_epoch(tracker);
   return true;
+}
+
+void si_rpem_refit(si_rpem *tracker) {
+  if (tracker->frozen || !si_params_model_noise(tracker->params) ||
+      tracker->window.rows < tracker->form->history + FEWEST_FRAMES_PER_TERM * tracker->form->terms)
+    return;
+  if (tracker->in_charge)
+    learn_rows(tracker);
+  tracker->schedule.span += tracker->window.rows - tracker->learnt;
+  tracker->learnt = tracker->window.rows;
+  if (!is_settled(tracker))
+    choose_if_excited(tracker);
+  else if (tracker->in_charge)
+    refresh(tracker);
+  begin_epoch(tracker);
 }
 
 /* Freezing */

@@ -31,6 +31,7 @@ typedef struct {
   double interim;   /* above 0: the memory until the first batch fit after a change */
   double judged;    /* the frames that the noise model was chosen on */
   double counted;   /* the window's outliers that are in the count */
+  double white;     /* 1 if that choice left a white residual, else 0 */
   double inflation; /* see si_choice */
 } si_schedule;
 
@@ -71,6 +72,9 @@ void si_rpem_predict(si_rpem *tracker, unsigned count);
 
 /* Learns from the epoch, if it is full. Returns whether it was. */
 bool si_rpem_learn(si_rpem *tracker);
+
+/* Learns from what there is of the epoch, and makes a batch fit whether or not one is due. */
+void si_rpem_refit(si_rpem *tracker);
 
 /* Someone else has noticed a change of plant. */
 void si_rpem_drop_window(si_rpem *tracker);

@@ -235,9 +235,9 @@ def test_settings_do_not_change_a_step_test():
     assert report(*FIT, "--set", "encoding=UTF-8")["gain"] == report(*FIT)["gain"]
 
 
-def test_sentinels_are_left_out():
+def test_wild_outputs_are_left_out():
     u, y = noisy_lag(13)
-    write_log("log.csv", "u,y", u, np.where(np.arange(3000) % 97, y, -127))
+    write_log("log.csv", "u,y", u, np.where(np.arange(3000) % 97, y, y - 147))
     assert_allclose(report(*FIT)["gain"][0][0], 2, rtol=0.005)
     told = sysident(*FIT).stderr
     assert "the scores count them" in told and "warning" not in told, told
