@@ -33,6 +33,7 @@ layers = [
   'echo',
   'api',
   'logs',
+  'regimes',
 ]
 foreach layer : layers
   subdir(layer)

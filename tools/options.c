@@ -30,6 +30,8 @@ static const GOptionEntry JOB_ENTRIES[] = {
     TEXT("order", &order, "N", "The number of past outputs in the model"),
     TEXT("dead-time", &dead_time, "ROWS", "The lag at which the inputs start to act"),
     TEXT("modes", &modes, "N", "The number of regimes, if it is known"),
+    TEXT("variance", &options.variance, "KIND",
+         "shared by the regimes, or separate; found unless given"),
     TEXT("time", &options.time, "COLUMN", "The time column, or none; found unless given"),
     TEXT("validate", &options.validate, "LOG", "Score the model on another log"),
     TEXT("length", &length, "SECONDS", "The length to fit; found unless given"),

@@ -9,7 +9,7 @@
 /* Each job takes some of these. A number that is not given is NOT_GIVEN. */
 typedef struct {
   char **files;
-  char *input, *output, *time, *validate;
+  char *input, *output, *time, *validate, *variance;
   gboolean is_static, json;
   int order, dead_time, modes, taps;
   double length, suppression;

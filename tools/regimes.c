@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* sysident regimes: has jmlsident find the modes of a log, and labels every row by them. */
+/* sysident regimes: fits a switching model to a whole log, and labels every row by it. */
 #include "console.h"
 #include "elements.h"
+#include "gstsysidentreport.h"
 #include "gstsysidentvalues.h"
-#include "identify.h"
 #include "jobs.h"
 #include "result.h"
 #include "scores.h"
@@ -11,10 +11,14 @@
 
 #include <string.h>
 
+/* Those of jmlsident's properties that mean something for a whole log. */
+static const char *const PROPERTIES[] = {"taps",  "delay",     "feedback", "intercept",
+                                         "modes", "max-modes", "robust",   NULL};
+
 typedef struct {
   const Log *log;
   const sysident_model *model;
-  double *probabilities; /* [row][mode] */
+  const double *probabilities; /* [row][mode] */
 } Labels;
 
 static guint label_of(const Labels *labels, gsize row) {
@@ -44,30 +48,16 @@ static void save(const Labels *labels, const size_t *places, gsize rows, const O
   table_finish(table);
 }
 
-/* Returns the number of modes that label any row. */
-static guint report_visits(const Labels *labels, GstStructure *report) {
-  const Log *log = labels->log;
-  const guint modes = labels->model->modes;
-  gsize rows[SYSIDENT_MAX_MODES] = {0}, visits[SYSIDENT_MAX_MODES] = {0};
-  for (gsize row = 0, before = modes; row < log->rows.rows; row++) {
-    const guint mode = label_of(labels, row);
-    rows[mode]++;
-    visits[mode] += mode != before;
-    before = mode;
+static void say_visits(const Log *log, const sysident_regimes *found) {
+  const sysident_model *model = &found->model;
+  const gboolean one_variance = found->shared_variance && model->modes > 1;
+  say("\nOver the whole of \"%s\": log likelihood %.3f%s\n", log->file, found->log_likelihood,
+      one_variance ? ", with one variance for all modes" : "");
+  for (guint mode = 0; mode < model->modes && model->modes > 1; mode++) {
+    const double dwell = log->period * found->dwell[mode];
+    say("  Mode %u: about %.0f rows, in visits of %.4g %s on average\n", mode,
+        model->occupancy[mode] * (double)log->rows.rows, dwell, log_unit(log, dwell));
   }
-  double dwell[SYSIDENT_MAX_MODES] = {0};
-  guint found = 0;
-  say("\nOver the whole of \"%s\"\n", log->file);
-  for (guint mode = 0; mode < modes; mode++) {
-    if (visits[mode] == 0)
-      continue;
-    found++;
-    dwell[mode] = log->period * (double)rows[mode] / (double)visits[mode];
-    say("  Mode %u: %zu row%s in %zu visit%s, of %.4g %s on average\n", mode, COUNTED(rows[mode]),
-        COUNTED(visits[mode]), dwell[mode], log_unit(log, dwell[mode]));
-  }
-  gst_sysident_set_array(report, "dwell-time", dwell, 1, &modes);
-  return found;
 }
 
 static void draw(const Labels *labels, const Output *output) {
@@ -88,13 +78,10 @@ static void draw(const Labels *labels, const Output *output) {
                 ? rows.values[row * rows.channels + channel]
                 : NAN;
       g_autofree char *label = g_strdup_printf("mode %u", mode);
-      if (labels->model->occupancy[mode] > 0)
-        draw_rows(figure, log, own, 1, label, canvas_palette(mode));
+      draw_rows(figure, log, own, 1, label, canvas_palette(mode));
     }
   }
-  for (guint mode = 0; mode < modes; mode++) {
-    if (labels->model->occupancy[mode] == 0)
-      continue;
+  for (guint mode = 0; mode < modes && modes > 1; mode++) {
     g_autofree char *title = g_strdup_printf("Probability of mode %u", mode);
     figure_add_panel(figure, title);
     draw_rows(figure, log, labels->probabilities + mode, modes, NULL, canvas_palette(mode));
@@ -102,47 +89,111 @@ static void draw(const Labels *labels, const Output *output) {
   figure_save(figure, output);
 }
 
-static GstStructure *find_modes(const Options *options, const Log *log) {
-  g_autofree guint *dead_times = g_new0(guint, log->inputs);
+/* A jmlsident that only holds the settings. */
+static GstElement *take_settings(const Options *options) {
+  settings_check(options, (const char *[]){"csvparse", "jmlsident", NULL});
+  GstElement *element = gst_object_ref_sink(element_new("jmlsident"));
+  guint count = 0;
+  g_autofree GParamSpec **all = g_object_class_list_properties(G_OBJECT_GET_CLASS(element), &count);
+  g_autoptr(GstElement) parser = gst_object_ref_sink(element_new("csvparse"));
+  for (guint i = 0; i < count; i++)
+    if (!g_strv_contains(PROPERTIES, all[i]->name) &&
+        !g_object_class_find_property(G_OBJECT_GET_CLASS(parser), all[i]->name))
+      settings_refuse(options, (const char *[]){all[i]->name, NULL},
+                      "it is for jmlsident in a pipeline, and this job fits the whole log at once");
   /* The inputs may act at once or a row later. */
   const guint order = MAX(options->order, 0);
-  const Structure structure = {.order = order, .taps = order + 1, .dead_times = dead_times};
-  GstElement *element = element_new("jmlsident");
-  g_object_set(element, "modes", MAX(options->modes, 0), "report-every", G_MAXUINT, NULL);
-  GstStructure *report = NULL;
-  identify(options, log, &structure, element, result_keep_last, &report, NULL);
+  g_object_set(element, "taps", options->input ? order + 1 : 0, "feedback", order, "intercept",
+               TRUE, "modes", MAX(options->modes, 0), NULL);
+  settings_apply(options, element);
+  return element;
+}
+
+static sysident_regime_settings settings_of(const Options *options, GstElement *element) {
+  sysident_regime_settings settings = {0};
+  gboolean robust = TRUE;
+  g_object_get(element, "modes", &settings.modes, "max-modes", &settings.max_modes, "robust",
+               &robust, NULL);
+  settings.no_outliers = !robust;
+  if (g_strcmp0(options->variance, "shared") == 0)
+    settings.variance = SYSIDENT_VARIANCE_SHARED;
+  else if (g_strcmp0(options->variance, "separate") == 0)
+    settings.variance = SYSIDENT_VARIANCE_SEPARATE;
+  else if (options->variance && strcmp(options->variance, "auto") != 0)
+    fail_usage("--variance takes shared, separate or auto, not \"%s\".", options->variance);
+  return settings;
+}
+
+/* `channels` has room for the log's. */
+static sysident_layout layout_of(GstElement *element, const Log *log, guint *channels) {
+  for (guint channel = 0; channel < log->rows.channels; channel++)
+    channels[channel] = channel;
+  sysident_layout layout = {.channels = log->rows.channels,
+                            .inputs = {channels, log->inputs},
+                            .outputs = {channels + log->inputs, log->outputs}};
+  gboolean intercept = TRUE;
+  g_object_get(element, "taps", &layout.taps, "delay", &layout.delay, "feedback", &layout.feedback,
+               "intercept", &intercept, NULL);
+  layout.intercept = intercept;
+  return layout;
+}
+
+static GstStructure *make_report(GstElement *element, const Log *log, const sysident_layout *layout,
+                                 const sysident_regimes *found) {
+  GstSegment segment;
+  gst_segment_init(&segment, GST_FORMAT_TIME);
+  GstStructure *report =
+      gst_sysident_report_new(element, log->rows.rows, &segment, 0,
+                              gst_util_uint64_scale(log->rows.rows, GST_SECOND, log->rate));
+  gst_sysident_report_set_layout(report, layout, (const char *const *)log->names);
+  gst_sysident_report_set_model(report, &found->model, TRUE);
+  gst_structure_set(report, "rate", G_TYPE_INT, (gint)log->rate, "sample-period", G_TYPE_DOUBLE,
+                    log->period, "updates", G_TYPE_UINT64,
+                    (guint64)(found->fitted - found->outliers), "outliers", G_TYPE_UINT64,
+                    (guint64)found->outliers, "skipped", G_TYPE_UINT64, (guint64)found->skipped,
+                    "log-likelihood", G_TYPE_DOUBLE, found->log_likelihood, "shared-variance",
+                    G_TYPE_BOOLEAN, (gboolean)found->shared_variance, NULL);
+  if (log->time_column)
+    gst_structure_set(report, "time-column", G_TYPE_STRING, log->time_column, NULL);
+  double dwell[SYSIDENT_MAX_MODES];
+  for (guint mode = 0; mode < found->model.modes; mode++)
+    dwell[mode] = log->period * found->dwell[mode];
+  gst_sysident_set_array(report, "dwell-time", dwell, 1, &found->model.modes);
   return report;
 }
 
 static void run(const Options *options) {
-  identify_check_settings(options, "jmlsident");
+  g_autoptr(GstElement) element = take_settings(options);
+  const sysident_regime_settings settings = settings_of(options, element);
   g_autoptr(Log) log = log_read(options, options->files[0], options->input, options->output, FALSE);
+  g_autofree guint *channels = g_new(guint, log->rows.channels);
+  const sysident_layout layout = layout_of(element, log, channels);
   const gsize file_rows = log->rows.rows;
   g_autofree size_t *places = g_new(size_t, file_rows);
-  log_tidy(log, options->order > 0 || identify_terms_are_set(options) ? 0 : SYSIDENT_KEEP_STEPS,
-           places);
-  g_autoptr(GstStructure) report = find_modes(options, log);
-  g_autoptr(GstSysidentModel) model = result_model(report);
+  log_tidy(log, sysident_layout_history(&layout) > 0 ? 0 : SYSIDENT_KEEP_STEPS, places);
 
-  g_autofree double *probabilities = g_new(double, log->rows.rows * model->model.modes);
+  sysident_regimes *found = NULL;
   sysident_error error;
-  check_status(
-      sysident_smooth_modes(&model->layout, &model->model, &log->rows, probabilities, &error),
-      &error);
-  const Labels labels = {log, &model->model, probabilities};
+  check_status(sysident_fit_regimes(&layout, &log->rows, &settings, &found, &error), &error);
+  g_autoptr(GstStructure) report = make_report(element, log, &layout, found);
   result_say_model(report);
-  const guint found = report_visits(&labels, report);
-  if ((int)found < options->modes)
-    warn("Only %u of the %d modes could be told apart. A longer log, or inputs that move more, may "
+  say_visits(log, found);
+  const guint modes = found->model.modes;
+  if (modes < settings.modes)
+    warn("Only %u of the %u modes could be told apart. A longer log, or inputs that move more, may "
          "show the others.",
-         found, options->modes);
-  else if (found == 1 && options->modes == NOT_GIVEN)
+         modes, settings.modes);
+  else if (modes == 1 && !settings.modes)
     note("One model explains the whole log. If there are regimes, --modes finds fainter ones.");
+  else if (modes == settings.max_modes && !settings.modes)
+    warn("All %u places for modes are taken. --set max-modes= allows more.", modes);
+  const Labels labels = {log, &found->model, found->probabilities};
   if (options->save)
     save(&labels, places, file_rows, options->save);
   if (options->plot)
     draw(&labels, options->plot);
   result_print_json(options, report);
+  sysident_regimes_free(found);
 }
 
 const Job job_regimes = {
@@ -151,14 +202,16 @@ const Job job_regimes = {
     .operands = "LOG [--input COLUMNS] --output COLUMNS",
     .least_files = 1,
     .most_files = 1,
-    .options = (const char *const[]){"input", "output", "modes", "order", "time", "save", NULL},
+    .options = (const char *const[]){"input", "output", "modes", "order", "variance", "time",
+                                     "save", NULL},
     .required = (const char *const[]){"output", NULL},
     .save_operand = "LABELS.csv",
     .save_help = "Each row's mode, and the probability of each mode",
     .examples = "The model is static, with a constant, unless --order is given.\n"
-                "--set takes the properties of csvparse and jmlsident.\n\n"
+                "--set takes the properties of csvparse, and jmlsident's taps, delay, feedback,\n"
+                "intercept, max-modes and robust.\n\n"
                 "Examples:\n"
                 "  sysident regimes valve.csv --input opening --output flow --save labels.csv\n"
-                "  sysident regimes nile.csv --output volume --modes 2 --plot nile.png",
+                "  sysident regimes nile.csv --output volume --plot nile.png",
     .run = run,
 };

@@ -147,9 +147,3 @@ typedef struct {
 SYSIDENT_API sysident_status sysident_find_structure(const sysident_log *table, unsigned inputs,
                                                      sysident_structure *structure,
                                                      sysident_error *error);
-
-/* Writes probabilities[row][mode] under a switching model, given the whole log. */
-SYSIDENT_API sysident_status sysident_smooth_modes(const sysident_layout *layout,
-                                                   const sysident_model *model,
-                                                   const sysident_log *log, double *probabilities,
-                                                   sysident_error *error);

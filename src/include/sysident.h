@@ -11,6 +11,7 @@
 #include "sysident-fields.h"
 #include "sysident-ident.h"
 #include "sysident-log.h"
+#include "sysident-regimes.h"
 
 #ifdef SYSIDENT_HAVE_ECHO
 #include "sysident-echo.h"

@@ -157,11 +157,12 @@ static void settle_mode(const si_live_parts *parts, const si_mixture *found, uns
                           parts->filter->mixture.modes[k].variance);
 }
 
-void si_apply_search(const si_live_parts *parts) {
+bool si_apply_search(const si_live_parts *parts) {
   si_mixture *found = &parts->search->best, *live = &parts->filter->mixture;
   if (!catch_up(parts, found))
-    return;
-  relabel(parts, found, assign_indices(parts, found));
+    return false;
+  const uint32_t surviving = assign_indices(parts, found);
+  relabel(parts, found, surviving);
 
   const uint32_t existing = si_mixture_indices(live, false);
   si_mixture_copy(live, found);
@@ -176,4 +177,5 @@ void si_apply_search(const si_live_parts *parts) {
   memcpy(parts->filter->belief,
          parts->search->snapshot.sample.beliefs + parts->window->count * states,
          states * sizeof(double));
+  return surviving != si_mixture_indices(found, false);
 }

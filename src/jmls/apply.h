@@ -15,4 +15,5 @@ typedef struct {
   double *scratch;    /* [target][padded regressor] */
 } si_live_parts;
 
-void si_apply_search(const si_live_parts *parts);
+/* Returns whether a mode is new. */
+bool si_apply_search(const si_live_parts *parts);

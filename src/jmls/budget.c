@@ -6,30 +6,48 @@
 /* The rate falls as 1 / since_change, with this many iterations for each factor of e: two or three
  * searches. */
 #define ITERATIONS_PER_E_FOLD 100.0
-/* It starts at this work for one frame, a quarter of a core at 48 kHz, */
-#define PEAK_WORK 5000.0
-/* and what exceeds the long-run rate comes out of a reserve of this size. */
-#define RESERVE_WORK 2e8
-/* Extra work at a change after a long steady stretch, since a new mode's frames are mislabelled
- * until it is born. */
-#define BURST_WORK 2e6
-/* As much again goes to this many first frames, which may be all that there are. */
+/* It starts at this work for each second of stream, 7% of a core. Frames that are more seconds
+ * apart than this, as in a log, get no more. */
+#define PEAK_WORK 7e7
+#define LONGEST_PERIOD 2.5e-4
+/* So many first frames, which may be all that there are, get as much again, or this many times as
+ * much while modes of a given count are missing. */
 #define SHORT_LOG 160
+#define SHORT_LOG_HASTE 4
+/* What exceeds the long-run rate comes out of a reserve, which a new mode fills up again. */
+#define RESERVE_WORK 2e8
+/* Extra iterations at a change after a long steady stretch, since a new mode's frames are
+ * mislabelled until it is born, and the most work that they may be. */
+#define BURST_ITERATIONS 16
+#define BURST_WORK 4e6
+/* Of the merge test, for each frame. */
+#define TEST_WORK 300
+#define FEW_MODES 3
 
 /* The CUSUM test fires on a run that fits twice as badly
  * as usual, and by chance once in some million frames. */
 #define MISFIT_MEMORY 1000
 #define CUSUM_LIMIT 30
 
-void si_budget_reset(si_budget *budget, unsigned regressors, unsigned targets) {
-  *budget = (si_budget){
-      .regressors = regressors, .targets = targets, .reserve = RESERVE_WORK, .usual_misfit = 1};
+void si_budget_reset(si_budget *budget, unsigned regressors, unsigned targets, unsigned given) {
+  *budget = (si_budget){.regressors = regressors,
+                        .targets = targets,
+                        .given = given,
+                        .reserve = RESERVE_WORK,
+                        .usual_misfit = 1};
 }
 
 /* Of an iteration, for each frame: the chains, the errors and the Gram matrix. */
-static double frame_work(const si_budget *budget, unsigned modes) {
+static double true_work(const si_budget *budget, unsigned modes) {
   const double n = budget->regressors, m = budget->targets;
   return 10 + modes * (5 + modes * 0.5 + (n + 2) * m * 0.2) + n * (n + 2 * m) * 0.02;
+}
+
+/* As it is charged. Modes beyond the first few cost less than they should, so that a late mode is
+ * found as soon as an early one. */
+static double frame_work(const si_budget *budget, unsigned modes) {
+  return si_greater(true_work(budget, si_min(modes, FEW_MODES)),
+                    true_work(budget, modes) / FEW_MODES);
 }
 
 /* The most work for one frame in the long run: a few times what labelling and learning it cost. */
@@ -56,22 +74,25 @@ static bool detect_change(si_budget *budget, double misfit, unsigned frames) {
   return burst;
 }
 
-bool si_budget_earn(si_budget *budget, double misfit, unsigned frames, unsigned modes) {
+bool si_budget_earn(si_budget *budget, double misfit, unsigned frames, unsigned modes,
+                    double period) {
   const bool burst = detect_change(budget, misfit, frames);
+  const double peak = PEAK_WORK * si_lesser(period, LONGEST_PERIOD);
   if (frames < SHORT_LOG)
-    budget->credit += BURST_WORK / SHORT_LOG;
-  if (burst && budget->reserve > BURST_WORK) {
-    budget->reserve -= BURST_WORK;
+    budget->credit += (modes < budget->given ? SHORT_LOG_HASTE : 1) * peak;
+  if (burst && budget->reserve > BURST_WORK)
     budget->burst = burst_frames(budget);
-  }
   if (budget->burst > 0) {
+    const double work =
+        si_lesser(BURST_ITERATIONS * frames * frame_work(budget, modes), BURST_WORK);
     budget->burst--;
-    budget->credit += BURST_WORK / burst_frames(budget);
+    budget->credit += work / burst_frames(budget);
+    budget->reserve -= work / burst_frames(budget);
   }
 
   /* Half of the reserve is kept for when something has just happened. */
   const double kept = budget->since_change > 0.5 * frames ? 0.5 * RESERVE_WORK : 0;
-  const double spare = si_lesser(PEAK_WORK, si_greater(budget->reserve - kept, 0));
+  const double spare = si_lesser(peak, si_greater(budget->reserve - kept, 0));
   const double wanted =
       frame_work(budget, modes) * (1 + ITERATIONS_PER_E_FOLD * frames / budget->since_change);
   const double granted = si_lesser(wanted, long_run_work(budget) + spare);
@@ -83,13 +104,19 @@ bool si_budget_earn(si_budget *budget, double misfit, unsigned frames, unsigned 
 bool si_budget_spend(si_budget *budget, unsigned frames, unsigned modes) {
   if (budget->credit <= 0)
     return false;
-  const double fixed_frames = 16 + budget->regressors; /* the logarithms and the factorisation */
+  const double fixed_frames = 48 + budget->regressors; /* the logarithms and the factorisation */
   budget->credit -= (frames + fixed_frames) * frame_work(budget, modes);
   return true;
 }
 
-void si_budget_finish(si_budget *budget, bool changed) {
+void si_budget_pay_tests(si_budget *budget, double frames) {
+  budget->credit -= TEST_WORK * frames;
+}
+
+void si_budget_finish(si_budget *budget, bool changed, bool new_mode) {
   budget->credit = si_lesser(budget->credit, 0);
   if (changed)
     budget->since_change = 0;
+  if (new_mode)
+    budget->reserve = RESERVE_WORK;
 }

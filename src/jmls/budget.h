@@ -18,6 +18,7 @@
  * SI_ARCHIVE_STRUCT. */
 typedef struct {
   double regressors, targets;
+  double given;        /* the count of modes, or 0 */
   double credit;       /* work that may be done now */
   double reserve;      /* work that may still be granted above the long-run rate */
   double burst;        /* frames left of the burst after a change */
@@ -25,14 +26,18 @@ typedef struct {
   double usual_misfit, cusum;
 } si_budget;
 
-void si_budget_reset(si_budget *budget, unsigned regressors, unsigned targets);
+void si_budget_reset(si_budget *budget, unsigned regressors, unsigned targets, unsigned given);
 
-/* Earns the credit for one frame. `frames` are in the window. Returns whether the stream has just
- * changed after a long steady stretch. */
-bool si_budget_earn(si_budget *budget, double misfit, unsigned frames, unsigned modes);
+/* Earns the credit for one frame. `frames` are in the window, `period` seconds apart. Returns
+ * whether the stream has just changed after a long steady stretch. */
+bool si_budget_earn(si_budget *budget, double misfit, unsigned frames, unsigned modes,
+                    double period);
 
 /* Pays for one iteration, if there is credit. */
 bool si_budget_spend(si_budget *budget, unsigned frames, unsigned modes);
 
+/* Pays, afterwards, for merge tests on so many frames. */
+void si_budget_pay_tests(si_budget *budget, double frames);
+
 /* Says that a search is complete. If it changed the modes, more may be found. */
-void si_budget_finish(si_budget *budget, bool changed);
+void si_budget_finish(si_budget *budget, bool changed, bool new_mode);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "jmls/em-kernels.h"
 
+#include "jmls/chain.h"
 #include "kernels/lanes.h"
 
 #include <math.h>
@@ -84,19 +85,6 @@ static void measure(si_sample *sample, const si_mixture *mixture, size_t state) 
     store(cost + t, normaliser + slope * load(distance + t));
 }
 
-/* Takes a logarithm only when the running product is about to leave the range of doubles. */
-static double sum_of_logs(const double *values, size_t count) {
-  double sum = 0, product = 1;
-  for (size_t t = 0; t < count; t++) {
-    product *= values[t];
-    if (product > 1e50 || product < 1e-50) {
-      sum += log(product);
-      product = 1;
-    }
-  }
-  return sum + log(product);
-}
-
 /* Turns costs into relative likelihoods. Returns the log of the factor taken out. */
 static double relate(si_sample *sample, const si_mixture *mixture) {
   const size_t stride = sample->stride, frames = sample->frames;
@@ -117,7 +105,7 @@ static double relate(si_sample *sample, const si_mixture *mixture) {
       store(cost + t, ratio);
     }
   }
-  return -(double)power * sum_of_logs(least, frames);
+  return -(double)power * si_sum_of_logs(least, frames);
 }
 
 SI_INLINE void run_forward(si_sample *sample, const si_mixture *mixture, size_t count) {
@@ -206,7 +194,7 @@ static double expect(si_sample *sample, const si_mixture *mixture) {
   default:
     smooth(sample, mixture, mixture->count);
   }
-  return factored - sum_of_logs(sample->scaling, sample->frames);
+  return factored - si_sum_of_logs(sample->scaling, sample->frames);
 }
 
 /* Copies the groups of frames that have weight, times its root. Returns their length. */

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "jmls/em.h"
 
+#include "jmls/chain.h"
+
 #include <math.h>
 
 /* Outliers have at least this many times the variance of any mode, so never pose as one. */
-#define OUTLIER_VARIANCE_RATIO 16
+#define OUTLIER_VARIANCE_RATIO 36
 /* The chance of an outlier is capped, so that a long run of them is worth a mode. With room for one
  * mode only, nearly all frames may be outliers. */
 #define MOST_OUTLIERS 0.5
@@ -14,26 +16,12 @@
 /* Nats of evidence that give a mode a noise level of its own. */
 #define OWN_NOISE_NATS 4
 
-/* Four sums at once, since one would wait for each addition. */
-static double total(const double *values, unsigned count) {
-  double sums[4] = {0};
-  unsigned t = 0;
-  for (; t + 4 <= count; t += 4)
-    for (unsigned j = 0; j < 4; j++)
-      sums[j] += values[t + j];
-  for (; t < count; t++)
-    sums[0] += values[t];
-  return sums[0] + sums[1] + sums[2] + sums[3];
-}
-
 /* Of one target's errors. */
 static double weighted_squares(const si_snapshot *snapshot, size_t target) {
   return snapshot->kernels->squares(&snapshot->sample, target, snapshot->weights);
 }
 
-/* The Occam factor of a prior that lets the mode explain the whole variance of each target. It
- * cancels what a mode gains by passing exactly through as many frames as it has coefficients. */
-static double complexity_penalty(const si_snapshot *snapshot, const si_component *mode) {
+double si_em_penalty(const si_snapshot *snapshot, const si_component *mode) {
   const double frames_each = snapshot->sample.frames / fmax(mode->rank, 1);
   double nats = 0;
   for (unsigned a = 0; a < snapshot->sample.targets; a++)
@@ -45,9 +33,9 @@ double si_em_expect(si_snapshot *snapshot, si_mixture *mixture) {
   double score = snapshot->kernels->expect(&snapshot->sample, mixture);
   for (unsigned k = 0; k < mixture->count; k++) {
     si_component *mode = &mixture->modes[k];
-    mode->frames = total(si_em_membership(snapshot, k), snapshot->sample.frames);
+    mode->frames = si_total(si_em_membership(snapshot, k), snapshot->sample.frames);
     if (mode->free_coefficients)
-      score -= complexity_penalty(snapshot, mode);
+      score -= si_em_penalty(snapshot, mode);
   }
   return score;
 }
@@ -68,14 +56,15 @@ static double floored(const si_snapshot *snapshot, unsigned target, double varia
 
 /* Regresses the errors rather than the targets, which refines the last solution and leaves it
  * alone in directions that the frames do not excite. */
-void si_em_regress(si_snapshot *snapshot, si_component *mode) {
+void si_em_regress(si_snapshot *snapshot, si_component *mode, bool unbiased) {
   si_sample *sample = &snapshot->sample;
   snapshot->kernels->subtract(sample, mode->coefficients);
   mode->rank = snapshot->kernels->factor(sample, snapshot->weights);
   for (unsigned a = 0; a < sample->targets; a++) {
     const double squares =
         snapshot->kernels->solve(sample, a, mode->coefficients + (size_t)a * sample->regressors);
-    mode->variance[a] = floored(snapshot, a, squares / fmax(mode->frames - mode->rank, 1));
+    mode->variance[a] =
+        floored(snapshot, a, squares / fmax(mode->frames - (unbiased ? mode->rank : 0), 1));
   }
 }
 
@@ -123,7 +112,7 @@ static void maximise_outliers(si_snapshot *snapshot, si_mixture *mixture) {
   const si_sample *sample = &snapshot->sample;
   double outliers = 0;
   for (unsigned k = 0; k < mixture->count; k++)
-    outliers += total(si_em_membership(snapshot, mixture->count + k), sample->frames);
+    outliers += si_total(si_em_membership(snapshot, mixture->count + k), sample->frames);
   maximise_outlier_variance(snapshot, mixture, outliers);
 
   /* Coloured noise makes long excursions of its own, which must not pass for a run of outliers. */
@@ -145,7 +134,7 @@ static void maximise_transitions(const si_sample *sample, si_mixture *mixture) {
     stays += sample->jumps[k][k];
   const double visit = (stays + 1) / (fmax(sample->frames - stays, 0) + 1);
   for (unsigned from = 0; from < count; from++) {
-    const double leaving = total(sample->jumps[from], count) + visit + (count > 1);
+    const double leaving = si_total(sample->jumps[from], count) + visit + (count > 1);
     for (unsigned to = 0; to < count; to++)
       mixture->transition[from][to] =
           (sample->jumps[from][to] + (from == to ? visit : 1.0 / (count - 1))) / leaving;
@@ -154,14 +143,10 @@ static void maximise_transitions(const si_sample *sample, si_mixture *mixture) {
 
 void si_em_pool_variances(si_mixture *mixture) {
   for (unsigned a = 0; a < mixture->targets; a++) {
-    double squares = 0, frames = 0;
-    for (unsigned k = 0; k < mixture->count; k++) {
-      squares += mixture->modes[k].frames * mixture->modes[k].variance[a];
-      frames += mixture->modes[k].frames;
-    }
+    const double pooled = si_mixture_pooled_variance(mixture, a);
     for (unsigned k = 0; k < mixture->count; k++) {
       si_component *mode = &mixture->modes[k];
-      const double pooled = squares / frames, ratio = mode->variance[a] / pooled;
+      const double ratio = mode->variance[a] / pooled;
       const double nats = 0.5 * mode->frames * (ratio - 1 - log(ratio));
       if (mode->free_variance && nats < OWN_NOISE_NATS * mixture->correlation_time)
         mode->variance[a] = pooled;
@@ -178,7 +163,7 @@ void si_em_maximise(si_snapshot *snapshot, si_mixture *mixture) {
       continue;
     if (mode->free_coefficients) {
       weigh(snapshot, mixture, k);
-      si_em_regress(snapshot, mode);
+      si_em_regress(snapshot, mode, true);
     } else {
       si_em_forecast_variance(snapshot, mixture, k, mode->coefficients, INFINITY, mode->variance);
     }
@@ -201,19 +186,14 @@ double si_em_separation(si_snapshot *snapshot, const si_mixture *mixture, unsign
                         const double *coefficients, const double *variance, double least_share) {
   si_sample *sample = &snapshot->sample;
   const si_component *own = &mixture->modes[mode];
-  for (size_t i = 0; i < (size_t)sample->targets * sample->regressors; i++)
-    snapshot->difference[i] = own->coefficients[i] - coefficients[i];
-  snapshot->kernels->subtract(sample, snapshot->difference);
+  si_snapshot_gaps(snapshot, own->coefficients, coefficients);
   weigh(snapshot, mixture, mode);
   double separation = 0;
   for (size_t a = 0; a < sample->targets; a++) {
-    double *gap = sample->errors + a * sample->stride;
     const double *target = sample->columns + (sample->regressors + a) * sample->stride;
     double power = 0;
-    for (unsigned t = 0; t < sample->frames; t++) {
-      gap[t] -= target[t];
+    for (unsigned t = 0; t < sample->frames; t++)
       power += snapshot->weights[t] * target[t] * target[t];
-    }
     const double least = least_share * power / fmax(own->frames, 1);
     separation += weighted_squares(snapshot, a) / fmax(variance[a], least);
   }
@@ -233,7 +213,7 @@ void si_em_forecast_variance(si_snapshot *snapshot, const si_mixture *mixture, u
   }
 }
 
-double si_em_autocorrelation(si_snapshot *snapshot, const si_mixture *mixture) {
+double si_em_correlation_time(si_snapshot *snapshot, const si_mixture *mixture) {
   si_sample *sample = &snapshot->sample;
   double lagged = 0, squares = 1;
   for (unsigned k = 0; k < mixture->count; k++) {
@@ -251,5 +231,6 @@ double si_em_autocorrelation(si_snapshot *snapshot, const si_mixture *mixture) {
       }
     }
   }
-  return fmax(lagged / squares, 0);
+  const double correlation = fmax(lagged / squares, 0);
+  return (1 + correlation) / (1 - correlation);
 }

@@ -14,6 +14,10 @@
 
 #include "jmls/snapshot.h"
 
+/* The Occam factor of a prior that lets the mode explain the whole variance of each target. It
+ * cancels what a mode gains by passing exactly through as many frames as it has coefficients. */
+double si_em_penalty(const si_snapshot *snapshot, const si_component *mode);
+
 /* The E step. Returns the log likelihood less the penalty of the free modes' coefficients. */
 double si_em_expect(si_snapshot *snapshot, si_mixture *mixture);
 
@@ -22,8 +26,8 @@ double si_em_expect(si_snapshot *snapshot, si_mixture *mixture);
 void si_em_maximise(si_snapshot *snapshot, si_mixture *mixture);
 
 /* Least squares for one mode on the frames that snapshot->weights picks; mode->frames counts them.
- */
-void si_em_regress(si_snapshot *snapshot, si_component *mode);
+ * The variance is that of maximum likelihood unless `unbiased`. */
+void si_em_regress(si_snapshot *snapshot, si_component *mode, bool unbiased);
 
 /* Keeps the modes' variances above their floor, and the outliers' well above those. */
 void si_em_bound_variances(const si_snapshot *snapshot, si_mixture *mixture);
@@ -47,8 +51,8 @@ double si_em_separation(si_snapshot *snapshot, const si_mixture *mixture, unsign
 void si_em_forecast_variance(si_snapshot *snapshot, const si_mixture *mixture, unsigned mode,
                              const double *coefficients, double total_frames, double *variance);
 
-/* The correlation of successive errors, or 0 if it is negative. */
-double si_em_autocorrelation(si_snapshot *snapshot, const si_mixture *mixture);
+/* The frames that are worth one independent frame, from the correlation of successive errors. */
+double si_em_correlation_time(si_snapshot *snapshot, const si_mixture *mixture);
 
 static inline const double *si_em_membership(const si_snapshot *snapshot, unsigned state) {
   return snapshot->sample.membership + state * snapshot->sample.stride;

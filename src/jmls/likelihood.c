@@ -36,6 +36,8 @@ void si_likelihood_place(si_likelihood *rule, const si_modes *modes, const si_jo
   rule->feedback_lags =
       job->layout->feedback ? job->layout->feedback : job->layout->states.count > 0;
   rule->search.recursive = rule->feedback_lags > 0;
+  /* With a second lag beside the feedback terms, the noise would mimic modes that add a force. */
+  rule->search.merge_test.noise.one_lag = rule->search.recursive;
   rule->search.snapshot.intercept_only = modes->shape->constant && n == 1;
   rule->search.snapshot.kernels = SI_PICK_KERNELS(si_em_kernels, job->isa);
   si_forward_filter_place(&rule->filter, &sizes, arena);
@@ -93,7 +95,8 @@ void si_likelihood_reset(si_likelihood *rule, si_modes *modes, const sysident_mo
   rule->filter.calibrated = rule->searching = false;
   rule->window.count = rule->window.next = rule->contaminated = 0;
   si_excitation_reset(&rule->detector);
-  si_budget_reset(&rule->budget, mixture->regressors, mixture->targets);
+  si_budget_reset(&rule->budget, mixture->regressors, mixture->targets,
+                  rule->search.count_known ? mixture->capacity : 0);
   si_search_reset(&rule->search);
   if (given && start->noise)
     calibrate(rule, start);
@@ -128,10 +131,15 @@ static bool advance_search(si_likelihood *rule) {
   while (si_budget_spend(&rule->budget, rule->window.count, rule->filter.mixture.count)) {
     if (!rule->searching) {
       begin_search(rule);
-    } else if (si_search_step(&rule->search)) {
-      si_apply_search(&(si_live_parts){&rule->filter, &rule->window, &rule->search, &rule->deferred,
-                                       rule->scratch});
-      si_budget_finish(&rule->budget, rule->search.changed);
+      continue;
+    }
+    rule->search.merge_test.tested = 0;
+    const bool complete = si_search_step(&rule->search);
+    si_budget_pay_tests(&rule->budget, rule->search.merge_test.tested);
+    if (complete) {
+      const bool new_mode = si_apply_search(&(si_live_parts){
+          &rule->filter, &rule->window, &rule->search, &rule->deferred, rule->scratch});
+      si_budget_finish(&rule->budget, rule->search.changed, new_mode);
       rule->searching = false;
       return true;
     }
@@ -186,8 +194,8 @@ si_decision si_likelihood_learn(si_likelihood *rule, const double *x, const doub
   remember(rule, decision);
   if (rule->window.count < fewest_frames(rule))
     return decision;
-  if (si_budget_earn(&rule->budget, decision.misfit, rule->window.count,
-                     rule->filter.mixture.count))
+  if (si_budget_earn(&rule->budget, decision.misfit, rule->window.count, rule->filter.mixture.count,
+                     rule->filter.modes->estimators->rls.params->period))
     si_search_cut_short(&rule->search);
   return advance_search(rule) ? si_forward_filter_decision(&rule->filter, NULL) : decision;
 }

@@ -105,6 +105,23 @@ void si_mixture_remove(si_mixture *mixture, unsigned mode) {
   si_mixture_normalise(mixture);
 }
 
+void si_mixture_merge(si_mixture *mixture, unsigned kept, unsigned merged) {
+  for (unsigned k = 0; k < mixture->count; k++)
+    mixture->transition[kept][k] += mixture->transition[merged][k];
+  for (unsigned k = 0; k < mixture->count; k++)
+    mixture->transition[k][kept] += mixture->transition[k][merged];
+  si_mixture_remove(mixture, merged);
+}
+
+double si_mixture_pooled_variance(const si_mixture *mixture, unsigned target) {
+  double squares = 0, frames = 0;
+  for (unsigned k = 0; k < mixture->count; k++) {
+    squares += mixture->modes[k].frames * mixture->modes[k].variance[target];
+    frames += mixture->modes[k].frames;
+  }
+  return squares / frames;
+}
+
 uint32_t si_mixture_indices(const si_mixture *mixture, bool only_free) {
   uint32_t indices = 0;
   for (unsigned k = 0; k < mixture->count; k++)

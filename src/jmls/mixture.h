@@ -71,6 +71,12 @@ void si_mixture_archive(si_mixture *mixture, bool indexed, si_archive *archive);
 si_component *si_mixture_add(si_mixture *mixture, double enter, double stay);
 void si_mixture_remove(si_mixture *mixture, unsigned mode);
 
+/* Removes a mode, and gives its transitions to another. */
+void si_mixture_merge(si_mixture *mixture, unsigned kept, unsigned merged);
+
+/* The mean of the modes' variances, by their frames. */
+double si_mixture_pooled_variance(const si_mixture *mixture, unsigned target);
+
 /* Scales each row of transitions to a sum of 1. */
 void si_mixture_normalise(si_mixture *mixture);
 

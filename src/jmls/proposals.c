@@ -73,8 +73,10 @@ static void pick_neighbours(si_proposer *proposer, si_snapshot *snapshot, unsign
 /* Frames are picked by giving them a weight of 1. */
 void si_propose(si_proposer *proposer, si_snapshot *snapshot, si_mixture *mixture,
                 si_proposal_kind kind) {
-  const unsigned length = si_proposal_length(snapshot);
   const unsigned frames = snapshot->sample.frames;
+  unsigned length = si_proposal_length(snapshot);
+  if (kind == SI_PROPOSAL_ANY_RUN) /* a faint mode shows only in many frames */
+    length = (unsigned)(length * pow(0.5 * frames / length, si_random_uniform(&proposer->random)));
   const bool is_run = kind == SI_PROPOSAL_WORST_RUN || kind == SI_PROPOSAL_ANY_RUN;
   memset(snapshot->weights, 0, frames * sizeof(double));
   if (is_run) {
@@ -93,7 +95,7 @@ void si_propose(si_proposer *proposer, si_snapshot *snapshot, si_mixture *mixtur
   si_component *mode = is_run ? si_mixture_add(mixture, 1.0 / frames, 1 - 1.0 / length)
                               : si_mixture_add(mixture, share, share);
   mode->frames = length;
-  si_em_regress(snapshot, mode);
+  si_em_regress(snapshot, mode, true);
   si_em_bound_variances(snapshot, mixture);
 }
 
@@ -103,6 +105,6 @@ void si_propose_merged(si_snapshot *snapshot, si_mixture *mixture) {
   for (unsigned t = 0; t < snapshot->sample.frames; t++)
     snapshot->weights[t] = 1;
   mixture->modes[0].frames = snapshot->sample.frames;
-  si_em_regress(snapshot, &mixture->modes[0]);
+  si_em_regress(snapshot, &mixture->modes[0], true);
   si_em_bound_variances(snapshot, mixture);
 }

@@ -12,7 +12,7 @@ typedef enum {
   SI_PROPOSAL_WORST_RUN, /* the successive frames that fit worst: a mode that stays a while */
   SI_PROPOSAL_SCATTERED, /* random ones of one mode, or of the outliers: modes that take quick turns
                           */
-  SI_PROPOSAL_ANY_RUN,   /* successive ones from a frame that fits badly */
+  SI_PROPOSAL_ANY_RUN,   /* successive ones from a frame that fits badly, up to half of all */
   SI_PROPOSAL_NEIGHBOURS, /* those with similar targets: levels, and inliers among gross errors */
   SI_PROPOSAL_KINDS,
 } si_proposal_kind;

@@ -27,12 +27,13 @@
 #define SETTLED_NATS 0.3
 #define PATIENCE 10
 
-/* Beyond its complexity penalty, a new mode must gain this many nats, and these more for each
- * frame that it takes to make an independent one. */
+/* Since a stream is searched again and again, a new mode must gain this many nats beyond its
+ * complexity penalty, and these more for each further frame that it takes to make an independent
+ * one. */
 #define BIRTH_NATS 7
-#define CHANCE_NATS 2.5
+#define CHANCE_NATS 4
 /* In place of the first, when the user has said that more modes are to come. */
-#define KNOWN_NATS 5
+#define KNOWN_NATS 1
 
 void si_search_place(si_search *search, const si_window *window, const si_mixture *sizes,
                      si_arena *arena) {
@@ -40,7 +41,7 @@ void si_search_place(si_search *search, const si_window *window, const si_mixtur
   si_mixture_place(&search->best, arena);
   si_mixture_place(&search->candidate, arena);
   si_snapshot_place(&search->snapshot, window, sizes->capacity, arena);
-  search->unit = si_arena_take(arena, window->targets, sizeof(double));
+  si_merge_test_place(&search->merge_test, &search->snapshot.sample, arena);
   search->proposer.misfit = si_arena_take(arena, window->capacity, sizeof(double));
   search->proposer.states = si_arena_take(arena, window->capacity, sizeof(unsigned));
 }
@@ -154,46 +155,27 @@ static bool propose_death(si_search *search, unsigned k) {
   return true;
 }
 
-/* Testing them. `autocorrelation` is that of the errors, at lag 1. */
-
-static double correlation_time(double autocorrelation) {
-  return (1 + autocorrelation) / (1 - autocorrelation);
-}
-
-/* What a model of coloured noise would add to the candidate's score. */
-static double whitening(const si_search *search, double autocorrelation) {
-  double values = 0;
-  for (unsigned k = 0; k < search->candidate.count; k++)
-    values += search->candidate.modes[k].frames * search->candidate.targets;
-  return -0.5 * values * log1p(-autocorrelation * autocorrelation);
-}
+/* Testing them */
 
 /* Nats by which the candidate is ahead of what it needs. A death gives back less than a birth took,
  * so that a doubtful mode does not come and go. */
-static double margin(const si_search *search, double autocorrelation) {
-  const double needed = search->move == SI_MOVE_DEATH
-                            ? -0.5 * BIRTH_NATS
-                            : (search->count_known ? KNOWN_NATS : BIRTH_NATS) +
-                                  CHANCE_NATS * correlation_time(autocorrelation);
-  return search->candidate_score - search->best_score - needed;
+static double margin(const si_search *search, double correlation_time) {
+  const double gain = search->candidate_score - search->best_score;
+  if (search->move == SI_MOVE_DEATH)
+    return gain + 0.5 * BIRTH_NATS;
+  const double chance = CHANCE_NATS * (correlation_time - 1);
+  const bool wanted = search->count_known && search->candidate.count > search->best.count &&
+                      search->snapshot.sample.frames >= SI_CLEAR_FRAMES;
+  /* Faint modes leave some correlation themselves, so a little is forgiven. */
+  return gain - (wanted ? KNOWN_NATS + chance * (1 - 1 / correlation_time) : BIRTH_NATS + chance);
 }
 
-/* Slowly wandering noise can be cut into as many modes as one likes. So modes get no credit for
- * what coloured noise explains as well, unless the user has said how many there are. */
-static bool is_acceptable(const si_search *search, double autocorrelation) {
-  const bool asked_for = search->count_known && search->candidate.count != search->best.count;
-  const double correction =
-      asked_for ? 0 : whitening(search, autocorrelation) - search->best_whitening;
-  return margin(search, autocorrelation) + correction > 0;
-}
-
-static void accept_candidate(si_search *search, double autocorrelation) {
+static void accept_candidate(si_search *search) {
   const si_sample *sample = &search->snapshot.sample;
   si_mixture *mixture = &search->best;
   si_mixture_copy(mixture, &search->candidate);
-  mixture->correlation_time = correlation_time(autocorrelation);
+  mixture->correlation_time = si_em_correlation_time(&search->snapshot, mixture);
   search->best_score = search->candidate_score;
-  search->best_whitening = whitening(search, autocorrelation);
   search->best_activity = si_activity_of(&search->snapshot, &search->candidate, 0);
   for (unsigned t = 0; t < sample->frames; t++) {
     const unsigned state = si_em_state(&search->snapshot, mixture, t);
@@ -219,11 +201,13 @@ static si_spurious_test spurious_test(si_search *search) {
   const bool replacement = search->move == SI_MOVE_REPLACEMENT;
   return (si_spurious_test){.snapshot = &search->snapshot,
                             .mixture = &search->candidate,
-                            .unit = search->unit,
+                            .before =
+                                search->move == SI_MOVE_REFIT ? &search->candidate : &search->best,
+                            .merge_test = &search->merge_test,
                             .recursive = search->recursive,
+                            .wanted = search->count_known && !replacement,
                             .strict = search->under_excited || (replacement && search->count_known),
-                            .merges = search->move != SI_MOVE_REFIT,
-                            .refits = replacement};
+                            .free_indices = &search->free_indices};
 }
 
 /* These two return whether the move is over. It goes on if a spurious mode was removed. */
@@ -232,7 +216,7 @@ static bool conclude_refit(si_search *search) {
   const si_spurious_test test = spurious_test(search);
   if (si_remove_spurious(&test))
     return false;
-  accept_candidate(search, si_em_autocorrelation(&search->snapshot, &search->candidate));
+  accept_candidate(search);
   search->change_at_end = ends_badly(search);
   if (search->change_at_end) {
     search->births_left = si_min(search->births_left, 1);
@@ -241,8 +225,8 @@ static bool conclude_refit(si_search *search) {
   return true;
 }
 
-static void accept_move(si_search *search, double autocorrelation) {
-  accept_candidate(search, autocorrelation);
+static void accept_move(si_search *search) {
+  accept_candidate(search);
   search->changed = true;
   search->births_left = 0; /* so that the winner is put to use soon */
 }
@@ -254,10 +238,10 @@ static bool conclude_move(si_search *search) {
                              ? 0
                              : si_activity_precedence(&search->snapshot, &search->candidate,
                                                       search->best_activity, search->under_excited);
-  if (precedence < 0 || (precedence == 0 && birth && margin(search, 0) < 0))
+  if (precedence < 0 || (precedence == 0 && margin(search, 1) < 0))
     return true;
-  const double autocorrelation = si_em_autocorrelation(&search->snapshot, &search->candidate);
-  if (precedence == 0 && !is_acceptable(search, autocorrelation))
+  if (precedence == 0 &&
+      margin(search, si_em_correlation_time(&search->snapshot, &search->candidate)) < 0)
     return true;
   const si_spurious_test test = spurious_test(search);
   if (si_remove_spurious(&test)) {
@@ -270,13 +254,13 @@ static bool conclude_move(si_search *search) {
   if (birth && search->best.count == search->best.capacity &&
       si_duplicates_fixed_mode(&test, &search->best))
     return true;
-  accept_move(search, autocorrelation);
+  accept_move(search);
   return true;
 }
 
 static bool conclude_merge(si_search *search) {
   if (si_predicts_all_events(&search->snapshot, &search->candidate))
-    accept_move(search, si_em_autocorrelation(&search->snapshot, &search->candidate));
+    accept_move(search);
   return true;
 }
 
@@ -291,7 +275,7 @@ static bool iterate(si_search *search) {
   const double score = si_em_expect(&search->snapshot, &search->candidate);
   const double gain = search->iterations++ < 2 ? INFINITY : score - search->candidate_score;
   search->candidate_score = score;
-  const bool hopeless = search->move != SI_MOVE_REFIT && margin(search, 0) + PATIENCE * gain < 0;
+  const bool hopeless = search->move != SI_MOVE_REFIT && margin(search, 1) + PATIENCE * gain < 0;
   if (!(gain > SETTLED_NATS) || search->iterations == MOST_ITERATIONS || hopeless)
     return true;
   si_em_maximise(&search->snapshot, &search->candidate);
@@ -325,7 +309,6 @@ static void archive_best(si_search *search, si_archive *archive) {
   const unsigned frames = search->snapshot.sample.frames, capacity = search->best.capacity;
   si_mixture_archive(&search->best, false, archive);
   si_archive_real(archive, &search->best_score);
-  si_archive_real(archive, &search->best_whitening);
   si_archive_flag(archive, &search->best_activity.idle);
   si_archive_real(archive, &search->best_activity.events);
   si_archive_reals(archive, search->proposer.misfit, frames);

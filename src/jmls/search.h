@@ -3,18 +3,14 @@
  *
  * A search is a series of moves on a snapshot. The first refits the present modes, which gives the
  * best mixture so far. Each later one makes a candidate, the best with one mode more, one less, or
- * one replaced, and fits that. With scores as in em.h, a candidate is accepted if
- *
- *   score - the best's score + whitening gain - the best's whitening gain > threshold
- *   whitening gain = -N / 2 log(1 - rho^2)
- *
- * for N errors with a lag-1 autocorrelation of rho. A birth's threshold grows with the correlation
- * time (1 + rho) / (1 - rho), and a death's is negative. So birth, merging and the recovery from a
- * bad start or a jump are all one mechanism. Between rare clicks or edges the scores mislead, and
- * errors-in-variables.h overrules them. */
+ * one replaced, and fits that. It is accepted if its score (em.h) beats the best's by a threshold,
+ * which for a death is negative, and none of its modes is spurious (spurious.h). So birth, merging
+ * and the recovery from a bad start or a jump are all one mechanism. Between rare clicks or edges
+ * the scores mislead, and errors-in-variables.h overrules them. */
 #pragma once
 
 #include "jmls/errors-in-variables.h"
+#include "jmls/merge-test.h"
 #include "jmls/proposals.h"
 
 typedef enum {
@@ -33,9 +29,8 @@ typedef struct {
   si_mixture best;      /* the best so far; the result, at the end */
   si_mixture candidate; /* being fitted */
   double best_score, candidate_score;
-  double best_whitening;
   si_activity best_activity; /* of its first mode */
-  double *unit;              /* [target], scratch */
+  si_merge_test merge_test;
 
   si_proposer proposer;
   double excitation;      /* the most that windows have shown lately */

@@ -98,16 +98,41 @@ void si_snapshot_take(si_snapshot *snapshot, const si_window *window) {
     for (size_t c = 0; c < n + sample->targets; c++)
       sample->columns[c * stride + t] = row[c];
   }
+  si_snapshot_survey(snapshot);
+}
+
+void si_snapshot_survey(si_snapshot *snapshot) {
+  si_sample *sample = &snapshot->sample;
+  const size_t n = sample->regressors, stride = sample->stride;
+  const unsigned frames = sample->frames;
   pad(snapshot);
   for (size_t a = 0; a < sample->targets; a++) {
     const double *values = sample->columns + (n + a) * stride, step = least_step(snapshot, values);
     const si_quantiles some = pick_some(values, frames);
     const double least_share =
         snapshot->single_mode && sticks(&some) ? STUCK_FLOOR : VARIANCE_FLOOR;
-    const double rounding =
-        snapshot->intercept_only ? SI_LEVEL_ROUNDING_VARIANCE : SI_ROUNDING_VARIANCE;
     snapshot->scale[a] = find_scale(&some, values, frames);
-    snapshot->floor[a] = fmax(least_share * snapshot->scale[a], rounding * step * step);
+    snapshot->floor[a] = fmax(least_share * snapshot->scale[a], SI_ROUNDING_VARIANCE * step * step);
+  }
+}
+
+si_spread si_snapshot_spread(const si_snapshot *snapshot, size_t column) {
+  const double *values = snapshot->sample.columns + column * snapshot->sample.stride;
+  const si_quantiles some = pick_some(values, snapshot->sample.frames);
+  return (si_spread){some.sorted[some.count / 2],
+                     find_scale(&some, values, snapshot->sample.frames)};
+}
+
+void si_snapshot_gaps(si_snapshot *snapshot, const double *first, const double *second) {
+  si_sample *sample = &snapshot->sample;
+  for (size_t i = 0; i < (size_t)sample->targets * sample->regressors; i++)
+    snapshot->difference[i] = first[i] - second[i];
+  snapshot->kernels->subtract(sample, snapshot->difference);
+  for (size_t a = 0; a < sample->targets; a++) {
+    double *gaps = sample->errors + a * sample->stride;
+    const double *target = sample->columns + (sample->regressors + a) * sample->stride;
+    for (size_t t = 0; t < sample->frames; t++)
+      gaps[t] -= target[t];
   }
 }
 

@@ -22,6 +22,19 @@ void si_snapshot_place(si_snapshot *snapshot, const si_window *window, unsigned 
 
 void si_snapshot_take(si_snapshot *snapshot, const si_window *window);
 
+/* Completes a snapshot whose columns and count of frames have been filled in some other way. */
+void si_snapshot_survey(si_snapshot *snapshot);
+
+/* Of a column, whatever its outliers. */
+typedef struct {
+  double median, variance;
+} si_spread;
+
+si_spread si_snapshot_spread(const si_snapshot *snapshot, size_t column);
+
+/* Fills the sample's errors with the gaps between the predictions of two sets of coefficients. */
+void si_snapshot_gaps(si_snapshot *snapshot, const double *first, const double *second);
+
 /* The log of the power of x, averaged over all its directions. */
 double si_snapshot_excitation(si_snapshot *snapshot);
 

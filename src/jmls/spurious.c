@@ -6,9 +6,12 @@
 
 #include <math.h>
 
-/* Duplicates predict alike: the gap between them is less than this share of either one's variance,
- * or than what the one in question has in excess. A blend of two real modes is off by about half
- * its own variance, so is no duplicate of them. */
+/* A new mode must pass the merge test by the first many nats, and a young one fail by the second.
+ * Once the window holds less than this share of its frames, it no longer has all the evidence. */
+#define PASS_NATS 2
+#define FAIL_NATS 7
+#define YOUNG_SHARE 0.8
+/* Predictions are alike if the gap between them is less than this share of the variance. */
 #define NOISE_SHARE 0.25
 /* What a filter leaves unmodelled looks different under each spectrum. So when the input is
  * under-excited, or one of a given number of modes would be lost, a new mode's gap must also reach
@@ -21,48 +24,66 @@
 #define AFTERMATH_FRAMES 3
 #define AFTERMATH_ODDS 4
 #define AFTERMATH_SHARE 0.4
-/* A recursive mode must leave less than this share of some target's variance. */
-#define UNEXPLAINED_SHARE 0.8
 
-/* Under 1 for duplicates. Two modes that differ only in their noise are one mode whose noise
- * varies. The other's variance is out of date unless it is `present` in the sample. */
-static double relative_separation(const si_spurious_test *test, unsigned k,
-                                  const si_component *other, bool present) {
+static bool predicts_alike(const si_spurious_test *test, unsigned k, const si_component *other) {
   const si_mixture *mixture = test->mixture;
   const si_component *mode = &mixture->modes[k];
-  for (unsigned a = 0; a < mixture->targets; a++) {
-    const double own = mode->variance[a], larger = present ? fmax(own, other->variance[a]) : own;
-    test->unit[a] = fmax(NOISE_SHARE * larger, own - other->variance[a]);
-  }
   const bool doubtful = mode->index == SI_NO_INDEX && !test->recursive && test->strict;
   const double by_chance = mode->rank * mixture->targets / fmax(mode->frames, 1);
-  return si_em_separation(test->snapshot, mixture, k, other->coefficients, test->unit,
-                          doubtful ? OUTPUT_SHARE : 0) /
-         (1 + 2 * by_chance / NOISE_SHARE);
+  return si_em_separation(test->snapshot, mixture, k, other->coefficients, mode->variance,
+                          doubtful ? OUTPUT_SHARE / NOISE_SHARE : 0) < NOISE_SHARE + 2 * by_chance;
 }
 
-/* The place of a mode's nearest duplicate, or its own. */
+/* A mode that has lost all its frames to a new one is present too. */
+static bool is_present(const si_spurious_test *test, const si_component *mode) {
+  for (unsigned k = 0; k < test->before->count; k++)
+    if (test->before->modes[k].index == mode->index && si_mode_is_fitted(&test->before->modes[k]))
+      return true;
+  return si_mode_is_fitted(mode);
+}
+
+static bool is_young(const si_component *mode) {
+  return mode->frames >= YOUNG_SHARE * mode->total_frames;
+}
+
+static si_merge_side side_of(const si_spurious_test *test, unsigned k) {
+  const size_t states = (size_t)2 * test->mixture->count;
+  return (si_merge_side){&test->mixture->modes[k], si_em_membership(test->snapshot, k),
+                         test->snapshot->sample.beliefs + states + k, states};
+}
+
+/* If the two are one system, mode j takes the line that fits both. A fixed mode that was far from
+ * that line has drifted, and the score will say so. */
+static bool fails_merge_test(const si_spurious_test *test, unsigned k, unsigned j) {
+  si_mixture *mixture = test->mixture;
+  si_component *other = &mixture->modes[j];
+  const si_merge_side pair[] = {side_of(test, k), side_of(test, j)};
+  const bool new = mixture->modes[k].index == SI_NO_INDEX || other->index == SI_NO_INDEX;
+  if (!new && !is_young(&mixture->modes[k]) && !is_young(other))
+    return false;
+  if (si_merge_test_run(test->merge_test, test->snapshot, pair) > (new ? PASS_NATS : -FAIL_NATS))
+    return false;
+  if (other->free_coefficients || !test->strict) {
+    memcpy(other->coefficients, test->merge_test->merged,
+           sizeof(double) * mixture->targets * mixture->regressors);
+    other->free_coefficients = true;
+    *test->free_indices |= si_mixture_indices(mixture, true);
+  }
+  return true;
+}
+
+/* The place of a mode's duplicate, or its own. */
 static unsigned find_duplicate(const si_spurious_test *test, unsigned k) {
-  unsigned duplicate = k;
-  double least = 1;
   for (unsigned j = 0; j < test->mixture->count; j++) {
     const si_component *other = &test->mixture->modes[j];
-    const double gap = j == k ? 1 : relative_separation(test, k, other, si_mode_is_fitted(other));
-    duplicate = gap < least ? j : duplicate;
-    least = si_lesser(gap, least);
+    const bool present = is_present(test, other);
+    if (j == k || (j > k && other->free_coefficients) || (present && test->wanted && !test->strict))
+      continue;
+    if (((!present || test->strict) && predicts_alike(test, k, other)) ||
+        (present && !test->wanted && fails_merge_test(test, k, j)))
+      return j;
   }
-  return duplicate;
-}
-
-/* The search goes on to try whether the duplicate has drifted, or its noise has grown for good. */
-static void merge_variance(const si_spurious_test *test, unsigned k, si_component *duplicate) {
-  const si_mixture *mixture = test->mixture;
-  double *needed = mixture->modes[k].variance;
-  if (test->refits)
-    si_em_forecast_variance(test->snapshot, mixture, k, duplicate->coefficients, INFINITY, needed);
-  for (unsigned a = 0; a < mixture->targets; a++)
-    duplicate->variance[a] = fmax(duplicate->variance[a], needed[a]);
-  duplicate->free_variance = true;
+  return k;
 }
 
 static bool follows_outliers(const si_spurious_test *test, unsigned k) {
@@ -81,18 +102,8 @@ static bool follows_outliers(const si_spurious_test *test, unsigned k) {
          contaminated * clear > AFTERMATH_ODDS * (own + 1) * (frames - clear);
 }
 
-/* Outliers and the frames after them can pose as one mode, whose errors are as large as the signal.
- */
-static bool explains_nothing(const si_spurious_test *test, unsigned k) {
-  for (unsigned a = 0; a < test->mixture->targets; a++)
-    if (test->mixture->modes[k].variance[a] < UNEXPLAINED_SHARE * test->snapshot->scale[a])
-      return false;
-  return test->recursive;
-}
-
 static bool is_spurious(const si_spurious_test *test, unsigned k) {
-  return follows_outliers(test, k) || explains_nothing(test, k) ||
-         si_fits_only_input_noise(test->snapshot, test->mixture, k);
+  return follows_outliers(test, k) || si_fits_only_input_noise(test->snapshot, test->mixture, k);
 }
 
 bool si_remove_spurious(const si_spurious_test *test) {
@@ -104,8 +115,9 @@ bool si_remove_spurious(const si_spurious_test *test) {
     si_component *duplicate = &mixture->modes[find_duplicate(test, k)];
     if (duplicate == mode && !is_spurious(test, k))
       continue;
-    if (test->merges)
-      merge_variance(test, k, duplicate);
+    for (unsigned a = 0; a < mixture->targets; a++)
+      duplicate->variance[a] = fmax(duplicate->variance[a], mode->variance[a]);
+    duplicate->free_variance = true;
     si_mixture_remove(mixture, k);
     si_em_bound_variances(test->snapshot, mixture);
     return true;
@@ -117,8 +129,7 @@ bool si_duplicates_fixed_mode(const si_spurious_test *test, const si_mixture *ot
   const si_mixture *mixture = test->mixture;
   for (unsigned k = 0; k < mixture->count; k++)
     for (unsigned j = 0; j < other->count && mixture->modes[k].index == SI_NO_INDEX; j++)
-      if (!other->modes[j].free_coefficients &&
-          relative_separation(test, k, &other->modes[j], false) < 1)
+      if (!other->modes[j].free_coefficients && predicts_alike(test, k, &other->modes[j]))
         return true;
   return false;
 }

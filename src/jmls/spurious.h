@@ -1,25 +1,22 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Spurious-mode tests: some things raise the likelihood and yet are not what a user calls a mode.
  *
- * A duplicate predicts like another mode j. Over its own N frames, and summed over the targets,
- *
- *   mean ((H_k - H_j) x)^2 / unit < 1 + 8 rank targets / N
- *   unit = max(variance_k / 4, variance_j / 4, variance_k - variance_j)
- *
- * The others live on the frames just after outliers, explain next to nothing, or fit only the
- * input's noise (errors-in-variables.h). */
+ * A duplicate fails merge-test.h against another mode. If that one is absent from the window, there
+ * are only predictions to compare. The others live on the frames just after outliers, or fit only
+ * the input's noise (errors-in-variables.h). */
 #pragma once
 
-#include "jmls/snapshot.h"
+#include "jmls/merge-test.h"
 
 typedef struct {
   si_snapshot *snapshot; /* its latest E step must have been of */
   si_mixture *mixture;
-  double *unit;   /* [target], scratch */
-  bool recursive; /* past targets are among the regressors */
-  bool strict;    /* a new mode must also differ by a share of its output */
-  bool merges;    /* a duplicate leaves its variance to the mode that stays, */
-  bool refits;    /* which is measured anew with that one's coefficients */
+  const si_mixture *before; /* what that was made from */
+  si_merge_test *merge_test;
+  bool recursive;         /* past targets are among the regressors */
+  bool wanted;            /* the count was given, so any difference makes a mode */
+  bool strict;            /* a new mode must also differ by a share of its output */
+  uint32_t *free_indices; /* gains the bit of a fixed mode that has to follow a drift */
 } si_spurious_test;
 
 /* Removes one free mode that is spurious. Returns whether there was one. */

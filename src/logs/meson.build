@@ -7,7 +7,6 @@ core_sources += files(
   'merge.c',
   'readings.c',
   'simulate.c',
-  'smoother.c',
   'memory.c',
   'structure.c',
   'tidy.c',

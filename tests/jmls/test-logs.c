@@ -54,6 +54,7 @@ static void the_pick_and_place_machine_has_modes(void) {
   settings.layout.feedback = 2;
   settings.layout.intercept = true;
   settings.tuning.rate = 400;
+  settings.noise_model = SYSIDENT_NOISE_NONE; /* as the modes have */
   double *single = run(settings, s, SYSIDENT_OUTPUT_RESIDUAL);
   settings.switching.enabled = true;
   double *switching = run(settings, s, SYSIDENT_OUTPUT_RESIDUAL);

@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "regimes/count.h"
+
+#include "regimes/starts.h"
+
+/* Passes of EM for each start, and the most for the two best and for the models after those. */
+#define HEAT_PASSES 4
+#define FINAL_PASSES 60
+/* Models are compared when no more than this is left to gain. */
+#define COMPARED_NATS 0.2
+/* The textbook model, without outliers, stands unless the evidence for them is decisive. */
+#define OUTLIER_NATS 10
+
+void si_count_place(si_count *count, const si_table *table, unsigned modes, si_arena *arena) {
+  const si_sample *sample = &table->snapshot.sample;
+  si_candidate *all[] = {&count->best, &count->trial, &count->finalists[0], &count->finalists[1]};
+  for (size_t i = 0; i < sizeof all / sizeof(si_candidate *); i++) {
+    all[i]->mixture = (si_mixture){
+        .regressors = sample->regressors, .targets = sample->targets, .capacity = modes};
+    si_mixture_place(&all[i]->mixture, arena);
+  }
+  si_merge_test_place(&count->test, sample, arena);
+  for (unsigned k = 0; k < 2; k++)
+    count->memberships[k] = si_arena_take(arena, sample->stride, sizeof(double));
+}
+
+static void settle(si_table *table, si_candidate *candidate) {
+  si_baum_welch_fit(table, candidate, FINAL_PASSES, COMPARED_NATS);
+}
+
+void si_count_start(si_count *count, si_table *table) {
+  count->best.shared = count->settings->variance != SYSIDENT_VARIANCE_SEPARATE;
+  count->best.robust = !count->settings->no_outliers;
+  si_start_single(table, &count->best);
+  settle(table, &count->best);
+}
+
+/* Leaves the best model with one more mode as the first finalist. */
+static void race(si_count *count, si_table *table) {
+  si_candidate *trial = &count->trial, *finalists = count->finalists;
+  finalists[0].score = finalists[1].score = -INFINITY;
+  for (unsigned way = 0; way < si_start_count(count->best.mixture.count); way++) {
+    si_candidate_copy(trial, &count->best);
+    si_baum_welch_expect(table, trial);
+    if (!si_start_birth(table, trial, way, count->settings->variance == SYSIDENT_VARIANCE_AUTO))
+      continue;
+    si_baum_welch_fit(table, trial, HEAT_PASSES, COMPARED_NATS);
+    si_candidate *weaker = &finalists[finalists[1].score < finalists[0].score];
+    if (trial->score > weaker->score)
+      si_candidate_copy(weaker, trial);
+  }
+  for (unsigned i = 0; i < 2; i++)
+    if (finalists[i].score > -INFINITY)
+      settle(table, &finalists[i]);
+  if (finalists[1].score > finalists[0].score)
+    si_candidate_copy(&finalists[0], &finalists[1]);
+}
+
+static void keep_if_better(si_count *count, si_table *table, si_candidate *kept) {
+  settle(table, &count->trial);
+  if (count->trial.score > kept->score)
+    si_candidate_copy(kept, &count->trial);
+}
+
+static void choose_variances(si_count *count, si_table *table, si_candidate *candidate) {
+  if (count->settings->variance != SYSIDENT_VARIANCE_AUTO || candidate->mixture.count == 1)
+    return;
+  si_candidate_copy(&count->trial, candidate);
+  count->trial.shared = !candidate->shared;
+  si_baum_welch_pool(&count->trial);
+  keep_if_better(count, table, candidate);
+}
+
+static bool grow(si_count *count, si_table *table) {
+  si_candidate *winner = &count->finalists[0];
+  race(count, table);
+  if (winner->score == -INFINITY)
+    return false;
+  choose_variances(count, table, winner);
+  if (!count->settings->modes && winner->score <= count->best.score)
+    return false;
+  si_candidate_copy(&count->best, winner);
+  return true;
+}
+
+static void take_pair(si_count *count, si_table *table, const unsigned modes[2],
+                      si_merge_side pair[2]) {
+  for (unsigned k = 0; k < 2; k++) {
+    table->kernels->weigh(table, modes[k], count->memberships[k]);
+    pair[k] = (si_merge_side){&count->best.mixture.modes[modes[k]], count->memberships[k],
+                              table->chain.filtered + modes[k] * table->chain.stride, 1};
+  }
+}
+
+/* Returns whether there was a pair to merge. */
+static bool merge_closest(si_count *count, si_table *table) {
+  si_mixture *mixture = &count->best.mixture;
+  si_baum_welch_expect(table, &count->best);
+  unsigned weakest[2] = {0}, modes[2];
+  double least = 0;
+  for (modes[1] = 1; modes[1] < mixture->count; modes[1]++) {
+    for (modes[0] = 0; modes[0] < modes[1]; modes[0]++) {
+      si_merge_side pair[2];
+      unsigned target;
+      take_pair(count, table, modes, pair);
+      const double separation = si_merge_separation(&table->snapshot, pair, &target);
+      if ((weakest[1] && separation > least) ||
+          si_merge_test_run(&count->test, &table->snapshot, pair) > 0)
+        continue;
+      least = separation;
+      memcpy(weakest, modes, sizeof modes);
+    }
+  }
+  if (!weakest[1])
+    return false;
+  for (unsigned k = 0; k < 2; k++)
+    table->kernels->weigh(table, weakest[k], count->memberships[k]);
+  for (size_t t = 0; t < table->chain.frames; t++)
+    table->snapshot.weights[t] = count->memberships[0][t] + count->memberships[1][t];
+  si_baum_welch_regress(table, &mixture->modes[weakest[0]],
+                        si_total(table->snapshot.weights, table->chain.frames));
+  si_mixture_merge(mixture, weakest[0], weakest[1]);
+  si_baum_welch_pool(&count->best);
+  settle(table, &count->best);
+  return true;
+}
+
+static void try_without_outliers(si_count *count, si_table *table) {
+  si_candidate *plain = &count->finalists[0];
+  si_candidate_copy(plain, &count->best);
+  plain->robust = false;
+  settle(table, plain);
+  choose_variances(count, table, plain);
+  if (plain->score > count->best.score - OUTLIER_NATS)
+    si_candidate_copy(&count->best, plain);
+}
+
+void si_count_search(si_count *count, si_table *table) {
+  si_candidate *best = &count->best;
+  while (best->mixture.count < best->mixture.capacity && grow(count, table)) {
+  }
+  if (!count->settings->modes && merge_closest(count, table)) {
+    while (merge_closest(count, table)) {
+    }
+    choose_variances(count, table, best);
+  }
+  if (best->robust)
+    try_without_outliers(count, table);
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The search for the modes of a table. Modes are added one at a time, each the winner of a race of
+ * all the starts of starts.h, up to the given count or for as long as the score rises. Without a
+ * count, those that fail jmls/merge-test.h are then merged, the closest first. */
+#pragma once
+
+#include "jmls/merge-test.h"
+#include "regimes/baum-welch.h"
+#include "sysident-regimes.h"
+
+typedef struct {
+  const sysident_regime_settings *settings;
+  si_candidate best; /* the result */
+  si_candidate trial, finalists[2];
+  si_merge_test test;
+  double *memberships[2]; /* [row], for the test */
+} si_count;
+
+/* For a table that has been placed. */
+void si_count_place(si_count *count, const si_table *table, unsigned modes, si_arena *arena);
+
+/* Makes the best model one of a single mode. */
+void si_count_start(si_count *count, si_table *table);
+
+/* Goes on from there. */
+void si_count_search(si_count *count, si_table *table);
