@@ -111,8 +111,10 @@ void si_snapshot_survey(si_snapshot *snapshot) {
     const si_quantiles some = pick_some(values, frames);
     const double least_share =
         snapshot->single_mode && sticks(&some) ? STUCK_FLOOR : VARIANCE_FLOOR;
+    const double rounding =
+        snapshot->intercept_only ? SI_LEVEL_ROUNDING_VARIANCE : SI_ROUNDING_VARIANCE;
     snapshot->scale[a] = find_scale(&some, values, frames);
-    snapshot->floor[a] = fmax(least_share * snapshot->scale[a], SI_ROUNDING_VARIANCE * step * step);
+    snapshot->floor[a] = fmax(least_share * snapshot->scale[a], rounding * step * step);
   }
 }
 

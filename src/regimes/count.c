@@ -8,7 +8,7 @@
 #define FINAL_PASSES 60
 /* Models are compared when no more than this is left to gain. */
 #define COMPARED_NATS 0.2
-/* The textbook model, without outliers, stands unless the evidence for them is decisive. */
+/* By which outliers must beat the textbook model, which has none. */
 #define OUTLIER_NATS 10
 
 void si_count_place(si_count *count, const si_table *table, unsigned modes, si_arena *arena) {
@@ -125,7 +125,9 @@ static bool merge_closest(si_count *count, si_table *table) {
   return true;
 }
 
-static void try_without_outliers(si_count *count, si_table *table) {
+void si_count_try_without_outliers(si_count *count, si_table *table) {
+  if (!count->best.robust)
+    return;
   si_candidate *plain = &count->finalists[0];
   si_candidate_copy(plain, &count->best);
   plain->robust = false;
@@ -144,6 +146,4 @@ void si_count_search(si_count *count, si_table *table) {
     }
     choose_variances(count, table, best);
   }
-  if (best->robust)
-    try_without_outliers(count, table);
 }

@@ -24,3 +24,6 @@ void si_count_start(si_count *count, si_table *table);
 
 /* Goes on from there. */
 void si_count_search(si_count *count, si_table *table);
+
+/* Drops the outliers from the best model, unless the evidence for them is decisive. */
+void si_count_try_without_outliers(si_count *count, si_table *table);

@@ -18,6 +18,9 @@
 #define LAST_NATS 2e-3
 #define LAST_NATS_PER_ROW 1e-6
 #define LAST_PASSES 500
+/* A burst of outliers has this many times the usual variance, and seldom more of them than this. */
+#define BURST_VARIANCE_RATIO 9
+#define BURST_OUTLIERS 4
 
 typedef struct {
   sysident_layout layout;
@@ -55,28 +58,54 @@ static void start(fit *self, bool with_worst) {
   si_count_start(&self->count, searched(self));
 }
 
-/* Judges every row by the best model, and sets aside those after outliers. Rows that an excerpt
- * lacked may be outliers, whatever it showed. Returns whether any rows were or are set aside. */
+static unsigned feedback_lags(const fit *self) {
+  return self->layout.feedback ? self->layout.feedback : self->layout.states.count > 0;
+}
+
+/* Outliers that come close together, with the rows after them, pose as a brief and noisy mode. */
+static void remove_bursts(si_mixture *mixture, unsigned lags) {
+  for (unsigned k = mixture->count; k-- > 0;) {
+    const si_component *mode = &mixture->modes[k], *commonest = mode;
+    for (unsigned j = 0; j < mixture->count; j++)
+      commonest = mixture->modes[j].frames > commonest->frames ? &mixture->modes[j] : commonest;
+    bool noisy = false;
+    for (unsigned a = 0; a < mixture->targets; a++)
+      noisy |= mode->variance[a] > BURST_VARIANCE_RATIO * commonest->variance[a];
+    if (noisy && BURST_OUTLIERS * (lags + 1) * (1 - mixture->transition[k][k]) > 1)
+      si_mixture_remove(mixture, k);
+  }
+}
+
+/* Judges every row by the best model, and sets aside those after outliers. Returns whether any rows
+ * were or are set aside. */
 static bool review(fit *self, bool runs) {
-  const unsigned lags =
-      self->layout.feedback ? self->layout.feedback : self->layout.states.count > 0;
+  const unsigned lags = feedback_lags(self);
   const double before = self->whole.rows;
   si_candidate *trial = &self->count.trial;
   si_candidate_copy(trial, &self->count.best);
-  trial->robust |= self->excerpt_rows && !self->settings.no_outliers;
+  if (lags > 0 && trial->robust && !self->settings.modes)
+    remove_bursts(&trial->mixture, lags);
   si_table_use_all(&self->whole);
   si_baum_welch_expect(&self->whole, trial);
   return si_table_skip_aftermath(&self->whole, lags, runs) > 0 || self->whole.rows != before;
 }
 
+static void search(fit *self) {
+  si_count_search(&self->count, searched(self));
+  /* Rows that an excerpt lacks may be outliers, whatever it shows. */
+  if (!self->excerpt_rows)
+    si_count_try_without_outliers(&self->count, &self->whole);
+}
+
 static void find_modes(fit *self) {
   start(self, false);
-  if (review(self, false))
+  if (feedback_lags(self) > 0 && review(self, false))
     start(self, false);
-  si_count_search(&self->count, searched(self));
-  if (review(self, true) || self->excerpt_rows) {
+  search(self);
+  if ((feedback_lags(self) > 0 || self->excerpt_rows) &&
+      (review(self, true) || self->excerpt_rows)) {
     start(self, true);
-    si_count_search(&self->count, searched(self));
+    search(self);
   }
   si_baum_welch_fit(&self->whole, &self->count.best, LAST_PASSES,
                     LAST_NATS + LAST_NATS_PER_ROW * self->rows);

@@ -10,8 +10,10 @@
 #include <math.h>
 #include <stdbool.h>
 
-/* A floor for a variance, in squared steps: that of a uniform rounding error. */
+/* Floors for a variance, in squared steps. The first is that of a uniform rounding error. A steady
+ * level can sit on one value, and with less than the second would have a density above 1 there. */
 #define SI_ROUNDING_VARIANCE (1.0 / 12)
+#define SI_LEVEL_ROUNDING_VARIANCE (1.0 / 6)
 
 /* A signal flickers if this share of its steps come within this many frames of the one before. */
 #define SI_FLICKER_SHARE 0.25

@@ -105,6 +105,26 @@ static void the_federal_funds_rate_has_statas_regimes(void) {
   free(s.frames);
 }
 
+static void a_given_count_is_delivered_on_short_series(void) {
+  if (!have_recordings())
+    return;
+  const char *const names[] = {"sensor/switching/hamilton_gnp.csv",
+                               "sensor/switching/fedfunds.csv"};
+  for (unsigned lags = 0; lags < COUNT_OF(names); lags++) {
+    const stream s = load_log(names[lags], 1, 1);
+    sysident_settings settings = settings_for(1, 0);
+    settings.layout.intercept = true;
+    settings.layout.feedback = lags;
+    settings.tuning.rate = 8000;
+    settings.switching = (sysident_switching){.enabled = true, .modes = 2};
+    sysident *ident = create(&settings);
+    learn(ident, s);
+    EXPECT(lasting_modes(sysident_read_model(ident)) == 2, "%s", names[lags]);
+    sysident_destroy(ident);
+    free(s.frames);
+  }
+}
+
 static void the_hair_dryer_has_one_mode(void) {
   if (!have_recordings())
     return;
@@ -164,6 +184,7 @@ int main(int argc, char **argv) {
   const test_case cases[] = {
       TEST_CASE(the_pick_and_place_machine_has_modes),
       TEST_CASE(the_federal_funds_rate_has_statas_regimes),
+      TEST_CASE(a_given_count_is_delivered_on_short_series),
       TEST_CASE(the_hair_dryer_has_one_mode),
       TEST_CASE(speech_through_paths_that_take_turns),
   };

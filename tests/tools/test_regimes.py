@@ -2,7 +2,7 @@
 
 import harness
 import numpy as np
-from command import colour_mask, read_table, report, sysident, write_log
+from command import colour_mask, read_table, refusal, report, sysident, write_log
 from matplotlib.image import imread
 from numpy.testing import assert_allclose
 
@@ -70,6 +70,27 @@ def test_modes_with_memory():
     write_log("log.csv", "u,y", u, y)
     assert len(report(*JOB, "--order", 1)["occupancy"]) == 2
     assert agreement(read_table("labels.csv")[:, 0], REGIME) > 0.99
+
+
+def test_the_evidence_chooses_the_variance_unless_the_user_does():
+    noise = np.random.default_rng(4).normal(size=2000)
+    write_log("log.csv", "same,apart", 3 * REGIME + noise, (1 + 2 * REGIME) * noise)
+    job = ("regimes", "log.csv", "--modes", 2, "--output")
+    assert report(*job, "same")["shared-variance"]
+    assert not report(*job, "same", "--variance", "separate")["shared-variance"]
+    assert_allclose(report(*job, "apart")["noise-rms"], [[1], [3]], rtol=0.1)
+    assert np.ptp(report(*job, "apart", "--variance", "shared")["noise-rms"]) == 0
+    assert len(report("regimes", "log.csv", "--output", "apart")["occupancy"]) == 1
+    assert "shared, separate" in refusal(*job, "same", "--variance", "own", status=2)
+
+
+def test_outliers_are_counted_unless_the_fit_is_not_robust():
+    u, y = valve()
+    y[::100] += 20
+    write_log("log.csv", "u,y", u, y)
+    assert report(*JOB)["outliers"] == 20
+    assert report(*JOB, "--set", "robust=false")["outliers"] == 0
+    assert "whole log" in refusal(*JOB, "--set", "lambda=0.99", status=2)
 
 
 harness.main(globals())
