@@ -60,7 +60,8 @@ def peer(u, y, arx, separate):
 
 def truth(u, y, arx, plant):
     coefficients, deviations = map(np.array, plant)
-    parameters = [STAY, 1 - STAY, *coefficients.T[[2, 0, 1] if arx else [2]].ravel(), *deviations**2]
+    terms = coefficients.T[[2, 0, 1] if arx else [2]]
+    parameters = [STAY, 1 - STAY, *terms.ravel(), *deviations**2]
     return peer_model(u, y, arx, True).smooth(parameters).smoothed_marginal_probabilities[:, 1]
 
 
