@@ -127,11 +127,14 @@ static void talk_until(Call *call, gdouble seconds) {
 }
 
 static void assert_each_second(const Call *call, gdouble from, gdouble to, gdouble least) {
+  gdouble worst = INFINITY;
   for (gint second = 0; from + second + 1 <= to; second++) {
     const gdouble found =
         rig_attenuation(&call->rig, call->output, from + second, from + second + 1);
     fail_unless(found > least, "%.1f dB after %g s", found, from + second);
+    worst = fmin(worst, found);
   }
+  g_print("# the worst second from %g to %g s: %.1f dB\n", from, to, worst);
 }
 
 /* Returns the last report's delay. */
