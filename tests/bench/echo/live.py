@@ -1,6 +1,7 @@
 """rlsecho beside webrtcdsp in an RTP call through PulseAudio, in real time.
 
-The age is that of the newest sample in each buffer as it leaves the canceller.
+The age is that of the newest sample in each buffer as it leaves the canceller. It varies from run
+to run with the server's idea of its own latency, so the time spent in the element is given too.
 """
 
 import os
@@ -16,8 +17,10 @@ SETTLED = 6
 CAPS = f"audio/x-raw,format=S16LE,rate={RATE},channels=1"
 CANCELLERS = {
     "rlsecho": ("rlsecho", "rlsechoprobe"),
-    "rlsecho suppression=1": ("rlsecho suppression=1", "rlsechoprobe"),
     "webrtcdsp": ("webrtcdsp noise-suppression=false gain-control=false", "webrtcechoprobe"),
+    "webrtcdsp delay-agnostic=true": (
+        "webrtcdsp noise-suppression=false gain-control=false delay-agnostic=true",
+        "webrtcechoprobe"),
 }
 # The jitter buffer in ms, the loss, and the second from which the far end is cut off.
 CASES = {
@@ -29,16 +32,24 @@ CASES = {
 }
 
 
-def watch_ages(call):
-    ages = []
+def watch_times(call):
+    """Two lists that grow, in ms: each buffer's age, and its time in the element."""
+    ages, held, entered = [], [], []
+
+    def note_entry(*_):
+        entered.append(time.monotonic())
+        return Gst.PadProbeReturn.OK
 
     def note_age(_, info):
         buffer = info.get_buffer()
         ages.append((call.get_current_running_time() - buffer.pts - buffer.duration) / Gst.MSECOND)
+        held.extend(1000 * (time.monotonic() - entry) for entry in entered)
+        entered.clear()
         return Gst.PadProbeReturn.OK
 
-    call.get_by_name("aec").get_static_pad("src").add_probe(Gst.PadProbeType.BUFFER, note_age)
-    return ages
+    for pad, note in ("src", note_age), ("sink", note_entry):
+        call.get_by_name("aec").get_static_pad(pad).add_probe(Gst.PadProbeType.BUFFER, note)
+    return ages, held
 
 
 def run_until(call, seconds):
@@ -53,7 +64,7 @@ def measure(canceller, probe, jitter_buffer, loss, cut_off):
         f" ! {loudspeaker} {microphone} ! {recorded(f'{canceller} name=aec probe=speaker', CAPS)}"
     ) as call:
         run_until(call, SETTLED)
-        ages = watch_ages(call)
+        ages, held = watch_times(call)
         if cut_off:
             run_until(call, cut_off)
             call.get_by_name("valve").set_property("drop", True)
@@ -63,12 +74,14 @@ def measure(canceller, probe, jitter_buffer, loss, cut_off):
     settled = attenuations("<i2")[SETTLED * BLOCKS_PER_SECOND:]
     erle = "" if cut_off else f"{numpy.median(settled):.0f}"
     return (erle, f"{query.parse_latency()[1] / Gst.MSECOND:.0f}",
-            *(f"{age:.0f}" for age in numpy.percentile(ages, [50, 95, 100])))
+            *(f"{age:.0f}" for age in numpy.percentile(ages, [50, 95])),
+            *(f"{span:.1f}" for span in numpy.percentile(held, [50, 99])))
 
 
 def main():
     Gst.init(None)
-    print("| Case | Canceller | ERLE, dB | Announced latency, ms | Age, ms: median | 95% | most |")
+    print("| Case | Canceller | ERLE, dB | Announced latency, ms | Age, ms: median | 95% "
+          "| In the element, ms: median | 99% |")
     for case, conditions in CASES.items():
         for name, elements in CANCELLERS.items():
             if Gst.ElementFactory.find(elements[1]):
