@@ -25,15 +25,21 @@ GstEchoSinkRule gst_echo_find_audio_sink(GstElement *element) {
                            (gdouble)buffer_time / G_USEC_PER_SEC};
 }
 
-GstAudioBaseSink *gst_echo_sink_after(GstPad *srcpad) {
+static GstElement *element_after(GstPad *srcpad) {
   g_autoptr(GstPad) pad = gst_pad_get_peer(srcpad);
   while (pad && GST_IS_GHOST_PAD(pad)) {
     g_autoptr(GstPad) ghost = pad;
     pad = gst_ghost_pad_get_target(GST_GHOST_PAD(ghost));
   }
-  g_autoptr(GstElement) element = pad ? gst_pad_get_parent_element(pad) : NULL;
-  if (element && GST_IS_BASE_TRANSFORM(element))
-    return gst_echo_sink_after(GST_BASE_TRANSFORM_SRC_PAD(element));
+  return pad ? gst_pad_get_parent_element(pad) : NULL;
+}
+
+GstAudioBaseSink *gst_echo_sink_after(GstPad *srcpad) {
+  g_autoptr(GstElement) element = element_after(srcpad);
+  while (element && GST_IS_BASE_TRANSFORM(element)) {
+    g_autoptr(GstElement) filter = element;
+    element = element_after(GST_BASE_TRANSFORM_SRC_PAD(filter));
+  }
   return element && GST_IS_AUDIO_BASE_SINK(element) ? GST_AUDIO_BASE_SINK(g_steal_pointer(&element))
                                                     : NULL;
 }
