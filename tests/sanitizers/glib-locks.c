@@ -4,6 +4,7 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <glib.h>
+#include <pthread.h>
 
 /* From sanitizer/tsan_interface.h, which not every compiler's package brings. */
 void __tsan_acquire(void *address);
@@ -33,8 +34,11 @@ void g_rec_mutex_lock(GRecMutex *rec_mutex) {
   __tsan_acquire(rec_mutex);
 }
 
+/* This one is a pthread mutex, made on first use. GLib locks and unlocks it by tail calls, which
+ * ThreadSanitizer sees, but its try would be ignored as a call from GLib. */
 gboolean g_rec_mutex_trylock(GRecMutex *rec_mutex) {
-  gboolean locked = REAL(g_rec_mutex_trylock)(rec_mutex);
+  pthread_mutex_t *made = g_atomic_pointer_get(&rec_mutex->p);
+  gboolean locked = made ? pthread_mutex_trylock(made) == 0 : REAL(g_rec_mutex_trylock)(rec_mutex);
   if (locked)
     __tsan_acquire(rec_mutex);
   return locked;
