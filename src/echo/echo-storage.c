@@ -17,7 +17,7 @@ enum {
   /* Of the part that every release reads. */
   FORMAT = 1,
   /* Raise it whenever the exact state changes its layout or its meaning. */
-  STATE_VERSION = 4,
+  STATE_VERSION = 5,
   NO_STATE = 0,
 };
 

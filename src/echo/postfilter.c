@@ -13,11 +13,11 @@
 #include "echo/elementary.h"
 
 /* A sigmoid never reaches 1. With this, a confident network leaves a talker exactly as they are. */
-#define HEADROOM 1.04F
+#define HEADROOM 1.1F
 /* The network hedges where it is unsure, and listeners mind an echo more than a dip in a voice. */
-#define STEEPNESS 1.5F
+#define STEEPNESS 3.0F
 /* With the square of `suppression`, this allows 30 dB at 0.5, and 7.5 dB at 0.25. */
-#define LEAST_GAIN 1e-4F
+#define LEAST_GAIN 0.01F
 /* 6 dB below the background: the line does not go dead, and an overestimate does not hiss. */
 #define COMFORT 0.25F
 /* The noise estimate rises when a talker or an echo never pauses. Comfort noise follows slowly. */
@@ -30,6 +30,14 @@
  * to subtract this share of its estimate. */
 #define SUSPECT_SHARE 0.03F
 #define SUSPICION_SECONDS 0.3F
+/* It is also suspected when the reference becomes 15 dB louder than it has been, since a quieter
+ * one could not have shown it. So the echo of a call's first word is caught. A reference that plays
+ * from the start is no such case: the network has had no time to hear whether somebody is talking.
+ */
+#define ONSET_RATIO 30.0F
+#define ONSET_SECONDS 0.4F
+#define STARTING_SECONDS 0.25F
+#define FAINT_REFERENCE 1e-7F /* a band's mean power at -70 dB of full scale */
 
 enum {
   SCRATCH_ARRAYS = 4,
@@ -79,18 +87,33 @@ static void run_network(si_echo_postfilter *post, si_echo_pooled *logits) {
   si_echo_network_output(weights, pools, hidden, logits->at);
 }
 
-/* Seconds left on a timer that starts again whenever `renewed`. */
+static bool is_starting(const si_echo_postfilter *post) {
+  return (float)post->observer.steps * post->observer.period < STARTING_SECONDS;
+}
+
+static bool is_onset(si_echo_postfilter *post, float power) {
+  if (is_starting(post))
+    post->loudest = fmaxf(post->loudest, power);
+  if (!(power > ONSET_RATIO * fmaxf(post->loudest, FAINT_REFERENCE)))
+    return false;
+  post->loudest = power;
+  return true;
+}
+
+/* Runs a timer down by a step, but to no less than `seconds` if it is `renewed`. */
 static float count_down(const si_echo_postfilter *post, float left, bool renewed, float seconds) {
-  return renewed ? seconds : si_clamp(left - post->observer.period, 0, seconds);
+  return fmaxf(left - post->observer.period, renewed ? seconds : 0);
 }
 
 static bool may_hear_echo(si_echo_postfilter *post, const si_echo_path *path) {
   const si_echo_plan *plan = post->plan;
-  post->playing = count_down(post, post->playing,
-                             path->frame.reference_energy > SILENT_REFERENCE * (float)plan->bands,
+  const float power = path->frame.reference_energy / (float)plan->bands;
+  post->playing = count_down(post, post->playing, power > SILENT_REFERENCE,
                              (float)plan->taps * plan->period + REVERBERATION_SECONDS);
   post->suspicion =
       count_down(post, post->suspicion, path->factor > SUSPECT_SHARE, SUSPICION_SECONDS);
+  if (is_onset(post, power))
+    post->suspicion = ONSET_SECONDS;
   /* A talker whom the reference hears looks just like an echo to the network. */
   if (si_echo_crosstalk_is_present(&path->crosstalk))
     return false;
@@ -109,8 +132,9 @@ static void set_gains(si_echo_postfilter *post, const si_echo_pooled *logits, fl
     const si_floats full = si_within(HEADROOM * si_sigmoid(logits->v[v]), LEAST_GAIN, 1);
     const si_floats gain = si_smaller(si_exp2(exponent * si_log2(full)), si_all(1));
     const si_floats floor = post->floor->v[v];
-    post->floor->v[v] =
-        exponent > 0 ? si_smaller(noise->v[v], rise * floor + SI_ECHO_FLOOR) : noise->v[v];
+    post->floor->v[v] = exponent > 0 && !is_starting(post)
+                            ? si_smaller(noise->v[v], rise * floor + SI_ECHO_FLOOR)
+                            : noise->v[v];
     cut.v[v] = 1 - gain;
     fill.v[v] = si_root(comfort * (1 - gain * gain) * post->floor->v[v]);
   }
@@ -161,7 +185,7 @@ void si_echo_postfilter_archive(si_echo_postfilter *post, si_archive *archive) {
   si_echo_observer_archive(&post->observer, post->plan, archive);
   si_archive_count(archive, &post->frames, SI_ECHO_STEP_FRAMES - 1);
   si_archive_count(archive, &post->draws, UINT32_MAX);
-  SI_ECHO_ARCHIVE_FLOATS(archive, &post->playing, &post->suspicion);
+  SI_ECHO_ARCHIVE_FLOATS(archive, &post->playing, &post->suspicion, &post->loudest);
   for (size_t i = 0; i < SI_ECHO_LAYERS; i++)
     si_archive_floats(archive, (float *)(post->states + i * padded_rows(pools)),
                       (size_t)pools->count * SI_ECHO_UNITS);

@@ -11,6 +11,7 @@ typedef struct {
   si_echo_observer observer;
   unsigned frames;      /* of this step so far */
   float suspicion;      /* seconds for which an echo that is not yet certain is taken to be there */
+  float loudest;        /* the reference's power in a band at its latest onset */
   float playing;        /* seconds for which the reference's latest sound may yet be heard */
   unsigned draws;       /* of comfort noise */
   si_echo_row *states;  /* [layer][pools] */

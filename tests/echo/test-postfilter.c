@@ -236,6 +236,37 @@ static void treats_each_microphone_by_itself_at_every_channel_count(void) {
   scene_free(&right);
 }
 
+/* The linear stage needs some tenths of a second to find an echo that comes so late. */
+static void catches_the_first_word(void) {
+  double mean = 0;
+  for (uint64_t seed = 0; seed < 4; seed++) {
+    scene s = distorted_scene(RATE, 90 + seed);
+    delay_by(s.far, RATE);
+    delay_by(s.echo, RATE + RATE / 10);
+    const stream output = output_of(&s, 1);
+    const double found = ratio_to_error(s.echo, output, s.local, RATE, 1, 1.4);
+    note("%.1f dB", found);
+    mean += found / 4;
+    free(output.frames);
+    scene_free(&s);
+  }
+  EXPECT(mean > 14, "the first word's echo is only %.1f dB down", mean);
+}
+
+static void spares_a_talker_in_a_headset(void) {
+  scene s = distorted_scene(RATE, 95);
+  delay_by(s.far, RATE);
+  scale_by(s.echo, 0);
+  add_talker(&s, 96);
+  const stream output = output_of(&s, 1);
+  const double at_first = ratio_to_error(s.local, output, s.local, RATE, 0, 2);
+  const double later = ratio_to_error(s.local, output, s.local, RATE, 2, SECONDS);
+  note("harm is %.1f dB down as the far end starts, and then %.1f dB", at_first, later);
+  EXPECT(at_first > 15 && later > 40, "the talker is changed");
+  free(output.frames);
+  scene_free(&s);
+}
+
 static void passes_the_microphone_once_the_far_end_is_silent(void) {
   scene s = distorted_scene(RATE, 70);
   const size_t end = (size_t)3 * RATE;
@@ -304,6 +335,8 @@ int main(int argc, char **argv) {
       TEST_CASE(serves_quiet_and_loud_calls),
       TEST_CASE(instruction_sets_agree),
       TEST_CASE(treats_each_microphone_by_itself_at_every_channel_count),
+      TEST_CASE(catches_the_first_word),
+      TEST_CASE(spares_a_talker_in_a_headset),
       TEST_CASE(passes_the_microphone_once_the_far_end_is_silent),
       TEST_CASE(suppresses_to_the_last_sample),
       TEST_CASE(spares_music_at_the_near_end),

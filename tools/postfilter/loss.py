@@ -3,11 +3,11 @@
 In a pool and step, let S, N and R be the powers of the talker, the noise and the residual echo, and
 G the gain. The loss has two terms. The first compares loudness, taken as power to the COMPRESSION:
 
-    ((G^2 (S + N + R))^c - (S + K)^c)^2        K = N (N / (N + MASKING R))^2
+    ((G^2 (S + N + R))^c - (S + N)^c)^2
 
-So noise is kept only where it masks the echo; elsewhere it may go, and comfort noise stands in.
-That term hardly sees a loss of a few percent, which is all that matters where the linear stage
-does well. The second term does. It is the logarithm of the whole run's squared error:
+The noise is wanted too: a network that may remove it also removes a voice's faint parts. That term
+hardly sees a loss of a few percent, which is all that matters where the linear stage does well.
+The second term does. It is the logarithm of the whole run's squared error:
 
     log(sum of (1 - G)^2 S + G^2 R + a floor)
 """
@@ -18,14 +18,11 @@ from scipy import ndimage
 from native import Floats
 
 COMPRESSION = 0.15
-MASKING = 4.0
 NOISE_MASK = 1e-6  # what is this far below the noise is as good as silence
-# The weight of what is left over: under a talker, and when nobody has spoken for a while.
-LEAK_WEIGHT = 1.5
-LONE_LEAK_WEIGHT = 4.0
+# Echo that is left counts this many times when nobody has spoken within TALK_STEPS.
+LONE_ECHO_WEIGHT = np.float32(3)
 TALK_STEPS = 15
-# The weight of losing noise, against that of losing a talker.
-NOISE_WEIGHT = 0.15
+TALK_SHARE = 0.1  # of the noise and the echo: a talker below this does not count as speaking
 FIDELITY_WEIGHT = 0.002
 # Shares of S, N and R below which the squared error no longer matters.
 ERROR_FLOORS = np.array([1e-4, 0.3, 1e-2], np.float32)
@@ -49,14 +46,13 @@ def loss(logits: Floats, amplitudes: Floats) -> tuple[float, Floats]:
     talker, noise, echo = np.moveaxis(powers, 1, 0)
     gain = 1 / (1 + np.exp(-logits.clip(-40, 40)))
 
-    wanted = talker + noise * (noise / (noise + MASKING * echo)) ** 2
     masked = NOISE_MASK * noise
     passed = gain**2 * (talker + noise + echo)
     got = (passed + masked) ** COMPRESSION
-    excess = got - (wanted + masked) ** COMPRESSION
-    talking = ndimage.maximum_filter1d(talker.sum(1) > 0.1 * (noise + echo).sum(1), TALK_STEPS)
-    leak_weight = np.where(talking, LEAK_WEIGHT, LONE_LEAK_WEIGHT).astype(np.float32)[:, None]
-    weighted = excess * np.where(excess > 0, leak_weight, np.maximum(talker / wanted, NOISE_WEIGHT))
+    excess = got - (talker + noise + masked) ** COMPRESSION
+    faint = talker.sum(axis=1) < TALK_SHARE * (noise + echo).sum(axis=1)
+    silent = ndimage.minimum_filter1d(faint, TALK_STEPS)
+    weighted = np.where((excess > 0) & silent[:, None], LONE_ECHO_WEIGHT * excess, excess)
     by_log_gain = weighted * got * passed / (passed + masked) * (4 * COMPRESSION / gain.size)
 
     floor = float(powers.sum(axis=(0, 2)) @ ERROR_FLOORS)

@@ -24,7 +24,7 @@ RUN_STEPS = 100  # that the gradient goes back through; the states go on to the 
 BATCH = 8  # runs in an update
 OPEN_CALLS = 128  # that the runs are drawn from, so that updates in a row differ
 NARROW_SHARE = 0.08  # of calls, which are cut to 4 kHz
-LEARNING_RATE = 8e-3
+LEARNING_RATE = 6e-3
 WARM_UP = 100  # updates
 REPORTS = 20
 
@@ -110,8 +110,8 @@ def main() -> None:
     parser.add_argument("module", type=Path, help="the build's tools/postfilter/trainer.so")
     parser.add_argument("speech", type=Path, help="a folder of clean speech at 16 kHz")
     parser.add_argument("output", type=Path, help="src/echo/network-weights.c")
-    parser.add_argument("--calls", type=int, default=3000, help="each takes 1.5 MB of memory")
-    parser.add_argument("--updates", type=int, default=80000)
+    parser.add_argument("--calls", type=int, default=2500, help="each takes 1.5 MB of memory")
+    parser.add_argument("--updates", type=int, default=45000)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     if min(options.calls, options.updates) < 1 or options.seed < 0:
