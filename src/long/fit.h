@@ -17,11 +17,12 @@ enum {
 
 /* The sums are faded by the forgetting, unless they say otherwise. */
 typedef struct {
-  double cost;                         /* of the squared residuals, each after its weight */
-  double weight;                       /* of the weights */
-  double energy;                       /* of the squared working targets; not faded */
-  double variance;                     /* of the noise; 0 until something has been fitted */
-  double freedom;                      /* degrees of it that the fit has used */
+  double cost;     /* of the squared residuals, each after its weight */
+  double weight;   /* of the weights */
+  double energy;   /* of the squared working targets; not faded */
+  double variance; /* of the noise; 0 until something has been fitted */
+  double colour;   /* the share of it that is predictable; 0 until a reading has measured it */
+  double freedom;  /* degrees of it that the fit has used */
   double recent_excess, recent_energy; /* of the errors over the noise, and of the target */
   double ridge[SI_MOST_LONG_INPUTS];
   double tap_variance[SI_MOST_LONG_INPUTS];
@@ -40,6 +41,7 @@ typedef struct {
   double error_power, kept_power, power; /* of errors, weighted errors and the target */
   double expected;    /* and what the noise and the novelty of the input explain of the first */
   double lag;         /* the error power that the solver may yet remove from a block */
+  double tolerated;   /* the least error power that a reading expects, while it anneals */
   double alignment;   /* the correlation of its errors with the model's trend */
   double onset_power; /* what the fit's first cell holds that it should not, when last judged */
 } si_fit_target;
@@ -160,6 +162,11 @@ void si_fit_assume(si_fit *fit, const si_long_plan *plan, const sysident_model *
 void si_fit_archive(si_fit *fit, const si_long_plan *plan, si_archive *archive);
 
 void si_fit_copy(si_fit *to, const si_fit *from, const si_long_plan *plan);
+
+/* The ridge stands for this much white noise. A hum must not shrink the bands that it is not in. */
+static inline double si_innovation(const si_target_sums *sums) {
+  return sums->variance * (1 - sums->colour);
+}
 
 static inline size_t si_chunk_slot(const si_long_plan *plan, uint64_t frame) {
   return (size_t)(frame & (plan->stored - 1)) / plan->bins;

@@ -114,6 +114,7 @@ static void end_block(long_engine *self) {
   }
   self->work_before = agenda->spent;
   self->pending = true;
+  si_recorder_remove_glitches(&self->recorder);
   const uint64_t spike = si_recorder_spike(&self->recorder);
   if (spike)
     si_tracker_doubt(&self->tracker, spike);
@@ -160,6 +161,7 @@ static void take_reading(long_engine *self) {
   const uint64_t mode = si_denormals_flush();
   si_agenda_finish(&self->work.agenda);
   const double spent = self->work.agenda.spent;
+  si_recorder_remove_glitches(&self->recorder);
   si_tracker_read(&self->tracker, &self->reading, self->recorder.count);
   self->work.agenda.spent = spent;
   self->read = true;

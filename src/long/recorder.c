@@ -4,10 +4,6 @@
 /* A model has to explain this share of its targets before an input is doubted for its sake. */
 #define EXPLAINED_SHARE 0.5
 
-enum {
-  MOST_GLITCHES = 8 /* more than these within n frames are a louder signal */
-};
-
 /* The rings are zero before the first frame, for as far as a window reaches. */
 static uint64_t first_frame(const si_workspace *work) {
   return 2 * work->plan.bins;
@@ -34,11 +30,28 @@ void si_recorder_interrupt(si_recorder *recorder) {
     recorder->void_until = recorder->count + recorder->work->plan.taps - 1;
 }
 
-static bool is_glitch(si_recorder *recorder, uint64_t frame) {
+static void suspect(si_recorder *recorder, size_t input, uint64_t frame) {
   const bool follows = frame < recorder->glitch_at + recorder->work->plan.taps;
-  recorder->glitches = follows ? si_min(recorder->glitches, MOST_GLITCHES) + 1 : 1;
+  recorder->glitches = follows ? si_min(recorder->glitches, SI_MOST_GLITCHES) + 1 : 1;
   recorder->glitch_at = frame;
-  return recorder->glitches <= MOST_GLITCHES;
+  if (recorder->glitches > SI_MOST_GLITCHES)
+    recorder->suspects = 0;
+  else if (recorder->suspects < SI_MOST_GLITCHES)
+    recorder->suspect[recorder->suspects++] = (si_suspect){frame, input};
+}
+
+void si_recorder_remove_glitches(si_recorder *recorder) {
+  const si_workspace *work = recorder->work;
+  const size_t stored = work->plan.stored;
+  for (const si_suspect *s = recorder->suspect; s < recorder->suspect + recorder->suspects; s++) {
+    const uint64_t end = s->frame + work->plan.taps;
+    work->inputs[s->input * stored + (s->frame & (stored - 1))] = 0;
+    for (size_t o = 0; o < work->plan.targets; o++)
+      for (uint64_t frame = s->frame; frame < end && frame < recorder->count; frame++)
+        work->measured[o * stored + (frame & (stored - 1))] = NAN;
+    recorder->void_until = end > recorder->void_until ? end : recorder->void_until;
+  }
+  recorder->suspects = 0;
 }
 
 uint64_t si_recorder_spike(si_recorder *recorder) {
@@ -55,9 +68,10 @@ uint64_t si_recorder_spike(si_recorder *recorder) {
 }
 
 static double admit(si_recorder *recorder, size_t input, double x, uint64_t frame) {
-  if (x * x > recorder->limit[input] && is_glitch(recorder, frame)) {
-    recorder->void_until = frame + recorder->work->plan.taps;
-    return 0;
+  if (x * x > recorder->limit[input]) {
+    suspect(recorder, input, frame);
+    if (recorder->suspects > 0)
+      return x;
   }
   recorder->energy[input] += x * x;
   if (x * x > recorder->largest[input]) {

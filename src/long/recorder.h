@@ -4,6 +4,15 @@
 
 #include "long/fit.h"
 
+enum {
+  SI_MOST_GLITCHES = 8 /* more than these within n frames are a louder signal */
+};
+
+typedef struct {
+  uint64_t frame;
+  size_t input;
+} si_suspect;
+
 typedef struct {
   si_workspace *work;
   uint64_t count;      /* the next frame's number */
@@ -11,6 +20,8 @@ typedef struct {
   uint64_t void_until; /* frames before it have a gap among their recorded inputs */
   uint64_t glitch_at;  /* the latest input beyond its limit, */
   unsigned glitches;   /* and how many came in a row, each within n frames */
+  unsigned suspects;   /* those of them that have not been removed yet */
+  si_suspect suspect[SI_MOST_GLITCHES];
   double limit[SI_MOST_LONG_INPUTS]; /* of an input's square */
   double energy[SI_MOST_LONG_INPUTS];
   double largest[SI_MOST_LONG_INPUTS]; /* square since the last si_recorder_spike() */
@@ -21,6 +32,9 @@ void si_recorder_start(si_recorder *recorder, si_workspace *work);
 
 /* Takes the limits from a fit. One sample that outweighed all before it would fix R for good. */
 void si_recorder_guard(si_recorder *recorder, const si_fit *fit);
+
+/* Call it before the frames are learnt. Until then a glitch may yet prove to start a sound. */
+void si_recorder_remove_glitches(si_recorder *recorder);
 
 /* The frame since the last call whose input outweighs all others together, or 0. */
 uint64_t si_recorder_spike(si_recorder *recorder);

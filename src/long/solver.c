@@ -115,7 +115,7 @@ static void choose_ridge(si_workspace *work, si_fit_target *target) {
   for (size_t i = 0; i < work->plan.inputs; i++) {
     const double unit = unit_of(work->fit, i), energy = si_faded_energy(work->fit, &work->plan, i);
     inputs->peak[i] = fmax(inputs->peak[i], energy);
-    sums->ridge[i] = fmax(fmax(sums->variance / prior * unit, LEAST_RIDGE * energy),
+    sums->ridge[i] = fmax(fmax(si_innovation(sums) / prior * unit, LEAST_RIDGE * energy),
                           HOLDING_RIDGE * (inputs->peak[i] - energy / FADED_SHARE));
     work->descent.softening[i] = sums->ridge[i] + excess / prior * unit;
   }

@@ -44,7 +44,7 @@ static bin_errors errors_in(const si_task *task, size_t bin) {
   const double noise = target->sums.variance * (1 - target->whiteness.explained) /
                        (re * re + im * im) * inputs->squared_span / target->sums.weight;
   return (bin_errors){gain, noise, gain * inverse * noise,
-                      (1 - gain) * inverse * target->sums.variance};
+                      (1 - gain) * inverse * si_innovation(&target->sums)};
 }
 
 static void sum_variances(const si_task *task, size_t first, size_t end) {
@@ -100,7 +100,7 @@ static size_t bands_of(const si_workspace *work) {
 static void gather_powers(const si_task *task, size_t first, size_t end) {
   const si_workspace *work = task->context;
   const si_target_sums *sums = &target_of(task)->sums;
-  const double prior = sums->variance / sums->ridge[task->index % work->plan.inputs];
+  const double prior = si_innovation(sums) / sums->ridge[task->index % work->plan.inputs];
   double *re = work->spectra, *im = re + work->plan.bins;
   for (size_t bin = first; bin < end; bin++) {
     const bin_errors errors = errors_in(task, bin);

@@ -21,10 +21,16 @@
 #define READING_TOLERANCE 1e-6
 /* Weights have converged when a round changes the noise by less than this share. */
 #define SETTLED_NOISE 1e-3
+/* Annealing lowers the error power that it tolerates by this factor, down to this times the noise.
+ */
+#define COOLING 0.5
+#define LEAST_TOLERATED 4.0
 
 enum {
   BLOCK_STEPS = 4,
   READING_STEPS = 60, /* in each round */
+  ANNEALING_STEPS = 8,
+  MOST_COOLINGS = 30,
   FEWEST_ROUNDS = 3,
   MOST_ROUNDS = 12,
 };
@@ -249,7 +255,8 @@ static void note_suspicion(void *context, unsigned o) {
 static void judge_again(void *context, unsigned o) {
   si_workspace *work = context;
   const si_target_sums *sums = &work->fit->targets[o].sums;
-  work->judgement.expected = sums->variance + work->fit->targets[o].lag;
+  work->judgement.expected =
+      fmax(sums->variance + work->fit->targets[o].lag, work->fit->targets[o].tolerated);
   /* Distortion, and a response that outlasts the taps, grow with the target. */
   work->judgement.missed = sums->variance * work->fit->at.sums.frames / sums->energy;
   si_then(work, si_judge, o);
@@ -318,13 +325,13 @@ void si_add_update(si_workspace *work, si_fit *fit, uint64_t end) {
 }
 
 /* Returns whether the noise has settled. */
-static bool solve_fully(si_workspace *work) {
+static bool solve(si_workspace *work, unsigned steps) {
   bool settled = true;
   for (unsigned o = 0; o < work->plan.targets; o++) {
     si_fit_target *target = &work->fit->targets[o];
     const double before = target->sums.variance;
     target->kept_power = 0; /* which leaves the preconditioner as sharp as it can be */
-    work->descent = (si_descent){READING_STEPS, .tolerance = READING_TOLERANCE};
+    work->descent = (si_descent){steps, .tolerance = READING_TOLERANCE};
     si_then(work, si_improve_taps, o);
     si_agenda_finish(&work->agenda);
     settled &=
@@ -346,6 +353,50 @@ static void forget_noise_colour(si_workspace *work, si_fit *fit) {
   }
 }
 
+static void visit_all(si_workspace *work) {
+  for (uint64_t start = oldest_chunk(work, work->fit); start < work->fit->at.end;
+       start += work->plan.bins) {
+    if (has_doubt(work, start))
+      add_visit(work, start);
+    si_agenda_finish(&work->agenda);
+  }
+}
+
+static double largest_suspicion(const si_workspace *work, size_t o) {
+  double largest = 0;
+  for (uint64_t start = oldest_chunk(work, work->fit); start < work->fit->at.end;
+       start += work->plan.bins)
+    largest = fmax(largest, si_finite_or_zero(*suspicion_of(work, start, o)));
+  return largest;
+}
+
+/* Lowers what is tolerated, to 0 once that is the noise. Returns whether any target goes on. */
+static bool cool(si_workspace *work) {
+  bool warm = false;
+  for (size_t o = 0; o < work->plan.targets; o++) {
+    si_fit_target *target = &work->fit->targets[o];
+    target->tolerated = fmin(target->tolerated, largest_suspicion(work, o)) * COOLING;
+    if (!(target->tolerated > LEAST_TOLERATED * target->sums.variance))
+      target->tolerated = 0;
+    warm |= target->tolerated > 0;
+  }
+  return warm;
+}
+
+/* A frame that was refused holds the taps to what they predicted then, so a wrong verdict stands.
+ * Graduated non-convexity (Blake and Zisserman, 1987) lets all frames in, and refuses the worst
+ * first. */
+static void anneal(si_workspace *work) {
+  for (size_t o = 0; o < work->plan.targets; o++)
+    work->fit->targets[o].tolerated = INFINITY;
+  for (unsigned round = 0; round < MOST_COOLINGS && cool(work); round++) {
+    visit_all(work);
+    solve(work, ANNEALING_STEPS);
+  }
+  for (size_t o = 0; o < work->plan.targets; o++)
+    work->fit->targets[o].tolerated = 0;
+}
+
 void si_converge(si_workspace *work, si_fit *fit, uint64_t end) {
   work->fit = fit;
   if (end > fit->at.end)
@@ -354,17 +405,17 @@ void si_converge(si_workspace *work, si_fit *fit, uint64_t end) {
     si_equations_extend(work, 0);
   si_agenda_finish(&work->agenda);
   for (unsigned round = 1; round < MOST_ROUNDS; round++) {
-    if (solve_fully(work) && round >= FEWEST_ROUNDS)
+    if (solve(work, READING_STEPS) && round >= FEWEST_ROUNDS)
       break;
-    if (round == FEWEST_ROUNDS - 1)
+    if (round == FEWEST_ROUNDS - 1) {
+      anneal(work);
       forget_noise_colour(work, fit);
-    for (uint64_t start = oldest_chunk(work, fit); start < end; start += work->plan.bins) {
-      if (has_doubt(work, start))
-        add_visit(work, start);
-      si_agenda_finish(&work->agenda);
     }
+    visit_all(work);
+    for (size_t o = 0; o < work->plan.targets && round == FEWEST_ROUNDS - 1; o++)
+      fit->targets[o].sums.colour = fit->targets[o].whiteness.explained;
   }
-  solve_fully(work);
+  solve(work, READING_STEPS);
   si_add_variances(work);
   si_agenda_finish(&work->agenda);
   for (unsigned o = 0; o < work->plan.targets && work->job->params->robust; o++) {

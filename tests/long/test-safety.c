@@ -70,6 +70,18 @@ static void one_wild_value_does_no_harm(void) {
   room_free(&r);
 }
 
+static void a_sudden_sound_is_no_wild_value(void) {
+  const sysident_settings settings = long_settings(2, TAPS);
+  const size_t onset = 4100;
+  room r = room_new(TAPS, onset + 3 * TAPS, 12);
+  for (size_t t = 0; t < onset + 100; t++)
+    *stream_at(r.s, t, 0) = (t < onset ? 1e-3 : 1) * si_random_normal(&r.random);
+  record(&r, 1e-4);
+  const double db = final_misalignment_db(&settings, &r);
+  EXPECT(db < -55, "%.1f dB", db);
+  room_free(&r);
+}
+
 static void impulses_and_gaps_cost_only_their_own_frames(void) {
   const sysident_settings settings = long_settings(2, TAPS);
   room r = room_with_noise(TAPS, LENGTH, 11);
@@ -128,6 +140,7 @@ int main(int argc, char **argv) {
   static const test_case cases[] = {
       TEST_CASE(the_model_outlasts_inputs_that_teach_nothing),
       TEST_CASE(one_wild_value_does_no_harm),
+      TEST_CASE(a_sudden_sound_is_no_wild_value),
       TEST_CASE(impulses_and_gaps_cost_only_their_own_frames),
       TEST_CASE(a_change_of_path_is_followed_unless_all_is_to_be_fitted),
       TEST_CASE(a_drifting_path_shortens_the_memory),

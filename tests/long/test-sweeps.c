@@ -93,7 +93,27 @@ static void any_sweep_gives_the_room_and_its_noise(void) {
   }
 }
 
+static void clicks_in_the_first_of_three_sweeps_are_outvoted(void) {
+  const sweep s = {.taps = 4096, .frames = 12000, .top = 1, .scale = 1};
+  const size_t period = s.frames + s.taps;
+  const sysident_settings settings = long_settings(2, s.taps);
+  room r = room_new(s.taps, 3 * period, 1);
+  roll_off(&r);
+  for (size_t i = 0; i < 3; i++)
+    play(&(sweep){.silence = i * period, .frames = s.frames, .top = 1, .scale = 1}, r.s);
+  record(&r, NOISE);
+  const double clean = final_misalignment_db(&settings, &r);
+  for (size_t t = s.frames - 1000; t < period; t += 700)
+    *stream_at(r.s, t, 1) += 10;
+  const double db = final_misalignment_db(&settings, &r);
+  EXPECT(db < clean + 1, "%.1f dB for %.1f", db, clean);
+  room_free(&r);
+}
+
 int main(int argc, char **argv) {
-  static const test_case cases[] = {TEST_CASE(any_sweep_gives_the_room_and_its_noise)};
+  static const test_case cases[] = {
+      TEST_CASE(any_sweep_gives_the_room_and_its_noise),
+      TEST_CASE(clicks_in_the_first_of_three_sweeps_are_outvoted),
+  };
   return run_tests(cases, COUNT_OF(cases), argc, argv);
 }
