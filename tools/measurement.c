@@ -10,9 +10,8 @@
 #define PICTURE_REPORTS 100
 #define MOST_EXACT_WITH_SETTINGS 1024
 #define MOST_FITS 12
-/* The taps are doubled again only if the last time brought the noise down to this share. */
-#define WORTH_LENGTHENING 0.95
-#define SMALL_ROOM_SECONDS 0.25
+/* More taps were of use if they brought the noise down to this share. */
+#define WORTH_WIDENING 0.99
 #define MOST_GAIN 4.0 /* of a step of the drift, over what shows */
 /* A prior with this share of what was played keeps the response small at the frequencies that were
  * not, such as those beyond a sweep's end. Least squares alone fills them with noise. */
@@ -100,13 +99,6 @@ sysident_excerpt measurement_settled(const Measurement *job, sysident_excerpt wh
   const gsize first = job->replayed.unsettled;
   return (sysident_excerpt){whole.values + first * whole.channels, whole.frames - first,
                             whole.channels};
-}
-
-double measurement_steady_fit(const Measurement *job, guint output) {
-  const sysident_excerpt made = measurement_settled(job, job->replayed.predicted);
-  const double level =
-      sysident_compare(made.values + output, made.channels, &(double){0}, 0, made.frames).spread;
-  return 20 * log10(level / job->model->model.noise[output]);
 }
 
 static void assess(Measurement *job, gboolean denoises) {
@@ -210,31 +202,49 @@ static void denoise(Measurement *job, guint taps) {
   assess(job, FALSE);
 }
 
-/* A cough can hide the response from the rough estimate, or in a sweep pass for a long tail. */
-static gboolean correct_length(Measurement *job, double *shorter_noise) {
+typedef struct {
+  Window before; /* the last widening, */
+  double noise;  /* and what was left then */
+  gboolean was_cut_off, widened, done;
+} LengthSearch;
+
+static gboolean widen(Measurement *job, LengthSearch *search, guint taps, double noise) {
+  const Window before = job->window;
+  if (!window_lengthen(&job->window, job->pair, taps))
+    return FALSE;
+  *search = (LengthSearch){before, noise, find_length(job).cut_off, .widened = TRUE};
+  return TRUE;
+}
+
+/* Noise can hide a room from the rough estimate. So if the fit leaves a doubt, a whole room is
+ * fitted, and then what of it has turned out to be there. Returns whether to fit again. */
+static gboolean correct_length(Measurement *job, LengthSearch *search) {
   const sysident_length length = find_length(job);
+  const guint room = (guint)(WINDOW_ROOM_SECONDS * job->pair->rate);
   double noise = 0, disturbed = 0;
   for (guint i = 0; i < job->impulse->outputs; i++) {
     noise += job->model->model.noise[i];
     disturbed += job->assessment.disturbed[i];
   }
-  const guint room = (guint)(SMALL_ROOM_SECONDS * job->pair->rate);
-  const gboolean poor = measurement_steady_fit(job, 0) < POOR_FIT_DB;
-  if (disturbed > 0 && poor && window_lengthen(&job->window, job->pair, room))
-    return TRUE;
-  if (!length.cut_off)
-    return disturbed > 0 && !poor && job->all_replayed && window_shorten(&job->window, length.taps);
-  if (!(noise < WORTH_LENGTHENING * *shorter_noise))
+  const gboolean gained = !search->widened || noise < WORTH_WIDENING * search->noise;
+  if (search->done)
     return FALSE;
-  *shorter_noise = noise;
-  return window_lengthen(&job->window, job->pair, 2 * job->window.taps);
+  if (!gained && !search->was_cut_off) {
+    job->window = search->before;
+    return search->done = TRUE;
+  }
+  if (gained && (length.cut_off || disturbed > 0) &&
+      widen(job, search, length.cut_off ? MAX(room, 2 * job->window.taps) : room, noise))
+    return TRUE;
+  return search->done = (search->widened || disturbed > 0) && job->all_replayed &&
+                        window_shorten(&job->window, length.taps);
 }
 
 Measurement measurement_take(const Options *options, Pair *pair) {
   Measurement job = {.options = options, .pair = pair};
   const gboolean finds_length = !window_length_is_given(options) && pair->offset.found;
   DriftStep drift = {0};
-  double shorter_noise = INFINITY;
+  LengthSearch search = {0};
   choose_window(&job);
   for (guint fits = 1;; fits++, measurement_clear(&job)) {
     fit(&job);
@@ -243,7 +253,7 @@ Measurement measurement_take(const Options *options, Pair *pair) {
     if (fits == MOST_FITS)
       break;
     const gboolean shifted = correct_offsets(&job), drifted = correct_drift(&job, &drift);
-    if (!(finds_length && correct_length(&job, &shorter_noise)) && !shifted && !drifted)
+    if (!(finds_length && correct_length(&job, &search)) && !shifted && !drifted)
       break;
   }
   /* Only the long engine has a coherence, and nothing but taps. The start of a sweep would not show

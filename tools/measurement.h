@@ -6,9 +6,6 @@
 #include "impulse.h"
 #include "window.h"
 
-/* A response that leaves more of the recording unexplained is a poor one. */
-#define POOR_FIT_DB 10.0
-
 typedef struct {
   const Options *options;
   Pair *pair;
@@ -24,9 +21,6 @@ typedef struct {
 
 Measurement measurement_take(const Options *options, Pair *pair);
 void measurement_clear(Measurement *measurement);
-
-/* The dB by which the response's output exceeds the noise that the engine's weights leave. */
-double measurement_steady_fit(const Measurement *measurement, guint output);
 
 /* The part of a replayed excerpt whose prediction has all of its history. */
 sysident_excerpt measurement_settled(const Measurement *measurement, sysident_excerpt whole);

@@ -10,8 +10,9 @@
 #include <math.h>
 
 #define PPM 1e6
-/* A response that leaves more of the recording unexplained is none. */
+/* A response that leaves more than these of the recording unexplained is none, or a poor one. */
 #define NO_FIT_DB 0.5
+#define POOR_FIT_DB 10.0
 /* The standard errors, beside the response itself, from which it is too uncertain to trust. */
 #define UNCERTAIN_DB (-10.0)
 /* Noisy stretches are passed over if they are no more than this share of the recording. */
@@ -72,9 +73,13 @@ static void warn_of_spoilt_band(const Measurement *job) {
 
 /* The fit in dB that the engine's weights leave, if only a few stretches are noisy. */
 static double undisturbed_fit(const Measurement *job, guint output) {
+  const sysident_excerpt made = measurement_settled(job, job->replayed.predicted);
   const double disturbed = job->assessment.disturbed[output];
-  return disturbed > 0 && disturbed <= MOST_DISTURBED ? measurement_steady_fit(job, output)
-                                                      : -INFINITY;
+  const double level =
+      sysident_compare(made.values + output, made.channels, &(double){0}, 0, made.frames).spread;
+  return disturbed > 0 && disturbed <= MOST_DISTURBED
+             ? 20 * log10(level / job->model->model.noise[output])
+             : -INFINITY;
 }
 
 static void judge(const Measurement *job, const double *fits) {

@@ -13,9 +13,6 @@
 #define LEAST_MARGIN 4
 #define EARLY_MARGIN_SHARE 0.02
 #define LATE_MARGIN_SHARE 0.25
-/* Until a drift is known exactly, a sound that repeats shows a faint copy of the response for each
- * period. So under drift a silence this long ends the response. */
-#define GAP_SECONDS 0.5
 /* With fewer frames for each, more taps would make the others much less certain. */
 #define FRAMES_PER_TAP 3
 /* Shares of the energy outside the window: -50 dB is worth a warning, and at -30 dB the taps inside
@@ -46,16 +43,19 @@ static sysident_span find_span(const Pair *pair, guint taps, double *energy) {
   pair_excerpts(pair, lag, PAIR_SEARCH_FRAMES, &played, &recorded);
   sysident_span span;
   sysident_error error;
-  const gsize gap = pair->drift != 0 ? (gsize)(GAP_SECONDS * pair->rate) : G_MAXSIZE;
-  check_status(sysident_find_span(played, recorded, taps, gap, &span, &error), &error);
+  check_status(sysident_find_span(played, recorded, taps, &span, &error), &error);
   const double rms =
       sysident_compare(played.values, 1, &(double){0}, 0, played.frames * played.channels)
           .error_rms;
   *energy = rms * rms * (double)played.frames;
   g_free((gpointer)played.values);
   g_free((gpointer)recorded.values);
-  return (sysident_span){span.first + lag, span.peak + lag, span.last + lag, span.window + lag,
-                         span.lost};
+  span.first += lag;
+  span.peak += lag;
+  span.last += lag;
+  span.echo += lag;
+  span.window += lag;
+  return span;
 }
 
 static void check_loss(const Pair *pair, const Window *window) {
@@ -92,6 +92,7 @@ static gboolean grow(Window *window, const Pair *pair, guint taps) {
       MIN(gst_util_uint64_scale(pair->played.frames, pair->rate, pair->played.rate),
           gst_util_uint64_scale(pair->recorded.frames, pair->rate, pair->recorded.rate));
   taps = MIN(MIN(taps, most_taps(pair)), frames / FRAMES_PER_TAP / pair->played.channels);
+  taps = (guint)MIN(taps, window->period - window->period / 4);
   const gboolean grows = taps > window->taps;
   window->taps = MAX(window->taps, taps);
   return grows;
@@ -123,7 +124,8 @@ Window window_choose(const Pair *pair, const Options *options) {
     return (Window){.taps = wanted ? wanted : MIN(most, sysident_default_settings().layout.taps)};
 
   double energy = 0;
-  const sysident_span span = find_span(pair, wanted ? wanted : most, &energy);
+  sysident_span span = find_span(pair, wanted ? wanted : most, &energy);
+  const gint64 length = span.last - span.first + 1;
   if (span.peak < 0 && pair->one_file)
     fail("In \"%s\" the sound is recorded before it is played, so the channels seem to be swapped. "
          "Add --set 'input-channels=<1>'.",
@@ -132,13 +134,20 @@ Window window_choose(const Pair *pair, const Options *options) {
   const gboolean together =
       pair->one_file ||
       (span.peak >= 0 && span.first <= (gint64)LONGEST_DELAY_SECONDS * pair->rate);
+  const gint64 room = (gint64)(WINDOW_ROOM_SECONDS * pair->rate);
+  if (!wanted) {
+    span.first = MAX(span.first, together ? 0 : span.peak - room);
+    span.last = MIN(span.last,
+                    CLAMP(span.echo, span.peak + room, span.peak + LONGEST_DELAY_SECONDS * room));
+  }
   const gint64 early = span.first - margin(span, EARLY_MARGIN_SHARE);
   const gint64 end = span.last + 1 + margin(span, LATE_MARGIN_SHARE);
   const gint64 earliest = together ? 0 : early;
 
   Window window = {.taps = wanted ? wanted : (guint)MIN(end - MAX(early, earliest), most)};
   window.energy = energy;
-  window.span = span.last - span.first + 1;
+  window.span = length;
+  window.period = span.period;
   window.lost = span.lost;
   if (!wanted)
     check_loss(pair, &window);

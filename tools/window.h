@@ -7,12 +7,17 @@
 /* Above this many regressors the long engine fits a file sooner, and has a prior of its own. */
 #define WINDOW_MOST_EXACT 256
 
+/* Most rooms have died away by then. The rough estimate is not trusted beyond: it takes a cough in
+ * a sweep for a long tail. */
+#define WINDOW_ROOM_SECONDS 1.0
+
 /* Lags are frames by which the recording's file is later than the played one. */
 typedef struct {
   gint64 origin; /* where the saved response starts: 0, unless the files did not start together */
   gint64 first;
   guint taps;
   double energy; /* of a played channel, in the excerpt that was looked at; 0 if none was */
+  gint64 period; /* of what was played, from which on lags cannot be told apart */
   gint64 span;   /* the length of the rough estimate, */
   double lost;   /* and the share of its energy that the taps leave out */
 } Window;

@@ -28,14 +28,15 @@ SYSIDENT_API sysident_status sysident_find_offset(sysident_excerpt played,
 /* The lags at which an impulse response stands above the noise, down to -60 dB of its energy. */
 typedef struct {
   int64_t first, peak, last;
+  int64_t echo;   /* the last peak that stands alone */
+  int64_t period; /* of what was played; INT64_MAX if it does not repeat */
   int64_t window; /* where `taps` lags should start, to hold the most energy */
   double lost;    /* the share of the energy that they leave out */
 } sysident_span;
 
-/* Takes excerpts of one length, aligned to within a quarter of it. The span crosses no silence of
- * more than `gap` lags. */
+/* Takes excerpts of one length, aligned to within a quarter of it. */
 SYSIDENT_API sysident_status sysident_find_span(sysident_excerpt played, sysident_excerpt recorded,
-                                                size_t taps, size_t gap, sysident_span *span,
+                                                size_t taps, sysident_span *span,
                                                 sysident_error *error);
 
 /* The share by which the recording runs long against what was played, up to 250 ppm either way, to

@@ -73,7 +73,7 @@ static void measure_segment(si_denoiser *d, double gain, size_t centre, const si
   for (size_t k = 0; k < d->transform.bins; k++) {
     si_denoiser_bin *b = &d->bins[k];
     const double loss = losses->at(losses->context, centre, k);
-    b->precision = 1 / (share * d->variance[k] * loss + FLT_EPSILON * FLT_EPSILON);
+    b->precision = 1 / (share * b->variance * loss + FLT_EPSILON * FLT_EPSILON);
     b->ratio = si_power(d->spectrum[k]) * b->precision;
     b->disturbed = loss > BEYOND_CHANCE || centre >= d->heard[k];
   }
@@ -92,12 +92,27 @@ static void judge_segment(si_denoiser *d, size_t centre, size_t end, sysident_le
   }
 }
 
+/* The side lobes of Hann's window carry the errors at a hum into the bins about it. */
+static void add_leakage(si_denoiser *d) {
+  const size_t bins = d->transform.bins;
+  for (size_t k = 0; k < bins; k++)
+    d->bins[k].variance = d->variance[k];
+  for (size_t apart = 2; apart <= 2 * (size_t)LEAK; apart++) {
+    const double x = (double)apart - 0.5, lobe = 1 / (M_PI * x * (x * x - 1));
+    for (size_t k = apart; k < bins; k++) {
+      d->bins[k].variance += lobe * lobe * d->variance[k - apart];
+      d->bins[k - apart].variance += lobe * lobe * d->variance[k];
+    }
+  }
+}
+
 sysident_length si_denoise(si_denoiser *d, const double *response, const si_losses *losses,
                            double *out) {
   const sysident_excerpt taps = {response, d->taps, 1};
   const size_t length = SI_HOPS * d->hop;
   const double gain = si_excerpt_gain(taps);
   sysident_length found = {0};
+  add_leakage(d);
   memcpy(out, response, d->taps * sizeof *out);
   for (size_t end = d->hop; end < d->taps + length; end += d->hop) {
     const int64_t first = (int64_t)end - (int64_t)length;

@@ -14,6 +14,7 @@
 #include "signal/transform.h"
 
 typedef struct {
+  double variance;         /* with what leaks in */
   double precision, ratio; /* 1 / N and |H|^2 / N */
   bool disturbed;
 } si_denoiser_bin;

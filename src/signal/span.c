@@ -6,7 +6,8 @@
  * S is the geometric mean of |X|^2 in a few wide bands, smoothly joined. W mutes the bands that
  * were hardly played, and being smooth it rings for few taps. The energy h^2 is summed over all
  * pairs of channels. From its peak, the span grows each way to where the sum of h^2 less a multiple
- * of the noise floor is largest, which reaches past the silence before a late echo. */
+ * of the noise floor is largest, which reaches past the silence before a late echo. It stays
+ * within one period of a sound that repeats. */
 #include "signal/transform.h"
 
 #include "util/fail.h"
@@ -17,17 +18,22 @@
 
 enum {
   BANDS = 32,
+  SHORTEST_PERIOD = 1000,
   FLOOR_BLOCKS = 256, /* the floor is the median of so many stretches of lags */
+  AROUND = 512,       /* lags, against which an echo is judged */
 };
 
 #define NULL_DEPTH 1e-3f /* d: bounds the gain at the chance nulls of a noise */
 #define WEAK_BAND 1e-2f  /* e */
 #define FLOOR_MARGIN 3.0 /* covers the floor's slow swings when the noise has a narrow band */
+#define ECHO_MARGIN 30.0 /* Gaussian noise reaches it once in 20 million lags */
+#define REPEATED 0.8     /* of the autocorrelation that an exact period has */
 #define NEGLIGIBLE 5e-7  /* of the energy, at each end */
 
 typedef struct {
   size_t frames;
-  int64_t reach; /* lags are searched from -reach to reach */
+  int64_t reach;  /* lags are searched from -reach to reach */
+  int64_t period; /* of what was played */
   si_transform transform;
   float complex *inverse, *spectrum; /* [bin] */
   float *energy;                     /* [2 reach + 1] */
@@ -79,12 +85,25 @@ static void take_spectrum(si_transform *transform, sysident_excerpt signal, unsi
   si_transform_forward(transform, spectrum);
 }
 
+/* From the autocorrelation of the sound whose spectrum is in `inverse`. */
+static void find_period(search *s) {
+  si_transform *transform = &s->transform;
+  for (size_t k = 0; k < transform->bins; k++)
+    s->spectrum[k] = si_power(s->inverse[k]);
+  si_transform_inverse(transform, s->spectrum);
+  const double step = REPEATED * transform->time[0] / (double)s->frames;
+  for (int64_t lag = SHORTEST_PERIOD; lag < s->reach && lag < s->period; lag++)
+    if (transform->time[lag] > step * ((double)s->frames - (double)lag))
+      s->period = lag;
+}
+
 static void sum_energy(search *s, sysident_excerpt played, sysident_excerpt recorded) {
   si_transform *transform = &s->transform;
   const double played_gain = si_excerpt_gain(played);
   const double recorded_gain = si_excerpt_gain(recorded) / (double)transform->size;
   for (unsigned input = 0; input < played.channels; input++) {
     take_spectrum(transform, played, input, played_gain, s->inverse);
+    find_period(s);
     invert(s->inverse, transform->bins);
     for (unsigned output = 0; output < recorded.channels; output++) {
       take_spectrum(transform, recorded, output, recorded_gain, s->spectrum);
@@ -106,16 +125,37 @@ static double noise_floor(const float *energy, size_t count) {
   return si_median(means, (count + length - 1) / length);
 }
 
-/* The steps from the peak, up to `room`, over which the energy most exceeds `level`. */
-static int64_t extend(const float *peak, int64_t step, int64_t room, size_t gap, double level) {
+/* How far the span reaches to one side of the peak. */
+typedef struct {
+  const float *peak;
+  int64_t step, room;
+  double noise;
+} side;
+
+/* The steps from the peak over which the energy most exceeds a multiple of the noise. */
+static int64_t extend(side s) {
   double sum = 0, best = 0;
   int64_t steps = 0;
-  for (int64_t i = 1; i <= room && (size_t)(i - steps) <= gap; i++) {
-    sum += peak[i * step] - level;
+  for (int64_t i = 1; i <= s.room; i++) {
+    sum += s.peak[i * s.step] - FLOOR_MARGIN * s.noise;
     if (sum > best) {
       best = sum;
       steps = i;
     }
+  }
+  return steps;
+}
+
+/* The steps to the last peak that stands alone, which that sum can miss. */
+static int64_t last_echo(side s, double total) {
+  double around = 0;
+  int64_t steps = 0;
+  for (int64_t end = 1; end <= s.room; end++) {
+    around += (double)s.peak[end * s.step] - (end > AROUND ? s.peak[(end - AROUND) * s.step] : 0);
+    const int64_t i = end - AROUND / 2;
+    const double energy = i > 0 ? s.peak[i * s.step] : 0;
+    if (energy > ECHO_MARGIN * fmax(around / AROUND, s.noise) && energy > NEGLIGIBLE * total)
+      steps = i;
   }
   return steps;
 }
@@ -151,37 +191,44 @@ static void choose_window(const float *energy, int64_t taps, double noise, sysid
   span->lost = fmax(0, 1 - most / excess(energy, span->first, span->last, noise));
 }
 
-static sysident_span measure(const search *s, size_t taps, size_t gap) {
+static int64_t least(int64_t one, int64_t other) {
+  return one < other ? one : other;
+}
+
+static sysident_span measure(const search *s, size_t taps) {
   const float *energy = s->energy + s->reach;
   const double noise = noise_floor(s->energy, 2 * s->reach + 1);
   int64_t peak = 0;
   for (int64_t lag = -s->reach; lag <= s->reach; lag++)
     if (energy[lag] > energy[peak])
       peak = lag;
-  const int64_t first =
-      peak - extend(energy + peak, -1, s->reach + peak, gap, FLOOR_MARGIN * noise);
-  const int64_t last = peak + extend(energy + peak, 1, s->reach - peak, gap, FLOOR_MARGIN * noise);
+  const side before = {energy + peak, -1, least(s->reach + peak, s->period / 4), noise};
+  const side after = {energy + peak, 1, least(s->reach - peak, s->period - s->period / 4), noise};
+  const int64_t first = peak - extend(before), last = peak + extend(after);
   const double total = excess(energy, first, last, noise);
   sysident_span span = {.first = trim(energy, first, peak, noise, total),
                         .peak = peak,
+                        .period = s->period,
+                        .echo = peak + last_echo(after, total),
                         .last = trim(energy, last, peak, noise, total)};
+  span.last = span.last > span.echo ? span.last : span.echo;
   choose_window(energy, (int64_t)taps, noise, &span);
   return span;
 }
 
 sysident_status sysident_find_span(sysident_excerpt played, sysident_excerpt recorded, size_t taps,
-                                   size_t gap, sysident_span *span, sysident_error *error) {
+                                   sysident_span *span, sysident_error *error) {
   if (played.frames != recorded.frames || taps == 0)
     return si_fail(error, SYSIDENT_ERROR_SETTINGS,
                    "A span needs two excerpts of one length, and at least one tap.");
-  search s = {.frames = played.frames, .reach = (int64_t)played.frames / 2};
+  search s = {.frames = played.frames, .reach = (int64_t)played.frames / 2, .period = INT64_MAX};
   void *memory = NULL;
   sysident_status status = si_excerpt_check(played, error);
   if (status || (status = si_excerpt_check(recorded, error)) ||
       (status = si_arena_build(place, &s, &memory, error)))
     return status;
   sum_energy(&s, played, recorded);
-  *span = measure(&s, taps, gap);
+  *span = measure(&s, taps);
   free(memory);
   return SYSIDENT_OK;
 }

@@ -41,6 +41,7 @@ typedef struct {
   segments fine, coarse; /* as long as the taps, and one cell apart */
   float complex *spectrum;
   double *played, *predicted, *residual; /* energy spectra */
+  double *leaked;                        /* E under the Fejer kernel */
   double *errors;                        /* [frames] */
   float *weights, *sorted;               /* [cells] */
   float *powers, *information;           /* [1 + LAGS][coarse bin]; the first is not weighted */
@@ -59,6 +60,7 @@ static void place(void *object, si_arena *arena) {
   a->played = si_arena_take(arena, bins, sizeof(double));
   a->predicted = si_arena_take(arena, bins, sizeof(double));
   a->residual = si_arena_take(arena, bins, sizeof(double));
+  a->leaked = si_arena_take(arena, bins, sizeof(double));
   a->errors = si_arena_take(arena, a->frames, sizeof(double));
   a->weights = si_arena_take(arena, a->cells, sizeof(float));
   a->sorted = si_arena_take(arena, a->cells, sizeof(float));
@@ -80,6 +82,23 @@ static void measure(assessment *a, sysident_excerpt signal, unsigned channel, do
     si_transform_segment(transform, signal, channel, gain, first, a->fine.length, a->spectrum);
     for (size_t k = 0; k < transform->bins; k++)
       energy[k] += si_power(a->spectrum[k]) / (gain * gain);
+  }
+}
+
+/* The taps' two ends spread a hum or a rumble over all frequencies, as 1 / (2 pi^2 d^2) at d bins.
+ * That is a sum of exponentials whose scales are fourfold apart. */
+static void add_leakage(assessment *a) {
+  const size_t bins = a->fine.transform.bins;
+  memcpy(a->leaked, a->residual, bins * sizeof(double));
+  for (size_t scale = 2; scale < 4 * bins; scale *= 4) {
+    const double s = (double)scale, kept = exp(-1 / s), share = log(4) / (2 * M_PI * M_PI * s * s);
+    double up = 0, down = 0;
+    for (size_t k = 0, back = bins - 1; k < bins; k++, back--) {
+      a->leaked[k] += share * up;
+      a->leaked[back] += share * down;
+      up = kept * (up + a->residual[k]);
+      down = kept * (down + a->residual[back]);
+    }
   }
 }
 
@@ -177,7 +196,7 @@ static void spread_variance(assessment *a, double scale) {
 
 static double error_of(const assessment *a, double scale, size_t k, size_t bins) {
   const size_t fine = nearest_bin(&a->fine, k, bins), coarse = nearest_bin(&a->coarse, k, bins);
-  return sqrt(scale * a->loss[coarse] * a->residual[fine] / (a->played[fine] + FLT_MIN) +
+  return sqrt(scale * a->loss[coarse] * a->leaked[fine] / (a->played[fine] + FLT_MIN) +
               (a->heard[coarse] < a->taps ? a->decay[a->heard[coarse]] : 0));
 }
 
@@ -237,6 +256,7 @@ static void assess_output(assessment *a, const sysident_measurement *m, size_t o
   result->disturbed[output] = weigh_cells(a);
   result->offsets[output] = find_offset(a, m->unsettled);
   measure(a, (sysident_excerpt){a->errors, a->frames, 1}, 0, a->residual);
+  add_leakage(a);
   measure(a, m->predicted, output, a->predicted);
   for (size_t input = 0; input < inputs; input++) {
     const size_t path = output * inputs + input;

@@ -228,6 +228,21 @@ def test_a_cough_does_not_hide_a_room_from_a_sound_with_weak_bands():
     assert decibels(made - heard[:len(made)]) < decibels(heard) - 45
 
 
+def test_a_faint_late_echo_is_found_in_noise():
+    truth = np.zeros(6000)
+    truth[[100, -1]] = 0.5, 0.03
+    heard = signal.oaconvolve(white(5), truth)
+    write_pair(white(5), heard + 0.1 * white(6, 5)[:len(heard)])
+    sysident(*FILES)
+    assert abs(read_audio("path.wav")[1][len(truth) - 1] - 0.03) < 0.005
+
+
+def test_a_sound_that_repeats_does_not_repeat_the_response():
+    truth, played = hall(0.1, 100), np.tile(np.pad(log_sweep(2), (0, RATE)), 3)
+    write_pair(played, np.pad(signal.oaconvolve(played, truth), (0, RATE)))
+    assert report(*FILES)["taps"] < 2 * len(truth)
+
+
 def test_a_hum_does_not_empty_the_frequencies_beside_it():
     truth = signal.lfilter([0.3], [1, -0.7], hall(1, 100))
     played = signal.lfilter([0.3], [1, -0.9], white(15))
@@ -241,6 +256,24 @@ def test_a_hum_does_not_empty_the_frequencies_beside_it():
     beside = np.r_[40:46:0.5, 55:61:0.5]
     ours, theirs, true = (signal.freqz(h, 1, beside, fs=RATE)[1] for h in (found, plain, truth))
     assert decibels(abs(ours - true)) < decibels(abs(theirs - true)) + 6
+
+
+def test_a_hum_neither_lengthens_the_response_nor_escapes_the_table():
+    truth = hall(0.2, 100)
+    heard = signal.oaconvolve(white(15), truth)
+    write_pair(white(15), heard + 0.03 * np.sin(2 * np.pi * 50.3 / RATE * np.arange(len(heard))))
+    assert report(*FILES, "--table", "spectrum.csv")["taps"] < 2 * len(truth)
+    assert table_errors(truth)[2].mean() > 0.9
+
+
+def test_a_rumble_does_not_shrink_the_bands_that_were_played_softly():
+    truth, played = hall(0.2, 100), signal.lfilter([0.01], [1, -1.8, 0.81], white(10))
+    heard = signal.oaconvolve(played, truth)
+    rumble = signal.lfilter([1e-3], [1, -1.98, 0.9801], white(11, 5))
+    write_audio("played.wav", RATE, played)
+    write_audio("heard.wav", RATE, heard + 0.01 * rumble[:len(heard)])
+    sysident(*FILES)
+    assert misalignment(read_audio("path.wav")[1], truth) < -30
 
 
 def test_lags_that_hold_only_noise_are_emptied():
