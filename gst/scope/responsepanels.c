@@ -67,10 +67,11 @@ gboolean has_impulse_response(const Scene *scene) {
 
 void panel_impulse_response(cairo_t *cr, Box box, const Scene *scene) {
   g_auto(Curves) curves = response_curves(scene);
-  if (scene->model)
-    draw_over_lag(cr, box, "Impulse response, with 95% intervals", &curves, "lag (frames)", 1);
+  const char *title = scene->model ? "Impulse response, with 95% intervals" : "Echo path";
+  if (scene->model && !is_room(scene))
+    draw_over_lag(cr, box, title, &curves, "lag (frames)", 1);
   else
-    draw_over_lag(cr, box, "Echo path", &curves, "lag (ms)", 1000.0 / scene->rate);
+    draw_over_lag(cr, box, title, &curves, "lag (ms)", 1000.0 / scene->rate);
 }
 
 /* Adds `sign` times the gain, in dB, of the polynomial that fills `padded`. */
