@@ -12,6 +12,11 @@
 #define PERIOD (250 * (gint64)GST_MSECOND)
 /* The headroom takes no more than one such part of the range, and is renewed at one of its own. */
 #define PARTS 4
+/* Less may be an error of the estimate. A move would then put a talker whom the reference hears
+ * behind it, like an echo. */
+#define SURE_DRIFT (2 * (gint64)GST_MSECOND)
+#define MARGIN_GROWTH 10
+#define PER_MILLION 1e-6
 
 GstEchoHeadroom gst_echo_headroom_new(gint64 max_delay) {
   const gint64 target = CLAMP(max_delay / PARTS, LEAST_DELAY, HEADROOM);
@@ -50,4 +55,11 @@ void gst_echo_headroom_update(GstEchoHeadroom *headroom, const GstEchoObservatio
   headroom->left = PERIOD;
   headroom->spare = G_MAXINT64;
   headroom->late = 0;
+}
+
+/* The echo stays where it began. One that comes ever earlier is soon given LEAST_DELAY as well. */
+void gst_echo_headroom_follow_drift(GstEchoHeadroom *headroom, gdouble drift, gint64 duration) {
+  headroom->drifted += drift * PER_MILLION * (gdouble)duration;
+  const gint64 earlier = -(gint64)headroom->drifted;
+  headroom->value = earlier + CLAMP(MARGIN_GROWTH * (earlier - SURE_DRIFT), 0, LEAST_DELAY);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* By how much a live reference is read before the time at which it is played. All times are ns. */
+/* By how much the reference is read before the time at which it is played. All times are ns. */
 #pragma once
 
 #include <gst/gst.h>
@@ -21,7 +21,11 @@ typedef struct {
   gint64 target, reach;  /* the delays at which the echo is put, and up to which it is followed */
   gint64 left, spare, late; /* of this period: its rest, and the worst so far */
   gint64 late_before;
+  gdouble drifted; /* how much later the echo in a file has come to be */
 } GstEchoHeadroom;
 
 GstEchoHeadroom gst_echo_headroom_new(gint64 max_delay);
 void gst_echo_headroom_update(GstEchoHeadroom *headroom, const GstEchoObservation *seen);
+
+/* For files, which start with none. `drift` is in ppm, and has held for `duration`. */
+void gst_echo_headroom_follow_drift(GstEchoHeadroom *headroom, gdouble drift, gint64 duration);

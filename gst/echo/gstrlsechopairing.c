@@ -3,7 +3,8 @@
  *
  *   its position = the microphone's - when running time 0 is played + headroom + drifts
  *
- * Files have neither latency nor headroom. Wherever there is no reference it counts as silent. */
+ * Files have no latency, and headroom only as they drift. Wherever there is no reference it counts
+ * as silent. */
 #include "gstrlsechopairing.h"
 
 #include "gstechodebug.h"
@@ -43,7 +44,8 @@ static GstClockTimeDiff drift_of(const GstRlsEcho *self, const GstEchoRun *run) 
 
 GstClockTimeDiff gst_rls_echo_spare(GstRlsEcho *self, const GstEchoRun *run) {
   const GstClockTimeDiff shift =
-      MAX(self->pairing.shift, self->shared.files ? drift_of(self, run) : G_MININT64);
+      MAX(self->pairing.shift,
+          self->shared.files ? self->pairing.headroom.value + drift_of(self, run) : G_MININT64);
   self->shared.wanted = gst_echo_time(place_of(self, run, shift) + run->frames, run->stream.rate);
   if (!reference_of(self, run))
     return -1;
@@ -59,6 +61,15 @@ static void update_headroom(GstRlsEcho *self, const GstEchoRun *run) {
       .echo = gst_echo_output_delay(&self->output),
   };
   gst_echo_headroom_update(&self->pairing.headroom, &seen);
+}
+
+/* It takes effect from the next run, which waits for as much more. Timestamps that show the drift
+ * are followed as it is. */
+static void follow_drift(GstRlsEcho *self, const GstEchoRun *run) {
+  const sysident_echo_timing timing = sysident_echo_read_timing(self->output.canceller);
+  if (self->output.properties.tuning.adapt && timing.delay >= 0 && drift_of(self, run) == 0)
+    gst_echo_headroom_follow_drift(&self->pairing.headroom, timing.drift,
+                                   gst_echo_time(run->frames, run->stream.rate));
 }
 
 /* A model survives only a move by whole hops, which this returns. */
@@ -90,6 +101,8 @@ static Paired pair(GstRlsEcho *self, const GstEchoRun *run, guint channels) {
   if (!shared->files)
     update_headroom(self, run);
   Paired paired = {.hops = move_reference(self, run)};
+  if (shared->files)
+    follow_drift(self, run);
   const gint64 place = place_of(self, run, self->pairing.shift);
   if (paired.hops != 0 ||
       (!shared->files && self->pairing.has_paired && (shared->late || run->jumped))) {
