@@ -29,6 +29,8 @@
 #define FRACTION_STEP 0.004
 /* The echo is put this far into the range of delays, so that it has room to drift either way. */
 #define DELAY_SHARE 0.4
+/* Sound crosses a room in less. */
+#define CROSSTALK_SECONDS 0.04
 /* Below this, nothing was removed that a listener would notice. */
 #define LEAST_ERLE_DB 0.5
 
@@ -36,6 +38,7 @@ typedef struct {
   const Options *options;
   AudioFile microphone, reference;
   Offset offset;
+  gboolean one_take;
   gint64 shift;    /* frames by which the reference is delayed */
   double fraction; /* of a frame, by which it is delayed as well */
   Canceller *canceller;
@@ -44,6 +47,7 @@ typedef struct {
   guint64 pushed, pulled;
   guint64 kept_from;           /* the stream's frame at which the recording starts */
   double drift, drift_reports; /* the mean in ppm, and of how many */
+  guint64 drift_until;         /* later reports may or may not have come when it is used */
   double heard_energy, clean_energy;
   GstStructure *report;
   Scene scene;
@@ -54,7 +58,7 @@ static void take_report(GstStructure *report, gpointer user_data) {
   Cancel *job = user_data;
   const guint rate = job->microphone.rate;
   const guint64 end = (guint64)gst_sysident_get_number(report, "offset", 0);
-  if (end > (guint64)SETTLING_SECONDS * rate) {
+  if (end > (guint64)SETTLING_SECONDS * rate && end <= job->drift_until) {
     job->drift_reports++;
     job->drift += (gst_sysident_get_number(report, "drift", 0) - job->drift) / job->drift_reports;
   }
@@ -84,12 +88,12 @@ static double energy(const double *values, gsize count) {
   return sum;
 }
 
-/* Takes the output until no more than `in_flight` frames are on their way. */
-static void collect(Cancel *job, guint64 in_flight) {
+/* Takes the output up to the stream's frame `end`. */
+static void collect(Cancel *job, guint64 end) {
   const guint channels = job->microphone.channels;
-  while (job->pushed - job->pulled > in_flight) {
-    const gsize frames = canceller_pull(job->canceller, job->clean,
-                                        MIN(job->pushed - job->pulled - in_flight, CHUNK_FRAMES));
+  while (job->pulled < end) {
+    const gsize frames =
+        canceller_pull(job->canceller, job->clean, MIN(end - job->pulled, CHUNK_FRAMES));
     if (frames == 0)
       fail("The canceller stopped before the end of \"%s\".", job->microphone.name);
     const gsize dropped = MIN(frames, job->kept_from - MIN(job->pulled, job->kept_from));
@@ -115,7 +119,7 @@ static void feed(Cancel *job, gint64 start, guint64 count) {
       show_progress("Cancelling", job->pushed - job->kept_from, job->microphone.frames);
     }
     job->pushed += frames;
-    collect(job, CHUNK_FRAMES);
+    collect(job, canceller_ready(job->canceller, job->pushed));
   }
 }
 
@@ -126,8 +130,11 @@ static void train(Cancel *job, gint64 start, gint64 resumed) {
   const gint64 played =
       (gint64)gst_util_uint64_scale(job->reference.frames, rate, job->reference.rate);
   const gint64 known = MIN((gint64)job->microphone.frames, played + job->shift) - start;
-  feed(job, start, known > 0 ? MIN(known, TRAINING_SECONDS * rate) : TRAINING_SECONDS * rate);
-  collect(job, canceller_latency(job->canceller));
+  const gint64 count = known > 0 ? MIN(known, TRAINING_SECONDS * rate) : TRAINING_SECONDS * rate;
+  job->drift_until =
+      canceller_ready(job->canceller, count - MIN(count, canceller_latency(job->canceller)));
+  feed(job, start, count);
+  collect(job, canceller_ready(job->canceller, job->pushed));
 
   const double slip = job->drift * PER_MILLION * (double)(start + (gint64)job->pushed - resumed);
   job->shift -= llround(slip);
@@ -154,23 +161,25 @@ static void lead_in(Cancel *job) {
   job->pushed += count;
 }
 
-static void hold(Cancel *job, gboolean held) {
-  collect(job, canceller_latency(job->canceller));
-  canceller_hold(job->canceller, held);
-}
-
 /* Nothing is learnt from the lead-in, whose microphone is made up, nor from the silence after it.
  */
 static void cancel_whole(Cancel *job) {
   const gint64 onset = llround((job->offset.onset + job->offset.lag) * job->microphone.rate);
   const gint64 held = MAX(onset, HELD_LATENCIES * canceller_latency(job->canceller));
   train(job, onset, held);
-  hold(job, TRUE);
+  canceller_hold(job->canceller);
   lead_in(job);
   job->kept_from = job->pushed;
   feed(job, 0, held);
-  hold(job, FALSE);
+  canceller_release(job->canceller);
   feed(job, held, G_MAXUINT64);
+}
+
+/* Files that start together are left so. If the reference is a second microphone, it hears the
+ * talker a little later, and only that order tells them from an echo. */
+static gboolean is_one_take(const Cancel *job) {
+  return job->offset.found && fabs(job->offset.lag) < CROSSTALK_SECONDS &&
+         job->offset.lag * job->microphone.rate <= (double)canceller_max_delay(job->canceller);
 }
 
 static void run_canceller(Cancel *job) {
@@ -187,10 +196,11 @@ static void run_canceller(Cancel *job) {
   job->kept_from = G_MAXUINT64;
 
   const double room = job->offset.found ? DELAY_SHARE * (double)canceller_max_delay(canceller) : 0;
-  job->shift = llround(job->offset.lag * rate - room);
+  job->one_take = is_one_take(job);
+  job->shift = job->one_take ? 0 : llround(job->offset.lag * rate - room);
   cancel_whole(job);
   canceller_end(canceller);
-  collect(job, 0);
+  collect(job, job->pushed);
   /* The last report comes with the end of the stream. */
   canceller_pull(canceller, clean, 1);
 }
@@ -207,14 +217,16 @@ static Offset choose_offset(const Cancel *job) {
 
 static void judge(const Cancel *job, double erle) {
   const char *microphone = job->microphone.name, *reference = job->reference.name;
-  if (!job->offset.found && !(erle >= LEAST_ERLE_DB))
+  const gboolean cancelling =
+      g_strcmp0(gst_structure_get_string(job->report, "state"), "cancelling") == 0;
+  if (!job->offset.found && !cancelling && !(erle >= LEAST_ERLE_DB))
     fail("No echo of \"%s\" was found in \"%s\". It may hold none, or the two may start more than "
          "%d minutes apart, or be of different occasions.",
          reference, microphone, ALIGN_MINUTES);
   if (erle < LEAST_ERLE_DB)
     warn("Little was removed. The echo may be far weaker than the other sounds, or the device may "
          "distort or gate it; --suppression 1 takes more.");
-  if (job->offset.found)
+  if (job->offset.found && !(job->one_take && erle >= LEAST_ERLE_DB))
     warn_if_swapped(job->offset.lag, "the microphone");
 }
 

@@ -11,17 +11,25 @@
 #include <sysident.h>
 
 #define GROUP SYSIDENT_ECHO_MAX_MICROPHONES
+/* The element reads the reference ahead by a margin, and by its drift of up to 1000 ppm. A whole
+ * chunk of the microphone waits for that. */
+#define LATENCIES_AHEAD 3
+#define FRAMES_PER_DRIFT 900
 
 typedef struct {
   Runner *runner;
   GstElement *element;
   guint first, channels;
+  const Canceller *canceller;
+  guint64 heard; /* frames that have reached the element */
 } Group;
 
 struct Canceller {
   guint rate, element_rate, microphones;
   guint max_delay, tail; /* the elements' */
   gboolean adapts;
+  guint64 pushed;
+  _Atomic guint64 held_from, held_until;
   ReportFunc on_report;
   gpointer user_data;
   Group *groups;
@@ -64,6 +72,19 @@ static GstElement *make_element(Canceller *canceller, const Options *options) {
   return element;
 }
 
+/* In the microphone's thread, so that a hold starts and ends at its very frames. */
+static GstPadProbeReturn apply_hold(GstPad *pad G_GNUC_UNUSED, GstPadProbeInfo *info,
+                                    gpointer user_data) {
+  Group *group = user_data;
+  const Canceller *canceller = group->canceller;
+  const gboolean held =
+      group->heard >= canceller->held_from && group->heard < canceller->held_until;
+  g_object_set(group->element, "adapt", canceller->adapts && !held, NULL);
+  group->heard +=
+      gst_buffer_get_size(GST_PAD_PROBE_INFO_BUFFER(info)) / (group->channels * sizeof(double));
+  return GST_PAD_PROBE_OK;
+}
+
 Canceller *canceller_new(const Options *options, guint rate, guint microphones, guint references,
                          ReportFunc on_report, gpointer user_data) {
   Canceller *canceller = g_new(Canceller, 1);
@@ -71,17 +92,22 @@ Canceller *canceller_new(const Options *options, guint rate, guint microphones, 
       .rate = rate,
       .element_rate = CLAMP(rate, SYSIDENT_ECHO_MIN_RATE, SYSIDENT_ECHO_MAX_RATE),
       .microphones = microphones,
+      .held_from = G_MAXUINT64,
+      .held_until = G_MAXUINT64,
       .on_report = on_report,
       .user_data = user_data,
       .group_count = (microphones + GROUP - 1) / GROUP,
       .part = g_new(double, (gsize)CHUNK_FRAMES *GROUP),
   };
-  canceller->groups = g_new(Group, canceller->group_count);
+  canceller->groups = g_new0(Group, canceller->group_count);
   for (guint i = 0; i < canceller->group_count; i++) {
     Group *group = &canceller->groups[i];
     group->first = i * GROUP;
     group->channels = MIN(GROUP, microphones - group->first);
     group->element = make_element(canceller, options);
+    group->canceller = canceller;
+    g_autoptr(GstPad) pad = gst_element_get_static_pad(group->element, "sink");
+    gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_BUFFER, apply_hold, group, NULL);
     group->runner = runner_new(group->element, i == 0 ? take_report : NULL, canceller);
     runner_add_input(group->runner, "sink", canceller->element_rate, group->channels, NULL);
     runner_add_input(group->runner, "reference", canceller->element_rate, references, NULL);
@@ -114,13 +140,23 @@ gint64 canceller_latency(const Canceller *canceller) {
   return frames_in(canceller, SYSIDENT_ECHO_MAX_LATENCY) + 1;
 }
 
-void canceller_hold(Canceller *canceller, gboolean held) {
-  for (guint i = 0; i < canceller->group_count; i++)
-    g_object_set(canceller->groups[i].element, "adapt", canceller->adapts && !held, NULL);
+guint64 canceller_ready(const Canceller *canceller, guint64 pushed) {
+  const guint64 ahead =
+      CHUNK_FRAMES + LATENCIES_AHEAD * canceller_latency(canceller) + pushed / FRAMES_PER_DRIFT;
+  return pushed - MIN(pushed, ahead);
+}
+
+void canceller_hold(Canceller *canceller) {
+  canceller->held_from = canceller->pushed;
+}
+
+void canceller_release(Canceller *canceller) {
+  canceller->held_until = canceller->pushed;
 }
 
 void canceller_push(Canceller *canceller, const double *microphone, const double *reference,
                     gsize frames) {
+  canceller->pushed += frames;
   for (guint i = 0; i < canceller->group_count; i++) {
     const Group *group = &canceller->groups[i];
     copy_channels(microphone + group->first, canceller->microphones, canceller->part,

@@ -21,11 +21,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Canceller, canceller_free)
 gint64 canceller_max_delay(const Canceller *canceller);
 gint64 canceller_tail(const Canceller *canceller);
 
-/* Frames by which what can be pulled may trail what was pushed, before the end. */
+/* In frames, at most. */
 gint64 canceller_latency(const Canceller *canceller);
 
-/* While held, nothing is learnt. It takes effect after the frames that have been pulled. */
-void canceller_hold(Canceller *canceller, gboolean held);
+/* The frames that can be pulled for certain once so many have been pushed, before the end. */
+guint64 canceller_ready(const Canceller *canceller, guint64 pushed);
+
+/* Nothing is learnt from the next frame that is pushed until the release. Use each once. */
+void canceller_hold(Canceller *canceller);
+void canceller_release(Canceller *canceller);
 
 /* As the runner's, for up to CHUNK_FRAMES frames. */
 void canceller_push(Canceller *canceller, const double *microphone, const double *reference,

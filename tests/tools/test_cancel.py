@@ -108,6 +108,28 @@ def test_the_first_seconds_are_as_clean_as_the_rest():
         assert decibels(left[:2 * RATE]) < decibels(left[10 * RATE:]) + 10, (start, drift)
 
 
+def test_a_delay_that_drifts_through_zero_is_followed():
+    far = noise(RATE, 60, 6)
+    echo = 0.5 * np.r_[np.zeros(128), signal.resample(far, round(len(far) / 1.0003))]
+    write_audio("far.wav", RATE, far)
+    write_audio("mic.wav", RATE, echo)
+    # With an offset the files are paired as they are, as in a pipeline.
+    for setting in ("max-delay=20", "sink::offset=0"):
+        assert abs(report(*FILES, "--set", setting)["delay"] + 10) < 1.5, setting
+        late = read_audio("clean.wav")[1][5 * RATE:59 * RATE].reshape(-1, RATE)
+        assert max(decibels(second) for second in late) < decibels(echo) - 30, setting
+
+
+def test_two_microphones_keep_their_own_talkers():
+    turn = np.arange(12 * RATE) // (2 * RATE) % 2
+    own, other = noise(RATE, 12, 7) * turn, noise(RATE, 12, 8) * (1 - turn)
+    for level in (0.5, 2):
+        write_audio("mic.wav", RATE, own + 0.5 * through(room(800, 60, 1), level * other))
+        write_audio("far.wav", RATE, level * other + 0.5 * through(room(800, 60, 2), own))
+        sysident(*FILES)
+        assert decibels(read_audio("clean.wav")[1] - own) < decibels(own) - 18, level
+
+
 def test_suppression_and_an_offset_reach_the_element():
     far, echo = write_scene()
     write_audio("mic.wav", RATE, np.tanh(20 * echo) / 20)
