@@ -133,7 +133,8 @@ SYSIDENT_API double sysident_echo_take_erle(sysident_echo *echo);
 SYSIDENT_API size_t sysident_echo_response_length(const sysident_echo *echo);
 
 /* Writes response[microphone][reference][sysident_echo_response_length()], at the stream's rate.
- * Reading does not change what is learnt. */
+ * This is the filter, which fits what is playing now, and no measurement of the room. Reading does
+ * not change what is learnt. */
 SYSIDENT_API void sysident_echo_read_response(sysident_echo *echo, double *response);
 
 /* Returns the bytes that the model and the held audio take, and writes them if they fit in `room`.

@@ -14,7 +14,8 @@ scenes_dep = declare_dependency(
   dependencies: [support_dep, speex_dep],
 )
 
-foreach name : ['api', 'postfilter', 'scenes', 'status', 'storage'] + (speex_dep.found() ? ['margins'] : [])
+library_tests = ['api', 'disturbances', 'postfilter', 'scenes', 'status', 'storage']
+foreach name : library_tests + (speex_dep.found() ? ['margins'] : [])
   test('echo-' + name,
     executable('test-' + name, 'test-' + name + '.c', dependencies: scenes_dep),
     protocol: 'tap',

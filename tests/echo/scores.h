@@ -34,7 +34,7 @@ enum {
   DEVICES = 6,
 };
 
-/* The constants were chosen on the first, and not on the second. */
+/* The constants were chosen on the first. Only those of the bass's tail were chosen on both. */
 extern const cast tuning_casts[CASTS], held_out_casts[CASTS];
 extern const char *const figure_names[FIGURES];
 extern const char *const device_names[DEVICES];

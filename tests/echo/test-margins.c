@@ -14,17 +14,30 @@ enum {
 static const canceller cancellers[CANCELLERS] = {cancel_by_default, cancel_with_speex,
                                                  cancel_and_suppress};
 
+static void expect_margins(double (*scores)[FIGURES], const double *margins) {
+  for (figure f = 0; f < FIGURES; f++) {
+    const double margin = scores[OURS][f] - scores[SPEEX][f];
+    note("%s: %.1f dB, %+.1f over Speex", figure_names[f], scores[OURS][f], margin);
+    EXPECT(margin >= margins[f], "%s: wanted %+.0f dB", figure_names[f], margins[f]);
+  }
+}
+
+static void leads_speex_on_other_talkers_and_music(void) {
+  static const double margins[FIGURES] = {16, 10, 5, 12, 8, 18, 20, 18, 20, 20, 10, 10};
+  if (!have_recordings())
+    return;
+  double scores[SUPPRESSING][FIGURES] = {{0}};
+  score_casts(held_out_casts, cancellers, SUPPRESSING, scores);
+  expect_margins(scores, margins);
+}
+
 static void leads_speex_in_measured_rooms(void) {
   static const double margins[FIGURES] = {20, 12, 10, 20, 9, 20, 25, 25, 0, 0, 0, 0};
   if (!have_recordings())
     return;
   double scores[CANCELLERS][FIGURES] = {{0}};
   score_casts(tuning_casts, cancellers, CANCELLERS, scores);
-  for (figure f = 0; f < FIGURES; f++) {
-    const double margin = scores[OURS][f] - scores[SPEEX][f];
-    note("%s: %.1f dB, %+.1f over Speex", figure_names[f], scores[OURS][f], margin);
-    EXPECT(margin >= margins[f], "%s: wanted %+.0f dB", figure_names[f], margins[f]);
-  }
+  expect_margins(scores, margins);
   EXPECT(scores[SUPPRESSING][TALK_STEADY] >= 33, "suppression leaves %.1f dB in double talk",
          scores[SUPPRESSING][TALK_STEADY]);
 }
@@ -52,6 +65,7 @@ static void leads_speex_on_real_devices(void) {
 int main(int argc, char **argv) {
   static const test_case cases[] = {
       TEST_CASE(leads_speex_in_measured_rooms),
+      TEST_CASE(leads_speex_on_other_talkers_and_music),
       TEST_CASE(leads_speex_on_real_devices),
   };
   return run_tests(cases, COUNT_OF(cases), argc, argv);
