@@ -20,7 +20,7 @@ typedef struct {
 } Measurement;
 
 Measurement measurement_take(const Options *options, Pair *pair);
-void measurement_clear(Measurement *measurement);
+void measurement_clear(Measurement *job);
 
 /* The part of a replayed excerpt whose prediction has all of its history. */
-sysident_excerpt measurement_settled(const Measurement *measurement, sysident_excerpt whole);
+sysident_excerpt measurement_settled(const Measurement *job, sysident_excerpt whole);

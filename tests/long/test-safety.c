@@ -73,7 +73,7 @@ static void one_wild_value_does_no_harm(void) {
 static void a_sudden_sound_is_no_wild_value(void) {
   const sysident_settings settings = long_settings(2, TAPS);
   const size_t onset = 4100;
-  room r = room_new(TAPS, onset + 3 * TAPS, 12);
+  room r = room_new(TAPS, onset + (size_t)3 * TAPS, 12);
   for (size_t t = 0; t < onset + 100; t++)
     *stream_at(r.s, t, 0) = (t < onset ? 1e-3 : 1) * si_random_normal(&r.random);
   record(&r, 1e-4);
