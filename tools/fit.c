@@ -209,6 +209,7 @@ static Log *read_log(const Options *options) {
   check_columns(log);
   if (has_lags(options)) {
     log_tidy(log, 0, NULL);
+    sysident_log_fill_levels(&log->rows, log->inputs);
     rest_before_step_test(log);
   } else {
     log_merge(log);
@@ -269,6 +270,8 @@ static void fit_part(const Options *options, Part *part, gboolean one_of_several
   g_autoptr(GstStructure) unchanged = NULL;
   identify(options, log, &part->structure, whole_log_fitter(), result_keep_last, &part->report,
            &unchanged);
+  const guint64 frames = (guint64)gst_sysident_get_number(part->report, "offset", 0);
+  gst_structure_set(part->report, "offset", G_TYPE_UINT64, frames - log->rest, NULL);
   g_autoptr(GstSysidentModel) narrow = result_model(unchanged);
   widen_gain_errors(part->report, &part->structure);
   g_autoptr(GstSysidentModel) model = result_model(part->report);

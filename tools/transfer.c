@@ -40,15 +40,16 @@ static void say_input(const GstSysidentModel *model, const Log *log, guint input
   append_list(below, model->model.coefficients + (gsize)layout->inputs.count * layout->taps,
               layout->feedback, -1);
   append_list(period, &log->period, 1, 1);
-  /* python-control takes falling powers of z. */
+  /* Both take falling powers of z. */
   const guint last_lag = delay + count - 1, degree = MAX(last_lag, layout->feedback);
   g_autofree char *name = log_channel_name(log, input);
   g_autofree char *output = log_channel_name(log, log->inputs);
-  say("\nTransfer function from %s to %s, for python-control and for MATLAB\n", name, output);
+  say("\nTransfer function from %s to %s, for python-control, and for MATLAB or Octave\n", name,
+      output);
   say("  control.tf([%s] + [0] * %u, [%s] + [0] * %u, %s)\n", above->str, degree - last_lag,
       below->str, degree - layout->feedback, period->str);
-  say("  tf([%s], [%s], %s, 'Variable', 'z^-1', 'InputDelay', %u)\n", above->str, below->str,
-      period->str, delay);
+  say("  tf([%s, zeros(1, %u)], [%s, zeros(1, %u)], %s)\n", above->str, degree - last_lag,
+      below->str, degree - layout->feedback, period->str);
 }
 
 void transfer_say(const GstSysidentModel *model, const Log *log) {

@@ -65,6 +65,9 @@ SYSIDENT_API size_t sysident_log_last_move(const sysident_log *log, unsigned inp
 /* Interpolates the short holes in the first `channels` channels. Returns the values filled in. */
 SYSIDENT_API size_t sysident_log_fill(sysident_log *log, unsigned channels);
 
+/* The same only in channels that move in steps, and where both ends of a hole are equal. */
+SYSIDENT_API size_t sysident_log_fill_levels(sysident_log *log, unsigned channels);
+
 /* Copies `count` rows from `first` on, with each channel delayed by lags[channel] rows. */
 SYSIDENT_API void sysident_log_delay(const sysident_log *log, const unsigned *lags, size_t first,
                                      size_t count, double *frames);

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Reading a tidy log across its holes, but never across its breaks. */
-#include "logs/holes.h"
+#include "logs/merge.h"
 
 #include <math.h>
 
-size_t si_log_fill_channel(sysident_log *log, unsigned channel, bool across_steps) {
+static size_t fill_channel(sysident_log *log, unsigned channel, bool across_steps) {
   double *values = log->values + channel;
   const size_t stride = log->channels;
   size_t filled = 0, known = SIZE_MAX;
@@ -30,7 +30,14 @@ size_t si_log_fill_channel(sysident_log *log, unsigned channel, bool across_step
 size_t sysident_log_fill(sysident_log *log, unsigned channels) {
   size_t filled = 0;
   for (unsigned channel = 0; channel < channels; channel++)
-    filled += si_log_fill_channel(log, channel, true);
+    filled += fill_channel(log, channel, true);
+  return filled;
+}
+
+size_t sysident_log_fill_levels(sysident_log *log, unsigned channels) {
+  size_t filled = 0;
+  for (unsigned channel = 0; channel < channels; channel++)
+    filled += si_log_is_staircase(log, channel) ? fill_channel(log, channel, false) : 0;
   return filled;
 }
 

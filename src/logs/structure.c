@@ -12,6 +12,7 @@
 #include "plant/loop.h"
 #include "plant/screen.h"
 #include "util/fail.h"
+#include "util/quantiser.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -40,7 +41,9 @@ enum {
 #define MOST_MISFIT_FRAMES 120.0
 #define FEWEST_MISFIT_FRAMES 20.0
 /* Skipping holes wins over filling them if the errors' variance is lower by this factor. */
-#define SPOILT 1.5
+#define SPOILT 2.5
+/* Of a sensor's squared step: twice what rounding alone leaves. */
+#define ROUNDING_SHARE (2 * SI_ROUNDING_VARIANCE)
 /* A logged controller leaves no more than this share of the output's variance, and its inverse has
  * a gain of less than this share of its direct term. */
 #define CONTROLLER_ROUNDING 1e-3
@@ -109,8 +112,13 @@ static void evaluate(search *s, bool warm) {
   if (s->form.terms == 0 || s->form.terms * ROWS_PER_COEFFICIENT > rows)
     return;
   trial->plant.at_rest = s->window.at_rest;
-  trial->bic = si_score_form(&s->chooser, s->noise_model, fmin(s->window.frames, s->most_frames),
-                             warm, &trial->plant);
+  const double frames = fmin(s->window.frames, s->most_frames);
+  trial->bic = si_score_form(&s->chooser, s->noise_model, frames, warm, &trial->plant);
+  /* A free run earns nothing by leaving less than the sensor's rounding. */
+  for (unsigned o = 0; o < s->outputs && isfinite(s->most_frames); o++) {
+    const si_scales *scales = &trial->plant.scales[o];
+    trial->bic += frames * fmax(log(SI_ROUNDING_VARIANCE * scales->step / scales->unit), 0);
+  }
   for (unsigned input = 0; input < s->inputs; input++)
     trial->bic += 2 * log(si_max(trial->lags[input], 1));
 }
@@ -276,11 +284,21 @@ static void restore_predictive(search *s) {
   copy(s, &s->trial, &s->best);
 }
 
+/* Whether the free run's errors are a quiet sensor's steps. Those are no noise: spare poles fit
+ * them. */
+static bool is_rounding(const search *s, const si_plant *plant) {
+  bool all = plant->lags > 0;
+  for (unsigned o = 0; o < s->outputs; o++)
+    all &= plant->scales[o].noise < ROUNDING_SHARE * plant->scales[o].step;
+  return all;
+}
+
 /* A noise model can predict a smooth log whatever the plant. So in open loop, if the free run is
  * poor, the search is made again on that alone. Its errors are coloured, so they count as fewer. */
 static void search_by_free_run(search *s, const si_choice *choice) {
   const double left = unexplained(s, &s->chooser.output_error);
-  if (!choice->misfit && (left < log(POOR_RUN) || choice->white))
+  const bool rounded = is_rounding(s, &s->chooser.output_error);
+  if (!choice->misfit && !rounded && (left < log(POOR_RUN) || choice->white))
     return;
   copy(s, &s->best, &s->predictive);
   s->noise_model = SYSIDENT_NOISE_WHITE;
@@ -301,7 +319,7 @@ static void search_by_free_run(search *s, const si_choice *choice) {
   s->chooser.finds_order = s->wanted->order == SYSIDENT_FIND;
   const bool runs_better = s->best.bic < s->present.bic - SI_CLEARLY &&
                            unexplained(s, &s->best.plant) < unexplained(s, &s->present.plant);
-  if (runs_better)
+  if (runs_better || (rounded && s->best.bic < s->present.bic))
     return;
   if (choice->misfit)
     copy(s, &s->present, &s->best);
@@ -351,7 +369,7 @@ static bool fits_a_regulator(search *s) {
       unexplained(s, &s->best.plant) > log(CONTROLLER_ROUNDING))
     return false;
   load(s, &s->best);
-  double gains[SYSIDENT_MAX_PLANT_COEFFICIENTS];
+  double gains[SYSIDENT_MAX_PLANT_COEFFICIENTS] = {0};
   find_gains(s, &s->best, gains);
   for (unsigned input = 0; input < s->inputs; input++) {
     const double direct =
@@ -430,18 +448,23 @@ static void report(search *s, bool interpolate, sysident_structure *structure) {
   structure->interpolate = interpolate;
   structure->regulated = s->regulated;
   memset(structure->gain_variances, 0, sizeof structure->gain_variances);
-  for (unsigned input = 0; found && finds_lags(s) && input < s->inputs; input++)
-    add_doubt(s, input, structure->gain_variances);
-  const bool given = !finds_lags(s) && s->wanted->order != SYSIDENT_FIND;
-  for (size_t i = 0; found && !given && i < (size_t)s->outputs * s->inputs; i++)
-    if (s->regulated || si_log_window_is_tone(&s->window, i % s->inputs))
-      structure->gain_variances[i] = INFINITY;
   structure->has_start = found && s->best.plant.criterion != SI_EQUATION_ERROR;
   if (structure->has_start)
     memcpy(structure->start, s->best.plant.theta + SI_PLANT_COLUMN,
            sizeof(double) * s->outputs * form_of(s, s->best.order, s->best.taps).terms);
   for (unsigned input = 0; input < s->inputs; input++)
     structure->dead_times[input] = found || !finds_lags(s) ? s->best.lags[input] : 0;
+}
+
+static void report_with_doubt(search *s, bool interpolate, sysident_structure *structure) {
+  report(s, interpolate, structure);
+  if (isinf(s->best.bic) || (!finds_lags(s) && s->wanted->order != SYSIDENT_FIND))
+    return;
+  for (unsigned input = 0; finds_lags(s) && input < s->inputs; input++)
+    add_doubt(s, input, structure->gain_variances);
+  for (size_t i = 0; i < (size_t)s->outputs * s->inputs; i++)
+    if (s->regulated || si_log_window_is_tone(&s->window, i % s->inputs))
+      structure->gain_variances[i] = INFINITY;
 }
 
 static bool is_small(const search *s, unsigned order, unsigned taps) {
@@ -474,12 +497,13 @@ static sysident_status search_window(search *s, sysident_structure *structure, b
     return status;
   const uint64_t mode = si_denormals_flush();
   s->chooser.fitter.tolerance = TOLERANCE;
+  s->chooser.is_whole = true;
   s->chooser.fitter.robust = s->wanted->robust;
   const double deviance = find(s, true);
-  report(s, s->window.guessed > 0, structure);
+  report_with_doubt(s, s->window.guessed > 0, structure);
   *slow = is_slow(s);
   if (s->window.guessed > 0 && find(s, false) < deviance - log(SPOILT))
-    report(s, false, structure);
+    report_with_doubt(s, false, structure);
   si_denormals_restore(mode);
   free(memory);
   return SYSIDENT_OK;

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "logs/window.h"
 
-#include "logs/holes.h"
 #include "logs/merge.h"
 #include "robust/scale.h"
 
@@ -78,12 +77,11 @@ void si_log_window_fill(si_log_window *window, bool interpolate) {
   sysident_log *log = &window->filled;
   for (size_t i = 0; i < log->rows * log->channels; i++)
     log->values[i] = isfinite(window->log.values[i]) ? window->log.values[i] : NAN;
-  window->guessed = 0;
+  sysident_log_fill_levels(log, window->inputs);
+  bool smooth = false; /* a step at the wrong row would spoil the fit */
   for (unsigned input = 0; input < window->inputs; input++)
-    if (si_log_is_staircase(log, input)) /* a step at the wrong row would spoil the fit */
-      si_log_fill_channel(log, input, false);
-    else if (interpolate)
-      window->guessed += si_log_fill_channel(log, input, true);
+    smooth |= !si_log_is_staircase(log, input);
+  window->guessed = sysident_log_fill(log, interpolate && smooth ? window->inputs : 0);
   for (unsigned channel = 0; channel < log->channels && window->centred; channel++)
     centre(window, channel);
   const si_form form = signals_of(window);

@@ -8,7 +8,8 @@
 #include <string.h>
 
 enum {
-  SCREENINGS = 4
+  SCREENINGS = 4,
+  STEP_TEST_PARTS = 10, /* its inputs move only in the first */
 };
 
 /* A fit whose variance falls by this factor when outliers go was no start worth keeping. */
@@ -22,6 +23,8 @@ enum {
  * leaves this many times more, and more again by the share that it leaves itself, as drift may. */
 #define MUCH_WORSE 1.25
 #define WORSE_PER_SHARE 50.0
+/* A step test began at rest, unless a free state leaves this many times less. */
+#define UNREST_RATIO 2.0
 /* Growth by e to this power puts most of a record's energy in its last tenth. */
 #define RUNAWAY 4.0
 /* A model that leaves less than this share of it is no misfit. */
@@ -41,6 +44,7 @@ typedef struct {
   si_fitter *fitter;
   double frames;
   bool must_rest;
+  double unrest; /* what a free first state adds to the deviance */
 } context;
 
 /* For each output. The deviance has already paid 1 for each state. Equation error takes its state
@@ -56,7 +60,8 @@ static double bic_of(const context *c, const si_plant *plant, double deviance) {
   const double count = form->terms + (plant->criterion == SI_PREDICTION_ERROR ? plant->lags : 0);
   const double spare = c->fitter->freedom / form->outputs - 2 * count;
   const double penalty = count * log(c->frames) + !plant->at_rest * state_penalty(c);
-  return spare > 0 ? c->frames * deviance + form->outputs * penalty * fmax(c->frames / spare, 1)
+  return spare > 0 ? c->frames * (deviance + !plant->at_rest * c->unrest) +
+                         form->outputs * penalty * fmax(c->frames / spare, 1)
                    : INFINITY;
 }
 
@@ -284,17 +289,20 @@ static bool runs_worse(const context *c, const si_plant *plant, bool white, doub
 }
 
 /* If the inputs move only as the record begins, a free state would imitate their effect. */
-static bool is_step_test(const si_form *form, const si_record *record) {
+static bool moves_only_within(const si_form *form, const si_record *record, unsigned rows) {
   const unsigned last = si_record_last_move(form, record);
   return record->from_start && last > 0 &&
-         last <=
-             si_record_first_measured(form, record) + record->delays[0] + 2 * (form->history + 1);
+         last <= si_record_first_measured(form, record) + record->delays[0] + rows;
 }
 
 static si_choice choose(si_chooser *chooser, sysident_noise_model wanted, const si_plant *held) {
   si_fitter *fitter = &chooser->fitter;
   const si_form *form = fitter->form;
-  context c = {chooser, fitter, .must_rest = is_step_test(form, &fitter->record)};
+  const si_record *record = &fitter->record;
+  context c = {chooser, fitter,
+               .must_rest = moves_only_within(form, record, 2 * (form->history + 1))};
+  if (chooser->is_whole && moves_only_within(form, record, record->rows / STEP_TEST_PARTS))
+    c.unrest = log(UNREST_RATIO);
   si_plant *equation = &chooser->equation_error;
   double equation_bic;
   const double output_bic = fit_output_and_equation(&c, held, &equation_bic);
@@ -369,7 +377,7 @@ static void keep_better(const context *c, const si_plant *other, double found, s
 double si_score_form(si_chooser *chooser, sysident_noise_model wanted, double frames, bool warm,
                      si_plant *plant) {
   si_fitter *fitter = &chooser->fitter;
-  const context c = {chooser, fitter, frames, plant->at_rest};
+  const context c = {chooser, fitter, frames, .must_rest = plant->at_rest};
   si_plant *equation = &chooser->equation_error, *output = &chooser->output_error;
   double bic = INFINITY;
   if (warm) {

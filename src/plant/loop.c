@@ -47,7 +47,8 @@ static bool gather(const si_fitter *fitter, size_t row, size_t input, size_t out
 typedef struct {
   double coefficients[WIDTH];
   double limit;
-  double jumps, missed; /* counted: all, and those at which the output is an outlier */
+  double jumps, missed; /* their energy: all, and those at which the output is an outlier */
+  unsigned misses;
 } own_fit;
 
 /* Adds up the Gram matrix of the rows without a jump, each with the weight 1 or its squared
@@ -68,8 +69,10 @@ static double add_rows(const si_fitter *fitter, size_t input, size_t output, own
       weights[count] = weighted ? residual * residual : 1;
       const bool jumps = residual * residual > fit->limit;
       count += !jumps;
-      fit->jumps += jumps;
-      fit->missed += jumps && record->outliers[row * fitter->form->outputs + output];
+      const bool missed = jumps && record->outliers[row * fitter->form->outputs + output];
+      fit->jumps += jumps * residual * residual;
+      fit->missed += missed * residual * residual;
+      fit->misses += missed;
     }
     fitter->bench.kernels->add_gram(rows[0], weights, count, WIDTH, WIDTH, gram);
     total += (double)count;
@@ -99,12 +102,12 @@ static bool feeds_back(si_fitter *fitter, size_t input, size_t output) {
   fit.limit = SI_TRIM_LIMIT * unpredicted / rows;
   memcpy(fit.coefficients, solver->step, sizeof fit.coefficients);
   rows = add_rows(fitter, input, output, &fit, false, gram[0]);
-  /* A direct term that fails at each step of the set point is the controller's inverse. */
-  if (fitter->record.delays[input] == 0 && 2 * fit.missed > fit.jumps + FEW_JUMPS)
-    return true;
   const double left = regress(solver, gram[0], FIRST_INNOVATION);
   if (!(left > PREDICTABLE * regress(solver, gram[0], FIRST_OWN)))
     return false;
+  /* A direct term that fails at the steps of the set point is the controller's inverse. */
+  if (fitter->record.delays[input] == 0 && fit.misses > FEW_JUMPS && 2 * fit.missed > fit.jumps)
+    return true;
   add_rows(fitter, input, output, &fit, true, weighted[0]);
   for (size_t k = FIRST_INNOVATION; k < WIDTH; k++) {
     innovations += gram[k][k];

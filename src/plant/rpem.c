@@ -482,10 +482,12 @@ void si_rpem_refit(si_rpem *tracker) {
     learn_rows(tracker);
   tracker->schedule.span += tracker->window.rows - tracker->learnt;
   tracker->learnt = tracker->window.rows;
+  tracker->chooser.is_whole = true;
   if (!is_settled(tracker))
     choose_if_excited(tracker);
   else if (tracker->in_charge)
     refresh(tracker);
+  tracker->chooser.is_whole = false;
   begin_epoch(tracker);
 }
 

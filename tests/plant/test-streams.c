@@ -158,11 +158,31 @@ static void a_stored_fit_resumes(void) {
     sysident *whole = identify(&settings, frames, rows, NULL);
     sysident *first = identify(&settings, frames, cut, NULL), *second = copy_of(first, &settings);
     sysident_process(second, frames + 2 * cut, rows - cut, out);
-    EXPECT(errors_apart(whole, second) < 0.01, "%s at %zu: %g standard errors", p->name, cut,
+    EXPECT(errors_apart(whole, second) == 0, "%s at %zu: %g standard errors", p->name, cut,
            errors_apart(whole, second));
     sysident_destroy(whole);
     sysident_destroy(first);
     sysident_destroy(second);
+    free(frames);
+    free(out);
+  }
+}
+
+static void a_refit_is_the_batch_fit_wherever_the_stream_ends(void) {
+  for (size_t rows = 700; rows < PLANT_ROWS; rows += 555) {
+    double *frames = plant_log(&PLANTS[3], FAULT_OUTLIERS, rows, test_seed(rows));
+    const sysident_settings settings = plant_settings(&PLANTS[3]);
+    sysident *once = identify(&settings, frames, rows, NULL);
+    sysident *twice = identify(&settings, frames, rows / 2, NULL);
+    double *out = allocate(rows, sizeof *out);
+    sysident_refit(twice);
+    sysident_process(twice, frames + 2 * (rows / 2), rows - rows / 2, out);
+    sysident_refit(once);
+    sysident_refit(twice);
+    EXPECT(errors_apart(once, twice) < 0.1, "%zu rows: %g standard errors", rows,
+           errors_apart(once, twice));
+    sysident_destroy(once);
+    sysident_destroy(twice);
     free(frames);
     free(out);
   }
@@ -306,6 +326,7 @@ int main(int argc, char **argv) {
       TEST_CASE(a_change_from_noise_in_the_equation_is_followed),
       TEST_CASE(cuts_and_reads_change_nothing),
       TEST_CASE(a_stored_fit_resumes),
+      TEST_CASE(a_refit_is_the_batch_fit_wherever_the_stream_ends),
       TEST_CASE(a_frozen_model_predicts_with_its_noise_model),
       TEST_CASE(a_simulation_runs_from_the_inputs_alone),
       TEST_CASE(units_and_offsets_do_not_matter),

@@ -90,6 +90,16 @@ def test_a_step_test_whose_input_is_measured():
               "step test")
 
 
+def test_a_quiet_sensors_steps_add_no_poles():
+    u = 1.0 * (ROWS[:200] >= 5)
+    for step in (0.04, 0.07, 0.11):
+        y = np.round(lag(u, 2, 20, 5) / step) * step
+        write_log("log.csv", "u,y", u, y)
+        found = report(*FIT)
+        assert found["order"] == 1
+        assert_allclose([found["gain"][0][0], found["time-constants"][0][0]], [2, 20], rtol=0.05)
+
+
 def check_no_gain(cause):
     assert report(*FIT)["gain-determined"] == [False]
     assert cause in sysident(*FIT).stderr
