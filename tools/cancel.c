@@ -31,6 +31,10 @@
 #define DELAY_SHARE 0.4
 /* Sound crosses a room in less. */
 #define CROSSTALK_SECONDS 0.04
+/* Mains of 50 and of 60 Hz both repeat ten times a second, with next to no change. */
+#define HUM_PERIODS_PER_SECOND 10
+#define HUM_PERIODS 20
+#define HUM_CHANGE 0.03
 /* Below this, nothing was removed that a listener would notice. */
 #define LEAST_ERLE_DB 0.5
 
@@ -205,12 +209,26 @@ static void run_canceller(Cancel *job) {
   canceller_pull(canceller, clean, 1);
 }
 
+/* Hum fits at any offset, so the one that is found would be that of the files' ends. */
+static gboolean is_hum(const AudioFile *file) {
+  const gsize period = file->rate / HUM_PERIODS_PER_SECOND;
+  gsize frames = HUM_PERIODS * period;
+  g_autofree double *values =
+      audio_excerpt(file, (AudioView){.rate = file->rate, .rough = TRUE}, &frames);
+  if (frames < HUM_PERIODS * period)
+    return FALSE;
+  double change = 0;
+  for (gsize t = period; t < frames; t++)
+    change += pow(values[t] - values[t - period], 2);
+  return change < HUM_CHANGE * energy(values, frames);
+}
+
 static Offset choose_offset(const Cancel *job) {
   const Offset found = align(&job->reference, &job->microphone);
   /* A stored model has the delay of streams that nobody shifted. */
   if (!settings_find(job->options, "sink::offset") &&
       !settings_find(job->options, "model-location"))
-    return found;
+    return is_hum(&job->reference) ? (Offset){0} : found;
   const double lag = -(double)settings_number(job->options, "sink::offset", 0) / GST_SECOND;
   return (Offset){.lag = lag, .onset = fmax(0, -lag)};
 }

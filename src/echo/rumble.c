@@ -97,7 +97,7 @@ static void design(const float *reflection, si_floats *coefficients) {
       a[i] -= reflection[stage - 1] * old[stage - i];
   }
   for (size_t i = 0; i <= ORDER; i++) {
-    coefficients[i] = si_all(i == 0);
+    coefficients[i] = si_all(i == 0 ? 1.0F : 0.0F);
     coefficients[i][0] = a[i];
   }
 }

@@ -215,6 +215,36 @@ static void keeps_the_model_through_pauses_and_drift(void) {
   }
 }
 
+/* Notes that repeat once moved the first tap off the direct path. */
+static void the_response_of_a_short_tail_holds_on_speech(void) {
+  if (!have_recordings())
+    return;
+  const stream far = load_whole("speech", "studio_blaukreuz");
+  const stream room = synthetic_room(RATE, 0.05, 6);
+  const stream heard = convolved(far, room);
+  const stream noise = white_noise(far.length, rms_of(heard) / 1000, 7);
+  mix_into(heard, noise);
+  sysident_echo_settings settings = sysident_echo_default_settings();
+  settings.tail = 64;
+  sysident_echo *echo = create_echo(&settings);
+  for (size_t at = 0; at + RATE <= far.length; at += RATE) {
+    sysident_echo_process(echo, heard.frames + at, far.frames + at, RATE, heard.frames + at);
+    const stream found = stream_new(sysident_echo_response_length(echo), 1);
+    const stream truth = stream_new(found.length, 1);
+    sysident_echo_read_response(echo, found.frames);
+    mix_into(truth, room);
+    const double fit = ratio_to_error(truth, found, truth, 1, 0, INFINITY);
+    EXPECT(fit > 30, "after %zu s the error is only %.1f dB down", at / RATE + 1, fit);
+    free(found.frames);
+    free(truth.frames);
+  }
+  sysident_echo_destroy(echo);
+  free(far.frames);
+  free(room.frames);
+  free(heard.frames);
+  free(noise.frames);
+}
+
 int main(int argc, char **argv) {
   static const test_case cases[] = {
       TEST_CASE(infrasound_in_the_reference_costs_little),
@@ -222,6 +252,7 @@ int main(int argc, char **argv) {
       TEST_CASE(spares_a_talker_who_leaks_into_the_reference),
       TEST_CASE(cleans_one_of_two_microphones),
       TEST_CASE(a_sine_removes_its_part_of_a_hum),
+      TEST_CASE(the_response_of_a_short_tail_holds_on_speech),
       TEST_CASE(keeps_the_model_through_pauses_and_drift),
   };
   return run_tests(cases, COUNT_OF(cases), argc, argv);

@@ -130,6 +130,19 @@ def test_two_microphones_keep_their_own_talkers():
         assert decibels(read_audio("clean.wav")[1] - own) < decibels(own) - 18, level
 
 
+def test_hum_is_removed_from_start_to_end():
+    t = np.arange(12 * RATE) / RATE
+    for mains in (50, 60):
+        hum = 0.01 * np.sin(2 * np.pi * mains * t + 1)
+        kept = 0.01 * noise(RATE, 12, mains) + 0.003 * np.sin(6 * np.pi * mains * t)
+        write_audio("far.wav", RATE, 0.3 * np.sin(2 * np.pi * mains * t))
+        write_audio("mic.wav", RATE, hum + kept)
+        assert abs(report(*FILES)["delay"]) < 500
+        tone = np.exp(2j * np.pi * mains * t)
+        left = (read_audio("clean.wav")[1] * tone).reshape(-1, RATE).mean(axis=1)
+        assert max(abs(left)) < 0.1 * abs(np.mean(hum * tone)), mains
+
+
 def test_suppression_and_an_offset_reach_the_element():
     far, echo = write_scene()
     write_audio("mic.wav", RATE, np.tanh(20 * echo) / 20)
