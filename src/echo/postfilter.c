@@ -20,7 +20,8 @@
 #define LEAST_GAIN 0.01F
 /* 6 dB below the background: the line does not go dead, and an overestimate does not hiss. */
 #define COMFORT 0.25F
-/* The noise estimate rises when a talker or an echo never pauses. Comfort noise follows slowly. */
+/* The noise estimate rises when a talker or an echo never pauses. Comfort noise follows slowly,
+ * and only as far as the gain says that there is no echo. */
 #define COMFORT_RISE_DB_PER_SECOND 9.0F
 /* A band's mean power in a reference that is silent, or only dither. */
 #define SILENT_REFERENCE 1e-9F
@@ -123,7 +124,7 @@ static bool may_hear_echo(si_echo_postfilter *post, const si_echo_path *path) {
 static void set_gains(si_echo_postfilter *post, const si_echo_pooled *logits, float exponent) {
   const si_echo_plan *plan = post->plan;
   const si_echo_pooled *noise = &post->observer.history->noise;
-  const float rise = 1 + (float)M_LN10 / 10 * COMFORT_RISE_DB_PER_SECOND * post->observer.period;
+  const float rise = (float)M_LN10 / 10 * COMFORT_RISE_DB_PER_SECOND * post->observer.period;
   /* Frames of independent noise add up to less than those of a signal, by the oversampling. */
   const float comfort = COMFORT * (float)plan->size / (float)plan->hop;
   si_echo_pooled cut;
@@ -133,7 +134,7 @@ static void set_gains(si_echo_postfilter *post, const si_echo_pooled *logits, fl
     const si_floats gain = si_smaller(si_exp2(exponent * si_log2(full)), si_all(1));
     const si_floats floor = post->floor->v[v];
     post->floor->v[v] = exponent > 0 && !is_starting(post)
-                            ? si_smaller(noise->v[v], rise * floor + SI_ECHO_FLOOR)
+                            ? si_smaller(noise->v[v], floor + gain * (rise * floor + SI_ECHO_FLOOR))
                             : noise->v[v];
     cut.v[v] = 1 - gain;
     fill.v[v] = si_root(comfort * (1 - gain * gain) * post->floor->v[v]);
