@@ -28,7 +28,7 @@ if have_command
   subdir('tools')
 endif
 
-if kissfft_dep.found() and not meson.is_cross_build()
+if kissfft_dep.found()
   subdir('tools/postfilter')
 endif
 

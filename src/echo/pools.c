@@ -1,6 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "echo/pools.h"
 
+enum {
+  STEP_FRAMES = 2, /* about 10 ms */
+  /* At 8 kHz the network would cost half as much as the filter. The longer step loses 0.3 dB. */
+  NARROW_STEP_FRAMES = 3,
+};
+
 static unsigned width_of(unsigned pool) {
   static const unsigned char widths[SI_ECHO_LOW_POOLS + 1] = {1, 1, 1, 1, 2, 2, 2, 2, 2, 2, 2, 2, 2,
                                                               2, 3, 3, 3, 3, 4, 4, 4, 4, 6, 6, 8};
@@ -30,6 +36,7 @@ void si_echo_pools_place(si_echo_pools *pools, const si_echo_plan *plan, si_aren
     pools->width.at[pool] = (float)(pools->first[pool + 1] - pools->first[pool]);
     pools->count += pools->first[pool] < plan->bands;
   }
+  pools->step = pools->count > SI_ECHO_LOW_POOLS ? STEP_FRAMES : NARROW_STEP_FRAMES;
   pools->vectors = (pools->count + SI_FLOAT_LANES - 1) / SI_FLOAT_LANES;
   pools->shares = si_arena_take(arena, plan->bands, sizeof *pools->shares);
   pools->below = si_arena_take(arena, plan->bands, sizeof *pools->below);

@@ -6,7 +6,6 @@
 #include "echo/bands.h"
 
 enum {
-  SI_ECHO_STEP_FRAMES = 2,   /* that share their gains: about 10 ms */
   SI_ECHO_LOW_POOLS = 24,    /* below 4 kHz, so at every rate */
   SI_ECHO_SPEECH_POOLS = 32, /* below 8 kHz */
   SI_ECHO_MOST_POOLS = 64,
@@ -22,6 +21,7 @@ typedef union {
 
 typedef struct {
   unsigned bands, count;
+  unsigned step;                          /* frames that share their gains */
   unsigned vectors;                       /* that hold `count` values */
   unsigned first[SI_ECHO_MOST_POOLS + 1]; /* each pool's first band; `bands` beyond the last */
   si_echo_pooled width;                   /* in bands; 0 beyond the last */

@@ -51,7 +51,7 @@ static size_t padded_rows(const si_echo_pools *pools) {
 void si_echo_postfilter_place(si_echo_postfilter *post, const si_echo_plan *plan,
                               const si_echo_pools *pools, si_arena *arena) {
   *post = (si_echo_postfilter){.plan = plan, .pools = pools, .memory = *arena};
-  si_echo_observer_place(&post->observer, pools, plan->period * (float)SI_ECHO_STEP_FRAMES, arena);
+  si_echo_observer_place(&post->observer, pools, plan->period * (float)pools->step, arena);
   post->states = si_arena_take(arena, SI_ECHO_LAYERS * padded_rows(pools), sizeof(si_echo_row));
   post->scratch = si_arena_take(arena, SCRATCH_ARRAYS * padded_rows(pools), sizeof(si_echo_row));
   post->floor = si_arena_take(arena, 1, sizeof *post->floor);
@@ -145,8 +145,8 @@ static void set_gains(si_echo_postfilter *post, const si_echo_pooled *logits, fl
 
 void si_echo_postfilter_observe(si_echo_postfilter *post, const si_echo_path *path,
                                 const si_echo_ring *reference, float strength) {
-  si_echo_observer_add(&post->observer, path, reference, 1 / (float)SI_ECHO_STEP_FRAMES);
-  post->frames = (post->frames + 1) % SI_ECHO_STEP_FRAMES;
+  si_echo_observer_add(&post->observer, path, reference, 1 / (float)post->pools->step);
+  post->frames = (post->frames + 1) % post->pools->step;
   if (post->frames != 0)
     return;
   si_echo_pooled logits = {0};
@@ -184,7 +184,7 @@ void si_echo_postfilter_apply(si_echo_postfilter *post, si_echo_frame *frame, si
 void si_echo_postfilter_archive(si_echo_postfilter *post, si_archive *archive) {
   const si_echo_pools *pools = post->pools;
   si_echo_observer_archive(&post->observer, post->plan, archive);
-  si_archive_count(archive, &post->frames, SI_ECHO_STEP_FRAMES - 1);
+  si_archive_count(archive, &post->frames, post->pools->step - 1);
   si_archive_count(archive, &post->draws, UINT32_MAX);
   SI_ECHO_ARCHIVE_FLOATS(archive, &post->playing, &post->suspicion, &post->loudest);
   for (size_t i = 0; i < SI_ECHO_LAYERS; i++)

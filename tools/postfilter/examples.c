@@ -10,6 +10,7 @@
 
 typedef struct {
   const si_echo_plan *plan;
+  size_t steps;
   size_t length; /* samples */
   si_echo_bank bank;
   si_echo_pools pools;
@@ -23,6 +24,7 @@ static void place(void *object, si_arena *arena) {
   workspace *w = object;
   si_echo_bank_place(&w->bank, w->plan, arena);
   si_echo_pools_place(&w->pools, w->plan, arena);
+  w->length = w->steps * w->pools.step * w->plan->hop;
   w->output = si_arena_take(arena, w->length, sizeof *w->output);
   w->window = si_arena_take(arena, w->plan->window, sizeof *w->window);
   w->spectrum = si_echo_take_spectra(w->plan, 1, arena);
@@ -40,13 +42,13 @@ static void read_features(const sysident_echo *echo, trainer_features features) 
 static void measure(const workspace *w, const double *signal, size_t step, float *power) {
   const si_echo_plan *plan = w->plan;
   memset(w->power, 0, plan->bands * sizeof(float));
-  for (size_t frame = 0; frame < SI_ECHO_STEP_FRAMES; frame++) {
-    const size_t end = ((step + 1) * SI_ECHO_STEP_FRAMES + frame) * plan->hop;
+  for (size_t frame = 0; frame < w->pools.step; frame++) {
+    const size_t end = ((step + 1) * w->pools.step + frame) * plan->hop;
     for (size_t n = 0; n < plan->window; n++)
       w->window[n] = end + n < plan->window ? 0 : (float)signal[end + n - plan->window];
     si_echo_bank_analyse(&w->bank, w->window, w->spectrum);
     for (size_t v = 0; v < si_echo_vectors(plan); v++)
-      w->power[v] += si_power(w->spectrum[v]) / (float)SI_ECHO_STEP_FRAMES;
+      w->power[v] += si_power(w->spectrum[v]) / (float)w->pools.step;
   }
   si_echo_pooled means = {0};
   si_echo_pools_average(&w->pools, w->power, 1, &means);
@@ -56,7 +58,7 @@ static void measure(const workspace *w, const double *signal, size_t step, float
 
 static void observe(const workspace *w, sysident_echo *echo, const trainer_call *call, size_t steps,
                     trainer_features *features, trainer_powers *powers) {
-  const size_t samples = (size_t)SI_ECHO_STEP_FRAMES * w->plan->hop;
+  const size_t samples = (size_t)w->pools.step * w->plan->hop;
   for (size_t at = 0; at < w->length; at += samples) {
     sysident_echo_process(echo, call->microphone + at, call->far + at * call->references, samples,
                           w->output + at);
@@ -86,8 +88,7 @@ bool trainer_observe(const trainer_call *call, size_t steps, trainer_features *f
   if (si_echo_plan_make(&plan, &settings, NULL) != SYSIDENT_OK ||
       sysident_echo_create(&settings, &echo, NULL) != SYSIDENT_OK)
     return false;
-  workspace w = {.plan = &plan,
-                 .length = (steps + TRAINER_EXTRA_STEPS) * SI_ECHO_STEP_FRAMES * plan.hop};
+  workspace w = {.plan = &plan, .steps = steps + TRAINER_EXTRA_STEPS};
   void *memory = NULL;
   const bool built = si_arena_build(place, &w, &memory, NULL) == SYSIDENT_OK;
   if (built)
