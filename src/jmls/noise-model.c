@@ -9,8 +9,6 @@
 
 /* Of each fit here. They start close to their ends. */
 #define ITERATIONS 4
-/* The variance falls to no less than this share of its mean at any level. */
-#define QUIETEST_LEVEL 1e-4
 
 enum {
   POWER = (SI_FREEDOM + 2) / 2, /* of the Student density, as in mixture.h */
@@ -86,7 +84,7 @@ static void refine_precisions(si_noise_model *noise, double centre, double sprea
   for (size_t t = 0; t < noise->frames; t++) {
     const double m = (noise->level[t] - centre) * unit;
     /* No variance falls by more than a factor of four at once, so none is negative. */
-    const double least = si_greater(0.25 / noise->precision[t], QUIETEST_LEVEL);
+    const double least = 0.25 / noise->precision[t];
     noise->precision[t] = 1 / si_greater(a0 + m * (a1 + m * a2), least);
   }
 }

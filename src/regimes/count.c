@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "regimes/count.h"
 
+#include "jmls/errors-in-variables.h"
 #include "regimes/starts.h"
 
 /* Passes of EM for each start, and the most for the two best and for the models after those. */
@@ -92,10 +93,23 @@ static void take_pair(si_count *count, si_table *table, const unsigned modes[2],
   }
 }
 
+/* After an E step. Returns whether there was such a mode. */
+static bool remove_input_noise(si_count *count, si_table *table) {
+  si_mixture *mixture = &count->best.mixture;
+  table->snapshot.sample.membership = table->chain.smoothed;
+  for (unsigned k = 0; k < mixture->count; k++) {
+    if (si_fits_only_input_noise(&table->snapshot, mixture, k)) {
+      si_mixture_remove(mixture, k);
+      settle(table, &count->best);
+      return true;
+    }
+  }
+  return false;
+}
+
 /* Returns whether there was a pair to merge. */
 static bool merge_closest(si_count *count, si_table *table) {
   si_mixture *mixture = &count->best.mixture;
-  si_baum_welch_expect(table, &count->best);
   unsigned weakest[2] = {0}, modes[2];
   double least = 0;
   for (modes[1] = 1; modes[1] < mixture->count; modes[1]++) {
@@ -137,12 +151,18 @@ void si_count_try_without_outliers(si_count *count, si_table *table) {
     si_candidate_copy(&count->best, plain);
 }
 
+/* Returns whether there was a mode too many. */
+static bool shrink(si_count *count, si_table *table) {
+  si_baum_welch_expect(table, &count->best);
+  return merge_closest(count, table) || remove_input_noise(count, table);
+}
+
 void si_count_search(si_count *count, si_table *table) {
   si_candidate *best = &count->best;
   while (best->mixture.count < best->mixture.capacity && grow(count, table)) {
   }
-  if (!count->settings->modes && merge_closest(count, table)) {
-    while (merge_closest(count, table)) {
+  if (!count->settings->modes && shrink(count, table)) {
+    while (shrink(count, table)) {
     }
     choose_variances(count, table, best);
   }

@@ -79,6 +79,21 @@ static double quiet_lead_in(sensor_state *s, double quieter) {
   return 0.7 * s->u + 0.02 * (on ? 1 : quieter) * normal(s);
 }
 
+/* The plant does not see the noise of the recorded input. */
+static double clicks(sensor_state *s, double input_noise) {
+  const double click = si_random_uniform(&s->random) < 0.01, reading = 0.8 * click - 0.5 * s->past;
+  s->past = click;
+  s->u = click + input_noise * normal(s);
+  return reading + 0.02 * normal(s);
+}
+
+static double square_wave(sensor_state *s, double input_noise) {
+  const double level = 2 * spell(s) - 1, reading = 0.8 * level - 0.5 * s->past;
+  s->past = level;
+  s->u = level + input_noise * normal(s);
+  return reading + 0.02 * normal(s);
+}
+
 static double noisy_spells(sensor_state *s, double louder) {
   return (spell(s) ? louder : 1) * normal(s);
 }
@@ -111,6 +126,8 @@ const sensor sensors[] = {
     {"a gain that drifts", drifting, 1.0 / 6000, 6000, {.taps = 1}, 1, false},
     {"a gain that wanders", wandering, 0.005, 2000, {.taps = 1}, 1, false},
     {"a quiet lead-in", quiet_lead_in, 0.1, 2000, {.taps = 4}, 1, false},
+    {"clicks", clicks, 0.01, 3000, {.taps = 4}, 1, false},
+    {"a slow square wave", square_wave, 0.005, 3000, {.taps = 4}, 1, false},
     {"calm and noisy spells", noisy_spells, 5, 1200, {0}, 1, false},
     {"two rounded levels", rounded_levels, 7, 2000, {0}, 2, false},
     {"two gains, noise of 2%", scaled, 0.2, 3000, {.taps = 1}, 2, false},
