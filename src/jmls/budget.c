@@ -10,10 +10,11 @@
  * apart than this, as in a log, get no more. */
 #define PEAK_WORK 7e7
 #define LONGEST_PERIOD 2.5e-4
-/* So many first frames, which may be all that there are, get as much again, or this many times as
- * much while modes of a given count are missing. */
+/* So many first frames, which may be all that there are, get as much again. */
 #define SHORT_LOG 160
-#define SHORT_LOG_HASTE 4
+/* While modes of a given count are missing, those frames and each factor of e get this many times
+ * as much. */
+#define HASTE 4
 /* What exceeds the long-run rate comes out of a reserve, which a new mode fills up again. */
 #define RESERVE_WORK 2e8
 /* Extra iterations at a change after a long steady stretch, since a new mode's frames are
@@ -78,8 +79,9 @@ bool si_budget_earn(si_budget *budget, double misfit, unsigned frames, unsigned 
                     double period) {
   const bool burst = detect_change(budget, misfit, frames);
   const double peak = PEAK_WORK * si_lesser(period, LONGEST_PERIOD);
+  const double haste = modes < budget->given ? HASTE : 1;
   if (frames < SHORT_LOG)
-    budget->credit += (modes < budget->given ? SHORT_LOG_HASTE : 1) * peak;
+    budget->credit += haste * peak;
   if (burst && budget->reserve > BURST_WORK)
     budget->burst = burst_frames(budget);
   if (budget->burst > 0) {
@@ -93,8 +95,8 @@ bool si_budget_earn(si_budget *budget, double misfit, unsigned frames, unsigned 
   /* Half of the reserve is kept for when something has just happened. */
   const double kept = budget->since_change > 0.5 * frames ? 0.5 * RESERVE_WORK : 0;
   const double spare = si_lesser(peak, si_greater(budget->reserve - kept, 0));
-  const double wanted =
-      frame_work(budget, modes) * (1 + ITERATIONS_PER_E_FOLD * frames / budget->since_change);
+  const double wanted = frame_work(budget, modes) *
+                        (1 + haste * ITERATIONS_PER_E_FOLD * frames / budget->since_change);
   const double granted = si_lesser(wanted, long_run_work(budget) + spare);
   budget->reserve = si_lesser(budget->reserve + long_run_work(budget) - granted, RESERVE_WORK);
   budget->credit += granted;

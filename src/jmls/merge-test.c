@@ -148,14 +148,10 @@ static void track_best(si_merge_test *test) {
   track(test, best, power);
 }
 
-static bool is_rare(const si_component *mode) {
-  return si_mode_is_fitted(mode) && mode->frames < SI_CLEAR_FRAMES;
-}
-
 double si_merge_test_run(si_merge_test *test, si_snapshot *snapshot, const si_merge_side pair[2]) {
   unsigned target;
-  if (si_merge_separation(snapshot, pair, &target) > CLEAR_SEPARATION && !is_rare(pair[0].mode) &&
-      !is_rare(pair[1].mode))
+  if (si_merge_separation(snapshot, pair, &target) > CLEAR_SEPARATION &&
+      fmin(pair[0].mode->frames, pair[1].mode->frames) >= SI_CLEAR_FRAMES)
     return INFINITY;
   const unsigned rank = fit_one_line(test, snapshot, pair, target);
   gather(test, snapshot, pair, target);

@@ -34,10 +34,11 @@ static bool predicts_alike(const si_spurious_test *test, unsigned k, const si_co
                           doubtful ? OUTPUT_SHARE / NOISE_SHARE : 0) < NOISE_SHARE + 2 * by_chance;
 }
 
-/* A mode that has lost all its frames to a new one is present too. */
+/* A mode that has lost all of many frames to a new one is present too: it may have drifted. */
 static bool is_present(const si_spurious_test *test, const si_component *mode) {
-  for (unsigned k = 0; k < test->before->count; k++)
-    if (test->before->modes[k].index == mode->index && si_mode_is_fitted(&test->before->modes[k]))
+  for (unsigned k = 0; k < test->before->count && !test->strict; k++)
+    if (test->before->modes[k].index == mode->index &&
+        test->before->modes[k].frames >= SI_CLEAR_FRAMES)
       return true;
   return si_mode_is_fitted(mode);
 }

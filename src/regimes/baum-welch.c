@@ -39,8 +39,13 @@ static double outlier_cost(const si_table *table, const si_candidate *candidate)
   if (!candidate->robust)
     return IMPOSSIBLE_COST;
   double cost = -log(candidate->mixture.outlier_onset);
-  for (unsigned a = 0; a < candidate->mixture.targets; a++)
-    cost += log(OUTLIER_RANGE * sqrt(fmax(table->snapshot.scale[a], table->snapshot.floor[a])));
+  for (unsigned a = 0; a < candidate->mixture.targets; a++) {
+    /* Without a constant term, even the best mode's errors can exceed the target's spread. */
+    double least = INFINITY;
+    for (unsigned k = 0; k < candidate->mixture.count; k++)
+      least = fmin(candidate->mixture.modes[k].variance[a], least);
+    cost += log(OUTLIER_RANGE * sqrt(fmax(table->snapshot.scale[a], least)));
+  }
   return cost;
 }
 
@@ -79,7 +84,7 @@ void si_baum_welch_regress(si_table *table, si_component *mode, double frames) {
 
 void si_baum_welch_pool(si_candidate *candidate) {
   si_mixture *mixture = &candidate->mixture;
-  for (unsigned a = 0; a < mixture->targets && candidate->shared; a++) {
+  for (unsigned a = 0; a < mixture->targets && candidate->shared && mixture->count > 1; a++) {
     const double pooled = si_mixture_pooled_variance(mixture, a);
     for (unsigned k = 0; k < mixture->count; k++)
       mixture->modes[k].variance[a] = pooled;

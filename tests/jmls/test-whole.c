@@ -147,6 +147,14 @@ static void odd_logs_get_an_answer_or_a_reason(void) {
   EXPECT(found->model.modes < 14 && all_finite(found->probabilities, log.rows * found->model.modes),
          "more modes than rows can carry");
   sysident_regimes_free(found);
+  double frames[2 * COUNT_OF(values)];
+  for (size_t t = 0; t < COUNT_OF(frames); t++)
+    frames[t] = t % 2 ? 1000 : sin((double)t);
+  found = fit(&(sysident_layout){.channels = 2, .taps = 1}, (stream){frames, log.rows, 2},
+              (sysident_regime_settings){.modes = 1});
+  EXPECT(found->outliers == 0 && fabs(found->model.noise[0] - 1000) < 10,
+         "a level that the model has no term for");
+  sysident_regimes_free(found);
 
   sysident_error error;
   for (log.rows = 0; log.rows < 3; log.rows++)
