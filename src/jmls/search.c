@@ -247,6 +247,9 @@ static bool conclude_move(si_search *search) {
   if (si_remove_spurious(&test)) {
     if (replacement)
       restore_replaced(search);
+    /* Other proposals would find the same split of the noise, and delay the refit's result. */
+    if (search->merge_test.tested > 0)
+      search->births_left = 0;
     return false;
   }
   if (replacement && search->candidate.count < search->best.count)

@@ -107,6 +107,28 @@ static bool remove_input_noise(si_count *count, si_table *table) {
   return false;
 }
 
+/* After that. Least squares on every row is led by rare clicks or edges, and wins if it predicts
+ * them all. Returns whether it did. */
+static bool merge_all(si_count *count, si_table *table) {
+  si_snapshot *snapshot = &table->snapshot;
+  si_candidate *one = &count->trial;
+  if (count->best.mixture.count == 1 || !si_idle_mode_misses_events(snapshot, &count->best.mixture))
+    return false;
+  si_candidate_copy(one, &count->best);
+  while (one->mixture.count > 1)
+    si_mixture_remove(&one->mixture, 1);
+  memcpy(snapshot->weights, table->usable, table->chain.frames * sizeof(double));
+  si_baum_welch_regress(table, &one->mixture.modes[0], table->rows);
+  one->robust = true;
+  settle(table, one);
+  table->kernels->weigh(table, 0, snapshot->sample.membership = count->memberships[0]);
+  if (!si_predicts_all_events(snapshot, &one->mixture))
+    return false;
+  one->robust = count->best.robust;
+  si_candidate_copy(&count->best, one);
+  return true;
+}
+
 /* Returns whether there was a pair to merge. */
 static bool merge_closest(si_count *count, si_table *table) {
   si_mixture *mixture = &count->best.mixture;
@@ -154,7 +176,7 @@ void si_count_try_without_outliers(si_count *count, si_table *table) {
 /* Returns whether there was a mode too many. */
 static bool shrink(si_count *count, si_table *table) {
   si_baum_welch_expect(table, &count->best);
-  return merge_closest(count, table) || remove_input_noise(count, table);
+  return merge_closest(count, table) || remove_input_noise(count, table) || merge_all(count, table);
 }
 
 void si_count_search(si_count *count, si_table *table) {

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The search for the modes of a table. Modes are added one at a time, each the winner of a race of
  * all the starts of starts.h, up to the given count or for as long as the score rises. Without a
- * count, those that fail jmls/merge-test.h are then merged, the closest first, and those
- * that fit only the noise of an input at rest are removed. */
+ * count, those that fail jmls/merge-test.h are then merged, the closest first, and
+ * jmls/errors-in-variables.h has the last word. */
 #pragma once
 
 #include "jmls/merge-test.h"
