@@ -78,7 +78,7 @@ static void refine_precisions(si_noise_model *noise, double centre, double sprea
   double complex system[3][4];
   for (size_t i = 0; i < 3; i++)
     for (size_t j = 0; j < 4; j++)
-      system[i][j] = j < 3 ? moments[i + j] * (1 + (i == j) * FLT_EPSILON) : sides[i];
+      system[i][j] = j < 3 ? moments[i + j] * (i == j ? 1.0 + FLT_EPSILON : 1) : sides[i];
   si_solve(&system[0][0], 3, 1);
   const double a0 = creal(system[0][3]), a1 = creal(system[1][3]), a2 = creal(system[2][3]);
   for (size_t t = 0; t < noise->frames; t++) {

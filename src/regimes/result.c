@@ -86,7 +86,7 @@ static void describe_visits(const si_table *table, unsigned k, size_t number, co
 static void describe_modes(si_table *table, const si_mixture *mixture, bool intercept,
                            const arrays *out) {
   const size_t count = mixture->count, m = mixture->targets, each = m * mixture->regressors;
-  unsigned order[SYSIDENT_MAX_MODES];
+  unsigned order[SYSIDENT_MAX_MODES] = {0};
   order_modes(table, order);
   for (size_t number = 0; number < count; number++) {
     const unsigned k = order[number];

@@ -21,8 +21,8 @@ typedef struct {
   unsigned length; /* frames */
   double dwell;    /* mean frames in a mode; 0: Table 5's chain; 1: no memory */
   bool cyclic;     /* to the next mode with probability 0.8 */
-  double snr;      /* dB */
   bool noisy_states;
+  double snr;      /* dB */
   double outliers; /* share of frames that get N(5, 100) added to their measured outputs */
   double colour;   /* pole of the noise */
   double pole;     /* and of the input */

@@ -7,7 +7,8 @@ int fit_two_modes(double *frames, size_t rows, int arx, double *second);
 /* Takes frames of (u, y), and writes each row's probability of the second mode. */
 int fit_two_modes(double *frames, size_t rows, int arx, double *second) {
   const sysident_layout layout = {.channels = 2, .taps = arx, .feedback = arx, .intercept = true};
-  const sysident_log log = {.values = frames, .rows = rows, .channels = 2};
+  sysident_log log = {.rows = rows, .channels = 2};
+  log.values = frames;
   sysident_regimes *found;
   if (sysident_fit_regimes(&layout, &log, &(sysident_regime_settings){.modes = 2}, &found, NULL))
     return 1;
