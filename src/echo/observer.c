@@ -307,7 +307,8 @@ static void put_likenesses(cursor *at) {
 
 /* What the linear stage believes, and the pool's frequency. Those above 8 kHz pass for 8 kHz. */
 static void put_context(cursor *at, const si_echo_path *path) {
-  si_floats pool = si_all((float)(at->v * SI_FLOAT_LANES));
+  const size_t first = at->v * SI_FLOAT_LANES;
+  si_floats pool = si_all((float)first);
   for (int lane = 0; lane < SI_FLOAT_LANES; lane++)
     pool[lane] += (float)lane;
   const si_echo_peak *peak = &path->delay.causal;

@@ -100,7 +100,7 @@ def fit(library: Library, examples: list[Example], updates: int, seed: int) -> F
 
 
 def as_c(weights: Floats, **origin: int) -> str:
-    numbers = [f"{weight:.3f}," for weight in weights]
+    numbers = [f"{weight:.3f}F," for weight in weights]
     lines = ["".join(numbers[i:i + 14]) for i in range(0, len(numbers), 14)]
     return HEADER.format(**origin) + "\n".join(lines) + "\n}};\n"
 
