@@ -18,6 +18,9 @@
 
 #define SLOW_SECONDS 0.4F
 #define ALARM_OVER_MEAN 1.75F
+/* In bands and frames. A lag that has heard less, as in and after a silence, scores as by chance.
+ */
+#define PRIOR_CHANCE 30.0F
 #define MEAN_ALARM_SECONDS 1.0F
 #define ERROR_FLOOR 1e-9F
 
@@ -100,22 +103,20 @@ static void correlate(si_echo_change *change, const si_echo_frame *frame,
         forgetting * change->null_scores[lag] + active_share * change->active_bands[offset + lag];
 }
 
-/* The scores keep their proportions as they fade, so an alarm would last through any silence. */
-static float find_alarm(si_echo_change *change, size_t offset, size_t taps) {
+static float find_alarm(si_echo_change *change, size_t taps) {
   si_echo_correlator_score(&change->correlator);
   const size_t lags = change->correlator.lags;
   float highest = 0;
   float total = 0;
-  float active = 0;
   for (size_t lag = 0; lag < lags; lag++) {
-    const float score = change->correlator.scores[lag] / (change->null_scores[lag] + 1);
+    const float score =
+        (change->correlator.scores[lag] + PRIOR_CHANCE) / (change->null_scores[lag] + PRIOR_CHANCE);
     total += score;
-    active += change->active_bands[offset + lag];
     if (lag < taps && score > highest)
       highest = score;
   }
   const float threshold = ALARM_OVER_MEAN * total / (float)lags;
-  return highest > threshold && active > (float)lags ? 1 - threshold / highest : 0;
+  return highest > threshold ? 1 - threshold / highest : 0;
 }
 
 void si_echo_change_observe(si_echo_change *change, const si_echo_frame *frame,
@@ -128,7 +129,7 @@ void si_echo_change_observe(si_echo_change *change, const si_echo_frame *frame,
   if (deaf)
     change->alarm = 0;
   else if (change->frames % TEST_EVERY == 0 && change->frames > change->correlator.lags)
-    change->alarm = find_alarm(change, offset, plan->taps);
+    change->alarm = find_alarm(change, plan->taps);
   change->mean_alarm += plan->period / MEAN_ALARM_SECONDS * (change->alarm - change->mean_alarm);
   change->frames++;
 }
