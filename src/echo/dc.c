@@ -17,6 +17,8 @@
 #define TREND_SECONDS 0.1F
 /* A trend this many deviations out says that the offset has jumped. Infrasound swings too much. */
 #define JUMP_DEVIATIONS 1.5
+/* A mean this far out, and above the signal itself, need not wait for the trend. */
+#define SUDDEN_DEVIATIONS 4.0
 /* Below any converter's noise. It keeps the step defined when rounding leaves no variance. */
 #define LEAST_VARIANCE 1e-20
 
@@ -61,9 +63,14 @@ static void follow_trend(si_echo_trend *trend, double mean, double variance, dou
 static void track(si_echo_dc *dc, double forgetting) {
   const double mean = average(dc, dc->means);
   const double variance = fmax(average(dc, dc->powers) - mean * mean, LEAST_VARIANCE);
+  const double leap = (mean - dc->offset) * (mean - dc->offset);
+  const bool sudden =
+      leap > variance && leap > SUDDEN_DEVIATIONS * SUDDEN_DEVIATIONS * dc->trend.swing;
+  if (sudden)
+    dc->trend.once = dc->trend.twice = mean;
   follow_trend(&dc->trend, mean, variance, forgetting);
   const double distance = dc->trend.twice - dc->offset;
-  const bool afresh = fabs(distance) > JUMP_DEVIATIONS * sqrt(dc->trend.swing);
+  const bool afresh = sudden || fabs(distance) > JUMP_DEVIATIONS * sqrt(dc->trend.swing);
   const double step = afresh ? 1 : dc->offset_variance / (dc->offset_variance + variance);
   dc->offset += step * (mean - dc->offset);
   dc->offset_variance = step * variance;
