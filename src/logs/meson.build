@@ -1,5 +1,6 @@
 core_headers += files('../include/sysident-log.h')
 core_sources += files(
+  'candidates.c',
   'chronology.c',
   'deadband.c',
   'frequency.c',
