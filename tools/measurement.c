@@ -165,13 +165,14 @@ static gboolean correct_drift(Measurement *job, DriftStep *last) {
   return shown != 0;
 }
 
-/* Of the longest path. */
+/* Of the longest path, or all the taps if no path stands above its noise. */
 static sysident_length find_length(const Measurement *job) {
   sysident_length longest = {0};
   for (gsize path = 0; path < (gsize)job->impulse->outputs * job->impulse->inputs; path++) {
     longest.taps = MAX(longest.taps, job->assessment.lengths[path].taps);
     longest.cut_off |= job->assessment.lengths[path].cut_off;
   }
+  longest.taps = longest.taps ? longest.taps : job->impulse->taps;
   return longest;
 }
 

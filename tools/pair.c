@@ -11,6 +11,9 @@
 
 /* Of all channels: three minutes of a mono pair at 48 kHz. */
 #define EXCERPT_SAMPLES (1 << 24)
+/* Of a channel's energy: no more than dither or a codec leaves of silence, or between two copies.
+ */
+#define NEGLIGIBLE 1e-6
 
 static void pick_listed(AudioFile *file, const Options *options, const char *property) {
   g_autoptr(GstElement) element = gst_object_ref_sink(element_new("rlsident"));
@@ -62,6 +65,51 @@ static void pick_channels(Pair *pair, const Options *options) {
          pair->played.name);
 }
 
+/* [channel][channel]: the sums of their products. */
+static double *sum_products(const AudioFile *file) {
+  const gsize channels = file->channels;
+  g_autoptr(AudioReader) reader = audio_open(file, (AudioView){.rate = file->rate});
+  g_autofree double *values = g_new(double, CHUNK_FRAMES *channels);
+  double *sums = g_new0(double, channels *channels);
+  for (gsize frames; (frames = audio_read(reader, values, CHUNK_FRAMES)) > 0;)
+    for (const double *frame = values; frame < values + frames * channels; frame += channels)
+      for (gsize i = 0; i < channels; i++)
+        for (gsize j = 0; j < channels; j++)
+          sums[i * channels + j] += frame[i] * frame[j];
+  return sums;
+}
+
+static gboolean is_redundant(const AudioFile *file, const double *sums, guint channel) {
+  const gsize channels = file->stored_channels;
+  const double *row = sums + channel * channels, energy = row[channel];
+  for (guint other = 0; other < channels; other++) {
+    const double others = sums[other * (channels + 1)];
+    if (isfinite(others) && energy < NEGLIGIBLE * others) {
+      note("Channel %u of \"%s\" is silent, and was left out.", channel, file->name);
+      return TRUE;
+    }
+    if (has_channel(file, other) && row[other] * row[other] > (1 - NEGLIGIBLE) * energy * others) {
+      note("Channel %u of \"%s\" is a copy of channel %u, so they have one response together.",
+           channel, file->name, other);
+      return TRUE;
+    }
+  }
+  return FALSE;
+}
+
+/* Nothing can tell the responses to two copies of a sound apart, or give that to silence. */
+static void pick_distinct(AudioFile *file) {
+  g_autofree double *sums = sum_products(file);
+  guint *picked = g_new(guint, file->channels);
+  AudioFile kept = *file;
+  kept.picked = picked;
+  kept.channels = 0;
+  for (guint channel = 0; channel < file->channels; channel++)
+    if (!is_redundant(&kept, sums, channel))
+      picked[kept.channels++] = channel;
+  *file = kept;
+}
+
 static void find_drift(Pair *pair) {
   sysident_excerpt played, recorded;
   sysident_error error;
@@ -79,6 +127,9 @@ Pair *pair_new(const Options *options) {
   pair->recorded = pair->one_file ? pair->played : audio_probe(options->files[1]);
   pair->rate = MIN(pair->played.rate, pair->recorded.rate);
   pick_channels(pair, options);
+  if (!pair->played.picked && pair->played.channels > 1 &&
+      !settings_find(options, "model-location"))
+    pick_distinct(&pair->played);
   pair->offsets = g_new0(double, pair->recorded.channels);
   pair->offset = align(&pair->played, &pair->recorded);
   if (pair->offset.found && !pair->one_file)

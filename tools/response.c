@@ -15,6 +15,10 @@
 #define POOR_FIT_DB 10.0
 /* The standard errors, beside the response itself, from which it is too uncertain to trust. */
 #define UNCERTAIN_DB (-10.0)
+/* A sweep from 20 Hz to 20 kHz covers these, whatever its fades. Nobody misses what lies beyond. */
+#define LOWEST_HEARD_HZ 25.0
+#define HIGHEST_HEARD_HZ 19000.0
+#define HIGHEST_AUDIO_RATE 192000
 /* Noisy stretches are passed over if they are no more than this share of the recording. */
 #define MOST_DISTURBED 0.25
 /* A band whose variance they raise by this factor is worth measuring again. */
@@ -46,12 +50,33 @@ static double *measure_reverberation(const Measurement *job) {
   return times;
 }
 
-static double uncertainty_db(const sysident_model *model) {
+static double hertz_of(const Measurement *job, gsize bin) {
+  return job->pair->rate * (double)bin / (2.0 * (double)(job->assessment.bins - 1));
+}
+
+/* The part of the taps' variance that can be heard, from the table's errors. Those take played
+ * channels as unrelated, so they tell it only for one. */
+static double audible_variance(const Measurement *job) {
+  const gsize bins = job->assessment.bins;
+  if (job->impulse->inputs > 1)
+    return INFINITY;
+  double sum = 0;
+  for (gsize i = 0; i < bins * job->impulse->outputs; i++) {
+    const double hertz = hertz_of(job, i % bins), error = job->assessment.errors[i];
+    sum += hertz >= LOWEST_HEARD_HZ && hertz <= HIGHEST_HEARD_HZ ? error * error : 0;
+  }
+  return sum / (double)bins;
+}
+
+static double uncertainty_db(const Measurement *job) {
+  const sysident_model *model = &job->model->model;
   double energy = 0, variance = 0;
   for (gsize i = 0; model->std_errors && i < (gsize)model->targets * model->regressors; i++) {
     energy += model->coefficients[i] * model->coefficients[i];
     variance += model->std_errors[i] * model->std_errors[i];
   }
+  if (job->pair->rate >= 2 * HIGHEST_HEARD_HZ && job->pair->rate <= HIGHEST_AUDIO_RATE)
+    variance = fmin(variance, audible_variance(job));
   return 10 * log10(variance / energy);
 }
 
@@ -64,11 +89,11 @@ static void warn_of_spoilt_band(const Measurement *job) {
       lowest = MIN(lowest, i % bins);
       highest = MAX(highest, i % bins);
     }
-  const double hertz = job->pair->rate / (2.0 * (double)(bins - 1));
   if (lowest < bins)
     warn("The recording was disturbed while %.0f to %.0f Hz were playing, so the response is less "
-         "certain there. Measure again, or play noise or several sweeps.",
-         hertz * (double)lowest, hertz * (double)highest);
+         "certain there. Measure again, or play noise or several sweeps. If the loudspeaker "
+         "distorts, play more softly.",
+         hertz_of(job, lowest), hertz_of(job, highest));
 }
 
 /* The fit in dB that the engine's weights leave, if only a few stretches are noisy. */
@@ -98,10 +123,14 @@ static void judge(const Measurement *job, const double *fits) {
          "path may have changed, or a clock may have wandered.");
   else
     warn_of_spoilt_band(job);
-  if (uncertainty_db(model) > UNCERTAIN_DB)
+  for (guint i = 0; i < model->targets && best >= POOR_FIT_DB; i++)
+    if (fmax(fits[i], undisturbed_fit(job, i)) < POOR_FIT_DB)
+      warn("The response explains little of ch%u, which may be silent or noisy.",
+           job->impulse->inputs + i);
+  if (uncertainty_db(job) > UNCERTAIN_DB)
     warn("The taps are uncertain: their standard errors come to %.0f dB of the response. It holds "
          "only at the frequencies that were played; white noise covers them all.",
-         uncertainty_db(model));
+         uncertainty_db(job));
 }
 
 static void say_result(const Measurement *job, const double *fits, const double *reverberation) {

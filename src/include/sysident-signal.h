@@ -40,12 +40,11 @@ SYSIDENT_API sysident_status sysident_find_span(sysident_excerpt played, sysiden
                                                 sysident_error *error);
 
 /* The share by which the recording runs long against what was played, up to 250 ppm either way, to
- * within a frame over the excerpts; 0 if none shows. Their first channels must be aligned to within
- * 256 frames. */
+ * within a frame over the excerpts; 0 if none shows. They must be aligned to within 256 frames. */
 SYSIDENT_API sysident_status sysident_find_drift(sysident_excerpt played, sysident_excerpt recorded,
                                                  double *drift, sysident_error *error);
 
-/* What drift is left between a fitted response's output and the recording, whose first channels
+/* What drift is left between a fitted response's output and the recording, which
  * must lie within a frame of each other throughout; 0 if it is too little to matter. */
 SYSIDENT_API double sysident_residual_drift(sysident_excerpt predicted, sysident_excerpt recorded);
 
@@ -74,7 +73,7 @@ typedef struct {
 } sysident_measurement;
 
 typedef struct {
-  size_t taps;  /* that stand above their noise in some band */
+  size_t taps;  /* that stand above their noise in some band; 0 if none do */
   bool cut_off; /* the last taps still do; distortion of a sound that repeats looks the same */
 } sysident_length;
 

@@ -61,14 +61,26 @@ static void place(void *object, si_arena *arena) {
   s->correlations = si_arena_take(arena, s->segments * 2 * MARGIN, sizeof(float));
 }
 
+/* The spectrum of all channels together, since any one may be silent. Their weights differ, or two
+ * of opposite polarity would cancel. */
+static void mix_segment(search *s, sysident_excerpt signal, double gain, int64_t first,
+                        size_t length, float complex *mix) {
+  memset(mix, 0, s->transform.bins * sizeof *mix);
+  for (unsigned channel = 0; channel < signal.channels; channel++) {
+    si_transform_segment(&s->transform, signal, channel, gain, first, length, s->stack);
+    for (size_t bin = 0; bin < s->transform.bins; bin++)
+      mix[bin] += (1 + (float)channel / (float)signal.channels) * s->stack[bin];
+  }
+}
+
 static void correlate_segments(search *s, sysident_excerpt played, sysident_excerpt recorded) {
   const double played_gain = si_excerpt_gain(played), recorded_gain = si_excerpt_gain(recorded);
   si_transform *transform = &s->transform;
   for (size_t k = 0; k < s->segments; k++) {
     const int64_t first = (int64_t)(k * SEGMENT);
     float complex *part = s->parts + k * transform->bins;
-    si_transform_segment(transform, played, 0, played_gain, first + MARGIN, SEGMENT, s->played);
-    si_transform_segment(transform, recorded, 0, recorded_gain, first, SEGMENT + 2 * MARGIN, part);
+    mix_segment(s, played, played_gain, first + MARGIN, SEGMENT, s->played);
+    mix_segment(s, recorded, recorded_gain, first, SEGMENT + 2 * MARGIN, part);
     for (size_t bin = 0; bin < transform->bins; bin++) {
       part[bin] *= conjf(s->played[bin]);
       s->power[bin] += sqrtf(si_power(part[bin]));
@@ -194,14 +206,20 @@ sysident_status sysident_find_drift(sysident_excerpt played, sysident_excerpt re
   return SYSIDENT_OK;
 }
 
-double sysident_residual_drift(sysident_excerpt predicted, sysident_excerpt recorded) {
+/* The normal equation of the step, with each channel weighed by the inverse of its errors. */
+typedef struct {
+  double along, slopes;
+} drift_sums;
+
+static void add_channel(drift_sums *sums, sysident_excerpt predicted, sysident_excerpt recorded,
+                        unsigned channel) {
   const ptrdiff_t stride = predicted.channels;
   double differentiator[DERIVATIVE_REACH + 1], along = 0, slopes = 0, errors = 0;
   for (int k = 1; k <= DERIVATIVE_REACH; k++)
     differentiator[k] = (k % 2 ? 1.0 : -1.0) / k * cos(M_PI_2 * k / (DERIVATIVE_REACH + 1));
   for (size_t t = DERIVATIVE_REACH; t + DERIVATIVE_REACH < predicted.frames; t++) {
-    const double *at = predicted.values + t * predicted.channels;
-    const double error = recorded.values[t * recorded.channels] - *at;
+    const double *at = predicted.values + t * predicted.channels + channel;
+    const double error = recorded.values[t * recorded.channels + channel] - *at;
     double slope = 0;
     for (ptrdiff_t k = 1; k <= DERIVATIVE_REACH; k++)
       slope += differentiator[k] * (at[k * stride] - at[-k * stride]);
@@ -212,5 +230,15 @@ double sysident_residual_drift(sysident_excerpt predicted, sysident_excerpt reco
     slopes += slope * slope;
     errors += error * error;
   }
-  return along * along > NOTABLE_SHARE * slopes * errors ? -along / slopes : 0;
+  if (errors > 0) {
+    sums->along += along / errors;
+    sums->slopes += slopes / errors;
+  }
+}
+
+double sysident_residual_drift(sysident_excerpt predicted, sysident_excerpt recorded) {
+  drift_sums sums = {0};
+  for (unsigned channel = 0; channel < predicted.channels; channel++)
+    add_channel(&sums, predicted, recorded, channel);
+  return sums.along * sums.along > NOTABLE_SHARE * sums.slopes ? -sums.along / sums.slopes : 0;
 }

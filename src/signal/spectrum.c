@@ -222,7 +222,9 @@ static void limit_change(assessment *a, double scale, const double *response, do
 /* A sudden end would spread the errors of a spoilt band over the others. Returns the new end. */
 static size_t fade_out(const assessment *a, size_t end, double *response) {
   const size_t fade = a->denoiser.hop;
-  if (end == 0 || end + fade > a->taps)
+  if (end == 0)
+    return 0;
+  if (end + fade > a->taps)
     return a->taps;
   for (size_t k = 0; end + k < a->taps; k++)
     response[end + k] *= k < fade ? (1 + cos(M_PI * (double)k / (double)fade)) / 2 : 0;

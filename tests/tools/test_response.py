@@ -154,6 +154,40 @@ def log_sweep(seconds):
     return 0.14 * signal.chirp(t, 10, seconds, RATE / 2, "logarithmic", phi=-90)
 
 
+def test_two_clocks_with_a_dead_microphone_or_loudspeaker():
+    truth = np.convolve(hall(0.2, 100), signal.firwin(61, 3300, fs=RATE))
+    heard = drifting(signal.oaconvolve(white(8), truth), 90)[:9 * RATE]
+    write_pair(np.c_[white(8, 1), white(8)], heard)
+    assert abs(report(*FILES)["drift"] - 90) < 0.05
+    assert misalignment(read_audio("path.wav")[1][:, 1], truth) < -45
+    write_audio("played.wav", RATE, white(8))
+    write_audio("heard.wav", RATE, np.c_[0.001 * white(9, 2), heard + 0.001 * white(9, 3)])
+    assert "little of ch1" in sysident(*FILES).stderr
+    assert misalignment(read_audio("path.wav")[1][:, 1], truth) < -45
+
+
+def test_copies_and_silence_among_the_played_channels_are_left_out():
+    truth, played = hall(0.2, 100), white(4)
+    dither = 1e-4 * white(4, 1)
+    for channels, cause in (((played, played + dither), "a copy"), ((dither, played), "silent")):
+        write_pair(np.column_stack(channels), signal.oaconvolve(played, truth))
+        said = sysident(*FILES).stderr
+        assert cause in said and "warning" not in said
+        found = read_audio("path.wav")[1]
+        assert found.ndim == 1 and misalignment(found, truth) < -55
+
+
+def test_a_sweep_over_the_audible_band_is_not_called_uncertain():
+    rate = 48000
+    for top, warns in ((20000, False), (10000, True)):
+        played = 0.3 * signal.chirp(np.arange(3 * rate) / rate, 20, 3, top, "logarithmic", phi=-90)
+        played *= signal.windows.tukey(len(played), 0.03)
+        heard = signal.oaconvolve(played, room(3000, 100))
+        write_audio("played.wav", rate, played)
+        write_audio("heard.wav", rate, heard + 0.01 * white(20, 7)[:len(heard)])
+        assert ("uncertain" in sysident(*FILES).stderr) == warns
+
+
 def test_two_clocks_with_sounds_that_repeat():
     truth = np.convolve(hall(0.2, 100), signal.firwin(61, 3300, fs=RATE))
     for played in (np.tile(np.pad(log_sweep(4), (0, RATE)), 3),
