@@ -54,7 +54,7 @@ void si_tracker_reset(si_tracker *tracker, uint64_t first, uint64_t whole) {
   const bool robust = work->job->params->robust;
   si_fit_restart(tracker->model, work, robust ? first : whole, start->coefficients,
                  start->coefficients);
-  tracker->has_rival = false;
+  tracker->has_rival = tracker->wants_rival = false;
   tracker->tests_start = robust && whole > first && !start->std_errors;
   if (tracker->tests_start)
     start_rival(tracker, whole, start->coefficients);
@@ -153,20 +153,32 @@ static void judge_rival(si_tracker *tracker) {
   }
 }
 
+/* Digital silence gives the solver no scale, so it leaves the taps where they began. */
+static bool is_stuck(const si_fit *fit, const si_long_plan *plan) {
+  for (const si_fit_target *t = fit->targets; t < fit->targets + plan->targets; t++)
+    if (t->sums.energy == 0 && t->error_power > 0)
+      return true;
+  return false;
+}
+
 static void watch_errors(si_tracker *tracker) {
   const si_fit *model = tracker->model;
   const si_long_plan *plan = &tracker->work->plan;
   bool raised = false, useless = false;
   for (const si_fit_target *t = model->targets; t < model->targets + plan->targets; t++) {
-    raised |= t->error_power > SI_RAISED * t->expected;
-    useless |=
-        t->error_power > USELESS * (t->power + t->lag) && t->power > 0 && isfinite(t->expected);
+    const bool high = t->error_power > SI_RAISED * t->expected;
+    raised |= high;
+    useless |= t->error_power > USELESS * (t->power + t->lag) && (t->power > 0 || high) &&
+               isfinite(t->expected);
   }
-  if (!(raised || useless) || tracker->tests_start ||
-      model->at.sums.frames < (double)(MATURE * si_long_terms(plan)))
+  const bool mature = model->at.sums.frames >= (double)(MATURE * si_long_terms(plan));
+  /* While the rival tests the start, a change has to wait for it. */
+  tracker->wants_rival |= mature && (raised || useless);
+  if (!tracker->wants_rival || tracker->tests_start)
     return;
+  tracker->wants_rival = false;
   tracker->raised_at = tracker->end;
-  if (!tracker->has_rival)
+  if (!tracker->has_rival || (useless && is_stuck(tracker->rival, plan)))
     start_rival(tracker, tracker->end, useless ? NULL : model->taps);
 }
 

@@ -21,6 +21,7 @@ typedef struct {
   si_fit fits[2];
   si_fit *model, *rival;
   bool has_rival;
+  bool wants_rival;      /* errors have risen, and no rival has started since */
   bool tests_start;      /* the rival is the one that leaves out the first frames */
   uint64_t raised_at;    /* the last frame at which the errors were raised */
   uint64_t changed_at;   /* the last at which a rival won */

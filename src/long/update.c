@@ -117,8 +117,8 @@ static void note_block(void *context, unsigned o) {
   target->error_power = judgement->error_energy / measured;
   target->kept_power = judgement->kept_energy / measured;
   target->power = judgement->energy / measured;
-  target->expected =
-      judgement->expected > 0 ? judgement->expected + judgement->novelty * target->power : INFINITY;
+  if (judgement->expected > 0)
+    target->expected = judgement->expected + judgement->novelty * target->power;
   sums->recent_excess =
       keep * sums->recent_excess + judgement->kept_energy - judgement->kept * sums->variance;
   sums->recent_energy =
@@ -131,12 +131,15 @@ static void note_block(void *context, unsigned o) {
 static void first_sight(void *context, unsigned o) {
   si_workspace *work = context;
   si_judgement *judgement = &work->judgement;
-  const si_target_sums *sums = &work->fit->targets[o].sums;
+  si_fit_target *target = &work->fit->targets[o];
+  const si_target_sums *sums = &target->sums;
+  const bool fresh = work->fit->at.freshness > FRESH;
   const double novel_power = LARGEST_GAIN * judgement->novel_energy * sums->energy;
-  judgement->expected =
-      sums->variance > 0 && !(work->fit->at.freshness > FRESH)
-          ? sums->variance * (1 + judgement->leverage) + novel_power + work->fit->targets[o].lag
-          : 0;
+  judgement->expected = sums->variance > 0 && !fresh
+                            ? sums->variance * (1 + judgement->leverage) + novel_power + target->lag
+                            : 0;
+  /* A target that has been digitally silent under such input is expected to stay so. */
+  target->expected = sums->energy > 0 || fresh ? INFINITY : 0;
   judgement->missed = missed_share(sums) + judgement->novelty;
   si_then(work, si_judge, o);
   si_then(work, note_block, o);

@@ -121,6 +121,27 @@ static void a_change_of_path_is_followed_unless_all_is_to_be_fitted(void) {
   room_free(&r);
 }
 
+/* A microphone that opens late, or is muted for a while; to digital silence, or to its own noise.
+ */
+static void a_microphone_that_comes_back_is_followed(void) {
+  static const struct {
+    size_t from, to;
+    double gain;
+  } mutes[] = {{0, 40000, 0}, {0, 5000, 1e-4}, {20480, 40000, 0}};
+  const size_t length = 300000; /* so that a reading cannot go back to those frames */
+  const sysident_settings settings = long_settings(2, TAPS);
+  for (size_t i = 0; i < COUNT_OF(mutes); i++) {
+    room r = room_with_noise(TAPS, length, 20 + i);
+    const double clean = final_misalignment_db(&settings, &r);
+    for (size_t t = mutes[i].from; t < mutes[i].to; t++)
+      *stream_at(r.s, t, 1) = mutes[i].gain * si_random_normal(&r.random);
+    const double db = final_misalignment_db(&settings, &r);
+    EXPECT(db < clean + 2, "muted from %zu to %zu: %.1f dB for %.1f", mutes[i].from, mutes[i].to,
+           db, clean);
+    room_free(&r);
+  }
+}
+
 static void a_drifting_path_shortens_the_memory(void) {
   room r = room_with_noise(TAPS, ORDEAL, 13);
   for (size_t t = 0; t < ORDEAL; t++)
@@ -143,6 +164,7 @@ int main(int argc, char **argv) {
       TEST_CASE(a_sudden_sound_is_no_wild_value),
       TEST_CASE(impulses_and_gaps_cost_only_their_own_frames),
       TEST_CASE(a_change_of_path_is_followed_unless_all_is_to_be_fitted),
+      TEST_CASE(a_microphone_that_comes_back_is_followed),
       TEST_CASE(a_drifting_path_shortens_the_memory),
   };
   return run_tests(cases, COUNT_OF(cases), argc, argv);
