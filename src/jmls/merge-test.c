@@ -10,6 +10,8 @@ static const double drift_rates[] = {1e-2, 1e-3, 1e-4, 1e-5};
 /* Modes this far apart are two, even levels without memory: to cut noise or a drift in two gives
  * about 12. */
 #define CLEAR_SEPARATION 30
+/* A line predicts a step if its errors are 27 dB smaller. */
+#define JOINED_SHARE 0.002
 
 void si_merge_test_place(si_merge_test *test, const si_sample *sizes, si_arena *arena) {
   si_noise_model_place(&test->noise, sizes->stride, arena);
@@ -24,19 +26,13 @@ static bool is_of_pair(const si_merge_side pair[2], size_t t) {
   return pair[0].membership[t] + pair[1].membership[t] > 0.5;
 }
 
-/* The lesser of the means over each mode's frames. */
-static double mean_squared_gap(si_snapshot *snapshot, const si_merge_side pair[2],
-                               unsigned target) {
+/* Of the sample's errors, over a mode's frames. Infinite if it has too few. */
+static double mean_square(si_snapshot *snapshot, const si_merge_side *side, unsigned target) {
   const si_sample *sample = &snapshot->sample;
-  double least = INFINITY;
-  for (unsigned k = 0; k < 2; k++) {
-    memcpy(snapshot->weights, pair[k].membership, sample->frames * sizeof(double));
-    if (si_mode_is_fitted(pair[k].mode))
-      least =
-          fmin(snapshot->kernels->squares(sample, target, snapshot->weights) / pair[k].mode->frames,
-               least);
-  }
-  return least;
+  memcpy(snapshot->weights, side->membership, sample->frames * sizeof(double));
+  return si_mode_is_fitted(side->mode)
+             ? snapshot->kernels->squares(sample, target, snapshot->weights) / side->mode->frames
+             : INFINITY;
 }
 
 double si_merge_separation(si_snapshot *snapshot, const si_merge_side pair[2], unsigned *target) {
@@ -44,8 +40,9 @@ double si_merge_separation(si_snapshot *snapshot, const si_merge_side pair[2], u
   double largest = -1;
   *target = 0;
   for (unsigned a = 0; a < snapshot->sample.targets; a++) {
-    const double separation = mean_squared_gap(snapshot, pair, a) /
-                              fmax(pair[0].mode->variance[a], pair[1].mode->variance[a]);
+    const double separation =
+        fmin(mean_square(snapshot, &pair[0], a), mean_square(snapshot, &pair[1], a)) /
+        fmax(pair[0].mode->variance[a], pair[1].mode->variance[a]);
     *target = separation > largest ? a : *target;
     largest = fmax(separation, largest);
   }
@@ -73,6 +70,20 @@ static unsigned fit_one_line(si_merge_test *test, si_snapshot *snapshot,
   for (unsigned a = 0; a < sample->targets; a++)
     snapshot->kernels->solve(sample, a, test->merged + (size_t)a * sample->regressors);
   return rank;
+}
+
+/* Between the edges of a square wave, a constant fits better than the true line, which passes on
+ * the noise of the recorded input. But that line predicts the edges. */
+static bool one_line_joins(si_merge_test *test, si_snapshot *snapshot, const si_merge_side pair[2],
+                           unsigned target) {
+  si_snapshot_gaps(snapshot, pair[0].mode->coefficients, pair[1].mode->coefficients);
+  const double gap =
+      fmax(mean_square(snapshot, &pair[0], target), mean_square(snapshot, &pair[1], target));
+  snapshot->kernels->subtract(&snapshot->sample, test->merged);
+  for (unsigned k = 0; k < 2; k++)
+    if (!(mean_square(snapshot, &pair[k], target) < JOINED_SHARE * gap))
+      return false;
+  return true;
 }
 
 static void gather_errors(si_snapshot *snapshot, const si_merge_side pair[2], unsigned target,
@@ -150,10 +161,17 @@ static void track_best(si_merge_test *test) {
 
 double si_merge_test_run(si_merge_test *test, si_snapshot *snapshot, const si_merge_side pair[2]) {
   unsigned target;
-  if (si_merge_separation(snapshot, pair, &target) > CLEAR_SEPARATION &&
-      fmin(pair[0].mode->frames, pair[1].mode->frames) >= SI_CLEAR_FRAMES)
+  const double separation = si_merge_separation(snapshot, pair, &target);
+  const bool idle = pair[0].idle && pair[1].idle,
+             clear = separation > CLEAR_SEPARATION &&
+                     fmin(pair[0].mode->frames, pair[1].mode->frames) >= SI_CLEAR_FRAMES;
+  if (clear && !idle)
     return INFINITY;
   const unsigned rank = fit_one_line(test, snapshot, pair, target);
+  if (idle && one_line_joins(test, snapshot, pair, target))
+    return -INFINITY;
+  if (clear)
+    return INFINITY;
   gather(test, snapshot, pair, target);
   si_noise_model *noise = &test->noise;
   test->tested += (double)noise->frames;

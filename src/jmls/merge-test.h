@@ -21,6 +21,7 @@ typedef struct {
   const double *membership; /* [frame], as an inlier */
   const double *filtered;   /* the same, given only the frames so far */
   size_t filtered_step;     /* between frames */
+  bool idle;                /* see errors-in-variables.h */
 } si_merge_side;
 
 typedef struct {

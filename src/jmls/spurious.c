@@ -50,7 +50,8 @@ static bool is_young(const si_component *mode) {
 static si_merge_side side_of(const si_spurious_test *test, unsigned k) {
   const size_t states = (size_t)2 * test->mixture->count;
   return (si_merge_side){&test->mixture->modes[k], si_em_membership(test->snapshot, k),
-                         test->snapshot->sample.beliefs + states + k, states};
+                         test->snapshot->sample.beliefs + states + k, states,
+                         si_activity_of(test->snapshot, test->mixture, k).idle};
 }
 
 /* If the two are one system, mode j takes the line that fits both. A fixed mode that was far from

@@ -89,7 +89,7 @@ static void take_pair(si_count *count, si_table *table, const unsigned modes[2],
   for (unsigned k = 0; k < 2; k++) {
     table->kernels->weigh(table, modes[k], count->memberships[k]);
     pair[k] = (si_merge_side){&count->best.mixture.modes[modes[k]], count->memberships[k],
-                              table->chain.filtered + modes[k] * table->chain.stride, 1};
+                              table->chain.filtered + modes[k] * table->chain.stride, 1, false};
   }
 }
 

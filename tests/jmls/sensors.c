@@ -94,6 +94,12 @@ static double square_wave(sensor_state *s, double input_noise) {
   return reading + 0.02 * normal(s);
 }
 
+static double late_square_wave(sensor_state *s, double noise) {
+  const double level = s->row < 2000 ? 0 : (double)(s->row / 900 % 2) * 2 - 1;
+  s->u = level + noise * normal(s);
+  return 0.8 * level + noise * normal(s);
+}
+
 static double noisy_spells(sensor_state *s, double louder) {
   return (spell(s) ? louder : 1) * normal(s);
 }
@@ -128,6 +134,7 @@ const sensor sensors[] = {
     {"a quiet lead-in", quiet_lead_in, 0.1, 2000, {.taps = 4}, 1, false},
     {"clicks", clicks, 0.01, 3000, {.taps = 4}, 1, false},
     {"a slow square wave", square_wave, 0.005, 3000, {.taps = 4}, 1, false},
+    {"a square wave after noise", late_square_wave, 1e-3, 8000, {.taps = 1}, 1, false},
     {"calm and noisy spells", noisy_spells, 5, 1200, {0}, 1, false},
     {"two rounded levels", rounded_levels, 7, 2000, {0}, 2, false},
     {"two gains, noise of 2%", scaled, 0.2, 3000, {.taps = 1}, 2, false},
