@@ -29,10 +29,7 @@ static gboolean change_caps(GstRlsEcho *self, GstEvent *event) {
     return FALSE;
   if (memcmp(&stream, &self->microphone.stream, sizeof stream) != 0)
     drain(self);
-  if (stream.rate != self->microphone.stream.rate) {
-    GST_RLS_ECHO_SHARE(self, rate, stream.rate);
-    gst_pad_push_event(self->referencepad, gst_event_new_reconfigure());
-  }
+  GST_RLS_ECHO_SHARE(self, rate, stream.rate);
   gst_echo_input_set_stream(&self->microphone, &stream);
   return gst_pad_push_event(self->srcpad, gst_event_ref(event));
 }
@@ -40,7 +37,7 @@ static gboolean change_caps(GstRlsEcho *self, GstEvent *event) {
 static gboolean change_segment(GstRlsEcho *self, GstEvent *event) {
   drain(self);
   take_segment(&self->microphone, event);
-  self->pairing.knows_liveness = FALSE;
+  self->pairing.sources.known = FALSE;
   GST_RLS_ECHO_SHARE(self, microphone_ended, FALSE);
   GstEvent *timed = gst_event_new_segment(&self->microphone.segment);
   gst_event_set_seqnum(timed, gst_event_get_seqnum(event));
@@ -146,10 +143,8 @@ gboolean gst_rls_echo_reference_event(GstPad *pad, GstObject *parent, GstEvent *
   GST_DEBUG_OBJECT(pad, "%" GST_PTR_FORMAT, event);
   if (GST_EVENT_TYPE(event) == GST_EVENT_GAP)
     take_gap(pad, parent, event);
-  if (GST_EVENT_TYPE(event) == GST_EVENT_SEGMENT) {
-    const GstEchoSinkRule sink = gst_echo_find_audio_sink(GST_ELEMENT(self));
-    GST_RLS_ECHO_SHARE(self, sink, sink);
-  }
+  if (GST_EVENT_TYPE(event) == GST_EVENT_SEGMENT)
+    gst_rls_echo_start_reference(self);
   g_mutex_lock(&self->lock);
   if (self->shared.probed && self->listener.unlinked) {
     gst_echo_reference_reset(&self->reference);

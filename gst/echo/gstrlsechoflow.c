@@ -20,17 +20,17 @@ static void poll(GstRlsEcho *self) {
 }
 
 /* A source may be unable to tell before it has its caps. */
-static void find_liveness(GstRlsEcho *self) {
-  GstEchoPairing *pairing = &self->pairing;
+static GstEchoLiveness find_liveness(GstRlsEcho *self) {
   gboolean live_reference = FALSE;
   g_autoptr(GstQuery) query = gst_query_new_latency();
-  pairing->knows_liveness = gst_pad_peer_query(self->sinkpad, query);
-  gst_query_parse_latency(query, &pairing->live, NULL, NULL);
-  if (!pairing->live) {
-    pairing->knows_liveness &= gst_pad_peer_query(self->referencepad, query);
-    gst_query_parse_latency(query, &live_reference, &pairing->reference_latency, NULL);
+  GstEchoLiveness found = {.known = gst_pad_peer_query(self->sinkpad, query)};
+  gst_query_parse_latency(query, &found.live, NULL, NULL);
+  if (!found.live) {
+    found.known &= gst_pad_peer_query(self->referencepad, query);
+    gst_query_parse_latency(query, &live_reference, &found.reference_latency, NULL);
   }
-  pairing->files = !pairing->live && !live_reference;
+  found.files = !found.live && !live_reference;
+  return found;
 }
 
 /* The reference may be unable to come until this thread returns, as after a tee without queues. So
@@ -46,9 +46,9 @@ static gboolean await_file(GstRlsEcho *self, const GstEchoRun *run, gboolean due
     if (!self->pairing.stalled && g_get_monotonic_time() >= deadline) {
       self->pairing.stalled = TRUE;
       g_mutex_unlock(&self->lock);
-      find_liveness(self);
+      self->pairing.sources = find_liveness(self);
       g_mutex_lock(&self->lock);
-      shared->files &= self->pairing.files;
+      shared->files &= self->pairing.sources.files;
       continue;
     }
     if (self->pairing.stalled && !gst_pad_is_linked(self->referencepad))
@@ -65,8 +65,8 @@ static GstClockTimeDiff patience_for(GstRlsEcho *self, const GstEchoRun *run, Gs
   const GstClockTimeDiff end = gst_echo_time(run->position + run->frames, run->stream.rate);
   const GstClockTimeDiff ahead = GST_CLOCK_TIME_IS_VALID(now) ? end + run->drift - (gint64)now : 0;
   const GstClockTimeDiff allowed = (gint64)self->output.properties.latency;
-  if (!self->pairing.live)
-    return MAX(ahead + (gint64)self->pairing.reference_latency, 0) + allowed + GRACE;
+  if (!self->pairing.sources.live)
+    return MAX(ahead + (gint64)self->pairing.sources.reference_latency, 0) + allowed + GRACE;
   if (ahead > FURTHEST_AHEAD)
     return FURTHEST_AHEAD + allowed;
   return MAX(allowed, self->shared.lead < (gint64)GST_ECHO_SAFETY ? GRACE : 0);
@@ -92,16 +92,23 @@ GstFlowReturn gst_rls_echo_clean(GstRlsEcho *self, gboolean all) {
     const GstClockTime now = gst_element_get_current_running_time(GST_ELEMENT(self));
     g_mutex_lock(&self->lock);
     self->shared.deferred = FALSE;
-    const gboolean ready = await_file(self, run, due);
+    GstEchoRun part = *run;
+    if (self->shared.files)
+      part.frames = MIN(run->frames, gst_rls_echo_frames_to_move(run->position));
+    const gboolean ready = await_file(self, &part, due);
     self->shared.deferred = !ready;
     if (!self->shared.files)
-      await_live(self, run, now);
+      await_live(self, &part, now);
     const gboolean flushing = self->shared.microphone_flushing;
     g_mutex_unlock(&self->lock);
     if (!ready)
       return GST_FLOW_OK;
-    flow = flushing ? GST_FLOW_FLUSHING : gst_rls_echo_cancel(self, run);
-    gst_echo_run_free(g_queue_pop_head(&self->waiting));
+    flow = flushing ? GST_FLOW_FLUSHING : gst_rls_echo_cancel(self, &part);
+    run->metas = part.metas;
+    run->jumped = run->restamped = run->flagged = FALSE;
+    gst_echo_run_skip(run, part.frames);
+    if (run->frames == 0 || flow != GST_FLOW_OK)
+      gst_echo_run_free(g_queue_pop_head(&self->waiting));
   }
   if (self->end) {
     gst_echo_output_finish(&self->output);
@@ -131,14 +138,16 @@ GstFlowReturn gst_rls_echo_microphone_chain(GstPad *pad G_GNUC_UNUSED, GstObject
   g_autoptr(GstBuffer) owned = buffer;
   if (self->microphone.stream.rate == 0)
     return GST_FLOW_NOT_NEGOTIATED;
-  if (!self->pairing.knows_liveness)
-    find_liveness(self);
+  if (!self->pairing.sources.known)
+    self->pairing.sources = find_liveness(self);
+  const GstClockTimeDiff origin = gst_echo_listener_origin(&self->listener);
   g_mutex_lock(&self->lock);
-  self->shared.files = self->pairing.files && !self->shared.probed;
+  self->shared.files = self->pairing.sources.files && !self->shared.probed;
+  self->shared.origin = origin;
   self->shared.heard_in = g_thread_self();
   g_mutex_unlock(&self->lock);
 
-  const GstClockTime now = self->pairing.live
+  const GstClockTime now = self->pairing.sources.live
                                ? gst_element_get_current_running_time(GST_ELEMENT(self))
                                : GST_CLOCK_TIME_NONE;
   GstEchoRun *run = gst_echo_input_read(&self->microphone, owned, now);
@@ -146,6 +155,17 @@ GstFlowReturn gst_rls_echo_microphone_chain(GstPad *pad G_GNUC_UNUSED, GstObject
   if (run)
     g_queue_push_tail(&self->waiting, run);
   return gst_rls_echo_clean(self, FALSE);
+}
+
+/* A file must be kept for a microphone that has yet to begin. */
+void gst_rls_echo_start_reference(GstRlsEcho *self) {
+  const GstEchoSinkRule sink = gst_echo_find_audio_sink(GST_ELEMENT(self));
+  const GstEchoLiveness sources = find_liveness(self);
+  g_mutex_lock(&self->lock);
+  self->shared.sink = sink;
+  if (!self->shared.heard_in && sources.known)
+    self->shared.files = sources.files && !self->shared.probed;
+  g_mutex_unlock(&self->lock);
 }
 
 static void store(GstRlsEcho *self, GstBuffer *buffer, const GstEchoSinkRule *sink) {
@@ -220,7 +240,7 @@ void gst_rls_echo_take_played(GstElement *element, GstBuffer *buffer, const GstE
   self->shared.drift = played->drift;
   gst_echo_input_set_stream(input, played->stream);
   input->segment.position = played->segment->position;
-  if (!gst_segment_is_equal(&input->segment, played->segment))
+  if (!played->follows || !gst_segment_is_equal(&input->segment, played->segment))
     gst_echo_input_set_segment(input, played->segment);
   store(self, buffer, played->sink);
   g_mutex_unlock(&self->lock);

@@ -5,6 +5,7 @@
 
 GstFlowReturn gst_rls_echo_microphone_chain(GstPad *pad, GstObject *parent, GstBuffer *buffer);
 GstFlowReturn gst_rls_echo_reference_chain(GstPad *pad, GstObject *parent, GstBuffer *buffer);
+void gst_rls_echo_start_reference(GstRlsEcho *self);
 void gst_rls_echo_take_played(GstElement *element, GstBuffer *buffer, const GstEchoPlayed *played);
 void gst_rls_echo_correct_played(GstElement *element, gint64 gap);
 

@@ -9,6 +9,11 @@
 
 #include "gstechodebug.h"
 
+enum {
+  /* Frames. Files are moved at its multiples, so that their cut into buffers changes nothing. */
+  MOVE_EVERY = 4096,
+};
+
 /* What a run of the microphone is cleaned with. */
 typedef struct {
   gdouble *values, *past;
@@ -63,13 +68,20 @@ static void update_headroom(GstRlsEcho *self, const GstEchoRun *run) {
   gst_echo_headroom_update(&self->pairing.headroom, &seen);
 }
 
+gint64 gst_rls_echo_frames_to_move(gint64 position) {
+  return MOVE_EVERY - (gint64)((guint64)position % MOVE_EVERY);
+}
+
 /* It takes effect from the next run, which waits for as much more. Timestamps that show the drift
  * are followed as it is. */
 static void follow_drift(GstRlsEcho *self, const GstEchoRun *run) {
   const sysident_echo_timing timing = sysident_echo_read_timing(self->output.canceller);
-  if (self->output.properties.tuning.adapt && timing.delay >= 0 && drift_of(self, run) == 0)
+  g_mutex_lock(&self->lock);
+  if (self->shared.files && self->output.properties.tuning.adapt && timing.delay >= 0 &&
+      drift_of(self, run) == 0)
     gst_echo_headroom_follow_drift(&self->pairing.headroom, timing.drift,
-                                   gst_echo_time(run->frames, run->stream.rate));
+                                   gst_echo_time(MOVE_EVERY, run->stream.rate));
+  g_mutex_unlock(&self->lock);
 }
 
 /* A model survives only a move by whole hops, which this returns. */
@@ -101,8 +113,6 @@ static Paired pair(GstRlsEcho *self, const GstEchoRun *run, guint channels) {
   if (!shared->files)
     update_headroom(self, run);
   Paired paired = {.hops = move_reference(self, run)};
-  if (shared->files)
-    follow_drift(self, run);
   const gint64 place = place_of(self, run, self->pairing.shift);
   if (paired.hops != 0 ||
       (!shared->files && self->pairing.has_paired && (shared->late || run->jumped))) {
@@ -142,6 +152,8 @@ GstFlowReturn gst_rls_echo_cancel(GstRlsEcho *self, GstEchoRun *run) {
   if (paired.past)
     sysident_echo_realign(self->output.canceller, paired.hops, paired.past);
   flow = gst_echo_output_process(&self->output, run, paired.values, paired.missing, source);
+  if (run->frames == gst_rls_echo_frames_to_move(run->position))
+    follow_drift(self, run);
   g_free(paired.past);
   g_free(paired.values);
   return flow;

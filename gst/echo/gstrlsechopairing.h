@@ -10,3 +10,6 @@ GstClockTimeDiff gst_rls_echo_spare(GstRlsEcho *self, const GstEchoRun *run);
 
 /* Cleans the run with whatever reference there is, and pushes the result. */
 GstFlowReturn gst_rls_echo_cancel(GstRlsEcho *self, GstEchoRun *run);
+
+/* The frames from `position` until the reference of a file may next be moved. A run ends there. */
+gint64 gst_rls_echo_frames_to_move(gint64 position);

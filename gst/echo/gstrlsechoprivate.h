@@ -28,10 +28,14 @@ typedef struct {
   GstClockTimeDiff late;          /* the most that a run came after, since the last read */
 } GstEchoShared;
 
+typedef struct {
+  gboolean known, live, files;    /* the sources have told; the microphone is live; neither is */
+  GstClockTime reference_latency; /* if only the reference is live */
+} GstEchoLiveness;
+
 /* For whichever thread cleans. */
 typedef struct {
-  gboolean live, files, knows_liveness; /* the microphone is live; neither stream is */
-  GstClockTime reference_latency;       /* if only the reference is live */
+  GstEchoLiveness sources;
   gboolean stalled; /* a file has once waited long for the reference, or for its link */
   gboolean has_paired;
   GstEchoHeadroom headroom;

@@ -7,6 +7,7 @@
 #include "gstrlsechoprobe.h"
 
 #include "gstechoplanes.h"
+#include "gstsysidentelement.h"
 #include "gstsysidentelements.h"
 
 #include <gst/base/gstbasetransform.h>
@@ -21,6 +22,8 @@
 #define MOST_CLOCK_SKEW (10.0 * GST_MSECOND)
 /* Of the running mean, for each buffer. */
 #define SKEW_STEP 0.05
+/* 36 years, which leaves room for sums. */
+#define NEVER ((GstClockTimeDiff)1 << 60)
 
 #define GST_TYPE_RLS_ECHO_PROBE (gst_rls_echo_probe_get_type())
 G_DECLARE_FINAL_TYPE(GstRlsEchoProbe, gst_rls_echo_probe, GST, RLS_ECHO_PROBE, GstBaseTransform)
@@ -65,10 +68,10 @@ static void compare_clocks(GstEchoListener *listener, GstClock *own, GstClock *o
   const gint64 start = g_get_monotonic_time();
   const GstClockTimeDiff apart =
       own == other ? 0 : GST_CLOCK_DIFF(gst_clock_get_time(own), gst_clock_get_time(other));
-  if (listener->probe && (g_get_monotonic_time() - start) * GST_USECOND > LONGEST_READING)
+  if (listener->has_clocks && (g_get_monotonic_time() - start) * GST_USECOND > LONGEST_READING)
     return;
   const gdouble error = (gdouble)(apart - listener->clocks - listener->drift);
-  if (!listener->probe || fabs(error) > LEAST_CLOCK_JUMP) {
+  if (!listener->has_clocks || fabs(error) > LEAST_CLOCK_JUMP) {
     listener->clocks = apart - listener->drift;
     listener->skew = 0;
     return;
@@ -80,23 +83,56 @@ static void compare_clocks(GstEchoListener *listener, GstClock *own, GstClock *o
   }
 }
 
-static void give(GstRlsEchoProbe *self, GstEchoListener *listener, GstBuffer *buffer) {
+/* An audio clock may be slow to read, so only the probe's thread `follows` the clocks. */
+static GstClockTimeDiff find_origin(GstEchoListener *listener, gboolean follows) {
+  GstRlsEchoProbe *self = GST_RLS_ECHO_PROBE(listener->probe);
   GstClockTimeDiff own_base = 0, other_base = 0;
-  g_autoptr(GstClock) own = read_clock(GST_ELEMENT(self), &own_base);
+  g_autoptr(GstClock) own = read_clock(listener->probe, &own_base);
   g_autoptr(GstClock) other = read_clock(listener->element, &other_base);
-  listener->has_last = own && other;
-  if (!listener->has_last)
-    return;
-  compare_clocks(listener, own, other);
-  listener->probe = self;
+  if (own && other && (follows || !listener->has_clocks))
+    compare_clocks(listener, own, other);
+  listener->has_clocks = own && other;
   GST_OBJECT_LOCK(self);
   const GstClockTimeDiff latency = (GstClockTimeDiff)self->latency;
   GST_OBJECT_UNLOCK(self);
+  return listener->has_clocks ? own_base + latency + listener->clocks - other_base : NEVER;
+}
+
+GstClockTimeDiff gst_echo_listener_origin(GstEchoListener *listener) {
+  g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&listeners_lock);
+  return listener->probe ? find_origin(listener, FALSE) : NEVER;
+}
+
+static gboolean is_playing(GstElement *element) {
+  GstClockTimeDiff base_time = 0;
+  g_autoptr(GstClock) clock = read_clock(element, &base_time);
+  return clock != NULL;
+}
+
+/* A probe that only prerolls gives its buffers too, since they are the first to be played. */
+static void offer(GstRlsEchoProbe *self, GstObject *pipeline, GstEchoListener *listener,
+                  GstBuffer *buffer) {
+  const gboolean shared = gst_object_has_as_ancestor(GST_OBJECT(listener->element), pipeline);
+  if (!listener->probe || (shared && !listener->shares_pipeline)) {
+    listener->probe = GST_ELEMENT(self);
+    listener->shares_pipeline = shared;
+    listener->has_last = listener->has_clocks = FALSE;
+  }
+  if (listener->probe != GST_ELEMENT(self))
+    return;
+  const gboolean heard = (shared || is_playing(listener->element)) &&
+                         !(listener->unlinked && gst_pad_is_linked(listener->unlinked));
+  listener->has_both = heard && listener->has_last;
+  listener->has_last = heard;
+  if (!heard)
+    return;
+  const GstClockTimeDiff origin = find_origin(listener, TRUE);
   const GstEchoPlayed played = {
       .stream = &self->stream,
       .segment = &GST_BASE_TRANSFORM(self)->segment,
       .sink = &self->sink,
-      .origin = own_base + latency + listener->clocks - other_base,
+      .follows = listener->has_both,
+      .origin = origin,
       .drift = listener->drift,
   };
   listener->take(listener->element, buffer, &played);
@@ -107,12 +143,12 @@ static GstFlowReturn transform_ip(GstBaseTransform *transform, GstBuffer *buffer
   if (self->stream.rate == 0)
     return GST_FLOW_NOT_NEGOTIATED;
   g_autofree gchar *name = gst_element_get_name(self);
+  g_autoptr(GstObject) pipeline = gst_sysident_ref_outermost(GST_ELEMENT(self));
   g_mutex_lock(&listeners_lock);
   for (const GList *link = listeners; link; link = link->next) {
     GstEchoListener *listener = link->data;
-    if (g_str_equal(listener->name, name) && (!listener->probe || listener->probe == self) &&
-        !(listener->unlinked && gst_pad_is_linked(listener->unlinked)))
-      give(self, listener, buffer);
+    if (g_str_equal(listener->name, name))
+      offer(self, pipeline, listener, buffer);
   }
   g_mutex_unlock(&listeners_lock);
   return GST_FLOW_OK;
@@ -131,7 +167,7 @@ static GstFlowReturn chain(GstPad *pad, GstObject *parent, GstBuffer *buffer) {
   g_mutex_lock(&listeners_lock);
   for (const GList *link = listeners; link; link = link->next) {
     const GstEchoListener *listener = link->data;
-    if (listener->probe == self && listener->has_last)
+    if (listener->probe == GST_ELEMENT(self) && listener->has_both)
       listener->correct(listener->element, after - frames - before);
   }
   g_mutex_unlock(&listeners_lock);
@@ -142,7 +178,7 @@ static gboolean stop(GstBaseTransform *transform) {
   g_mutex_lock(&listeners_lock);
   for (const GList *link = listeners; link; link = link->next) {
     GstEchoListener *listener = link->data;
-    if (listener->probe == transform)
+    if (listener->probe == GST_ELEMENT(transform))
       listener->probe = NULL;
   }
   g_mutex_unlock(&listeners_lock);

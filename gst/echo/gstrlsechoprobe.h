@@ -10,6 +10,7 @@ typedef struct {
   const GstSysidentStream *stream;
   const GstSegment *segment;
   const GstEchoSinkRule *sink;
+  gboolean follows; /* the listener was given the buffer before it */
   /* Their sum is the listener's running time at which the probe's running time 0 is played. The
    * first changes when the sound really moves, and the second as the two clocks drift apart. */
   GstClockTimeDiff origin, drift;
@@ -24,8 +25,11 @@ typedef struct {
   void (*correct)(GstElement *element, gint64 gap);
 
   /* The probes' own. They start zeroed. */
-  gconstpointer probe;            /* the first of that name to play, until it stops */
+  GstElement *probe;              /* the first of that name to play, until it stops */
+  gboolean shares_pipeline;       /* with that probe; one that does takes over from any other */
   gboolean has_last;              /* it was given that probe's last buffer */
+  gboolean has_both;              /* and the one before */
+  gboolean has_clocks;            /* they have been compared since both began to play */
   GstClockTimeDiff clocks, drift; /* their sum is the element's clock less the probe's */
   gdouble skew;                   /* the mean of what is measured beyond that */
 } GstEchoListener;
@@ -33,3 +37,6 @@ typedef struct {
 /* Its functions are called from the probe's streaming thread, until the removal has returned. */
 void gst_echo_listener_add(GstEchoListener *listener);
 void gst_echo_listener_remove(GstEchoListener *listener);
+
+/* As in GstEchoPlayed, but as of now. Unless both are playing, it is decades away. */
+GstClockTimeDiff gst_echo_listener_origin(GstEchoListener *listener);

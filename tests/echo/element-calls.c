@@ -240,6 +240,46 @@ GST_START_TEST(a_probe_may_come_and_go) {
 }
 GST_END_TEST
 
+/* Such as a prompt of speech synthesis, which comes whole. */
+GST_START_TEST(what_a_probe_prerolls_is_cancelled) {
+  g_auto(Call) call = call_new(
+      (Plan){.seconds = 5, .latency_ms = 250, .probed = TRUE, .properties = "probe=speaker"});
+  start_probe(&call, "rlsechoprobe name=speaker", RATE, 1);
+  gst_element_set_state(call.player->element, GST_STATE_PAUSED);
+  call.played = call.rig.scene.far.length;
+  gst_harness_push(call.player, buffer_of(call.rig.scene.far, 0, call.played));
+  gst_element_set_state(call.player->element, GST_STATE_PLAYING);
+  talk_until(&call, 4.1);
+  assert_each_second(&call, 3, 4, 40);
+}
+GST_END_TEST
+
+/* Another call is under way, whose probe has the same name. */
+GST_START_TEST(a_probe_in_the_same_pipeline_comes_first) {
+  g_auto(Call) call = call_new(
+      (Plan){.seconds = 5, .latency_ms = 250, .probed = TRUE, .properties = "probe=speaker"});
+  start_probe(&call, "rlsechoprobe name=speaker", RATE, 1);
+  g_autoptr(GstHarness) other = g_steal_pointer(&call.player);
+  const stream noise = white_noise(SECONDS(5), SPEECH_LEVEL, 4);
+  gst_harness_push(other, buffer_of(noise, 0, SECONDS(1)));
+  start_probe(&call, "rlsechoprobe name=speaker", RATE, 1);
+  g_autoptr(GstObject) pipeline = gst_object_ref_sink(gst_pipeline_new(NULL));
+  GstObject *members[] = {GST_OBJECT(call.player->element),
+                          GST_OBJECT(call.rig.microphone->element)};
+  /* Adding them to the bin would unlink them from their harnesses. */
+  for (gsize i = 0; i < G_N_ELEMENTS(members); i++)
+    fail_unless(gst_object_set_parent(members[i], pipeline));
+  for (gsize second = 1; second < 5; second++) {
+    talk_until(&call, (gdouble)second + 0.1);
+    gst_harness_push(other, buffer_of(noise, SECONDS(second), SECONDS(1)));
+  }
+  assert_each_second(&call, 3, 4, 40);
+  for (gsize i = 0; i < G_N_ELEMENTS(members); i++)
+    gst_object_unparent(members[i]);
+  free(noise.frames);
+}
+GST_END_TEST
+
 GST_START_TEST(a_probe_of_another_name_is_not_heard) {
   g_auto(Call) call = call_new(
       (Plan){.seconds = 1, .latency_ms = 250, .probed = TRUE, .properties = "probe=speaker"});
@@ -285,6 +325,8 @@ static Suite *calls_suite(void) {
   tcase_add_test(tests, losses_and_a_pause_keep_the_model);
   tcase_add_loop_test(tests, clocks_that_drift_apart_keep_the_model, 0, 6);
   tcase_add_test(tests, a_probe_may_come_and_go);
+  tcase_add_test(tests, what_a_probe_prerolls_is_cancelled);
+  tcase_add_test(tests, a_probe_in_the_same_pipeline_comes_first);
   tcase_add_test(tests, a_probe_of_another_name_is_not_heard);
   tcase_add_loop_test(tests, a_probe_may_have_another_rate_and_more_channels, 0, 2);
   tcase_add_test(tests, an_echo_beyond_max_delay_gets_one_warning);

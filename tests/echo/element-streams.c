@@ -37,6 +37,49 @@ GST_START_TEST(the_cut_into_buffers_changes_nothing) {
 }
 GST_END_TEST
 
+static GArray *cleaned_with_drift(gsize buffer_frames) {
+  g_auto(Rig) rig = rig_new("", TRUE);
+  scene drifting = synthetic_scene(RATE, 16, 1);
+  add_drift(&drifting, -500);
+  const stream heard = microphone_of(&drifting);
+  push_frames(rig.reference, drifting.far.frames, 0, heard.length, heard.length);
+  push_frames(rig.microphone, heard.frames, 0, heard.length, buffer_frames);
+  free(heard.frames);
+  scene_free(&drifting);
+  return rig_finish(&rig);
+}
+
+GST_START_TEST(the_cut_changes_nothing_when_the_reference_is_moved) {
+  g_autoptr(GArray) fine = cleaned_with_drift(1000);
+  g_autoptr(GArray) whole = cleaned_with_drift(SECONDS(16));
+  fail_unless_equals_int(fine->len, whole->len);
+  fail_unless(largest_difference((gdouble *)fine->data, (gdouble *)whole->data, fine->len) == 0);
+}
+GST_END_TEST
+
+/* The pipeline plays meanwhile, as it does with a sink that has async=false. */
+GST_START_TEST(a_reference_is_kept_for_a_microphone_that_starts_late) {
+  g_auto(Rig) rig = rig_new("", TRUE);
+  gst_harness_set_src_caps(rig.reference, gst_sysident_caps_new(GST_AUDIO_FORMAT_F64, RATE, 1));
+  gst_harness_set_time(rig.microphone, 60 * GST_SECOND);
+  gst_harness_push(rig.reference, buffer_of(rig.scene.far, 0, SECONDS(1)));
+  gst_harness_push_event(rig.reference, gst_event_new_gap(30 * GST_SECOND, GST_SECOND));
+  push_frames(rig.microphone, rig.heard.frames, 0, SECONDS(1), TEN_MS);
+  g_autoptr(GArray) output = rig_finish(&rig);
+  assert_first_seconds(&rig, output, 1);
+}
+GST_END_TEST
+
+/* A resampler that changed its rate now would lose what it holds. */
+GST_START_TEST(a_reference_that_has_begun_is_not_asked_to_change) {
+  g_auto(Rig) rig = rig_new("", TRUE);
+  gst_harness_push(rig.reference, buffer_of(rig.scene.far, 0, SECONDS(1)));
+  gst_pad_check_reconfigure(rig.reference->srcpad);
+  gst_harness_set_src_caps(rig.microphone, gst_sysident_caps_new(GST_AUDIO_FORMAT_F64, 8000, 1));
+  fail_if(gst_pad_needs_reconfigure(rig.reference->srcpad));
+}
+GST_END_TEST
+
 GST_START_TEST(the_output_has_the_microphones_times) {
   g_auto(Rig) rig = rig_new("", TRUE);
   rig_push(&rig, 1000, 3000);
@@ -370,6 +413,9 @@ static Suite *streams_suite(void) {
   Suite *suite = suite_create("rlsecho-streams");
   TCase *tests = add_case(suite);
   tcase_add_loop_test(tests, the_cut_into_buffers_changes_nothing, 0, 4);
+  tcase_add_test(tests, the_cut_changes_nothing_when_the_reference_is_moved);
+  tcase_add_test(tests, a_reference_is_kept_for_a_microphone_that_starts_late);
+  tcase_add_test(tests, a_reference_that_has_begun_is_not_asked_to_change);
   tcase_add_test(tests, the_output_has_the_microphones_times);
   tcase_add_test(tests, a_discont_flag_without_a_jump_changes_nothing);
   tcase_add_test(tests, reports_come_on_time_with_their_fields);
