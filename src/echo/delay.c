@@ -194,8 +194,11 @@ int si_echo_delay_shift(si_echo_delay *delay, int frames) {
   return (int)delay->offset - (int)before;
 }
 
+/* The offset is the better witness, since an early arrival is often only a note that repeats. */
 int si_echo_delay_headroom(const si_echo_delay *delay) {
-  return delay->milliseconds < 0 ? -1 : (int)delay->arrival - (LEAD - 1);
+  if (delay->milliseconds < 0)
+    return -1;
+  return delay->offset > 0 ? (int)delay->offset : (int)delay->arrival - (LEAD - 1);
 }
 
 static void archive_peak(si_echo_peak *peak, si_archive *archive) {

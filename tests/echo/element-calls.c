@@ -8,6 +8,7 @@
 #define MS(count) ((GstClockTimeDiff)((count) * (gdouble)GST_MSECOND))
 /* Of an audio sink's buffer, by default. */
 #define SINK_BUFFER_MS 200
+#define NOTE_PERIOD SECONDS(0.035)
 /* The playback pipeline's clock and base time, against the capture pipeline's. */
 #define OTHER_EPOCH (1000 * GST_SECOND)
 #define OTHER_BASE (3 * GST_SECOND)
@@ -22,6 +23,7 @@ typedef struct {
   gboolean stamps_drift; /* the timestamps show that */
   gdouble loss;          /* share of the far end's buffers */
   gdouble pause[2];      /* seconds between which the far end sends nothing */
+  gdouble note[2];       /* seconds between which it repeats itself, as a held note does */
   gboolean probed, speech;
 } Plan;
 
@@ -47,6 +49,8 @@ static void make_scene(Call *call) {
   const Plan *plan = &call->plan;
   const stream far = plan->speech ? synthetic_talker(RATE, plan->seconds, 3)
                                   : white_noise(SECONDS(plan->seconds), SPEECH_LEVEL, 3);
+  for (gsize t = SECONDS(plan->note[0]); t < SECONDS(plan->note[1]); t++)
+    far.frames[t] = far.frames[t - NOTE_PERIOD];
   si_random random = {1};
   call->lost = g_new(gboolean, far.length / TEN_MS);
   for (gsize i = 0; i < far.length / TEN_MS; i++) {
@@ -217,6 +221,19 @@ GST_START_TEST(clocks_that_drift_apart_keep_the_model) {
 }
 GST_END_TEST
 
+/* The canceller sees a delay of about one period, so the note seems to have an echo with none. */
+GST_START_TEST(a_held_note_keeps_the_model_of_drifting_clocks) {
+  g_auto(Call) call = call_new((Plan){.seconds = 12,
+                                      .latency_ms = 300,
+                                      .delay_ms = -58,
+                                      .ppm = -300,
+                                      .speech = TRUE,
+                                      .note = {8, 8.7}});
+  talk_until(&call, 11.1);
+  assert_each_second(&call, 8, 11, 25);
+}
+GST_END_TEST
+
 /* The first probe of a process gets the name that is looked for by default. */
 GST_START_TEST(a_probe_may_come_and_go) {
   g_auto(Call) call = call_new((Plan){.seconds = 12, .latency_ms = 250, .probed = TRUE});
@@ -324,6 +341,7 @@ static Suite *calls_suite(void) {
   tcase_add_test(tests, speech_is_cancelled_within_three_seconds);
   tcase_add_test(tests, losses_and_a_pause_keep_the_model);
   tcase_add_loop_test(tests, clocks_that_drift_apart_keep_the_model, 0, 6);
+  tcase_add_test(tests, a_held_note_keeps_the_model_of_drifting_clocks);
   tcase_add_test(tests, a_probe_may_come_and_go);
   tcase_add_test(tests, what_a_probe_prerolls_is_cancelled);
   tcase_add_test(tests, a_probe_in_the_same_pipeline_comes_first);
