@@ -10,13 +10,24 @@
 
 /* A stored model says nothing of its signals, so they count as this far above the noise. */
 #define UNKNOWN_SIGNAL 1e20
+/* An outlier is at least as large in the single engine's residual as in the tracker's. So this many
+ * times its power is the tracker's own error. */
+#define ASTRAY 4.0
+#define CONTEST_FADING (1 - 1.0 / 1024)
+
+/* How far the tracker's squared errors exceed ASTRAY times the single engine's. */
+typedef struct {
+  double latest; /* 0 unless that frame was an outlier */
+  double fading;
+} contest;
 
 typedef struct {
   const si_job *job;
   void *single;
   si_form form;
-  bool tracks; /* the model is small enough for a tracker */
-  bool broken; /* the next frame does not follow the last */
+  bool tracks;       /* the model is small enough for a tracker */
+  bool broken;       /* the next frame does not follow the last */
+  contest *contests; /* [output] */
   unsigned *delays;
   si_intake intake;
   si_rpem tracker;
@@ -60,6 +71,7 @@ static void *place(const si_job *job, si_arena *arena) {
                           layout->taps, layout->feedback, layout->intercept);
   self->tracks = si_is_small_plant(layout);
   self->row = si_arena_take(arena, self->form.channels, sizeof(double));
+  self->contests = si_arena_take(arena, self->form.outputs, sizeof(contest));
   self->delays = si_arena_take(arena, self->form.inputs, sizeof(unsigned));
   for (size_t i = 0; self->delays && i < self->form.inputs; i++)
     self->delays[i] = layout->delay;
@@ -112,6 +124,7 @@ static void reset(void *engine) {
   si_intake_reset(&self->intake);
   self->broken = false;
   self->clock = 0;
+  memset(self->contests, 0, self->form.outputs * sizeof(contest));
   if (simulates(self))
     si_simulator_reset(&self->simulator);
   if (!self->tracks)
@@ -240,20 +253,43 @@ static void write_errors(const plant_engine *self, const double *frame, const do
       errors[o * SI_ERROR_STRIDE] = frame[self->job->shape->target_at[o]] - modelled[o];
 }
 
+/* The tracker predicts through outliers without them, so on a plant that is not linear it can run
+ * far from the output. The single engine's residual then stands, which needs only the latest
+ * frames.
+ */
+static void choose_errors(plant_engine *self, const double *frame, size_t row, double *errors) {
+  const si_rpem *tracker = &self->tracker;
+  const size_t at = row * self->form.outputs;
+  for (size_t o = 0; o < self->form.outputs; o++) {
+    const double y = frame[self->job->shape->target_at[o]];
+    const double own = y - tracker->predictor.predictions[at + o];
+    double *error = &errors[o * SI_ERROR_STRIDE];
+    const double excess = si_finite_or_zero(own * own - ASTRAY * *error * *error);
+    contest *c = &self->contests[o];
+    if (!(c->latest > 0 || c->fading > 0) && isfinite(own))
+      *error = own;
+    if (isnan(si_record_output(&self->form, &tracker->window, row, o)))
+      continue;
+    c->fading = CONTEST_FADING * c->fading + (c->latest > 0 ? 0 : excess);
+    c->latest = tracker->window.outliers[at + o] ? excess : 0;
+  }
+}
+
 /* Puts the tracker's errors in place of the single engine's, where it has any. While it learns, its
  * free run is the better one too, since that follows each change of the model. */
 static void track(plant_engine *self, si_block block, double *errors) {
   si_rpem *tracker = &self->tracker;
   const size_t m = self->form.outputs, first = tracker->window.rows * m;
   const bool runs_free = simulates(self) || self->job->params->noise_model == SYSIDENT_NOISE_WHITE;
-  const double *modelled =
-      runs_free ? tracker->predictor.simulation : tracker->predictor.predictions;
   si_rpem_predict(tracker, block.count);
   self->reader.stale += block.count;
   if (!tracker->in_charge || (simulates(self) && tracker->frozen))
     return;
   for (size_t k = 0; k < block.count; k++)
-    write_errors(self, block.base + k, modelled + first + k * m, errors + k);
+    if (runs_free)
+      write_errors(self, block.base + k, tracker->predictor.simulation + first + k * m, errors + k);
+    else
+      choose_errors(self, block.base + k, first / m + k, errors + k);
 }
 
 /* Frames that lie within one epoch. */
@@ -336,6 +372,8 @@ static void archive_state(void *engine, si_archive *archive) {
   if (!self->tracks)
     return;
   si_rpem_archive(&self->tracker, archive);
+  for (size_t o = 0; o < self->form.outputs; o++)
+    SI_ARCHIVE_STRUCT(archive, &self->contests[o]);
   uint64_t *counts[] = {&self->seen.outliers, &self->seen.changes, &self->taken.outliers,
                         &self->taken.changes};
   for (size_t i = 0; i < sizeof counts / sizeof *counts; i++)

@@ -54,8 +54,12 @@ static void the_pick_and_place_machine_has_modes(void) {
   settings.layout.feedback = 2;
   settings.layout.intercept = true;
   settings.tuning.rate = 400;
+  double *modelled = run(settings, s, SYSIDENT_OUTPUT_RESIDUAL);
   settings.noise_model = SYSIDENT_NOISE_NONE; /* as the modes have */
   double *single = run(settings, s, SYSIDENT_OUTPUT_RESIDUAL);
+  EXPECT(rms_from(modelled, 3, s.length) < 2 * rms_from(single, 3, s.length),
+         "a noise model runs away from a plant that is not linear");
+  free(modelled);
   settings.switching.enabled = true;
   double *switching = run(settings, s, SYSIDENT_OUTPUT_RESIDUAL);
   sysident *ident = create(&settings);
