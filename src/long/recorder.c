@@ -40,11 +40,28 @@ static void suspect(si_recorder *recorder, size_t input, uint64_t frame) {
     recorder->suspect[recorder->suspects++] = (si_suspect){frame, input};
 }
 
+/* The peak of a word's onset can also outweigh all that the fit has had, but not its neighbours.
+ * Emptying it would leave a click whose frames hold the weak bands where they were. */
+static bool stands_alone(const si_recorder *recorder, const si_suspect *s) {
+  const size_t stored = recorder->work->plan.stored;
+  const double *ring = recorder->work->inputs + s->input * stored;
+  const double x = ring[s->frame & (stored - 1)];
+  double around = 0;
+  for (uint64_t frame = s->frame - SI_CELL; frame < recorder->count && frame < s->frame + SI_CELL;
+       frame++) {
+    const double square = ring[frame & (stored - 1)] * ring[frame & (stored - 1)];
+    around += square > recorder->limit[s->input] ? 0 : square;
+  }
+  return x * x > around;
+}
+
 void si_recorder_remove_glitches(si_recorder *recorder) {
   const si_workspace *work = recorder->work;
   const size_t stored = work->plan.stored;
   for (const si_suspect *s = recorder->suspect; s < recorder->suspect + recorder->suspects; s++) {
     const uint64_t end = s->frame + work->plan.taps;
+    if (!stands_alone(recorder, s))
+      continue;
     work->inputs[s->input * stored + (s->frame & (stored - 1))] = 0;
     for (size_t o = 0; o < work->plan.targets; o++)
       for (uint64_t frame = s->frame; frame < end && frame < recorder->count; frame++)

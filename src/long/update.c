@@ -29,6 +29,9 @@
 enum {
   BLOCK_STEPS = 4,
   READING_STEPS = 60, /* in each round */
+  /* The last solves may take this many steps times bins. Music at a high SNR needs hundreds of
+   * steps without a restart, which a short fit can afford. */
+  LAST_SOLVE_WORK = 1 << 21,
   ANNEALING_STEPS = 8,
   MOST_COOLINGS = 30,
   FEWEST_ROUNDS = 3,
@@ -418,11 +421,13 @@ void si_converge(si_workspace *work, si_fit *fit, uint64_t end) {
     for (size_t o = 0; o < work->plan.targets && round == FEWEST_ROUNDS - 1; o++)
       fit->targets[o].sums.colour = fit->targets[o].whiteness.explained;
   }
-  solve(work, READING_STEPS);
+  const size_t affordable = si_fewer(LAST_SOLVE_WORK / work->plan.bins, si_long_terms(&work->plan));
+  const unsigned steps = (unsigned)si_more(affordable, READING_STEPS);
+  solve(work, steps);
   si_add_variances(work);
   si_agenda_finish(&work->agenda);
   for (unsigned o = 0; o < work->plan.targets && work->job->params->robust; o++) {
-    work->descent = (si_descent){READING_STEPS, .tolerance = READING_TOLERANCE};
+    work->descent = (si_descent){steps, .tolerance = READING_TOLERANCE};
     si_apply_band_prior(work, o);
   }
 }

@@ -54,6 +54,32 @@ static void speech_and_music_match_batch_least_squares(void) {
   }
 }
 
+/* Cut from the middle of a recording, with so little noise that any error of the engine shows. */
+static double misalignment_on_excerpt(const char *name, size_t first, size_t length, double noise) {
+  const recording played = load_wav(name, 16000);
+  const sysident_settings settings = settings_for(2, TAPS);
+  room r = room_new(TAPS, TAPS + length, 20), cut = r;
+  for (size_t t = 0; t < r.s.length; t++)
+    *stream_at(r.s, t, 0) = played.samples[first + t];
+  record(&r, noise);
+  cut.s = stream_part(r.s, TAPS, r.s.length);
+  const double db = final_misalignment_db(&settings, &cut);
+  note("%s: %.1f dB", name, db);
+  free(played.samples);
+  room_free(&r);
+  return db;
+}
+
+static void the_first_word_after_a_pause_is_no_glitch(void) {
+  if (have_recordings())
+    EXPECT(misalignment_on_excerpt("speech/libri_2414.wav", 261824, 60000, 2e-6) < -75, "speech");
+}
+
+static void a_reading_converges_in_the_weak_bands_of_music(void) {
+  if (have_recordings())
+    EXPECT(misalignment_on_excerpt("speech/vibe_ace_16k.wav", 71538, 32000, 2e-7) < -50, "music");
+}
+
 static void intervals_cover_the_taps_on_speech_in_coloured_noise(void) {
   const char *const names[] = {"speech/libri_533.wav", "speech/libri_2414.wav",
                                "speech/studio_blaukreuz.wav"};
@@ -212,6 +238,8 @@ int main(int argc, char **argv) {
   static const test_case cases[] = {
       TEST_CASE(noise_and_sweeps_match_batch_least_squares),
       TEST_CASE(speech_and_music_match_batch_least_squares),
+      TEST_CASE(the_first_word_after_a_pause_is_no_glitch),
+      TEST_CASE(a_reading_converges_in_the_weak_bands_of_music),
       TEST_CASE(intervals_cover_the_taps_on_speech_in_coloured_noise),
       TEST_CASE(a_whole_room_is_as_good_as_theory_allows),
       TEST_CASE(coherence_is_the_share_that_is_explained),

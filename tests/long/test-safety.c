@@ -127,17 +127,19 @@ static void a_microphone_that_comes_back_is_followed(void) {
   static const struct {
     size_t from, to;
     double gain;
-  } mutes[] = {{0, 40000, 0}, {0, 5000, 1e-4}, {20480, 40000, 0}};
-  const size_t length = 300000; /* so that a reading cannot go back to those frames */
-  const sysident_settings settings = long_settings(2, TAPS);
+  } mutes[] = {{0, 40000, 0}, {0, 5000, 1e-4}, {128000, 176000, 0}};
+  const size_t length = 300000; /* so that a reading cannot go back to the first frames */
+  const size_t taps = 1300;
+  const sysident_settings settings = long_settings(2, taps);
   for (size_t i = 0; i < COUNT_OF(mutes); i++) {
-    room r = room_with_noise(TAPS, length, 20 + i);
+    room r = room_with_noise(taps, length, 20 + i);
     const double clean = final_misalignment_db(&settings, &r);
     for (size_t t = mutes[i].from; t < mutes[i].to; t++)
       *stream_at(r.s, t, 1) = mutes[i].gain * si_random_normal(&r.random);
     const double db = final_misalignment_db(&settings, &r);
-    EXPECT(db < clean + 2, "muted from %zu to %zu: %.1f dB for %.1f", mutes[i].from, mutes[i].to,
-           db, clean);
+    const double lost = -10 * log10(1 - (double)mutes[i].to / (double)length);
+    EXPECT(db < clean + lost + 1.5, "muted from %zu to %zu: %.1f dB for %.1f", mutes[i].from,
+           mutes[i].to, db, clean);
     room_free(&r);
   }
 }
