@@ -122,16 +122,17 @@ static void a_change_of_path_is_followed_unless_all_is_to_be_fitted(void) {
 }
 
 /* A microphone that opens late, or is muted for a while; to digital silence, or to its own noise.
+ * The first streams are so long that a reading cannot go back to their start.
  */
 static void a_microphone_that_comes_back_is_followed(void) {
   static const struct {
-    size_t from, to;
+    size_t from, to, length;
     double gain;
-  } mutes[] = {{0, 40000, 0}, {0, 5000, 1e-4}, {128000, 176000, 0}};
-  const size_t length = 300000; /* so that a reading cannot go back to the first frames */
+  } mutes[] = {{0, 40000, 300000, 0}, {0, 5000, 300000, 1e-4}, {128000, 176000, 256000, 0}};
   const size_t taps = 1300;
   const sysident_settings settings = long_settings(2, taps);
   for (size_t i = 0; i < COUNT_OF(mutes); i++) {
+    const size_t length = mutes[i].length;
     room r = room_with_noise(taps, length, 20 + i);
     const double clean = final_misalignment_db(&settings, &r);
     for (size_t t = mutes[i].from; t < mutes[i].to; t++)
