@@ -7,6 +7,8 @@ if sanitizers != 'none'
     'G_SLICE': 'always-malloc',
     # GStreamer's scanner program has no sanitizer runtime, and could not load the plugin.
     'GST_REGISTRY_FORK': 'no',
+    # So the scan runs in the test, where the threads and leaks of other plugins would fail it.
+    'GST_PLUGIN_LOADING_WHITELIST': 'gstreamer:gst-plugins-base:gst-plugins-good:pipewire:sysident',
   }
 endif
 
