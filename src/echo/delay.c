@@ -20,7 +20,8 @@ enum {
   /* Nothing is lost by a late warning, and a false one misleads. */
   SEARCHES_TO_WARN = 12,
   SEARCHES_TO_REFINE = 25,
-  /* Taps before the peak. A band's response starts before the sound that it stands for. */
+  /* Taps before the peak. A band's response starts before the sound that it stands for: with
+   * one tap less, a pure delay is cancelled by only 40 dB. */
   LEAD = 3,
 };
 
@@ -109,7 +110,7 @@ static int follow_peak(si_echo_delay *delay, bool jumped) {
   const int lead = (int)si_echo_at_most(LEAD, delay->plan->taps / 4);
   const int arrival = first_arrival(&delay->causal);
   const int tap = arrival - (int)delay->offset;
-  const bool fits = tap >= lead - 1 && tap <= 2 * lead;
+  const bool fits = tap >= lead && tap <= 2 * lead;
   delay->misfits = !fits && is_near((size_t)arrival, delay->arrival) ? delay->misfits + 1 : 0;
   delay->arrival = (unsigned)arrival;
   if (fits || (!jumped && delay->misfits < SEARCHES_TO_REFINE))
