@@ -240,7 +240,7 @@ static bool is_small(const si_candidates *s, unsigned order, unsigned taps) {
 
 /* Whether the best plant's dead time and slowest pole take up much of the window. */
 static bool is_slow(si_candidates *s) {
-  double rows = 0;
+  unsigned rows = 0;
   if (isinf(s->best.bic) || s->inputs == 0)
     return false;
   if (s->best.order == 0) /* coloured noise may be a response to inputs before the window */
@@ -249,7 +249,7 @@ static bool is_slow(si_candidates *s) {
   const si_dynamics *dynamics = &s->chooser.fitter.bench.dynamics;
   si_dynamics_find_poles(dynamics, s->best.plant.theta + SI_PLANT_COLUMN);
   for (unsigned input = 0; input < s->inputs; input++)
-    rows = fmax(rows, s->best.lags[input]);
+    rows = si_max(rows, s->best.lags[input]);
   return (rows + 1 / fabs(log(cabs(dynamics->poles[0])))) * RESPONSES_PER_WINDOW >
          (double)s->window.log.rows;
 }
