@@ -58,11 +58,11 @@ static void take_report(GstStructure *report, gpointer user_data) {
 void track_save(Track *const *courses, guint count, const Output *output) {
   GPtrArray *names = g_ptr_array_new();
   g_ptr_array_add(names, g_strdup(courses[0]->log->has_clock ? "time" : "row"));
-  for (guint k = 0; k < 2 * count; k++) {
-    const GPtrArray *own = courses[k % count]->names;
-    for (guint i = 0; i < own->len; i++)
-      g_ptr_array_add(names, g_strconcat(k < count ? "" : "error of ", own->pdata[i], NULL));
-  }
+  for (guint errors = 0; errors < 2; errors++)
+    for (guint k = 0; k < count; k++)
+      for (guint i = 0; i < courses[k]->names->len; i++)
+        g_ptr_array_add(names,
+                        g_strconcat(errors ? "error of " : "", courses[k]->names->pdata[i], NULL));
   g_autofree double *row = g_new(double, names->len);
   Table *table = table_create(output, names);
   for (gsize step = 0; step < courses[0]->times->len; step++) {
