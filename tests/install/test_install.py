@@ -74,7 +74,7 @@ def check_plugin(lib):
     environment = {**os.environ, "GST_PLUGIN_PATH": str(lib / "gstreamer-1.0"),
                    "GST_REGISTRY": str(Path("registry.bin").resolve())}
     listing = run("gst-inspect-1.0", "sysident", env=environment)
-    assert str(lib) in listing and "8 elements" in listing, listing
+    assert str(lib) in listing and "9 elements" in listing, listing
 
     response = [0.5, 0, -0.25, 0.125]
     harness.write_wav("probe.wav", harness.played_and_recorded(response))
