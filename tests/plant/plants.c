@@ -49,9 +49,10 @@ static void spoil(fault f, double noise, size_t rows, uint64_t seed, double *fra
     hit = f == FAULT_ZEROS && t % BURST ? hit : si_random_uniform(&random) < FAULTY_SHARE;
     if (f == FAULT_COARSE)
       *y = 3 * noise * round(*y / (3 * noise));
-    else if (hit && f == FAULT_OUTLIERS)
-      *y += copysign(5 * noise * pow(10, si_random_uniform(&random)), si_random_normal(&random));
-    else if (hit && f == FAULT_DROPOUTS)
+    else if (hit && f == FAULT_OUTLIERS) {
+      const double sign = si_random_normal(&random);
+      *y += copysign(5 * noise * pow(10, si_random_uniform(&random)), sign);
+    } else if (hit && f == FAULT_DROPOUTS)
       y[-1] = *y = NAN;
     else if (hit && f == FAULT_ZEROS)
       *y = 0;
