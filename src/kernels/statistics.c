@@ -6,7 +6,7 @@
 
 double SI_KERNEL(si_energy)(const double *values, unsigned count) {
   si_doubles sum = {0};
-  for (ptrdiff_t k = 0; k < count; k += LANES) {
+  for (ptrdiff_t k = 0; k < (ptrdiff_t)count; k += LANES) {
     const si_doubles v = keep(load(values + k), first_lanes(count - k));
     sum += v * v;
   }
@@ -19,7 +19,7 @@ si_levels SI_KERNEL(si_measure_levels)(const double *errors, const double *value
   si_doubles energy = {0};
   si_doubles error_peak = {0};
   si_doubles peak = {0};
-  for (ptrdiff_t k = 0; k < count; k += LANES) {
+  for (ptrdiff_t k = 0; k < (ptrdiff_t)count; k += LANES) {
     const lane_mask present = first_lanes(count - k);
     const si_doubles e = keep(load(errors + k), present);
     const si_doubles v = keep(load(values + k), present);
@@ -57,12 +57,12 @@ void SI_KERNEL(si_add_squares)(const si_shape *shape, si_block block, unsigned p
 
 double SI_KERNEL(si_least_step)(const double *values, unsigned count, double least) {
   lane_mask finer = {0};
-  for (ptrdiff_t k = 0; k < count; k += LANES) {
+  for (ptrdiff_t k = 0; k < (ptrdiff_t)count; k += LANES) {
     const si_doubles step = load(values + k) - load(values + k - 1);
     finer |= (step * step > 0) & (step * step < least) & first_lanes(count - k);
   }
   if (sum_lanes(keep(1 + (si_doubles){0}, finer)) > 0)
-    for (ptrdiff_t k = 0; k < count; k++)
+    for (ptrdiff_t k = 0; k < (ptrdiff_t)count; k++)
       least = si_least_step((values[k] - values[k - 1]) * (values[k] - values[k - 1]), least);
   return least;
 }
@@ -108,7 +108,7 @@ si_innovation_sums SI_KERNEL(si_sum_innovations)(const si_innovations *innovatio
   const si_doubles one = (si_doubles){0} + 1;
   si_doubles sum[FIELDS] = {0};
   si_doubles diffuse = {0};
-  for (ptrdiff_t k = 0; k < innovations->count; k += LANES) {
+  for (ptrdiff_t k = 0; k < (ptrdiff_t)innovations->count; k += LANES) {
     const si_doubles squared = load(errors + k) * load(errors + k);
     const si_doubles variance = load(innovations->variance + k);
     const si_doubles leverage = load(innovations->leverage + k);
@@ -151,7 +151,7 @@ si_innovation_sums SI_KERNEL(si_sum_innovations)(const si_innovations *innovatio
 double SI_KERNEL(si_autocorrelate)(const double *values, unsigned count, double *totals) {
   si_doubles lagged[SI_NOISE_LAGS] = {0};
   si_doubles energy = {0};
-  for (ptrdiff_t k = 0; k < count; k += LANES) {
+  for (ptrdiff_t k = 0; k < (ptrdiff_t)count; k += LANES) {
     const si_doubles v = keep(load(values + k), first_lanes(count - k));
     energy += v * v;
     SI_UNROLL for (ptrdiff_t lag = 1; lag <= SI_NOISE_LAGS; lag++) {
@@ -176,7 +176,7 @@ si_score SI_KERNEL(si_whitened_score)(const si_standardised *frames, unsigned co
                                       const double *predictor) {
   si_doubles score = {0};
   si_doubles information = {0};
-  for (ptrdiff_t k = 0; k < count; k += LANES) {
+  for (ptrdiff_t k = 0; k < (ptrdiff_t)count; k += LANES) {
     const si_doubles error = whiten(frames->errors + k, predictor);
     const si_doubles slope = keep(whiten(frames->slopes + k, predictor), first_lanes(count - k));
     score += error * slope;
@@ -201,7 +201,7 @@ double SI_KERNEL(si_sum_within)(const double *values, size_t count, double limit
  */
 double SI_KERNEL(si_select_few)(const double *values, unsigned count, unsigned rank) {
   si_doubles largest = {0};
-  for (ptrdiff_t k = 0; k < count; k += LANES) {
+  for (ptrdiff_t k = 0; k < (ptrdiff_t)count; k += LANES) {
     const si_doubles own = load(values + k);
     lane_mask below = {0};
     for (size_t i = 0; i < count; i++)
@@ -214,7 +214,7 @@ double SI_KERNEL(si_select_few)(const double *values, unsigned count, unsigned r
 unsigned SI_KERNEL(si_count_beyond)(const si_innovations *innovations, const double *gains,
                                     unsigned targets, double usual, double limit) {
   si_doubles count = {0};
-  for (ptrdiff_t k = 0; k < innovations->count; k += LANES) {
+  for (ptrdiff_t k = 0; k < (ptrdiff_t)innovations->count; k += LANES) {
     si_doubles size = {0};
     for (size_t o = 0; o < targets; o++) {
       const si_doubles errors = load(innovations->errors + o * SI_ERROR_STRIDE + k);

@@ -38,11 +38,11 @@ size_t sysident_layout_history(const sysident_layout *layout) {
 
 /* B u + c at a frame. */
 static inline double forced(const sysident_layout *layout, const double *h, const double *frame) {
-  const ptrdiff_t width = layout->channels;
+  const ptrdiff_t width = layout->channels, delay = layout->delay, taps = layout->taps;
   double sum = 0;
   for (unsigned i = 0; i < layout->inputs.count; i++)
-    for (ptrdiff_t tap = 0; tap < layout->taps; tap++)
-      sum += *h++ * frame[layout->inputs.index[i] - (layout->delay + tap) * width];
+    for (ptrdiff_t tap = 0; tap < taps; tap++)
+      sum += *h++ * frame[(ptrdiff_t)layout->inputs.index[i] - (delay + tap) * width];
   return layout->intercept ? sum + h[(size_t)layout->outputs.count * layout->feedback] : sum;
 }
 
