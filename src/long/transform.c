@@ -5,7 +5,9 @@
  * modulo z^2m - w^2 splits into those modulo z^m - w and z^m + w with m butterflies, all with the
  * one root w. Node k of that tree has the children 2k and 2k + 1, and its leaves are the bins.
  * Convolution needs no order among them, so nothing is permuted, and real input needs no extra
- * pass. Nodes shorter than a vector are split in transposed square tiles, one node in each lane. */
+ * pass. Nodes shorter than a vector are split in transposed square tiles, one node in each lane.
+ *
+ * KISS FFT is too slow for this engine, and serves as the tests' reference. */
 #include "long/transform.h"
 
 #include "kernels/lanes.h"
