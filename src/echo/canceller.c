@@ -67,7 +67,8 @@ static void push_reference(si_echo_canceller *canceller, const si_echo_samples *
   for (size_t i = plan->references; i-- > 0;) {
     si_echo_bank_analyse(&canceller->bank, samples->references + i * plan->window,
                          canceller->spectrum);
-    si_echo_reference_push(&canceller->reference, canceller->spectrum);
+    si_echo_reference_push(&canceller->reference, canceller->spectrum,
+                           samples->reference_offsets[i]);
   }
 }
 
@@ -114,6 +115,9 @@ static void cancel(si_echo_canceller *canceller, const si_echo_samples *samples,
     if (tuning->suppression > 0)
       suppress(canceller, i, (float)tuning->suppression, ended);
     si_echo_bank_synthesise(bank, path->frame.estimate, samples->removed + i * plan->size);
+    si_echo_dc_echo_cancel(&path->dc, &path->filter, &canceller->reference, path->delay.offset,
+                           samples->microphone_offsets[i], path->factor,
+                           samples->removed + (i + 1) * plan->size - plan->hop);
   }
 }
 
@@ -124,8 +128,9 @@ static void realign(si_echo_canceller *canceller, int frames) {
 
 static void interrupt(si_echo_canceller *canceller) {
   canceller->played = 0;
-  si_echo_ring_clear(&canceller->reference.spectra);
-  si_echo_ring_clear(&canceller->reference.phases);
+  si_echo_reference_clear(&canceller->reference);
+  for (unsigned i = 0; i < canceller->plan->microphones; i++)
+    canceller->paths[i].dc.removed = 0;
 }
 
 static void reset(si_echo_canceller *canceller) {

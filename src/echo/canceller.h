@@ -2,6 +2,7 @@
 /* The canceller that works a frame at a time. It is compiled for each instruction set. */
 #pragma once
 
+#include "echo/dc.h"
 #include "echo/plan.h"
 #include "util/archive.h"
 #include "util/arena.h"
@@ -14,6 +15,9 @@ typedef struct {
   float *microphones; /* [microphone][window], newest last */
   float *references;  /* [reference][window] */
   float *removed;     /* [microphone][size]: to be subtracted, from size - 1 before the newest on */
+  /* What dc.c took off each newest sample. */
+  si_echo_offset microphone_offsets[SYSIDENT_ECHO_MAX_MICROPHONES];
+  si_echo_offset reference_offsets[SYSIDENT_ECHO_MAX_REFERENCES];
 } si_echo_samples;
 
 typedef struct {

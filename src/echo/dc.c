@@ -1,102 +1,83 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A large offset is no echo, but it leaks through the analysis window into every band. It is taken
- * to be 0 until the signal's trend lies further from it than infrasound explains. A scalar Kalman
- * filter then starts on it, from the mean m and variance v of the latest hops:
+/* A large offset leaks through the analysis window into every band. So each signal's offset, which
+ * is its output from a low-pass filter L of two poles, is taken off before the bank. L is linear
+ * and the same for all, so the echo path h is unchanged:
  *
- *   offset += (m - offset) p / (p + v)          p is the variance of the offset
+ *   y = h * x   gives   (1 - L) y = h * (1 - L) x   and   L y = h * L x
  *
- * That is a running mean which learns most in pauses. A high-pass filter would also take from the
- * echo, and that part could never be cancelled. So infrasound stays in, for rumble.c. The offset is
- * interpolated over the hop, since a step would itself reach every band. */
+ * The bands learn and cancel the first part, and dc-echo.c cancels the second. That also needs the
+ * offset's steady value: the mean of the hops since it last jumped, each weighted by the inverse of
+ * the variance, so that it is learnt in pauses. */
 #include "echo/dc.h"
 
 #include <math.h>
 #include <string.h>
 
-/* Of each of the trend's two poles. An offset that jumps is gone within a second. */
-#define TREND_SECONDS 0.1F
-/* A trend this many deviations out says that the offset has jumped. Infrasound swings too much. */
-#define JUMP_DEVIATIONS 1.5
-/* A mean this far out, and above the signal itself, need not wait for the trend. */
-#define SUDDEN_DEVIATIONS 4.0
-/* Below any converter's noise. It keeps the step defined when rounding leaves no variance. */
-#define LEAST_VARIANCE 1e-20
+/* Of each pole. An offset that jumps is gone in half a second, and L is 60 dB down at 100 Hz. */
+#define POLE_SECONDS 0.05F
+/* The steady value's memory. */
+#define STEADY_SECONDS 10.0F
+/* The variance is held this long, so that the lull between two pitch pulses is no pause. */
+#define POWER_SECONDS 0.02F
+#define LEAST_POWER 1e-10
+/* A steady value within three standard errors of 0 is taken to be 0. */
+#define CHANCE_VARIANCES 9
+/* Below any converter's noise. The filter's tail ends there, so that silence becomes exact. */
+#define NEGLIGIBLE 1e-8
 
-static bool is_constant(const float *hop, size_t length) {
-  for (size_t i = 1; i < length; i++)
-    if (hop[i] != hop[0])
-      return false;
-  return true;
-}
+typedef struct {
+  double mean, variance;
+  bool constant;
+} hop_moments;
 
-static void hold(si_echo_dc *dc, const float *hop, size_t length) {
+static hop_moments measure(const float *hop, size_t length) {
   double sum = 0;
   double energy = 0;
   for (size_t i = 0; i < length; i++) {
-    const double sample = hop[i];
-    sum += sample;
-    energy += sample * sample;
+    const double step = hop[i] - hop[0];
+    sum += step;
+    energy += step * step;
   }
-  dc->newest = (dc->newest + 1) % SI_ECHO_DC_HOPS;
-  dc->means[dc->newest] = sum / (double)length;
-  dc->powers[dc->newest] = energy / (double)length;
-  dc->held += dc->held < SI_ECHO_DC_HOPS;
+  const double mean = sum / (double)length;
+  return (hop_moments){hop[0] + mean, energy / (double)length - mean * mean, energy == 0};
 }
 
-static double average(const si_echo_dc *dc, const double *values) {
-  double sum = 0;
-  for (size_t i = 0; i < SI_ECHO_DC_HOPS; i++)
-    sum += values[i];
-  return sum / (double)dc->held;
+static void filter(si_echo_dc *dc, const si_echo_plan *plan, float *hop, size_t length) {
+  const double step = 1.0 / POLE_SECONDS / plan->rate;
+  double smoothed = dc->smoothed;
+  double offset = dc->offset;
+  for (size_t i = 0; i < length; i++) {
+    smoothed = (1 - step) * smoothed + step * hop[i];
+    offset = (1 - step) * offset + step * smoothed;
+    hop[i] = (float)(hop[i] - offset);
+  }
+  dc->smoothed = smoothed;
+  dc->offset = offset;
 }
 
-/* Both poles give running means until their memory is full. At first there is no swing to see, and
- * the samples' `variance` stands in. */
-static void follow_trend(si_echo_trend *trend, double mean, double variance, double forgetting) {
-  trend->weight = forgetting * trend->weight + 1;
-  trend->once += (mean - trend->once) / trend->weight;
-  trend->twice += (trend->once - trend->twice) / trend->weight;
-  const double square = trend->weight > 1 ? (mean - trend->once) * (mean - trend->once) : variance;
-  trend->swing += (square - trend->swing) / trend->weight;
+/* It has jumped if the offset is further from it than the signal's deviation. */
+static void follow_steady(si_echo_dc *dc, const si_echo_plan *plan, hop_moments hop) {
+  const double distance = dc->offset - dc->steady;
+  dc->power = fmax(hop.variance, si_echo_forgetting(plan, POWER_SECONDS) * dc->power);
+  const double weight = 1 / (dc->power + LEAST_POWER);
+  dc->weight *= distance * distance > dc->power ? 0 : si_echo_forgetting(plan, STEADY_SECONDS);
+  dc->weight += weight;
+  dc->steady += weight / dc->weight * (hop.mean - dc->steady);
 }
 
-static void track(si_echo_dc *dc, double forgetting) {
-  const double mean = average(dc, dc->means);
-  const double variance = fmax(average(dc, dc->powers) - mean * mean, LEAST_VARIANCE);
-  const double leap = (mean - dc->offset) * (mean - dc->offset);
-  const bool sudden =
-      leap > variance && leap > SUDDEN_DEVIATIONS * SUDDEN_DEVIATIONS * dc->trend.swing;
-  if (sudden)
-    dc->trend.once = dc->trend.twice = mean;
-  follow_trend(&dc->trend, mean, variance, forgetting);
-  const double distance = dc->trend.twice - dc->offset;
-  const bool afresh = sudden || fabs(distance) > JUMP_DEVIATIONS * sqrt(dc->trend.swing);
-  const double step = afresh ? 1 : dc->offset_variance / (dc->offset_variance + variance);
-  dc->offset += step * (mean - dc->offset);
-  dc->offset_variance = step * variance;
-}
-
-void si_echo_dc_remove(si_echo_dc *dc, const si_echo_plan *plan, float *hop, size_t length) {
-  /* A mute or a gap must stay exactly silent, and says nothing of the offset that will return. */
-  if (is_constant(hop, length)) {
+si_echo_offset si_echo_dc_remove(si_echo_dc *dc, const si_echo_plan *plan, float *hop,
+                                 size_t length, bool may_be_muted) {
+  const hop_moments now = measure(hop, length);
+  const bool settled =
+      now.constant && fabs(dc->smoothed - now.mean) + fabs(dc->offset - now.mean) < NEGLIGIBLE;
+  /* An offset that is there from the start is no click. */
+  if (settled || (dc->weight == 0 && now.mean * now.mean >= now.variance))
+    dc->smoothed = dc->offset = dc->steady = now.mean;
+  filter(dc, plan, hop, length);
+  if (now.constant && may_be_muted)
     memset(hop, 0, length * sizeof *hop);
-    return;
-  }
-  const double last = dc->offset;
-  hold(dc, hop, length);
-  track(dc, si_echo_forgetting(plan, TREND_SECONDS));
-  const float first = (float)(dc->held > 1 ? last : dc->offset);
-  const float slope = ((float)dc->offset - first) / (float)length;
-  for (int i = 0; i < (int)length; i++)
-    hop[i] -= first + slope * (float)i;
-}
-
-void si_echo_dc_archive(si_echo_dc *dc, si_archive *archive) {
-  si_archive_reals(archive, dc->means, SI_ECHO_DC_HOPS);
-  si_archive_reals(archive, dc->powers, SI_ECHO_DC_HOPS);
-  si_archive_count(archive, &dc->newest, SI_ECHO_DC_HOPS - 1);
-  si_archive_count(archive, &dc->held, SI_ECHO_DC_HOPS);
-  SI_ARCHIVE_STRUCT(archive, &dc->trend);
-  si_archive_real(archive, &dc->offset);
-  si_archive_real(archive, &dc->offset_variance);
+  else if (!now.constant || dc->weight > 0)
+    follow_steady(dc, plan, now);
+  const bool certain = dc->steady * dc->steady * dc->weight * plan->hop > CHANCE_VARIANCES;
+  return (si_echo_offset){(float)dc->offset, (float)(dc->offset - (certain ? dc->steady : 0))};
 }

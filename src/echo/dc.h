@@ -5,26 +5,18 @@
 #include "echo/plan.h"
 #include "util/archive.h"
 
-enum {
-  /* About 20 ms, over which hum and the lowest voices average out. */
-  SI_ECHO_DC_HOPS = 4,
-};
+typedef struct {
+  float whole; /* what is taken off a sample */
+  float swing; /* that less its steady value */
+} si_echo_offset;
 
 typedef struct {
-  double once, twice; /* the mean, after each pole of a low-pass filter */
-  double swing;       /* its variance about `once` */
-  double weight;      /* hops in the memory */
-} si_echo_trend;
-
-typedef struct {
-  double means[SI_ECHO_DC_HOPS], powers[SI_ECHO_DC_HOPS]; /* of the latest hops */
-  unsigned newest, held;
-  si_echo_trend trend;
-  double offset;
-  double offset_variance; /* the variance of `offset` */
+  double smoothed, offset; /* the signal after each pole */
+  double power;            /* the recent peak of its hops' variance */
+  double steady, weight;   /* its weighted mean, and the sum of the weights; 0 before any sound */
 } si_echo_dc;
 
-/* The samples must be finite. */
-void si_echo_dc_remove(si_echo_dc *dc, const si_echo_plan *plan, float *hop, size_t length);
-
-void si_echo_dc_archive(si_echo_dc *dc, si_archive *archive);
+/* The samples must be finite. Returns what it took off the last. If the channel `may_be_muted`, a
+ * constant hop becomes exactly silent. */
+si_echo_offset si_echo_dc_remove(si_echo_dc *dc, const si_echo_plan *plan, float *hop,
+                                 size_t length, bool may_be_muted);

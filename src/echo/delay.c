@@ -21,8 +21,8 @@ enum {
   SEARCHES_TO_WARN = 12,
   SEARCHES_TO_REFINE = 25,
   /* Taps before the peak. A band's response starts before the sound that it stands for: with
-   * one tap less, a pure delay is cancelled by only 40 dB. */
-  LEAD = 3,
+   * two, a pure delay is cancelled by only 40 dB. */
+  LEAD = 4,
 };
 
 void si_echo_delay_place(si_echo_delay *delay, const si_echo_plan *plan, si_arena *arena) {

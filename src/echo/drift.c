@@ -51,6 +51,8 @@ static float advance(si_echo_drift *drift, double gradient, double information, 
 
 static void slide(si_echo_drift *drift, const si_echo_plan *plan, float step) {
   const float samples = (float)plan->rate / 1000;
+  drift->fraction -= step * samples;
+  drift->fraction -= floorf(drift->fraction);
   const float lead = drift->lead + step * samples;
   drift->lead = si_clamp(lead, -MOST_LEAD, MOST_LEAD);
   const float rate = si_clamp((lead - drift->lead) / samples / plan->period, -MOST_RATE, MOST_RATE);
@@ -94,5 +96,5 @@ void si_echo_drift_archive(si_echo_drift *drift, si_archive *archive) {
   si_archive_real(archive, &drift->delay_variance);
   si_archive_real(archive, &drift->covariance);
   si_archive_real(archive, &drift->rate_variance);
-  SI_ECHO_ARCHIVE_FLOATS(archive, &drift->lead, &drift->sliding);
+  SI_ECHO_ARCHIVE_FLOATS(archive, &drift->fraction, &drift->lead, &drift->sliding);
 }

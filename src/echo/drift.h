@@ -7,6 +7,7 @@ typedef struct {
   si_floats *frequency; /* of each band, in radians a millisecond */
   double rate;          /* ms/s by which the echo comes earlier */
   double delay_variance, covariance, rate_variance;
+  float fraction; /* samples by which the echo has come later, modulo 1 */
   float lead;    /* samples by which the echo has come earlier, and the reference has not slipped */
   float sliding; /* ms/s at which it moves along the taps, where no slip makes up for that */
 } si_echo_drift;

@@ -17,7 +17,7 @@ enum {
   /* Of the part that every release reads. */
   FORMAT = 1,
   /* Raise it whenever the exact state changes its layout or its meaning. */
-  STATE_VERSION = 5,
+  STATE_VERSION = 6,
   NO_STATE = 0,
 };
 
@@ -65,11 +65,11 @@ static void archive_state(sysident_echo *echo, si_archive *archive) {
   si_archive_real(archive, &echo->microphone_energy);
   si_archive_real(archive, &echo->output_energy);
   for (size_t i = 0; i < microphones; i++) {
-    si_echo_dc_archive(&echo->microphone_dc[i], archive);
+    SI_ARCHIVE_STRUCT(archive, &echo->microphone_dc[i]);
     si_echo_splice_archive(&echo->splices[i], plan, archive);
   }
   for (size_t i = 0; i < references; i++)
-    si_echo_dc_archive(&echo->reference_dc[i], archive);
+    SI_ARCHIVE_STRUCT(archive, &echo->reference_dc[i]);
   echo->kernels->archive(echo->canceller, archive);
 }
 

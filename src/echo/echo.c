@@ -149,15 +149,22 @@ static void slide(void *rows, size_t values, size_t hop, size_t value_size) {
 }
 
 /* Only what is analysed loses its offset. The delayed copy, and so the output, keeps it. */
-static void remove_dc(const si_echo_plan *plan, si_echo_dc *dc, float *windows, size_t channels,
-                      size_t hop) {
-  for (size_t channel = 0; channel < channels; channel++)
-    si_echo_dc_remove(&dc[channel], plan, windows + (channel + 1) * plan->window - hop, hop);
+static void remove_microphone_dc(sysident_echo *echo) {
+  const si_echo_plan *plan = &echo->plan;
+  for (size_t i = 0; i < plan->microphones; i++)
+    echo->samples.microphone_offsets[i] =
+        si_echo_dc_remove(&echo->microphone_dc[i], plan,
+                          newest_hop(plan, echo->samples.microphones, i), plan->hop, true);
 }
 
-static void remove_reference_dc(sysident_echo *echo) {
-  remove_dc(&echo->plan, echo->reference_dc, echo->samples.references, echo->plan.references,
-            echo->reference.hop);
+/* Its hop is complete. The silence after the end was never played, and so is no step. */
+static void remove_reference_dc(sysident_echo *echo, bool ended) {
+  const size_t hop = echo->reference.hop;
+  for (size_t i = 0; i < echo->plan.references; i++) {
+    const si_echo_offset offset = si_echo_dc_remove(&echo->reference_dc[i], &echo->plan,
+                                                    next_of_reference(echo, i) - hop, hop, ended);
+    echo->samples.reference_offsets[i] = ended ? (si_echo_offset){0} : offset;
+  }
 }
 
 static void start_reference_hop(sysident_echo *echo, unsigned hop) {
@@ -167,7 +174,8 @@ static void start_reference_hop(sysident_echo *echo, unsigned hop) {
         sizeof(float));
 }
 
-static void take_reference(sysident_echo *echo, const double *reference, size_t first, size_t end) {
+static void take_reference(sysident_echo *echo, const double *reference, size_t first, size_t end,
+                           bool ended) {
   const int hop = (int)echo->plan.hop;
   for (size_t at = first, part = 0; at < end; at += part) {
     const size_t room = echo->reference.hop - echo->reference.gathered;
@@ -175,7 +183,7 @@ static void take_reference(sysident_echo *echo, const double *reference, size_t 
     gather_reference(echo, reference, at, part);
     if (part < room)
       return;
-    remove_reference_dc(echo);
+    remove_reference_dc(echo, ended);
     const int slip =
         echo->kernels->play(echo->canceller, &echo->samples, (int)echo->reference.hop - hop);
     start_reference_hop(echo, (unsigned)(hop + slip));
@@ -221,7 +229,7 @@ static void monitor_hop(sysident_echo *echo) {
 static void finish_hop(sysident_echo *echo, bool ended) {
   const si_echo_plan *plan = &echo->plan;
   const size_t window = plan->window;
-  remove_dc(plan, echo->microphone_dc, echo->samples.microphones, plan->microphones, plan->hop);
+  remove_microphone_dc(echo);
   echo->reference.age = echo->reference.gathered;
   if (!ended)
     monitor_hop(echo);
@@ -239,7 +247,7 @@ static void run(sysident_echo *echo, const double *microphone, const double *ref
     const size_t room = plan->hop - echo->gathered;
     const size_t part = count - done < room ? count - done : room;
     const size_t first = done * plan->microphones;
-    take_reference(echo, reference, done, done + part);
+    take_reference(echo, reference, done, done + part, ended);
     for (size_t channel = 0; channel < plan->microphones; channel++)
       exchange_microphone(echo, channel, microphone ? microphone + first : NULL, part, out + first);
     echo->monitor.missing = reference ? 0 : echo->monitor.missing + part;
@@ -320,7 +328,7 @@ void sysident_echo_realign(sysident_echo *echo, int hops, const double *past) {
   for (size_t at = 0; at < whole; at += plan->hop) {
     start_reference_hop(echo, plan->hop);
     gather_reference(echo, past, at, plan->hop);
-    remove_reference_dc(echo);
+    remove_reference_dc(echo, false);
     echo->kernels->push_reference(echo->canceller, &echo->samples);
   }
   start_reference_hop(echo, framing.hop);

@@ -75,7 +75,8 @@ bool si_echo_monitor_observe(si_echo_monitor *monitor, const float *microphone,
   const bool audible = energy > AUDIBLE_POWER * plan->hop;
   monitor->sound += audible ? plan->period : 0;
   monitor->silence += !audible && monitor->missing == 0 ? plan->period : 0;
-  if (audible && monitor->sound <= IDENTICAL_SECONDS) {
+  /* In digital silence, dc.c mutes the microphone and lets the reference ring out. */
+  if (audible && microphone[0] != 0 && monitor->sound <= IDENTICAL_SECONDS) {
     monitor->energy += energy;
     for (size_t i = 0; i < plan->hop; i++)
       monitor->difference += pow(microphone[i] - references[i], 2);

@@ -58,6 +58,7 @@ void si_echo_path_place(si_echo_path *path, const si_echo_plan *plan, si_arena *
   si_echo_near_end_place(&path->near_end, plan, arena);
   si_echo_schedule_place(&path->schedule, plan, arena);
   si_echo_drift_place(&path->drift, plan, arena);
+  si_echo_image_place(&path->image, arena);
   path->memory_end = arena->used;
 }
 
@@ -191,6 +192,7 @@ static float learn(si_echo_path *path, const si_echo_reference *reference, float
   if (retained < 1)
     shrink_taps(path, retained);
   update_taps(path, &reference->spectra);
+  si_echo_image_update(&path->image, frame, path->near_end.variance);
   si_echo_drift_track(&path->drift, frame, path->near_end.variance, path->filter.phasor);
   if (retained < 1)
     si_echo_frame_measure(frame);
@@ -200,6 +202,7 @@ static float learn(si_echo_path *path, const si_echo_reference *reference, float
 /* False, with a fresh start and no estimate, if the arithmetic has overflowed. */
 static bool measure(si_echo_path *path, const si_echo_reference *reference) {
   si_echo_filter_predict(&path->filter, &reference->spectra, path->delay.offset, &path->frame);
+  si_echo_image_predict(&path->image, path->drift.fraction, &path->frame);
   si_echo_rumble_whiten(&path->rumble, &path->filter,
                         si_echo_ring_at(&reference->spectra, 0, path->delay.offset), &path->frame);
   si_echo_frame_measure(&path->frame);
@@ -297,6 +300,9 @@ void si_echo_path_archive(si_echo_path *path, si_archive *archive) {
   si_echo_near_end_archive(&path->near_end, plan, archive);
   si_echo_schedule_archive(&path->schedule, plan, archive);
   si_echo_drift_archive(&path->drift, archive);
+  si_echo_image_archive(&path->image, archive);
   si_archive_floats(archive, &path->limiter.peak_energy, 1);
-  SI_ECHO_ARCHIVE_FLOATS(archive, &path->diverged, &path->factor);
+  SI_ECHO_ARCHIVE_FLOATS(archive, &path->diverged, &path->factor, &path->dc.whole.heard,
+                         &path->dc.whole.left, &path->dc.swing.heard, &path->dc.swing.left,
+                         &path->dc.removed);
 }

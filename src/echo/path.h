@@ -3,9 +3,11 @@
 #pragma once
 
 #include "echo/crosstalk.h"
+#include "echo/dc-echo.h"
 #include "echo/delay.h"
 #include "echo/detector.h"
 #include "echo/drift.h"
+#include "echo/image.h"
 #include "echo/limiter.h"
 #include "echo/near-end.h"
 #include "echo/path-change.h"
@@ -21,11 +23,13 @@ typedef struct {
   si_echo_crosstalk crosstalk;
   si_echo_filter filter;
   si_echo_rumble rumble;
+  si_echo_dc_echo dc;
   si_echo_detector detector;
   si_echo_change change;
   si_echo_near_end near_end;
   si_echo_schedule schedule;
   si_echo_drift drift;
+  si_echo_image image;
   si_echo_limiter limiter;
   float diverged;                 /* seconds of alarm since the estimate last helped */
   float factor;                   /* by which the latest estimate was scaled */

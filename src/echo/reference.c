@@ -10,12 +10,17 @@
 /* A reference this quiet leaves no echo above a microphone's noise. */
 #define REFERENCE_FLOOR 1e-7F
 
+static size_t count_offsets(const si_echo_plan *plan) {
+  return (size_t)si_echo_ring_frames(plan) * plan->references;
+}
+
 void si_echo_reference_place(si_echo_reference *reference, const si_echo_plan *plan,
                              si_arena *arena) {
   const size_t frames = si_echo_ring_frames(plan);
   reference->plan = plan;
   si_echo_ring_place(&reference->spectra, si_echo_vectors(plan), frames, plan->references, arena);
   si_echo_ring_place(&reference->phases, SI_ECHO_DETECTOR_VECTORS, frames, plan->references, arena);
+  reference->offsets = si_arena_take(arena, count_offsets(plan), sizeof(si_echo_offset));
   reference->turn = si_echo_take_spectra(plan, 1, arena);
   reference->rotation = si_echo_take_spectra(plan, 1, arena);
   for (unsigned band = 0; arena->base && band < plan->bands; band++) {
@@ -26,12 +31,22 @@ void si_echo_reference_place(si_echo_reference *reference, const si_echo_plan *p
   }
 }
 
-void si_echo_reference_push(si_echo_reference *reference, si_complexes *spectrum) {
+void si_echo_reference_push(si_echo_reference *reference, si_complexes *spectrum,
+                            si_echo_offset offset) {
+  memmove(reference->offsets + 1, reference->offsets,
+          (count_offsets(reference->plan) - 1) * sizeof(si_echo_offset));
+  reference->offsets[0] = offset;
   for (size_t v = 0; v < si_echo_vectors(reference->plan); v++)
     spectrum[v] = si_times(spectrum[v], reference->rotation[v]);
   si_echo_ring_push(&reference->spectra, spectrum);
   si_echo_keep_phases(spectrum, REFERENCE_FLOOR, spectrum);
   si_echo_ring_push(&reference->phases, spectrum);
+}
+
+void si_echo_reference_clear(si_echo_reference *reference) {
+  si_echo_ring_clear(&reference->spectra);
+  si_echo_ring_clear(&reference->phases);
+  memset(reference->offsets, 0, count_offsets(reference->plan) * sizeof(si_echo_offset));
 }
 
 void si_echo_reference_slip(si_echo_reference *reference, int slip) {
@@ -44,5 +59,7 @@ void si_echo_reference_slip(si_echo_reference *reference, int slip) {
 void si_echo_reference_archive(si_echo_reference *reference, si_archive *archive) {
   si_echo_ring_archive(&reference->spectra, archive);
   si_echo_ring_archive(&reference->phases, archive);
+  for (size_t i = 0; i < count_offsets(reference->plan); i++)
+    SI_ECHO_ARCHIVE_FLOATS(archive, &reference->offsets[i].whole, &reference->offsets[i].swing);
   si_echo_archive_spectra(archive, reference->rotation, si_echo_vectors(reference->plan), 1, 1);
 }

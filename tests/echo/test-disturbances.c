@@ -98,6 +98,66 @@ static void infrasound_in_the_microphone_costs_little(void) {
   expect_attenuation(s, "rumble", SETTLED, 48);
 }
 
+/* Takes `far`, which comes back unchanged after `delay` frames. No second from the third on may
+ * fall under `least`. */
+static void expect_loopback(stream far, size_t delay, double ppm, const char *what, double least) {
+  scene s = {RATE, far, copy_of(far), stream_new(far.length, 1)};
+  delay_by(s.echo, delay);
+  if (ppm != 0)
+    add_drift(&s, ppm);
+  const stream output = cancel_by_default(RATE, far, s.echo);
+  double worst = INFINITY;
+  for (size_t end = 4; end * RATE < far.length; end++)
+    worst =
+        fmin(worst, ratio_to_error(s.echo, output, s.local, RATE, (double)end - 1, (double)end));
+  note("%s: %.1f dB in the worst second", what, worst);
+  EXPECT(worst >= least, "%s: wanted %.0f dB", what, least);
+  free(output.frames);
+  scene_free(&s);
+}
+
+/* Equal power in each octave down to 0.1 Hz, by Voss's method. */
+static stream pink_noise(size_t length, uint64_t seed) {
+  const stream pink = stream_new(length, 1);
+  for (unsigned octave = 0; octave <= 16; octave++) {
+    const stream row = white_noise((length >> octave) + 1, 1, seed + octave);
+    for (size_t i = 0; i < length; i++)
+      pink.frames[i] += row.frames[i >> octave];
+    free(row.frames);
+  }
+  scale_to(pink, SPEECH_LEVEL);
+  return pink;
+}
+
+static void a_loopback_loses_its_infrasound_and_offsets(void) {
+  expect_loopback(pink_noise((size_t)12 * RATE, 1), 1000, 0, "pink noise", 40);
+  /* As when talkers with different sound cards take turns. */
+  const stream far = synthetic_talker(RATE, 16, 2);
+  for (size_t i = 0; i < far.length; i++)
+    far.frames[i] += SPEECH_LEVEL * sin(floor((double)i / RATE / 3.3));
+  expect_loopback(far, 1000, 0, "offsets", 30);
+}
+
+/* White noise has much of its power where the resampler aliases. */
+static void sound_near_half_the_rate_is_cancelled_under_drift(void) {
+  expect_loopback(white_noise((size_t)10 * RATE, SPEECH_LEVEL, 3), 1000, 300, "300 ppm", 25);
+  expect_loopback(white_noise((size_t)10 * RATE, SPEECH_LEVEL, 4), 1000, -300, "-300 ppm", 25);
+}
+
+/* The worst delay is half a hop from a whole number of them. */
+static void lost_packets_cost_nothing_at_any_delay(void) {
+  enum {
+    PACKET = RATE / 50
+  };
+  for (size_t delay = 1600; delay < 1680; delay += 20) {
+    const stream far = white_noise((size_t)8 * RATE, SPEECH_LEVEL, delay);
+    si_random random = {delay};
+    for (size_t at = 0; at < far.length; at += PACKET)
+      scale_by(stream_part(far, at, at + PACKET), si_random_uniform(&random) >= 0.05);
+    expect_loopback(far, delay, 0, "5% loss", 40);
+  }
+}
+
 /* The talker's energy over that of all the error. */
 static double talker_over_error(stream talker, stream reference, stream microphone) {
   const stream output = cancel_by_default(RATE, reference, microphone);
@@ -249,6 +309,9 @@ int main(int argc, char **argv) {
   static const test_case cases[] = {
       TEST_CASE(infrasound_in_the_reference_costs_little),
       TEST_CASE(infrasound_in_the_microphone_costs_little),
+      TEST_CASE(a_loopback_loses_its_infrasound_and_offsets),
+      TEST_CASE(sound_near_half_the_rate_is_cancelled_under_drift),
+      TEST_CASE(lost_packets_cost_nothing_at_any_delay),
       TEST_CASE(spares_a_talker_who_leaks_into_the_reference),
       TEST_CASE(cleans_one_of_two_microphones),
       TEST_CASE(a_sine_removes_its_part_of_a_hum),

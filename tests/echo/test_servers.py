@@ -16,20 +16,17 @@ from servers import (BLOCKS_PER_SECOND, MONO, RATE, Gst, attend, attenuations, f
 
 CLEAN_BLOCKS = 4
 CLEAN_DB = 40
-# The server and the canceller each resample the playback, with filters that differ near half the
-# rate.
-RESAMPLED_DB = 34
 LOUD = 1e-4
 PROBED = "rlsecho probe=speaker"
 
 
-def await_cancelling(*pipelines, after=0, decibels=CLEAN_DB):
+def await_cancelling(*pipelines, after=0):
     def is_done():
         attend(*pipelines)
-        return (attenuations()[after:] > decibels).sum() >= CLEAN_BLOCKS
+        return (attenuations()[after:] > CLEAN_DB).sum() >= CLEAN_BLOCKS
 
     try:
-        wait_until(is_done, f"{decibels} dB")
+        wait_until(is_done, f"{CLEAN_DB} dB")
     finally:
         print("#", *attenuations().round().astype(int))
 
@@ -79,12 +76,12 @@ def test_playback_in_another_pipeline_may_come_and_go():
                     f" ! rlsechoprobe name=speaker ! {loudspeaker}")
         speaker = first.enter_context(playing(playback))
         with playing(f"{microphone} ! {recorded(PROBED)}") as capture:
-            await_cancelling(capture, speaker, decibels=RESAMPLED_DB)
+            await_cancelling(capture, speaker)
             first.close()
             del speaker
             stopped = await_a_second()
             speaker = first.enter_context(playing(playback))
-            await_cancelling(capture, speaker, after=stopped, decibels=RESAMPLED_DB)
+            await_cancelling(capture, speaker, after=stopped)
 
 
 def test_a_sink_that_skips_to_follow_its_clock_keeps_the_model():
