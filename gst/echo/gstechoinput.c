@@ -76,6 +76,10 @@ static gint64 to_frames(const GstEchoInput *input, GstClockTime pts) {
   return sign * llround((gdouble)frames * fabs(input->segment.rate));
 }
 
+static gint64 frames_between(const GstEchoInput *input, GstClockTime from, GstClockTime to) {
+  return to > from ? gst_echo_frames((gint64)MIN(to - from, FURTHEST), input->stream.rate) : 0;
+}
+
 static GstEchoRun *run_new(const GstEchoInput *input, gsize frames, gboolean silent) {
   const gsize count = silent ? 0 : frames * input->stream.channels;
   GstEchoRun *run = g_malloc(sizeof *run + count * sizeof(gdouble));
@@ -102,9 +106,7 @@ static GstEchoRun *decode(GstEchoInput *input, GstBuffer *buffer) {
   if (gst_buffer_get_size(buffer) == 0) {
     const gboolean gap =
         GST_BUFFER_FLAG_IS_SET(buffer, GST_BUFFER_FLAG_GAP) && GST_BUFFER_DURATION_IS_VALID(buffer);
-    const GstClockTime duration = gap ? GST_BUFFER_DURATION(buffer) : 0;
-    return run_new(input, gst_util_uint64_scale_round(duration, input->stream.rate, GST_SECOND),
-                   TRUE);
+    return run_new(input, gap ? frames_between(input, 0, GST_BUFFER_DURATION(buffer)) : 0, TRUE);
   }
   gst_adapter_push(input->partial, gst_echo_interleave(&input->stream, gst_buffer_ref(buffer)));
   const gsize frames = gst_adapter_available(input->partial) / input->stream.frame_size;
@@ -114,11 +116,6 @@ static GstEchoRun *decode(GstEchoInput *input, GstBuffer *buffer) {
   gst_adapter_unmap(input->partial);
   gst_adapter_flush(input->partial, size);
   return run;
-}
-
-static gint64 frames_between(const GstEchoInput *input, GstClockTime from, GstClockTime to) {
-  return to > from ? (gint64)gst_util_uint64_scale_round(to - from, input->stream.rate, GST_SECOND)
-                   : 0;
 }
 
 static void clip_to_segment(const GstEchoInput *input, GstEchoRun *run) {

@@ -14,6 +14,7 @@
 #define FURTHEST_AHEAD (100 * (gint64)GST_MSECOND)
 /* A link and the clock wake nobody. */
 #define POLL (20 * G_TIME_SPAN_MILLISECOND)
+#define NO_ROOM GST_FLOW_CUSTOM_SUCCESS
 
 static void poll(GstRlsEcho *self) {
   g_cond_wait_until(&self->changed, &self->lock, g_get_monotonic_time() + POLL);
@@ -197,7 +198,7 @@ static gboolean has_room(GstRlsEcho *self, GstClockTime now) {
           end + last->drift + shared->latency <= (gint64)now + READ_AHEAD);
 }
 
-static GstFlowReturn offer(GstRlsEcho *self, GstBuffer *buffer, gboolean *done) {
+static GstFlowReturn offer(GstRlsEcho *self, GstBuffer *buffer) {
   GstEchoShared *shared = &self->shared;
   const GstClockTime now = gst_element_get_current_running_time(GST_ELEMENT(self));
   g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&self->lock);
@@ -210,22 +211,20 @@ static GstFlowReturn offer(GstRlsEcho *self, GstBuffer *buffer, gboolean *done) 
     return GST_FLOW_EOS;
   if (self->reference.input.stream.rate == 0)
     return GST_FLOW_NOT_NEGOTIATED;
-  *done = has_room(self, now);
-  if (*done)
-    store(self, buffer, &shared->sink);
-  else
+  if (!has_room(self, now)) {
     poll(self);
+    return NO_ROOM;
+  }
+  store(self, buffer, &shared->sink);
   return GST_FLOW_OK;
 }
 
 GstFlowReturn gst_rls_echo_reference_chain(GstPad *pad G_GNUC_UNUSED, GstObject *parent,
                                            GstBuffer *buffer) {
   GstRlsEcho *self = (GstRlsEcho *)parent;
-  GstFlowReturn flow = GST_FLOW_OK;
-  for (gboolean done = FALSE; !done;) {
-    done = TRUE;
-    flow = offer(self, buffer, &done);
-  }
+  GstFlowReturn flow = NO_ROOM;
+  while (flow == NO_ROOM)
+    flow = offer(self, buffer);
   gst_buffer_unref(buffer);
   return flow == GST_FLOW_OK ? gst_rls_echo_resume(self) : flow;
 }

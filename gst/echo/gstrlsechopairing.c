@@ -21,16 +21,12 @@ typedef struct {
   gint hops;
 } Paired;
 
-static GstClockTimeDiff origin_of(const GstEchoShared *shared) {
-  if (shared->probed)
-    return shared->origin;
-  return shared->files ? 0 : shared->latency;
-}
-
 /* Where the reference of a run starts, in its frames. */
 static gint64 place_of(const GstRlsEcho *self, const GstEchoRun *run, GstClockTimeDiff shift) {
+  const GstEchoShared *shared = &self->shared;
+  const GstClockTimeDiff latency = shared->files ? 0 : shared->latency;
   return run->position + gst_echo_frames(shift, run->stream.rate) -
-         gst_echo_frames(origin_of(&self->shared), run->stream.rate);
+         gst_echo_frames(shared->probed ? shared->origin : latency, run->stream.rate);
 }
 
 static const GstEchoRun *reference_of(const GstRlsEcho *self, const GstEchoRun *run) {
