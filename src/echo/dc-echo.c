@@ -48,7 +48,9 @@ void si_echo_dc_echo_cancel(si_echo_dc_echo *dc, const si_echo_filter *filter,
   const float swing = judge_fit(&dc->swing, plan, heard.swing, estimate.swing, SWING_MISFIT);
 
   const float before = dc->removed;
-  dc->removed = factor * (whole * estimate.whole + (1 - whole) * swing * estimate.swing);
+  const float removed = factor * (whole * estimate.whole + (1 - whole) * swing * estimate.swing);
+  /* Taps that have just overflowed are found only in the next frame. */
+  dc->removed = isfinite(removed) ? removed : 0;
   const float slope = (dc->removed - before) / (float)plan->hop;
   for (int i = 0; i < (int)plan->hop; i++)
     hop[i] += before + slope * (float)(i + 1);
