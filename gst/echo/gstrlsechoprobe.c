@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* rlsechoprobe: passes on what a loudspeaker is about to play, and gives it to each rlsecho of the
- * process that names it, in whichever pipeline.
+ * process that names it, in whichever pipeline. Of probes that share a name, the one in rlsecho's
+ * pipeline is heard, or else the first to play.
  *
  *   gst-launch-1.0 audiotestsrc wave=pink-noise ! rlsechoprobe ! autoaudiosink \
  *     autoaudiosrc ! rlsecho ! wavenc ! filesink location=clean.wav */

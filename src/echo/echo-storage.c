@@ -1,7 +1,18 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Saves and loads a canceller. docs/echo-algorithm.md gives the format. It has a part that every
- * release reads, with the settings and the impulse responses, and then the exact state, which only
- * a canceller with the same STATE_VERSION reads. */
+/* Saves and loads a canceller, as little-endian words of 8 bytes, which are doubles unless stated.
+ * Every release reads all but the exact state.
+ *
+ *   1            the ASCII letters SYSIECHO
+ *   1            FORMAT
+ *   5            rate, microphones, references, tail and max-delay
+ *   microphones  each one's drift, in ppm
+ *   1            the length L of a response: at most 1.5 tail + max-delay + 50 ms
+ *   microphones x references x L
+ *                the impulse responses from lag 0; zeros where no echo was detected
+ *   1            STATE_VERSION, or NO_STATE
+ *   any          the exact state, in the same order on every instruction set
+ *   1            a checksum, as an integer: from h = 0xcbf29ce484222325, for each word,
+ *                h = (h ^ word) * 0x100000001b3 and then h ^= h >> 32 */
 #include "echo/echo.h"
 #include "echo/retrain.h"
 #include "util/checksum.h"

@@ -9,7 +9,7 @@
 enum {
   RATE = 16000,
   WORD = 8,
-  /* Places in the format, in words; see docs/echo-algorithm.md. */
+  /* Places in the format, in words; see src/echo/echo-storage.c. */
   FORMAT_AT = 1,
   DRIFTS_AT = 7,
 };
