@@ -21,6 +21,7 @@ layers = [
   'regressor',
   'engine',
   'robust',
+  'carrier',
   'sparse',
   'rls',
   'prune',

@@ -6,6 +6,7 @@ subdir('long')
 subdir('prune')
 subdir('plant')
 subdir('jmls')
+subdir('radio')
 
 if gst_dep.found()
   gst_check_dep = dependency('gstreamer-check-1.0', version: gst_version,

@@ -22,7 +22,9 @@ static void set_reals(GstStructure *report, const gchar *name, const gdouble *va
   gboolean packed = shape.count > MOST_NESTED_NUMBERS;
   for (guint axis = 0; axis < shape.rank; axis++)
     packed |= shape.lengths[axis] > MOST_NESTED_REGRESSORS;
-  if (packed)
+  if (shape.rank == 0)
+    gst_structure_set(report, name, G_TYPE_DOUBLE, *values, NULL);
+  else if (packed)
     gst_sysident_set_packed(report, name, values, shape.rank, shape.lengths);
   else
     gst_sysident_set_array(report, name, values, shape.rank, shape.lengths);
@@ -127,7 +129,10 @@ static gboolean get_bool(const GstStructure *report, const gchar *name, bool *fl
 /* NULL unless they are finite and of this shape. */
 static gdouble *get_reals(const GstStructure *report, const gchar *name, sysident_shape shape) {
   guint lengths[SYSIDENT_MAX_RANK];
-  g_autofree gdouble *values = gst_sysident_get_array(report, name, shape.rank, lengths);
+  g_autofree gdouble *values =
+      shape.rank
+          ? gst_sysident_get_array(report, name, shape.rank, lengths)
+          : g_memdup2(&(gdouble){gst_sysident_get_number(report, name, NAN)}, sizeof(gdouble));
   if (!values || memcmp(lengths, shape.lengths, shape.rank * sizeof *lengths) != 0)
     return NULL;
   for (gsize i = 0; i < shape.count; i++)
@@ -279,11 +284,20 @@ gchar *gst_sysident_channel_name(const gchar *const *names, guint channel) {
   return names && *names[channel] ? g_strdup(names[channel]) : g_strdup_printf("ch%u", channel);
 }
 
+gchar *gst_sysident_signal_name(const sysident_layout *layout, const gchar *const *names,
+                                guint signal) {
+  if (!layout->is_complex)
+    return gst_sysident_channel_name(names, signal);
+  const gchar *const *pair = names ? names + 2 * (gsize)signal : NULL;
+  return pair && *pair[0] && *pair[1] ? g_strdup_printf("(%s, %s)", pair[0], pair[1])
+                                      : g_strdup_printf("iq%u", signal);
+}
+
 static gchar *term_name(const GstSysidentModel *model, sysident_term term) {
   if (term.kind == SYSIDENT_TERM_CONSTANT)
     return g_strdup("constant");
   g_autofree gchar *channel =
-      gst_sysident_channel_name((const gchar *const *)model->names, term.channel);
+      gst_sysident_signal_name(&model->layout, (const gchar *const *)model->names, term.channel);
   return term.lag ? g_strdup_printf("%s[t-%u]", channel, term.lag)
                   : g_strdup_printf("%s[t]", channel);
 }

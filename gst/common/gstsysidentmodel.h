@@ -32,6 +32,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(GstSysidentModel, gst_sysident_model_free)
 /* "voltage", or "ch0" for a channel with no name. `names` may be NULL. Free with g_free(). */
 gchar *gst_sysident_channel_name(const gchar *const *names, guint channel);
 
+/* The same for an entry of a channel list, which may be an I/Q pair: "(i, q)" or "iq0". */
+gchar *gst_sysident_signal_name(const sysident_layout *layout, const gchar *const *names,
+                                guint signal);
+
 /* "voltage[t-3]", "ch1[t]" or "constant". Free with g_free(). */
 gchar *gst_sysident_model_regressor_name(const GstSysidentModel *model, guint index);
 gchar *gst_sysident_model_target_name(const GstSysidentModel *model, guint index);

@@ -88,8 +88,10 @@ static void name_absent_outputs(GstIdentFilter *self) {
   const guint have = flow->runner.stream.channels, want = gst_ident_runner_channels(&flow->runner);
   flow->names = g_renew(gchar *, flow->names, want + 1);
   for (guint i = 0; have + i < want; i++) {
-    const gboolean named = stored && stored->names && i < stored->layout.outputs.count;
-    flow->names[have + i] = g_strdup(named ? stored->names[stored->layout.outputs.index[i]] : "");
+    const guint parts = stored ? sysident_layout_parts(&stored->layout) : 1;
+    const gboolean named = stored && stored->names && i / parts < stored->layout.outputs.count;
+    flow->names[have + i] = g_strdup(
+        named ? stored->names[parts * stored->layout.outputs.index[i / parts] + i % parts] : "");
   }
   flow->names[want] = NULL;
 }

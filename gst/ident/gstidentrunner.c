@@ -95,7 +95,8 @@ gboolean gst_ident_runner_configure(GstIdentRunner *runner, const sysident_setti
   runner->output = settings->output;
   runner->marks_missing = settings->missing_as_nan;
   runner->switching = switching->enabled;
-  runner->report_values = REPORT_OVERHEAD + 2 * modes * sysident_layout_targets(layout) *
+  runner->report_values = REPORT_OVERHEAD + (1 + sysident_layout_parts(layout)) * modes *
+                                                sysident_layout_targets(layout) *
                                                 sysident_layout_regressors(layout);
   return allocate_scratch(runner, error);
 }
@@ -165,10 +166,10 @@ void gst_ident_runner_take_levels(GstIdentRunner *runner) {
 }
 
 guint gst_ident_runner_channels(const GstIdentRunner *runner) {
-  const sysident_channels outputs = sysident_get_layout(runner->core)->outputs;
+  const sysident_layout *layout = sysident_get_layout(runner->core);
   guint channels = runner->stream.channels;
-  for (guint i = 0; i < outputs.count; i++)
-    channels = MAX(channels, outputs.index[i] + 1);
+  for (guint i = 0; i < layout->outputs.count; i++)
+    channels = MAX(channels, sysident_layout_parts(layout) * (layout->outputs.index[i] + 1));
   return channels;
 }
 
@@ -239,9 +240,12 @@ gchar **gst_ident_runner_output_names(const GstIdentRunner *runner, const gchar 
   const gchar *kind = runner->output == SYSIDENT_OUTPUT_RESIDUAL     ? "residual"
                       : runner->output == SYSIDENT_OUTPUT_PREDICTION ? "prediction"
                                                                      : "simulation";
+  const sysident_layout *layout = sysident_get_layout(runner->core);
+  const guint parts = sysident_layout_parts(layout);
   for (guint i = 0; i < runner->width; i++) {
-    const sysident_term target = sysident_layout_target(sysident_get_layout(runner->core), i);
-    g_autofree gchar *channel = gst_sysident_channel_name(names, target.channel);
+    const sysident_term target = sysident_layout_target(layout, i / parts);
+    g_autofree gchar *channel =
+        gst_sysident_channel_name(names, parts * target.channel + i % parts);
     result[i] = g_strjoin(" ", channel, kind, NULL);
   }
   return result;

@@ -84,11 +84,12 @@ static gboolean check_stored_layout(const GstIdentSettings *self, const sysident
   const gboolean placed = layout->inputs.index != stored->inputs.index ||
                           layout->outputs.index != stored->outputs.index;
   if (layout->channels != stored->channels && !placed)
-    return REFUSE(error,
-                  "The model in model-location was fitted on %u channels, but the stream has %u. "
-                  "Give it the same channels, or say where they are with input-channels and "
-                  "output-channels.",
-                  stored->channels, layout->channels);
+    return REFUSE(
+        error,
+        "The model in model-location was fitted on %u channels, but the stream has %u. "
+        "Give it the same channels, or say where they are with input-channels and "
+        "output-channels. On its inputs alone it runs with adapt=false output=simulation.",
+        stored->channels, layout->channels);
   return TRUE;
 }
 
@@ -99,17 +100,30 @@ static gboolean check_stored(const GstIdentSettings *self, const GstSysidentMode
   return check_stored_layout(self, &stored->layout, error);
 }
 
+/* Without feedback a prediction is the same as a simulation. */
+static gboolean runs_on_inputs_alone(const sysident_settings *core, const GstStructure *given,
+                                     const sysident_layout *stored) {
+  const gboolean simulates =
+      core->output == SYSIDENT_OUTPUT_SIMULATION ||
+      (core->output == SYSIDENT_OUTPUT_PREDICTION && !core->switching.enabled &&
+       !stored->feedback && !stored->states.count);
+  return simulates && !get_bool(given, "adapt", true) &&
+         core->layout.channels == sysident_layout_parts(stored) * stored->inputs.count;
+}
+
 /* For a stream of the inputs alone. The outputs follow them, and the runner leaves them missing. */
 static void add_absent_outputs(GstIdentSettings *self, const sysident_layout *stored) {
   sysident_layout *layout = &self->core.layout;
-  layout->channels = stored->inputs.count + stored->outputs.count;
-  guint *indices = g_new(guint, layout->channels);
-  for (guint i = 0; i < layout->channels; i++)
+  const guint signals = stored->inputs.count + stored->outputs.count;
+  layout->channels = sysident_layout_parts(stored) * signals;
+  guint *indices = g_new(guint, signals);
+  for (guint i = 0; i < signals; i++)
     indices[i] = i;
   self->arrays = g_slist_prepend(self->arrays, indices);
   if (layout->inputs.index == stored->inputs.index)
     layout->inputs.index = indices;
   layout->outputs.index = indices + stored->inputs.count;
+  self->core.output = SYSIDENT_OUTPUT_SIMULATION;
 }
 
 gboolean gst_ident_settings_fill(GstIdentSettings *settings, const GstStructure *given,
@@ -138,8 +152,7 @@ gboolean gst_ident_settings_fill(GstIdentSettings *settings, const GstStructure 
 
   if (!get_layout(settings, given, error) || !get_coefficients(settings, given, error))
     return FALSE;
-  if (stored && core->output == SYSIDENT_OUTPUT_SIMULATION && !get_bool(given, "adapt", true) &&
-      channels == stored->layout.inputs.count)
+  if (stored && runs_on_inputs_alone(core, given, &stored->layout))
     add_absent_outputs(settings, &stored->layout);
   return !stored || check_stored(settings, stored, error);
 }
@@ -152,7 +165,9 @@ guint gst_ident_settings_width(const GstIdentSettings *settings) {
   guint targets = 0;
   if (sysident_layout_check(&settings->core.layout, &targets, NULL) != SYSIDENT_OK)
     return 0;
-  return settings->core.output == SYSIDENT_OUTPUT_MODE ? 1 : targets;
+  return settings->core.output == SYSIDENT_OUTPUT_MODE
+             ? 1
+             : sysident_layout_parts(&settings->core.layout) * targets;
 }
 
 sysident_tuning gst_ident_settings_tuning(const GstStructure *given, guint rate) {

@@ -116,8 +116,8 @@ GstSysidentModel *gst_ident_stored_load(GstElement *element, const gchar *locati
 
 void gst_ident_stored_check_rate(GstElement *element, const GstSysidentModel *stored, guint rate) {
   const sysident_layout *layout = &stored->layout;
-  const gboolean has_lags =
-      layout->taps > 1 || layout->delay || layout->feedback || layout->states.count;
+  const gboolean has_lags = layout->taps > 1 || layout->delay || layout->target_delay ||
+                            layout->feedback || layout->states.count;
   if (has_lags && stored->rate && stored->rate != rate)
     GST_ELEMENT_WARNING(element, STREAM, FORMAT,
                         ("The model in model-location was fitted at %u Hz, but the stream is at %u "
@@ -128,15 +128,17 @@ void gst_ident_stored_check_rate(GstElement *element, const GstSysidentModel *st
 
 static gboolean check_role(const GstSysidentModel *stored, sysident_channels then,
                            sysident_channels now, const gchar *const *names, GError **error) {
-  for (guint i = 0; i < MIN(then.count, now.count); i++) {
-    const gchar *wanted = stored->names[then.index[i]];
-    const gchar *found = names[now.index[i]];
+  const guint parts = sysident_layout_parts(&stored->layout);
+  for (guint i = 0; i < parts * MIN(then.count, now.count); i++) {
+    const guint channel = parts * now.index[i / parts] + i % parts;
+    const gchar *wanted = stored->names[parts * then.index[i / parts] + i % parts];
+    const gchar *found = names[channel];
     if (*wanted && strcmp(wanted, found) != 0 && g_strv_contains(names, wanted)) {
       g_set_error(error, GST_LIBRARY_ERROR, GST_LIBRARY_ERROR_SETTINGS,
                   "The model in model-location takes \"%s\" from channel %u, but that is \"%s\" "
                   "here. Put the channels in the order that it was fitted with, for instance with "
                   "csvparse's columns.",
-                  wanted, now.index[i], found);
+                  wanted, channel, found);
       return FALSE;
     }
   }

@@ -7,6 +7,8 @@
  *
  *   offset, timestamp, stream-time, running-time, duration   guint64
  *   coefficients, std-errors                                 gdouble [target][regressor]
+ *   coefficients-imag (with complex, as is the next)         gdouble [target][regressor]
+ *   carrier-offset                                           gdouble
  *   noise-rms, residual-rms, output-rms                      gdouble [target]
  *   sample-period                                            gdouble
  *   gain, gain-errors (with feedback, as are the next three) gdouble [target][input]

@@ -28,20 +28,11 @@ static sysident_status explain_no_whole_frame(const sysident *ident, sysident_er
                  frames, frames == 1 ? "" : "s", history->depth);
 }
 
-/* True for a model of nothing but the constant. */
-static bool has_excitation(const si_history *history) {
-  const unsigned signals = history->shape.run_count - history->shape.constant;
-  for (unsigned r = 0; r < signals; r++)
-    if (history->lines[history->reaches[r].line].active)
-      return true;
-  return signals == 0;
-}
-
 sysident_status si_diagnose(const sysident *ident, sysident_error *error) {
   const si_history *history = &ident->history;
   if (!ident->had_whole_frame && sysident_read_counts(ident).updates == 0)
     return explain_no_whole_frame(ident, error);
-  if (has_excitation(history))
+  if (si_history_is_excited(history))
     return SYSIDENT_OK;
   return si_fail(error, SYSIDENT_ERROR_DATA,
                  NOTHING "the input is silent. Channel %u%s is zero in all %llu frames. Check its "

@@ -26,6 +26,8 @@ static const char *obstacle(const sysident_layout *layout, const si_params *para
       {layout->feedback > 0, "feedback"},
       {layout->intercept, "intercept"},
       {layout->inputs.count > SYSIDENT_MAX_LONG_INPUTS, "more than 16 input-channels"},
+      {layout->is_complex && 2 * layout->inputs.count > SYSIDENT_MAX_LONG_INPUTS,
+       "more than 8 complex input-channels"},
       {params->noise_model == SYSIDENT_NOISE_COLOURED, "noise-model=coloured"},
       {params->prune, "prune"},
       {params->initial_covariance > 0, "initial-covariance"},
@@ -41,6 +43,25 @@ static const char *obstacle(const sysident_layout *layout, const si_params *para
   return NULL;
 }
 
+static sysident_status check_complex(const si_params *params, const sysident_layout *layout,
+                                     sysident_error *error) {
+  const char *name = params->switching     ? "a switching model"
+                     : params->epsilon > 0 ? "epsilon"
+                     : params->beta > 0    ? "beta"
+                                           : NULL;
+  const bool is_plant = layout->feedback && layout->inputs.count && layout->taps;
+  if (name)
+    return si_fail(error, SYSIDENT_ERROR_SETTINGS, "complex does not go with %s. %s", name,
+                   params->switching ? "Model I and Q as channels of their own."
+                                     : "For a sparse model, set prune.");
+  if (params->noise_model == SYSIDENT_NOISE_COLOURED || (is_plant && si_params_model_noise(params)))
+    return si_fail(error, SYSIDENT_ERROR_SETTINGS,
+                   "complex does not go with a noise model%s. Set noise-model=none%s.",
+                   is_plant ? ", which feedback has by default" : "",
+                   is_plant ? " if the outputs are free of noise" : "");
+  return SYSIDENT_OK;
+}
+
 /* Refuses a noise model that was asked for and cannot be had. */
 static sysident_status check_noise_model(const si_params *params, const sysident_layout *layout,
                                          sysident_error *error) {
@@ -53,16 +74,19 @@ static sysident_status check_noise_model(const si_params *params, const sysident
   if (si_is_small_plant(layout) || (params->noise_model == SYSIDENT_NOISE_WHITE &&
                                     layout->feedback == 0 && layout->states.count == 0))
     return SYSIDENT_OK;
-  return si_fail(error, SYSIDENT_ERROR_SETTINGS,
-                 "A noise model needs inputs, no state-channels, and at most %d coefficients. "
-                 "Lower taps or feedback, or set noise-model=none.",
-                 SYSIDENT_MAX_PLANT_COEFFICIENTS);
+  return si_fail(
+      error, SYSIDENT_ERROR_SETTINGS,
+      "A noise model needs inputs, no state-channels or target-delay, and at most %d coefficients. "
+      "Lower taps or feedback, or set noise-model=none.",
+      SYSIDENT_MAX_PLANT_COEFFICIENTS);
 }
 
 sysident_status si_engine_accepts(const si_engine_class *class, const sysident_layout *layout,
                                   const si_params *params, sysident_error *error) {
   const char *name = class == &si_long_engine ? obstacle(layout, params, 1) : NULL;
   const unsigned regressors = sysident_layout_regressors(layout);
+  if (layout->is_complex && check_complex(params, layout, error) != SYSIDENT_OK)
+    return SYSIDENT_ERROR_SETTINGS;
   if (!name)
     return check_noise_model(params, layout, error);
   if (regressors > SYSIDENT_MAX_REGRESSORS)

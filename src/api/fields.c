@@ -22,6 +22,7 @@
 #define SINGLE SYSIDENT_FIELD_SINGLE
 #define PLANT SYSIDENT_FIELD_PLANT
 #define LONG SYSIDENT_FIELD_LONG
+#define COMPLEX SYSIDENT_FIELD_COMPLEX
 
 #define LAYOUT(name, member, type, flags, description)                                             \
   { name, SYSIDENT_FIELD_##type, offsetof(sysident_layout, member), flags, {0}, description }
@@ -43,6 +44,11 @@ static const sysident_field layout_fields[] = {
     LAYOUT("feedback", feedback, COUNT, REQUIRED,
            "Past samples of each output in the regressor (ARX)"),
     LAYOUT("intercept", intercept, BOOL, REQUIRED, "Add a constant term"),
+    LAYOUT("complex", is_complex, BOOL, 0,
+           "Channels 2k and 2k+1 are the I and Q of signal k, and channel lists count signals"),
+    LAYOUT(
+        "target-delay", target_delay, COUNT, 0,
+        "Lag of the outputs, in frames, so that the taps reach ahead of them (for an equaliser)"),
 };
 
 typedef struct {
@@ -58,6 +64,8 @@ typedef struct {
 
 static const model_field model_fields[] = {
     MODEL("coefficients", coefficients, REALS, START | REQUIRED, MODE, TARGET, REGRESSOR),
+    MODEL("coefficients-imag", coefficients_imag, REALS, START | COMPLEX, MODE, TARGET, REGRESSOR),
+    MODEL("carrier-offset", carrier_offset, REALS, START | COMPLEX, ONE),
     MODEL("std-errors", std_errors, REALS, START, MODE, TARGET, REGRESSOR),
     MODEL("noise-rms", noise, REALS, START, MODE, TARGET),
     MODEL("occupancy", occupancy, REALS, START | SWITCHING, MODE),
@@ -80,6 +88,7 @@ static const model_field model_fields[] = {
     MODEL("closed-loop", closed_loop, BOOLS, PLANT, ONE),
     MODEL("at-rest", at_rest, BOOLS, PLANT, ONE),
     MODEL("covariance", covariance, REALS, RESUME, MODE, REGRESSOR, REGRESSOR),
+    MODEL("covariance-imag", covariance_imag, REALS, RESUME | COMPLEX, MODE, REGRESSOR, REGRESSOR),
     {.field = {"state", SYSIDENT_FIELD_BYTES, offsetof(sysident_model, state), RESUME, {0}, NULL}},
 };
 
@@ -156,6 +165,7 @@ void si_model_place(si_model_buffers *buffers, const sysident_model *largest, bo
   const sysident_layout *layout = largest->layout;
   const bool plant = !switching && layout->feedback && si_is_small_plant(layout);
   const unsigned absent = LONG | (switching ? SINGLE : SWITCHING) | (plant ? 0 : PLANT) |
+                          (layout->is_complex ? 0 : COMPLEX) |
                           (largest->regressors > SYSIDENT_MAX_COVARIANCE_REGRESSORS ? RESUME : 0);
   for (size_t i = 0; i < COUNT_OF(model_fields); i++) {
     const sysident_field *field = &model_fields[i].field;

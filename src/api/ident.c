@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The public identifier: its creation, and the calls on it. */
+#include "api/complex.h"
 #include "api/diagnosis.h"
 #include "api/engines.h"
 #include "api/fields.h"
@@ -17,12 +18,17 @@
 
 static void place_models(sysident *ident, si_arena *arena) {
   si_job *job = &ident->job;
-  ident->model = (sysident_model){.modes = si_most_modes(&job->switching, &job->start),
-                                  .targets = job->shape->targets,
-                                  .regressors = job->shape->terms,
+  ident->model = (sysident_model){.modes = si_most_modes(&job->switching, &ident->start),
+                                  .targets = sysident_layout_targets(&ident->layout),
+                                  .regressors = sysident_layout_regressors(&ident->layout),
                                   .layout = &ident->layout};
-  si_model_keep(&job->start, arena);
+  si_model_keep(&ident->start, arena);
   si_model_place(&ident->buffers, &ident->model, job->switching.enabled, arena);
+  job->start = ident->start;
+  if (!ident->layout.is_complex)
+    return;
+  si_complex_place(ident, arena);
+  si_carrier_place(&ident->carrier, &ident->history, arena);
 }
 
 static void place(void *object, si_arena *arena) {
@@ -58,7 +64,7 @@ static sysident_status configure(sysident *ident, const sysident_settings *setti
   sysident_status status =
       si_layout_resolve(&settings->layout, &ident->layout, ident->indices, error);
   if (status == SYSIDENT_OK)
-    status = si_settings_check(settings, &ident->layout, &ident->job.start, error);
+    status = si_settings_check(settings, &ident->layout, &ident->start, error);
   if (status == SYSIDENT_OK)
     status = si_params_tune(&ident->params, &settings->tuning,
                             sysident_layout_regressors(&ident->layout), error);
@@ -116,7 +122,7 @@ void sysident_process_rows(sysident *ident, const double *rows, const double *ta
 sysident_status sysident_tune(sysident *ident, const sysident_tuning *tuning,
                               sysident_error *error) {
   si_params params = ident->params;
-  sysident_status status = si_params_tune(&params, tuning, ident->job.shape->terms, error);
+  sysident_status status = si_params_tune(&params, tuning, ident->model.regressors, error);
   if (status == SYSIDENT_OK)
     status = si_engine_accepts(ident->class, &ident->layout, &params, error);
   if (status != SYSIDENT_OK)
@@ -125,6 +131,8 @@ sysident_status sysident_tune(sysident *ident, const sysident_tuning *tuning,
     if (ident->join.count > 0)
       si_join_conclude(ident);
     si_settle(ident);
+    if (ident->layout.is_complex)
+      si_carrier_drop_window(&ident->carrier);
   }
   ident->params = params;
   return status;
@@ -150,19 +158,13 @@ void sysident_reset(sysident *ident) {
   if (ident->resumed)
     si_state_reload_engine(ident);
   else
-    ident->class->reset(ident->engine);
+    si_state_reset_engine(ident);
 }
 
 /* Reading */
 
-static sysident_model *view_model(sysident *ident, const si_model_buffers *buffers) {
-  si_model_view(&ident->model, buffers);
-  ident->model.state = (sysident_bytes){0};
-  return &ident->model;
-}
-
-static si_model_buffers buffers_for(const sysident *ident, bool with_covariance) {
-  si_model_buffers buffers = ident->buffers;
+static si_model_buffers buffers_for(const sysident *ident, si_model_buffers buffers,
+                                    bool with_covariance) {
   if (ident->class != &si_plant_engine)
     buffers.noise_coefficients = NULL;
   if (!with_covariance)
@@ -171,12 +173,25 @@ static si_model_buffers buffers_for(const sysident *ident, bool with_covariance)
   return buffers;
 }
 
+static sysident_model *view_model(sysident *ident, void (*read)(void *, si_model_buffers *),
+                                  bool with_covariance) {
+  si_model_buffers buffers = buffers_for(ident, ident->buffers, with_covariance);
+  if (ident->layout.is_complex) {
+    si_model_buffers real = buffers_for(ident, ident->real_buffers, with_covariance);
+    read(ident->engine, &real);
+    si_complex_fold(ident, &real, &buffers);
+  } else {
+    read(ident->engine, &buffers);
+  }
+  si_model_view(&ident->model, &buffers);
+  ident->model.state = (sysident_bytes){0};
+  return &ident->model;
+}
+
 static sysident_model *read_model(sysident *ident, bool with_covariance) {
-  si_model_buffers buffers = buffers_for(ident, with_covariance);
   si_join_preview(ident);
   si_settle(ident);
-  ident->class->read(ident->engine, &buffers);
-  return view_model(ident, &buffers);
+  return view_model(ident, ident->class->read, with_covariance);
 }
 
 const sysident_model *sysident_read_model(sysident *ident) {
@@ -184,11 +199,8 @@ const sysident_model *sysident_read_model(sysident *ident) {
 }
 
 const sysident_model *sysident_peek_model(sysident *ident) {
-  if (!ident->class->peek)
-    return read_model(ident, false);
-  si_model_buffers buffers = buffers_for(ident, false);
-  ident->class->peek(ident->engine, &buffers);
-  return view_model(ident, &buffers);
+  return ident->class->peek ? view_model(ident, ident->class->peek, false)
+                            : read_model(ident, false);
 }
 
 size_t sysident_state_size(sysident *ident) {
@@ -214,18 +226,22 @@ sysident_counts sysident_read_counts(const sysident *ident) {
 }
 
 void sysident_take_levels(sysident *ident, double *residual_rms, double *output_rms) {
-  for (unsigned o = 0; o < ident->history.shape.targets; o++) {
-    si_target_levels *levels = &ident->levels[o];
-    const double frames = levels->frames ? (double)levels->frames : 1;
-    residual_rms[o] = sqrt(levels->residual_energy / frames);
-    output_rms[o] = sqrt(levels->energy / frames);
-    levels->residual_energy = levels->energy = 0;
-    levels->frames = 0;
+  si_target_levels *levels = ident->levels;
+  for (unsigned o = 0; o < ident->model.targets; o++) {
+    double residual_power = 0, power = 0;
+    for (unsigned part = 0; part < si_parts(ident->job.shape); part++, levels++) {
+      const double frames = levels->frames ? (double)levels->frames : 1;
+      residual_power += levels->residual_energy / frames;
+      power += levels->energy / frames;
+      *levels = (si_target_levels){.peak = levels->peak};
+    }
+    residual_rms[o] = sqrt(residual_power);
+    output_rms[o] = sqrt(power);
   }
 }
 
 uint64_t sysident_scored_frames(const sysident *ident, unsigned target) {
-  return ident->levels[target].frames;
+  return ident->levels[(size_t)si_parts(ident->job.shape) * target].frames;
 }
 
 sysident_status sysident_check_stream(sysident *ident, sysident_error *error) {

@@ -2,6 +2,7 @@
 /* The parts of an identifier, for the files of this folder. */
 #pragma once
 
+#include "carrier/carrier.h"
 #include "engine/engine.h"
 #include "regressor/history.h"
 
@@ -26,6 +27,7 @@ struct sysident {
   sysident_output output;
   bool missing_as_nan;
   si_params params;
+  sysident_model start; /* as it was given */
   si_job job;
   si_history history;
 
@@ -44,6 +46,12 @@ struct sysident {
   size_t engine_state_at;    /* where the engine's part of it begins */
   sysident_counts inherited; /* what the engine has counted that is not of this stream */
   si_join join;
+  /* For a complex layout only. */
+  si_carrier carrier;
+  si_model_buffers real_buffers; /* that the engine reads out to */
+  double *coherence;
+  bool holds_model; /* while the carrier goes over frames again */
+
   bool replays; /* the frames in hand have had their output already */
 
   unsigned indices[]; /* behind the layout */

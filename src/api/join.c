@@ -113,14 +113,10 @@ size_t si_join_process(sysident *ident, si_source source, size_t count, double *
     return 0;
   if (join->joined)
     replay_apart(ident);
-  const size_t channels = ident->layout.channels, rest = channels - source.split;
+  const unsigned channels = ident->layout.channels;
   const size_t taken = count < join->length - join->count ? count : join->length - join->count;
-  for (size_t k = 0; k < taken; k++) {
-    double *frame = join->frames + join->count++ * channels;
-    if (source.split)
-      memcpy(frame, source.first + k * source.split, source.split * sizeof(double));
-    memcpy(frame + source.split, source.second + k * rest, rest * sizeof(double));
-  }
+  si_source_copy(source, channels, 0, taken, join->frames + (size_t)join->count * channels);
+  join->count += taken;
   si_process(ident, source, taken, out);
   if (join->count == join->length)
     si_join_conclude(ident);

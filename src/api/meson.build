@@ -1,4 +1,5 @@
 core_sources += files(
+  'complex.c',
   'diagnosis.c',
   'engines.c',
   'fields.c',

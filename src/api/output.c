@@ -51,7 +51,7 @@ static double take_sample(sysident *ident, size_t o, sample s) {
   const bool defined = predicts || s.measured;
   if (ident->missing_as_nan && !(defined && s.predictable && !absurd))
     return NAN;
-  if (!defined || !(s.predictable || s.usable))
+  if (!defined || !(s.predictable || s.usable || ident->output == SYSIDENT_OUTPUT_SIMULATION))
     return 0;
   return predicts ? s.y + origin - error : error;
 }

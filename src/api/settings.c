@@ -51,12 +51,14 @@ static sysident_status check_switching(const sysident_settings *settings, syside
 
 static sysident_status check_simulation(const sysident_settings *settings,
                                         const sysident_layout *layout, sysident_error *error) {
-  if (settings->output != SYSIDENT_OUTPUT_SIMULATION ||
-      (!settings->switching.enabled && layout->states.count == 0))
+  const char *name = settings->switching.enabled              ? "modes"
+                     : layout->states.count                   ? "state-channels"
+                     : layout->is_complex && layout->feedback ? "complex feedback"
+                                                              : NULL;
+  if (settings->output != SYSIDENT_OUTPUT_SIMULATION || !name)
     return SYSIDENT_OK;
   return si_fail(error, SYSIDENT_ERROR_SETTINGS,
-                 "output=simulation cannot run a model with %s free. Use output=prediction.",
-                 settings->switching.enabled ? "modes" : "state-channels");
+                 "output=simulation cannot run a model with %s free. Use output=prediction.", name);
 }
 
 /* An array that only serves to resume is dropped if it is damaged, as the others can stand in. */
@@ -101,6 +103,9 @@ static sysident_status check_start(sysident_model *start, const sysident_switchi
                    "The initial model has %u modes, but from 1 to %u fit here. %s", start->modes,
                    wanted ? wanted : SYSIDENT_MAX_MODES,
                    switching->enabled ? "Set modes to match it." : "Enable switching for it.");
+  if (start->coefficients_imag && !layout->is_complex)
+    return si_fail(error, SYSIDENT_ERROR_SETTINGS,
+                   "The initial model is complex. Set complex for it.");
   return check_arrays(start, error);
 }
 
@@ -109,8 +114,9 @@ static sysident_status start_from_coefficients(const sysident_settings *settings
                                                sysident_error *error) {
   const unsigned n = sysident_layout_regressors(layout);
   const unsigned m = sysident_layout_targets(layout);
-  const size_t count = settings->initial_coefficient_count;
   const size_t each = (size_t)m * n;
+  const bool has_imag = layout->is_complex && settings->initial_coefficient_count == 2 * each;
+  const size_t count = has_imag ? each : settings->initial_coefficient_count;
   const size_t wanted = settings->switching.enabled ? settings->switching.modes : 1;
   const size_t modes = wanted ? wanted : (count + each - 1) / each;
   if (count != modes * each || modes > SYSIDENT_MAX_MODES)
@@ -118,12 +124,16 @@ static sysident_status start_from_coefficients(const sysident_settings *settings
                    "initial-coefficients has %zu values, but the model needs %zu%s: %u regressors "
                    "for each of %u outputs%s. Give them all, in the order of the report.",
                    count, wanted ? wanted * each : each, wanted ? "" : " for each mode", n, m,
-                   wanted > 1 ? ", in each mode" : "");
-  *start = (sysident_model){.modes = (unsigned)modes,
-                            .targets = m,
-                            .regressors = n,
-                            .coefficients = settings->initial_coefficients,
-                            .mode = -1};
+                   wanted > 1           ? ", in each mode"
+                   : layout->is_complex ? ", and then any imaginary parts"
+                                        : "");
+  *start =
+      (sysident_model){.modes = (unsigned)modes,
+                       .targets = m,
+                       .regressors = n,
+                       .coefficients = settings->initial_coefficients,
+                       .coefficients_imag = has_imag ? settings->initial_coefficients + each : NULL,
+                       .mode = -1};
   return SYSIDENT_OK;
 }
 

@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* Raise it with any change to what the history or an engine archives, or to what that means. */
-#define STATE_VERSION 4
+#define STATE_VERSION 5
 
 enum {
   COUNTS = sizeof(sysident_counts) / sizeof(uint64_t)
@@ -55,6 +55,12 @@ static void expect_model(const sysident_model *model, si_archive *archive) {
 static void archive_engine(sysident *ident, si_archive *archive) {
   si_archive_count(archive, &ident->phase, SI_BLOCK - 1);
   ident->class->archive(ident->engine, archive);
+  if (!ident->layout.is_complex)
+    return;
+  si_carrier_archive(&ident->carrier, archive);
+  /* Such an engine has its taps from the model, which holds the carrier's phase. */
+  if (si_archive_loads(archive) && ident->class->resumes_without_history)
+    si_carrier_zero_phase(&ident->carrier, ident->phase);
 }
 
 static void archive_state(sysident *ident, const sysident_model *model, si_archive *archive) {
@@ -64,7 +70,7 @@ static void archive_state(sysident *ident, const sysident_model *model, si_archi
     return;
   if (!ident->class->resumes_without_history)
     si_history_archive(&ident->history, archive);
-  for (unsigned o = 0; o < model->targets; o++) {
+  for (unsigned o = 0; o < ident->job.shape->targets; o++) {
     double peak = ident->levels[o].peak;
     si_archive_real(archive, &peak);
     ident->levels[o].peak = si_greater(peak, ident->levels[o].peak);
@@ -109,10 +115,23 @@ sysident_counts si_state_counts(const sysident *ident) {
   return difference(engine_counts(ident), ident->inherited);
 }
 
-bool si_state_load(sysident *ident) {
-  const sysident_model *start = &ident->job.start;
-  si_archive archive = si_checksum_open(start->state.data, start->state.size);
+void si_state_keep_counts(sysident *ident, sysident_counts counts) {
+  ident->inherited = difference(engine_counts(ident), counts);
+}
+
+void si_state_reset_engine(sysident *ident) {
+  const sysident_model *start = &ident->start;
   ident->class->reset(ident->engine);
+  if (ident->layout.is_complex)
+    si_carrier_reset(&ident->carrier,
+                     start->carrier_offset ? *start->carrier_offset * ident->params.period : 0,
+                     start->modes > 0, ident->phase);
+}
+
+bool si_state_load(sysident *ident) {
+  const sysident_model *start = &ident->start;
+  si_archive archive = si_checksum_open(start->state.data, start->state.size);
+  si_state_reset_engine(ident);
   archive.failed |= !ident->class->archive;
   if (!archive.failed)
     archive_state(ident, start, &archive);
@@ -120,7 +139,7 @@ bool si_state_load(sysident *ident) {
   if (!loaded) {
     si_history_forget(&ident->history);
     ident->phase = 0;
-    ident->class->reset(ident->engine);
+    si_state_reset_engine(ident);
   }
   ident->inherited = engine_counts(ident);
   ident->had_whole_frame = false;
@@ -134,5 +153,5 @@ void si_state_reload_engine(sysident *ident) {
   archive.used = ident->engine_state_at;
   ident->class->reset(ident->engine);
   archive_engine(ident, &archive);
-  ident->inherited = difference(engine_counts(ident), own);
+  si_state_keep_counts(ident, own);
 }

@@ -8,6 +8,9 @@
 size_t si_state_size(sysident *ident);
 void si_state_save(sysident *ident, void *bytes, size_t size);
 
+/* Returns the engine, and any carrier, to the start's arrays. */
+void si_state_reset_engine(sysident *ident);
+
 /* Loads the start's state. If that cannot be used, returns false with the identifier reset. */
 bool si_state_load(sysident *ident);
 
@@ -16,3 +19,6 @@ void si_state_reload_engine(sysident *ident);
 
 /* The engine's counts, without what it counted before the state was saved. */
 sysident_counts si_state_counts(const sysident *ident);
+
+/* Makes those these, after the engine has gone over frames again. */
+void si_state_keep_counts(sysident *ident, sysident_counts counts);

@@ -18,7 +18,7 @@ typedef struct {
   sysident_isa isa; /* that they are for */
   sysident_output output;
   sysident_switching switching;
-  sysident_model start; /* with 0 modes if there is none */
+  sysident_model start; /* in the shape's terms; with 0 modes if there is none */
 } si_job;
 
 /* The most modes that a model can have, given these settings and this start. */
@@ -32,7 +32,8 @@ static inline unsigned si_most_modes(const sysident_switching *switching,
 
 /* Whether a layout can have a noise model. */
 static inline bool si_is_small_plant(const sysident_layout *layout) {
-  return layout->inputs.count && layout->taps && layout->states.count == 0 &&
+  return layout->inputs.count && layout->taps && layout->states.count == 0 && !layout->is_complex &&
+         !layout->target_delay &&
          (uint64_t)layout->outputs.count * sysident_layout_regressors(layout) <=
              SYSIDENT_MAX_PLANT_COEFFICIENTS;
 }
@@ -50,6 +51,7 @@ typedef struct {
   double *coherence;          /* NULL, or the engine's own array */
   double *gain, *gain_errors, *time_constants, *resonances, *simulation_fit;
   bool *gain_determined, *stable, *integrating, *closed_loop, *at_rest;
+  double *coefficients_imag, *covariance_imag, *carrier_offset; /* no engine writes these */
 } si_model_buffers;
 
 typedef struct {
@@ -70,6 +72,8 @@ typedef struct {
   void (*read)(void *engine, si_model_buffers *model);
   /* The model in use, if a read takes much work. May be NULL. */
   void (*peek)(void *engine, si_model_buffers *model);
+  /* The share of the model that a frame now renews. May be NULL if it is slight. */
+  double (*gain)(const void *engine);
   /* Fills in the updates and the outliers. */
   void (*count)(const void *engine, sysident_counts *counts);
   /* Lists all that the engine needs to go on exactly. It has been settled. After a load that

@@ -40,6 +40,7 @@ enum {
   SYSIDENT_FIELD_SINGLE = 1 << 4,    /* only a model that does not switch has it */
   SYSIDENT_FIELD_PLANT = 1 << 5,     /* only a small model with inputs and feedback has it */
   SYSIDENT_FIELD_LONG = 1 << 6,      /* only the long engine gives it */
+  SYSIDENT_FIELD_COMPLEX = 1 << 7,   /* only a complex model has it */
 };
 
 typedef struct {

@@ -48,7 +48,10 @@ typedef struct {
 /* How the regressor x and the targets y are made from a frame. x holds, in this order: the states;
  * u(t - delay) ... u(t - delay - taps + 1) for each input; y(t - 1) ... y(t - feedback) for each
  * output; the constant. With states s, the targets at frame t are (s(t), y(t - 1)) and the
- * regressor is s(t - 1) followed by the usual terms of frame t - 1. */
+ * regressor is s(t - 1) followed by the usual terms of frame t - 1.
+ *
+ * If it is complex, values 2k and 2k + 1 of a frame are the I and Q of signal k. The channel lists,
+ * the regressors and the targets then count signals, and each target's output is a pair. */
 typedef struct {
   unsigned channels;         /* values in a frame */
   sysident_channels inputs;  /* empty: every channel that is not an output or a state */
@@ -58,6 +61,8 @@ typedef struct {
   unsigned delay;
   unsigned feedback;
   bool intercept;
+  bool is_complex;       /* the property `complex` */
+  unsigned target_delay; /* the targets at frame t are y(t - target_delay) */
   uint64_t reserved[8];
 } sysident_layout;
 
@@ -160,7 +165,12 @@ typedef struct {
   const bool *integrating; /* the slowest pole cannot be told from 1 */
   const bool *closed_loop; /* the outputs were found to act on the inputs */
   const bool *at_rest;     /* the plant was found to have been so before the first frame */
-  uint64_t reserved[17];
+  /* With a complex layout only; all are read in a start. `coefficients` and `covariance` are then
+   * the real parts, at the carrier's phase in the next frame. `std_errors` holds for either part,
+   * and `noise` is of the whole complex residual. */
+  const double *coefficients_imag, *covariance_imag;
+  const double *carrier_offset; /* one value, in Hz: the outputs lie this far above the inputs */
+  uint64_t reserved[14];
 } sysident_model;
 
 typedef struct {
@@ -170,7 +180,8 @@ typedef struct {
   bool robust;
   bool prune;
   double initial_covariance;          /* above 0: P(0) is this times I; 0: no prior */
-  const double *initial_coefficients; /* in the order of sysident_model; NULL: zeros */
+  const double *initial_coefficients; /* in the order of sysident_model; NULL: zeros. Imaginary
+                                         parts may follow the real ones. */
   size_t initial_coefficient_count;
   const sysident_model *initial_model; /* in place of initial_coefficients; may be NULL */
   sysident_output output;
@@ -220,7 +231,8 @@ SYSIDENT_API void sysident_destroy(sysident *ident);
 
 /* Takes `count` interleaved frames and writes sysident_output_width() values for each to `out`,
  * which must not overlap them. However a stream is cut into calls, the model is the same to the
- * last bit, and `out` the same but for rounding.
+ * last bit, and `out` the same but for rounding. A carrier offset is followed from `out`, so with
+ * one the model too differs by rounding.
  *
  * A frame has a prediction if all of its regressor has been seen, and a residual if its target is
  * finite too. With missing_as_nan, anything else is NaN. Without it, `out` is always finite:
@@ -304,6 +316,11 @@ SYSIDENT_API unsigned sysident_layout_regressors(const sysident_layout *layout);
 SYSIDENT_API unsigned sysident_layout_targets(const sysident_layout *layout);
 SYSIDENT_API sysident_term sysident_layout_regressor(const sysident_layout *layout, unsigned index);
 SYSIDENT_API sysident_term sysident_layout_target(const sysident_layout *layout, unsigned index);
+
+/* The channels that make one signal. */
+static inline unsigned sysident_layout_parts(const sysident_layout *layout) {
+  return layout->is_complex ? 2 : 1;
+}
 
 /* The number of targets that a layout will have, without creating an identifier. Its channel
  * lists may be empty. Fails as sysident_create() would for this layout. */

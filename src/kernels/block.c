@@ -6,6 +6,8 @@
 #include "kernels/functions.h"
 #include "kernels/group.h"
 
+#include <string.h>
+
 enum {
   /* Vectors of frames in a register tile, and columns to go with them. */
   FRAME_VECTORS = TILE_VECTORS < 2 ? 1 : 2,
@@ -13,9 +15,10 @@ enum {
   CHAINS = 8,
 };
 
-/* c[k][frame] = (column k of the panel)' x[frame], for SI_TILE columns and frames. */
-static void project_group(const si_shape *shape, const double *columns, const double *frames,
-                          double *c) {
+/* c[k][frame] = (column k of the panel)' x[frame], or the same for J times the column, for SI_TILE
+ * columns and frames. */
+SI_INLINE void project(bool turned, const si_shape *shape, const double *columns,
+                       const double *frames, double *c) {
   for (ptrdiff_t frame = 0; frame < SI_TILE; frame += (ptrdiff_t)FRAME_VECTORS * LANES) {
     for (ptrdiff_t k = 0; k < SI_TILE; k += TIMES) {
       sums s;
@@ -23,11 +26,14 @@ static void project_group(const si_shape *shape, const double *columns, const do
       const double *tile = columns + k * SI_TILE;
       for (unsigned top = 0; top < shape->terms; top += SI_TILE, tile += SI_PANEL_STRIDE) {
         const size_t height = si_min(shape->terms - top, SI_TILE);
-        for (size_t i = 0; i < height; i++) {
-          const double *x = frames + frame + shape->term_at[top + i];
-          const si_doubles vectors[ROWS] = {load(x),
-                                            load(x + (ptrdiff_t)(FRAME_VECTORS - 1) * LANES)};
-          sums_add(&s, TIMES, FRAME_VECTORS, vectors, tile + i, SI_TILE);
+        for (size_t pair = 0; pair < height; pair += 1 + turned) {
+          SI_UNROLL for (size_t part = 0; part <= turned; part++) {
+            const double *x = frames + frame + shape->term_at[top + pair + part];
+            const double sign = turned ? si_turn_sign(part) : 1;
+            const si_doubles vectors[ROWS] = {
+                sign * load(x), sign * load(x + (ptrdiff_t)(FRAME_VECTORS - 1) * LANES)};
+            sums_add(&s, TIMES, FRAME_VECTORS, vectors, tile + pair + (part ^ turned), SI_TILE);
+          }
         }
       }
       double *to = c + k * SI_TILE + frame;
@@ -35,6 +41,14 @@ static void project_group(const si_shape *shape, const double *columns, const do
       sums_store(&s, TIMES, FRAME_VECTORS, at, SI_TILE);
     }
   }
+}
+
+SI_APART void project_group(bool turned, const si_shape *shape, const double *columns,
+                            const double *frames, double *c) {
+  if (turned)
+    project(true, shape, columns, frames, c);
+  else
+    project(false, shape, columns, frames, c);
 }
 
 /* errors = y - h'X for a tile of frames, and if `tracks`, slopes = psi'X. */
@@ -91,78 +105,83 @@ void SI_KERNEL(si_block_errors)(const si_shape *shape, const double *coefficient
 static void correct_for_waiting(const si_symmetric *p, const si_shape *shape, const double *frames,
                                 double *u) {
   _Alignas(64) double c[SI_BLOCK * SI_TILE];
-  for (size_t k = 0; k < p->waiting; k += SI_TILE)
-    project_group(shape, p->panel + k * SI_TILE, frames, c + k * SI_TILE);
-  SI_KERNEL(si_subtract_panel)(p, c, 0, u, SI_PANEL_STRIDE);
+  for (unsigned part = 0; part < si_parts(shape); part++) {
+    for (size_t k = 0; k < p->waiting; k += SI_TILE)
+      project_group(part, shape, p->panel + k * SI_TILE, frames, c + k * SI_TILE);
+    SI_KERNEL(si_subtract_panel)(p, c, part, u);
+  }
 }
 
 SI_INLINE bool factor(factors *f, si_recursion *recursion, unsigned *safe, si_weights weights,
-                      unsigned targets) {
+                      unsigned targets, int parts) {
   elimination e;
   SI_UNROLL for (ptrdiff_t v = 0; v < TILE_VECTORS; v++) {
     e.first[v] = load(recursion->innovations->errors + recursion->innovations->count + v * LANES);
-    SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
-      e.g[k][v] = load(f->g[k] + v * LANES);
+    SI_UNROLL for (int i = 0; i < parts * SI_TILE; i++) {
+      e.g[i / SI_TILE][i % SI_TILE][v] = load(f->g[i / SI_TILE][i % SI_TILE] + v * LANES);
     }
   }
-  begin_elimination(&e, recursion, weights, targets);
+  begin_elimination(&e, recursion, weights, targets, parts);
   FOR_EACH_FRAME(factor_frame, f, &e);
   return end_elimination(&e, recursion, safe);
 }
 
-/* Once V stands. */
-SI_INLINE void move_sensitivity(const factors *f, const si_recursion *recursion, size_t target,
-                                double *steps) {
-  const si_symmetric p = *recursion->p;
-
-  SI_UNROLL for (ptrdiff_t k = 0; k < SI_TILE; k += LANES) {
-    store(steps + k, load(steps + k) * load(f->root_inverse + k));
+SI_INLINE void load_columns(const si_symmetric *p, size_t row, si_doubles columns[SI_TILE]) {
+  SI_UNROLL for (size_t k = 0; k < SI_TILE; k++) {
+    columns[k] = load(si_symmetric_panel(p, row) + (p->waiting + k) * SI_TILE);
   }
+}
+
+/* Once V stands. */
+SI_INLINE void move_sensitivity(int parts, const factors *f, const si_recursion *recursion,
+                                size_t target, const double *steps) {
+  const si_symmetric p = *recursion->p;
+  _Alignas(64) double scales[SI_TILE]; /* a copy, which the stores cannot be thought to change */
+  memcpy(scales, f->root_inverse, sizeof scales);
   for (size_t row = 0; row < p.padded; row += LANES) {
-    const double *columns = si_symmetric_panel(&p, row) + (size_t)p.waiting * SI_TILE;
-    double *psi = recursion->sensitivity + target * p.padded + row;
-    si_doubles halves[2] = {load(psi)};
-    SI_UNROLL for (size_t k = 0; k < SI_TILE; k++) {
-      halves[k % 2] += steps[k] * load(columns + k * SI_TILE);
-    }
-    store(psi, halves[0] + halves[1]);
+    si_doubles v[SI_TILE];
+    load_columns(&p, row, v);
+    move_by_tile(parts, recursion->sensitivity + target * p.padded + row, p.padded, v, scales,
+                 steps, SI_TILE);
   }
 }
 
 /* Turns U into V, and moves H and psi. */
-SI_APART void apply_factors(const factors *f, const si_recursion *recursion, const double *errors) {
+SI_INLINE void apply(int parts, const factors *f, const si_recursion *recursion,
+                     const double *errors) {
   const si_symmetric p = *recursion->p;
   const size_t targets = recursion->shape->targets;
-  _Alignas(64) double steps[SI_TILE] = {0};
+  _Alignas(64) double steps[2 * SI_TILE] = {0};
   /* The wait for the first target's steps is hidden behind the work on V. */
   if (recursion->sensitivity)
-    solve_sensitivity(f, recursion->innovations, 0, steps);
+    solve_sensitivity(parts, f, recursion->innovations, 0, steps);
   for (size_t row = 0; row < p.padded; row += LANES) {
-    double *columns = si_symmetric_panel(&p, row) + (size_t)p.waiting * SI_TILE;
     si_doubles v[SI_TILE];
-    SI_UNROLL for (size_t k = 0; k < SI_TILE; k++) {
-      v[k] = load(columns + k * SI_TILE);
-    }
+    load_columns(&p, row, v);
     SI_UNROLL for (size_t k = 0; k < SI_TILE; k++) {
       SI_UNROLL for (size_t i = k + 1; i < SI_TILE; i++) {
-        v[i] -= f->g[k][i] * v[k];
+        v[i] -= f->g[0][k][i] * v[k];
+        if (parts == 2)
+          v[i] -= f->g[1][k][i] * turn(v[k]);
       }
-      store(columns + k * SI_TILE, v[k] * f->root_inverse[k]);
+      store(si_symmetric_panel(&p, row) + (p.waiting + k) * SI_TILE, v[k] * f->root_inverse[k]);
     }
-    for (size_t o = 0; o < targets; o++) {
-      double *h = recursion->coefficients + o * p.padded + row;
-      si_doubles sum = load(h);
-      SI_UNROLL for (size_t k = 0; k < SI_TILE; k++) {
-        sum += errors[o * SI_ERROR_STRIDE + k] * f->inverse[k] * v[k];
-      }
-      store(h, sum);
-    }
+    for (size_t o = 0; o < targets; o += parts)
+      move_by_tile(parts, recursion->coefficients + o * p.padded + row, p.padded, v, f->inverse,
+                   errors + o * SI_ERROR_STRIDE, SI_ERROR_STRIDE);
   }
-  for (size_t o = 0; recursion->sensitivity && o < targets; o++) {
+  for (size_t o = 0; recursion->sensitivity && o < targets; o += parts) {
     if (o > 0)
-      solve_sensitivity(f, recursion->innovations, o, steps);
-    move_sensitivity(f, recursion, o, steps);
+      solve_sensitivity(parts, f, recursion->innovations, o, steps);
+    move_sensitivity(parts, f, recursion, o, steps);
   }
+}
+
+SI_APART void apply_factors(const factors *f, const si_recursion *recursion, const double *errors) {
+  if (recursion->shape->is_complex)
+    apply(2, f, recursion, errors);
+  else
+    apply(1, f, recursion, errors);
 }
 
 /* Writes the tile's errors and slopes, as they are at its start, after the epoch's last. */
@@ -191,7 +210,8 @@ SI_APART unsigned learn_tile(si_recursion *recursion, const double *frames) {
   find_errors(recursion, frames);
   if (p->waiting)
     correct_for_waiting(p, shape, frames, u);
-  project_group(shape, u, frames, f.g[0]);
+  for (unsigned part = 0; part < si_parts(shape); part++)
+    project_group(part, shape, u, frames, f.g[part][0]);
   if (WITH_WEIGHTS(recursion, factor, &f, recursion, &safe)) {
     apply_factors(&f, recursion, errors);
     p->waiting += SI_TILE;

@@ -21,18 +21,21 @@ bool SI_KERNEL(si_copy_channel)(double *to, const double *from, size_t stride, u
   return all;
 }
 
+SI_INLINE si_doubles newest_first(const double *newest) {
+  const si_doubles oldest_first = load(newest - (LANES - 1));
+  return SHUFFLE(oldest_first, oldest_first, BACKWARDS);
+}
+
 void SI_KERNEL(si_gather)(const si_shape *shape, const double *frame, double *x, double *y) {
   for (const si_run *run = shape->runs; run < shape->runs + shape->run_count; run++) {
-    const double *newest = frame + shape->term_at[run->first];
+    const ptrdiff_t *at = shape->term_at + run->first;
     double *to = x + run->first;
     const ptrdiff_t count = run->count;
-    ptrdiff_t lag = 0;
-    for (; lag + LANES <= count; lag += LANES) {
-      const si_doubles oldest_first = load(newest - lag - (LANES - 1));
-      store(to + lag, SHUFFLE(oldest_first, oldest_first, BACKWARDS));
-    }
-    for (; lag < count; lag++)
-      to[lag] = newest[-lag];
+    ptrdiff_t j = 0;
+    for (; j + LANES <= count && !shape->is_complex; j += LANES)
+      store(to + j, newest_first(frame + at[j]));
+    for (; j < count; j++)
+      to[j] = frame[at[j]];
   }
   for (size_t o = 0; o < shape->targets; o++)
     y[o] = frame[shape->target_at[o]];

@@ -7,8 +7,7 @@
 
 void SI_KERNEL(si_multiply)(const si_symmetric *a, const double *vectors, unsigned count,
                             double *out);
-void SI_KERNEL(si_subtract_waiting)(const si_symmetric *a, const double *c, size_t stride,
-                                    double *out);
+void SI_KERNEL(si_subtract_waiting)(const si_symmetric *a, size_t column, double *out);
 void SI_KERNEL(si_append)(si_symmetric *a, const double *v, double scale);
 void SI_KERNEL(si_flush)(si_symmetric *a);
 void SI_KERNEL(si_multiply_block)(si_symmetric *a, const si_shape *shape, si_block block);
@@ -43,7 +42,6 @@ unsigned SI_KERNEL(si_count_beyond)(const si_innovations *innovations, const dou
 /* learn_block for one tile of frames, few terms and no waiting downdates. */
 unsigned SI_KERNEL(si_learn_small)(si_recursion *recursion, const double *frames);
 
-/* Subtracts V c from a column of tiles that lie `stride` apart and start at V's row `first`.
- * c is [a->waiting][SI_TILE]. */
-void SI_KERNEL(si_subtract_panel)(const si_symmetric *a, const double *c, unsigned first,
-                                  double *tiles, size_t stride);
+/* Subtracts V c, or J V c, from SI_TILE free columns of the panel. c is [a->waiting][SI_TILE]. */
+void SI_KERNEL(si_subtract_panel)(const si_symmetric *a, const double *c, bool turned,
+                                  double *columns);

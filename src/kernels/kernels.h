@@ -103,8 +103,8 @@ typedef struct {
 struct si_kernels {
   /* out[i] = (A - V V') vectors[i] */
   void (*multiply)(const si_symmetric *a, const double *vectors, unsigned count, double *out);
-  /* out -= V c, where c's entries lie `stride` apart */
-  void (*subtract_waiting)(const si_symmetric *a, const double *c, size_t stride, double *out);
+  /* out -= one column of V V' */
+  void (*subtract_waiting)(const si_symmetric *a, size_t column, double *out);
   /* V = [V, scale v] */
   void (*append)(si_symmetric *a, const double *v, double scale);
   /* A -= V V'; V = [] */
@@ -125,7 +125,7 @@ struct si_kernels {
   /* errors[o] = y[o] - coefficients[o] x */
   void (*row_errors)(const si_shape *shape, const double *coefficients, const double *x,
                      const double *y, double *errors);
-  /* coefficients[o] += scale steps[o] v */
+  /* coefficients[o] += scale steps[o] v, and if complex, the same for J steps and J v */
   void (*add_outer)(const si_shape *shape, double *coefficients, const double *steps, double scale,
                     const double *v);
   /* a'b, over whole tiles */
@@ -133,7 +133,7 @@ struct si_kernels {
   /* The sum of squares. These two read on to a whole tile. */
   double (*energy)(const double *values, unsigned count);
   si_levels (*levels)(const double *errors, const double *values, unsigned count, double origin);
-  /* squares[signal][(phase + k) % SI_TILE] += the square of each run's first term, then of each
+  /* squares[signal][(phase + k) % SI_TILE] += the square of each run's first lag, then of each
    * target. Reads `phase` frames back. */
   void (*add_squares)(const si_shape *shape, si_block block, unsigned phase, double *squares);
   /* The least of `least` and the squares of the differences from each value to the one before,
@@ -157,6 +157,17 @@ struct si_kernels {
 };
 
 SI_DECLARE_KERNELS(si_kernels, si_kernels);
+
+/* The sum of squares of all values that a run reads in these frames. */
+static inline double si_run_energy(const si_kernels *kernels, const si_shape *shape, si_run run,
+                                   si_block frames) {
+  double energy = 0;
+  for (unsigned oldest = run.first + run.count - si_parts(shape); oldest < run.first + run.count;
+       oldest++)
+    energy += kernels->energy(frames.base + shape->term_at[oldest],
+                              frames.count + si_lags(shape, run) - 1);
+  return energy;
+}
 
 /* Doubles that multiply_block needs: a block of terms, and nine sequences of a quarter of the
  * terms, with margins. */

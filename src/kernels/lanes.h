@@ -31,6 +31,7 @@ typedef int64_t lane_mask __attribute__((vector_size(SI_VECTOR_BYTES)));
 #define ODDS_4 4, 5, 6, 7, 12, 13, 14, 15
 #define EVERY_OTHER 0, 2, 4, 6, 9, 11, 13, 15
 #define BACKWARDS 7, 6, 5, 4, 3, 2, 1, 0
+#define PARTNERS 1, 0, 3, 2, 5, 4, 7, 6
 #elif SI_DOUBLE_LANES == 4
 #define EVENS_1 0, 4, 2, 6
 #define ODDS_1 1, 5, 3, 7
@@ -38,11 +39,13 @@ typedef int64_t lane_mask __attribute__((vector_size(SI_VECTOR_BYTES)));
 #define ODDS_2 2, 3, 6, 7
 #define EVERY_OTHER 0, 2, 5, 7
 #define BACKWARDS 3, 2, 1, 0
+#define PARTNERS 1, 0, 3, 2
 #else
 #define EVENS_1 0, 2
 #define ODDS_1 1, 3
 #define EVERY_OTHER 0, 3
 #define BACKWARDS 1, 0
+#define PARTNERS 1, 0
 #endif
 
 #ifdef __clang__
@@ -73,6 +76,34 @@ SI_INLINE si_doubles spread_lane(si_doubles v, int lane) {
 
 SI_INLINE lane_mask first_lanes(ptrdiff_t count) {
   return (lane_mask){BACKWARDS} > LANES - 1 - count;
+}
+
+/* J v (shape.h) */
+SI_INLINE si_doubles turn(si_doubles v) {
+  const lane_mask even_signs = -((lane_mask){PARTNERS} & 1) & INT64_MIN;
+  return (si_doubles)((lane_mask)SHUFFLE(v, v, PARTNERS) ^ even_signs);
+}
+
+SI_INLINE si_doubles load_turned(bool turned, const double *from) {
+  return turned ? turn(load(from)) : load(from);
+}
+
+/* Adds the sums of steps times gains, one for each of a signal's parts, to its rows of H. */
+SI_INLINE void move_rows(int parts, double *h, size_t padded, const si_doubles moves[2]) {
+  si_doubles moved = load(h) + moves[0];
+  if (parts == 2)
+    moved -= turn(moves[1]);
+  store(h, moved);
+  if (parts == 2)
+    store(h + padded, turn(moved));
+}
+
+/* Turns a pair of columns of M into those of M + J M J'. From M = A / 2 - V V', that is a complex
+ * downdate at the cost of a real one. It also drops any rounding that does not commute with J,
+ * which no frame would correct, and forgetting would amplify. */
+SI_INLINE void add_twin(si_doubles *even, si_doubles *odd) {
+  *even -= turn(*odd);
+  *odd = turn(*even);
 }
 
 /* Gives *a the even runs of this many lanes from both vectors, and *b the odd ones. */

@@ -91,7 +91,7 @@ static void find_fast_spans(product *p) {
   for (const si_run *run = p->shape->runs; run < p->shape->runs + p->shape->run_count; run++) {
     const unsigned first = si_round_up(run->first, SI_TILE);
     const unsigned end = (run->first + run->count) / SI_TILE * SI_TILE;
-    if (end < first + SHORTEST_FAST_RUN)
+    if (end < first + SHORTEST_FAST_RUN || p->shape->is_complex)
       continue;
     const size_t history = (end - first) / PHASES - 1;
     const size_t stride = history + STEPS;

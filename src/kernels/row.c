@@ -60,29 +60,39 @@ SI_INLINE void multiply_stored(int count, const si_symmetric *a, const double *x
     multiply_columns(count, &matrix, column, x, out);
 }
 
-/* c = V'x, rounded up to whole vectors. */
-static void project_on_waiting(const si_symmetric *a, const double *x, double *c) {
+/* out -= V c, where c's entries lie `stride` apart, and are taken with this sign. */
+SI_INLINE void subtract_columns(bool turned, const si_symmetric *a, const double *c, size_t stride,
+                                double sign, double *out) {
+  for (size_t i = 0; i < a->padded; i += LANES) {
+    const double *v = si_symmetric_panel(a, i);
+    si_doubles sum = load(out + i);
+    for (size_t k = 0; k < a->waiting; k++)
+      sum -= sign * c[k * stride] * load_turned(turned, v + k * SI_TILE);
+    store(out + i, sum);
+  }
+}
+
+/* out -= V V'x */
+SI_INLINE void correct_product(bool turned, const si_symmetric *a, const double *x, double *out) {
+  double c[SI_BLOCK + SI_TILE];
   for (size_t first = 0; first < a->waiting; first += LANES) {
     si_doubles dots[LANES] = {0};
     for (size_t i = 0; i < a->padded; i += LANES) {
       const double *v = si_symmetric_panel(a, i) + first * SI_TILE;
       SI_UNROLL for (size_t k = 0; k < LANES; k++) {
-        dots[k] += load(v + k * SI_TILE) * load(x + i);
+        dots[k] += load_turned(turned, v + k * SI_TILE) * load(x + i);
       }
     }
     store(c + first, sum_each(dots));
   }
+  subtract_columns(turned, a, c, 1, 1, out);
 }
 
-void SI_KERNEL(si_subtract_waiting)(const si_symmetric *a, const double *c, size_t stride,
-                                    double *out) {
-  for (size_t i = 0; i < a->padded; i += LANES) {
-    const double *v = si_symmetric_panel(a, i);
-    si_doubles sum = load(out + i);
-    for (size_t k = 0; k < a->waiting; k++)
-      sum -= c[k * stride] * load(v + k * SI_TILE);
-    store(out + i, sum);
-  }
+void SI_KERNEL(si_subtract_waiting)(const si_symmetric *a, size_t column, double *out) {
+  subtract_columns(false, a, si_symmetric_panel(a, column), SI_TILE, 1, out);
+  if (a->is_complex)
+    subtract_columns(true, a, si_symmetric_panel(a, column ^ 1), SI_TILE, si_turn_sign(column),
+                     out);
 }
 
 void SI_KERNEL(si_multiply)(const si_symmetric *a, const double *vectors, unsigned count,
@@ -95,9 +105,9 @@ void SI_KERNEL(si_multiply)(const si_symmetric *a, const double *vectors, unsign
       multiply_stored(1, a, vectors + v * padded, out + v * padded);
   }
   for (size_t v = 0; v < count && a->waiting; v++) {
-    double c[SI_BLOCK + SI_TILE];
-    project_on_waiting(a, vectors + v * padded, c);
-    SI_KERNEL(si_subtract_waiting)(a, c, 1, out + v * padded);
+    correct_product(false, a, vectors + v * padded, out + v * padded);
+    if (a->is_complex)
+      correct_product(true, a, vectors + v * padded, out + v * padded);
   }
 }
 
@@ -124,13 +134,21 @@ void SI_KERNEL(si_row_errors)(const si_shape *shape, const double *coefficients,
     errors[o] = y[o] - dot(coefficients + o * shape->padded, x, shape->padded);
 }
 
+SI_INLINE void add_outer(int parts, const si_shape *shape, double *coefficients,
+                         const double *steps, double scale, const double *v) {
+  const size_t padded = shape->padded;
+  for (size_t o = 0; o < shape->targets; o += parts) {
+    const double first = scale * steps[o], last = scale * steps[o + parts - 1];
+    for (size_t i = 0; i < padded; i += LANES)
+      move_rows(parts, coefficients + o * padded + i, padded,
+                (si_doubles[]){first * load(v + i), last * load(v + i)});
+  }
+}
+
 void SI_KERNEL(si_add_outer)(const si_shape *shape, double *coefficients, const double *steps,
                              double scale, const double *v) {
-  const size_t padded = shape->padded;
-  for (size_t o = 0; o < shape->targets; o++) {
-    double *h = coefficients + o * padded;
-    const double step = scale * steps[o];
-    for (size_t i = 0; i < padded; i += LANES)
-      store(h + i, load(h + i) + step * load(v + i));
-  }
+  if (shape->is_complex)
+    add_outer(2, shape, coefficients, steps, scale, v);
+  else
+    add_outer(1, shape, coefficients, steps, scale, v);
 }

@@ -2,7 +2,13 @@
 /* The regression that an estimator solves, and the two forms in which frames reach it.
  *
  * A row is one frame's regressor, zero-padded to shape.padded. A block is up to SI_BLOCK
- * consecutive frames, read in place from the delay lines. */
+ * consecutive frames, read in place from the delay lines.
+ *
+ * A complex regression is a real one with terms and targets in pairs (I, Q), in which each frame
+ * (x, y) also stands for (J x, J y). J turns every pair by a quarter, (a, b) to (-b, a), as a
+ * product with the imaginary unit does. Then P commutes with J, the Q row of H is J times the I
+ * row, and the twin frame has the gain J k, the errors J e and the same leverage. So the recursion
+ * only has to add the twin's share wherever it adds a frame's. */
 #pragma once
 
 #include <math.h>
@@ -14,20 +20,21 @@ enum {
   SI_BLOCK = 32, /* frames that share one pass over P */
 };
 
-/* Terms that are successive lags of one signal, newest first. */
+/* Terms that are successive lags of one signal, newest first. A complex lag takes two. */
 typedef struct {
   unsigned first;
   unsigned count;
 } si_run;
 
 typedef struct {
-  unsigned terms;     /* n */
-  unsigned padded;    /* n, rounded up to whole tiles */
-  unsigned targets;   /* m */
-  bool constant;      /* the last term is always 1 */
+  unsigned terms;   /* n */
+  unsigned padded;  /* n, rounded up to whole tiles */
+  unsigned targets; /* m */
+  bool constant;    /* the last term is always 1 */
+  bool is_complex;
   const si_run *runs; /* every term is in exactly one */
   unsigned run_count;
-  unsigned longest_run;       /* unlike the arrays, known while an arena only counts */
+  unsigned longest_run;       /* in lags; unlike the arrays, known while an arena only counts */
   const ptrdiff_t *term_at;   /* [n]: where a term's values start, from a block's base */
   const ptrdiff_t *target_at; /* [m] */
   /* What has been subtracted from each term and target, so that offsets cost no precision. All zero
@@ -42,6 +49,25 @@ typedef struct {
   const double *base;
   unsigned count;
 } si_block;
+
+/* The terms or targets that make one signal's value. */
+static inline unsigned si_parts(const si_shape *shape) {
+  return shape->is_complex ? 2 : 1;
+}
+
+/* The fewest frames that can determine the model. */
+static inline unsigned si_unknowns(const si_shape *shape) {
+  return shape->terms / si_parts(shape);
+}
+
+static inline unsigned si_lags(const si_shape *shape, si_run run) {
+  return run.count / si_parts(shape);
+}
+
+/* (J v)[index] is this times v[index ^ 1]. */
+static inline double si_turn_sign(size_t index) {
+  return index % 2 ? 1 : -1;
+}
 
 static inline unsigned si_round_up(unsigned count, unsigned multiple) {
   return (count + multiple - 1) / multiple * multiple;

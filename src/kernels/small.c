@@ -58,7 +58,7 @@ SI_INLINE void multiply_small(int size, small *s, double *tiles) {
 }
 
 /* G = X'U */
-SI_INLINE void project_small(int size, const small *s, elimination *e) {
+SI_INLINE void project_small(int size, int parts, const small *s, elimination *e) {
   SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
     SI_UNROLL for (ptrdiff_t v = 0; v * LANES < size; v++) {
       store(s->stored[k] + v * LANES, s->u[k][v]);
@@ -67,9 +67,14 @@ SI_INLINE void project_small(int size, const small *s, elimination *e) {
   forget_memory(s);
   SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
     SI_UNROLL for (ptrdiff_t v = k / LANES; v < TILE_VECTORS; v++) {
-      e->g[k][v] = s->stored[k][0] * load(s->terms[0] + v * LANES);
-      SI_UNROLL for (int j = 1; j < size; j++) {
-        e->g[k][v] += s->stored[k][j] * load(s->terms[j] + v * LANES);
+      SI_UNROLL for (int i = 0; i < parts * size; i++) {
+        const int part = i % parts, j = i / parts;
+        const si_doubles term =
+            (part ? si_turn_sign(j) : 1) * s->stored[k][j ^ part] * load(s->terms[j] + v * LANES);
+        if (j == 0)
+          e->g[part][k][v] = term;
+        else
+          e->g[part][k][v] += term;
       }
     }
   }
@@ -92,7 +97,9 @@ SI_INLINE void solve_small(int size, small *s, elimination *e, int k) {
 
   SI_UNROLL for (ptrdiff_t v = 0; v * LANES < size; v++) {
     SI_UNROLL for (int i = k + 1; i < SI_TILE; i++) {
-      s->u[i][v] -= s->u[k][v] * (link_of(e, k, i) * inverse);
+      s->u[i][v] -= s->u[k][v] * (link_of(e, 0, k, i) * inverse);
+      if (e->parts == 2)
+        s->u[i][v] -= turn(s->u[k][v]) * (link_of(e, 1, k, i) * inverse);
     }
     s->u[k][v] *= s->factors->root_inverse[k];
     store(s->stored[k] + v * LANES, s->u[k][v]);
@@ -101,31 +108,39 @@ SI_INLINE void solve_small(int size, small *s, elimination *e, int k) {
 }
 
 /* P -= V V' */
-SI_INLINE void downdate_small(int size, const small *s, double *tiles) {
-  SI_UNROLL for (int j = 0; j < size; j++) {
+SI_INLINE void downdate_small(int size, int parts, const small *s, double *tiles) {
+  SI_UNROLL for (int j = 0; j < size; j += parts) {
     SI_UNROLL for (ptrdiff_t v = top_of(j); v * LANES < size; v++) {
-      double *at = vector_at(size, tiles, j, v);
-      si_doubles sum = load(at);
-      SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
-        sum -= s->u[k][v] * s->stored[k][j];
+      si_doubles sum[2];
+      SI_UNROLL for (int part = 0; part < parts; part++) {
+        sum[part] = load(vector_at(size, tiles, j + part, v)) / (double)parts;
+        SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
+          sum[part] -= s->u[k][v] * s->stored[k][j + part];
+        }
       }
-      store(at, sum);
+      if (parts == 2)
+        add_twin(&sum[0], &sum[1]);
+      SI_UNROLL for (int part = 0; part < parts; part++) {
+        store(vector_at(size, tiles, j + part, v), sum[part]);
+      }
     }
   }
 }
 
-SI_INLINE void step_small(int size, const small *s, double *h, const double *errors) {
+SI_INLINE void step_small(int size, int parts, const small *s, double *h, const double *steps,
+                          ptrdiff_t stride) {
   SI_UNROLL for (ptrdiff_t v = 0; v * LANES < size; v++) {
-    si_doubles sum = load(h + v * LANES);
+    si_doubles columns[SI_TILE];
     SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
-      sum += errors[k] * s->factors->root_inverse[k] * s->u[k][v];
+      columns[k] = s->u[k][v];
     }
-    store(h + v * LANES, sum);
+    move_by_tile(parts, h + v * LANES, si_round_up(size, SI_TILE), columns,
+                 s->factors->root_inverse, steps, stride);
   }
 }
 
 SI_INLINE unsigned learn_tile(int size, si_recursion *recursion, const double *frames,
-                              si_weights weights, unsigned targets) {
+                              si_weights weights, unsigned targets, int parts) {
   const si_shape *shape = recursion->shape;
   const size_t padded = si_round_up(size, SI_TILE);
   double *tiles = recursion->p->tiles;
@@ -142,7 +157,7 @@ SI_INLINE unsigned learn_tile(int size, si_recursion *recursion, const double *f
     s.terms[j] = frames + shape->term_at[si_min(j, shape->terms - 1)];
   }
   multiply_small(size, &s, tiles);
-  project_small(size, &s, &e);
+  project_small(size, parts, &s, &e);
   SI_UNROLL for (ptrdiff_t k = 0; k < SI_TILE; k += LANES) {
     e.first[k / LANES] = errors_small(size, &s, h, frames + shape->target_at[0], k);
     for (size_t o = 1; o < targets; o++)
@@ -153,18 +168,18 @@ SI_INLINE unsigned learn_tile(int size, si_recursion *recursion, const double *f
                 k,
             -errors_small(size, &s, psi + o * padded, NULL, k));
   }
-  begin_elimination(&e, recursion, weights, targets);
+  begin_elimination(&e, recursion, weights, targets, parts);
   FOR_EACH_FRAME(solve_small, size, &s, &e);
   unsigned safe;
   if (!end_elimination(&e, recursion, &safe))
     return safe;
-  downdate_small(size, &s, tiles);
-  for (size_t o = 0; o < targets; o++)
-    step_small(size, &s, h + o * padded, errors + o * SI_ERROR_STRIDE);
-  for (size_t o = 0; psi && o < targets; o++) {
-    _Alignas(64) double steps[SI_TILE];
-    solve_sensitivity(&f, recursion->innovations, o, steps);
-    step_small(size, &s, psi + o * padded, steps);
+  downdate_small(size, parts, &s, tiles);
+  for (size_t o = 0; o < targets; o += parts)
+    step_small(size, parts, &s, h + o * padded, errors + o * SI_ERROR_STRIDE, SI_ERROR_STRIDE);
+  for (size_t o = 0; psi && o < targets; o += parts) {
+    _Alignas(64) double steps[2 * SI_TILE];
+    solve_sensitivity(parts, &f, recursion->innovations, o, steps);
+    step_small(size, parts, &s, psi + o * padded, steps, SI_TILE);
   }
   return safe;
 }

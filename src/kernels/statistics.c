@@ -35,13 +35,17 @@ si_levels SI_KERNEL(si_measure_levels)(const double *errors, const double *value
 
 /* Each frame goes to its own lane, so the sums round alike however the frames are cut into blocks.
  */
-SI_INLINE void add_to_lanes(const double *values, ptrdiff_t phase, ptrdiff_t count,
+SI_INLINE void add_to_lanes(int parts, si_block block, const ptrdiff_t *at, ptrdiff_t phase,
                             double *totals) {
+  const ptrdiff_t count = block.count;
   SI_UNROLL for (ptrdiff_t lane = 0; lane < SI_TILE; lane += LANES) {
     si_doubles sum = load(totals + lane);
     for (ptrdiff_t k = lane - phase; k < count; k += SI_TILE) {
-      const si_doubles v = keep(load(values + k), first_lanes(count - k) & ~first_lanes(-k));
-      sum += v * v;
+      SI_UNROLL for (int part = 0; part < parts; part++) {
+        const si_doubles v =
+            keep(load(block.base + at[part] + k), first_lanes(count - k) & ~first_lanes(-k));
+        sum += v * v;
+      }
     }
     store(totals + lane, sum);
   }
@@ -49,10 +53,14 @@ SI_INLINE void add_to_lanes(const double *values, ptrdiff_t phase, ptrdiff_t cou
 
 void SI_KERNEL(si_add_squares)(const si_shape *shape, si_block block, unsigned phase,
                                double *squares) {
-  for (size_t r = 0; r < shape->run_count; r++, squares += SI_TILE)
-    add_to_lanes(block.base + shape->term_at[shape->runs[r].first], phase, block.count, squares);
+  for (size_t r = 0; r < shape->run_count; r++, squares += SI_TILE) {
+    if (shape->is_complex)
+      add_to_lanes(2, block, shape->term_at + shape->runs[r].first, phase, squares);
+    else
+      add_to_lanes(1, block, shape->term_at + shape->runs[r].first, phase, squares);
+  }
   for (size_t o = 0; o < shape->targets; o++, squares += SI_TILE)
-    add_to_lanes(block.base + shape->target_at[o], phase, block.count, squares);
+    add_to_lanes(1, block, shape->target_at + o, phase, squares);
 }
 
 double SI_KERNEL(si_least_step)(const double *values, unsigned count, double least) {

@@ -50,6 +50,9 @@ double si_symmetric_get(const si_symmetric *a, unsigned row, unsigned column) {
   double value = stored(a, row, column);
   for (size_t k = 0; k < a->waiting; k++)
     value -= v_row[k * SI_TILE] * v_column[k * SI_TILE];
+  for (size_t k = 0; k < a->waiting && a->is_complex; k++)
+    value -= si_turn_sign(row) * si_symmetric_panel(a, row ^ 1)[k * SI_TILE] *
+             si_turn_sign(column) * si_symmetric_panel(a, column ^ 1)[k * SI_TILE];
   return value;
 }
 
@@ -63,7 +66,7 @@ void si_symmetric_set(si_symmetric *a, unsigned row, unsigned column, double val
 void si_symmetric_column(const si_symmetric *a, unsigned column, double *out) {
   for (unsigned row = 0; row < a->padded; row++)
     out[row] = stored(a, row, column);
-  a->kernels->subtract_waiting(a, si_symmetric_panel(a, column), SI_TILE, out);
+  a->kernels->subtract_waiting(a, column, out);
 }
 
 void si_symmetric_multiply(const si_symmetric *a, const double *vectors, unsigned count,

@@ -6,6 +6,7 @@
 #include "util/archive.h"
 #include "util/arena.h"
 
+/* A real one. Set is_complex afterwards. */
 void si_symmetric_place(si_symmetric *a, const si_kernels *kernels, unsigned size, si_arena *arena);
 void si_symmetric_clear(si_symmetric *a);
 void si_symmetric_archive(si_symmetric *a, si_archive *archive);

@@ -3,7 +3,9 @@
  *
  * A downdate alone would stream A through the cache for one multiply-add an entry. Up to SI_BLOCK
  * of them wait as columns of V instead, and are applied in one pass. Only the lower triangle of A
- * is stored, which also keeps it exactly symmetric. */
+ * is stored, which also keeps it exactly symmetric.
+ *
+ * A complex matrix (shape.h) stands for A - V V' - J V (J V)'. */
 #pragma once
 
 #include "kernels/shape.h"
@@ -22,9 +24,10 @@ typedef struct {
   unsigned padded;  /* size, rounded up to whole tiles */
   unsigned waiting; /* columns of V */
   bool borrowed;    /* A belongs to another matrix, so downdates only ever wait */
-  double *tiles;    /* A: tile columns from the diagonal down, each tile column-major */
-  double *panel;    /* V: [tile][column][SI_TILE] */
-  double *scratch;  /* for the block product */
+  bool is_complex;
+  double *tiles;   /* A: tile columns from the diagonal down, each tile column-major */
+  double *panel;   /* V: [tile][column][SI_TILE] */
+  double *scratch; /* for the block product */
 } si_symmetric;
 
 /* The tile whose rows start at SI_TILE * row and whose columns at SI_TILE * column <= that. */

@@ -57,7 +57,12 @@ static void add_correlations(si_workspace *work, double keep, const double *newe
     si_add_task(agenda, si_product_task(agenda->kernels->correlate, bins, 0, work->line, 1,
                                         newer + pair / p * 2 * bins, all + pair % p * 2 * bins));
     si_add_inverse(agenda, bins, work->line);
-    si_add_combination(agenda, n, keep, work->fit->correlation + pair * n, 1, work->line);
+    const size_t i = pair / p, j = pair % p, twin = (i ^ 1) * p + (j ^ 1);
+    const double kept = i % work->plan.parts ? 1 : keep; /* its twin has come before it */
+    si_add_combination(agenda, n, kept, work->fit->correlation + pair * n, 1, work->line);
+    if (work->plan.parts == 2)
+      si_add_combination(agenda, n, kept, work->fit->correlation + twin * n,
+                         si_turn_sign(i) * si_turn_sign(j), work->line);
   }
 }
 
@@ -71,7 +76,8 @@ static void add_new_inputs(si_workspace *work, unsigned input, size_t count) {
   si_fit *fit = work->fit;
   double *newest = fit->faded_input + work->plan.bins * 2 * (input + 1) - count;
   si_add_inputs(work, newest, input, fit->at.end, count);
-  si_add_dot(&work->agenda, count, &fit->at.sums.energy[input], 1, newest, newest);
+  for (unsigned part = 0; part < work->plan.parts; part++)
+    si_add_dot(&work->agenda, count, &fit->at.sums.energy[input ^ part], 1, newest, newest);
   si_add_task(&work->agenda, (si_task){fade_inputs, count, newest, .a = work->ramp});
 }
 
@@ -138,18 +144,27 @@ void si_add_spectra(si_workspace *work, const double *vector) {
 }
 
 /* An edge's rows are one half of its convolution with the taps. `other_half` starts the rest. */
-static void subtract_edge(si_workspace *work, const double *edge, size_t other_half, double share) {
+static void subtract_rows(si_workspace *work, const double *edge, size_t other_half, double share,
+                          bool turned) {
   si_agenda *agenda = &work->agenda;
-  const size_t bins = work->plan.bins, length = 2 * bins * work->plan.inputs;
-  for (size_t at = 0; at < length; at += 2 * bins)
-    si_add_task(agenda, si_product_task(agenda->kernels->convolve, bins, at > 0, work->line, 1,
-                                        work->spectra + at, edge + at));
+  const size_t bins = work->plan.bins, size = 2 * bins;
+  for (size_t i = 0; i < work->plan.inputs; i++)
+    si_add_task(agenda, si_product_task(agenda->kernels->convolve, bins, i > 0, work->line,
+                                        turned ? si_turn_sign(i) : 1, work->spectra + i * size,
+                                        edge + (i ^ turned) * size));
   si_add_inverse(agenda, bins, work->line);
   si_add_zeros(agenda, bins, work->line + other_half);
   si_add_forward(agenda, bins, work->line);
-  for (size_t at = 0; at < length; at += 2 * bins)
-    si_add_task(agenda, si_product_task(agenda->kernels->correlate, bins, 1, work->images + at,
-                                        -share, work->line, edge + at));
+  for (size_t i = 0; i < work->plan.inputs; i++)
+    si_add_task(agenda,
+                si_product_task(agenda->kernels->correlate, bins, 1, work->images + i * size,
+                                -share * (turned ? si_turn_sign(i) : 1), work->line,
+                                edge + (i ^ turned) * size));
+}
+
+static void subtract_edge(si_workspace *work, const double *edge, size_t other_half, double share) {
+  for (unsigned part = 0; part < work->plan.parts; part++)
+    subtract_rows(work, edge, other_half, share, part);
 }
 
 void si_equations_multiply(si_workspace *work, const double *vector) {

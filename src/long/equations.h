@@ -8,6 +8,8 @@
  * c is the autocorrelation of the inputs from N before the fit's first frame. It counts the rows V
  * in which those N run into the taps, and the rows U in which the latest N run out of them.
  *
+ * With complex signals R also has each row's twin (kernels/shape.h).
+ *
  * Each function adds tasks for the fit in hand. */
 #pragma once
 

@@ -83,7 +83,7 @@ void si_long_filter_clear(si_long_filter *filter) {
 }
 
 static const double *input_of(const si_long_filter *filter, si_block frames, size_t input) {
-  return frames.base + filter->shape->term_at[input * filter->plan->taps];
+  return frames.base + filter->shape->term_at[si_first_term(filter->plan, input)];
 }
 
 /* Takes in the two partitions' worth of inputs before these frames, as far as the taps reach. */

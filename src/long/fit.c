@@ -19,8 +19,9 @@ enum {
 };
 
 static si_long_plan make_plan(const sysident_layout *layout) {
-  si_long_plan plan = {layout->taps, layout->inputs.count, layout->outputs.count,
-                       .bins = (size_t)FEWEST_BLOCKS_IN_A_CHUNK * SI_CELL};
+  const unsigned parts = sysident_layout_parts(layout);
+  si_long_plan plan = {layout->taps, parts * layout->inputs.count, parts * layout->outputs.count,
+                       parts, .bins = (size_t)FEWEST_BLOCKS_IN_A_CHUNK * SI_CELL};
   while (plan.bins < plan.taps)
     plan.bins *= 2;
   plan.block = si_more(si_fewer(plan.bins / BLOCKS_IN_A_CHUNK, LONGEST_BLOCK),

@@ -101,13 +101,13 @@ static double admit(si_recorder *recorder, size_t input, double x, uint64_t fram
 void si_recorder_write(si_recorder *recorder, si_block frames, bool whole) {
   const si_workspace *work = recorder->work;
   const si_shape *shape = work->job->shape;
-  const size_t n = work->plan.taps, stored = work->plan.stored;
+  const size_t stored = work->plan.stored;
   for (size_t k = 0; k < frames.count; k++) {
     const uint64_t frame = recorder->count++;
     const size_t at = (size_t)(frame & (stored - 1));
     for (size_t i = 0; i < work->plan.inputs; i++)
-      work->inputs[i * stored + at] =
-          admit(recorder, i, (frames.base + k)[shape->term_at[i * n]], frame);
+      work->inputs[i * stored + at] = admit(
+          recorder, i, (frames.base + k)[shape->term_at[si_first_term(&work->plan, i)]], frame);
     for (size_t o = 0; o < work->plan.targets; o++) {
       /* A missing target reads as 0. */
       const double y = frames.base[shape->target_at[o] + (ptrdiff_t)k];

@@ -4,6 +4,7 @@
 #include "long/equations.h"
 
 #include <complex.h>
+#include <string.h>
 
 /* The least ridge, over R's diagonal: well above the rounding of a product with R. */
 #define LEAST_RIDGE 1e-12
@@ -164,6 +165,36 @@ static void take_step(const si_task *task, size_t first, size_t end) {
   }
 }
 
+/* A complex signal is solved for as its I part, with the sums of both. */
+static void pool_sums(si_target_sums *own, const si_target_sums *other) {
+  own->cost += other->cost;
+  own->weight += other->weight;
+  own->energy += other->energy;
+  own->freedom += other->freedom;
+}
+
+static void add_turned_copy(si_workspace *work, double *row) {
+  const size_t n = work->plan.taps;
+  for (size_t i = 0; i < work->plan.inputs; i++)
+    si_add_combination(&work->agenda, n, 0, row + si_long_terms(&work->plan) + i * n,
+                       si_turn_sign(i), row + (i ^ 1) * n);
+}
+
+/* Gives the Q part half of the sums, and J times the taps. */
+static void share_solution(void *context, unsigned target) {
+  si_workspace *work = context;
+  si_fit_target *own = &work->fit->targets[target], *other = own + 1;
+  other->sums.cost = own->sums.cost /= 2;
+  other->sums.weight = own->sums.weight /= 2;
+  other->sums.energy = own->sums.energy /= 2;
+  other->sums.freedom = own->sums.freedom /= 2;
+  other->sums.variance = own->sums.variance;
+  other->lag = own->lag /= 2;
+  memcpy(other->sums.ridge, own->sums.ridge, sizeof own->sums.ridge);
+  add_turned_copy(work, work->fit->taps + target * si_long_terms(&work->plan));
+  add_turned_copy(work, work->fit->trend + target * si_long_terms(&work->plan));
+}
+
 static void finish(si_workspace *work, unsigned target) {
   const size_t terms = si_long_terms(&work->plan);
   const double kept = 1 - (double)work->plan.block / (double)(TREND_CHUNKS * work->plan.bins);
@@ -173,6 +204,8 @@ static void finish(si_workspace *work, unsigned target) {
   si_add_dot(&work->agenda, terms, &work->fit->targets[target].sums.cost, -1, work->step,
              work->residual);
   si_add_combination(&work->agenda, terms, kept, work->fit->trend + target * terms, 1, work->step);
+  if (work->plan.parts == 2)
+    si_then(work, share_solution, target);
 }
 
 static si_step precondition;
@@ -247,9 +280,14 @@ void si_improve_taps(void *context, unsigned target) {
   si_workspace *work = context;
   const si_fit *fit = work->fit;
   const size_t n = work->plan.taps, terms = si_long_terms(&work->plan);
-  const si_target_sums *sums = &fit->targets[target].sums;
-  if (!(sums->energy > 0 && sums->weight > 0))
+  si_target_sums *sums = &fit->targets[target].sums;
+  if (target % work->plan.parts)
     return;
+  const si_target_sums *last = &fit->targets[target + work->plan.parts - 1].sums;
+  if (!(sums->energy + last->energy > 0 && sums->weight + last->weight > 0))
+    return;
+  if (last != sums)
+    pool_sums(sums, last);
   work->descent.distance = 0;
   si_add_copy(&work->agenda, terms, work->step, fit->taps + target * terms);
   si_add_combination(&work->agenda, terms, 1, work->step, -1, fit->centre + target * terms);

@@ -173,9 +173,10 @@ static void add_pull_to_zero(si_workspace *work, unsigned o) {
 
 void si_apply_band_prior(si_workspace *work, unsigned o) {
   si_target_sums *sums = &work->fit->targets[o].sums;
-  const si_target_sums of_data = *sums;
-  if (!is_fitted(sums))
+  if (o % work->plan.parts || !is_fitted(sums))
     return;
+  si_target_sums *last = &work->fit->targets[o + work->plan.parts - 1].sums;
+  const si_target_sums of_data[] = {*sums, *last};
   add_extra_ridges(work, o);
   si_agenda_finish(&work->agenda);
   si_equations_extend(work, 0);
@@ -184,5 +185,6 @@ void si_apply_band_prior(si_workspace *work, unsigned o) {
   add_pull_to_zero(work, o);
   si_then(work, si_improve_taps, o);
   si_agenda_finish(&work->agenda);
-  *sums = of_data;
+  *sums = of_data[0];
+  *last = of_data[1];
 }

@@ -201,6 +201,9 @@ void si_judge(void *context, unsigned target) {
   si_judgement *judgement = &work->judgement;
   const size_t n = work->plan.taps, bins = work->plan.bins,
                at = target * si_long_terms(&work->plan);
+  /* The errors of a Q part are those of the I part's twin frames, so they go to its gradient. */
+  const size_t turned = target % work->plan.parts;
+  double *gradient = work->fit->gradient + at - turned * si_long_terms(&work->plan);
   const size_t count = (size_t)(judgement->to - judgement->from);
   judgement->measured = judgement->kept = judgement->suspicion = 0;
   judgement->error_energy = judgement->kept_energy = judgement->energy = 0;
@@ -213,6 +216,7 @@ void si_judge(void *context, unsigned target) {
     si_add_task(agenda, si_product_task(agenda->kernels->correlate, bins, 0, work->images, 1,
                                         work->spare, work->window + i * 2 * bins));
     si_add_inverse(agenda, bins, work->images);
-    si_add_combination(agenda, n, 1, work->fit->gradient + at + i * n, 1, work->images);
+    si_add_combination(agenda, n, 1, gradient + (i ^ turned) * n, turned ? si_turn_sign(i) : 1,
+                       work->images);
   }
 }

@@ -30,7 +30,8 @@ typedef struct {
   const si_kernels *kernels;
   si_equations equations;
   si_selector selector;
-  target_state *targets; /* [m] */
+  unsigned parts;
+  target_state *targets; /* [m]; a complex signal has only its first part's */
   double *coefficients;  /* [m][padded] */
   double *variances;     /* [m] */
   double *errors;        /* [m]: the dense model's, for the frame in hand */
@@ -47,7 +48,7 @@ static void *place(const si_rls *rls, si_arena *arena) {
   const si_shape *shape = rls->shape;
   const si_kernels *kernels = rls->kernels;
   si_pruner *pruner = si_arena_take(arena, 1, sizeof(si_pruner));
-  si_pruner placed = {.shape = shape, .dense = rls, .kernels = kernels};
+  si_pruner placed = {.shape = shape, .dense = rls, .kernels = kernels, .parts = si_parts(shape)};
   si_equations_place(&placed.equations, shape, kernels, arena);
   si_selector_place(&placed.selector, shape, kernels, arena);
   placed.coefficients =
@@ -55,7 +56,7 @@ static void *place(const si_rls *rls, si_arena *arena) {
   placed.variances = si_arena_take(arena, shape->targets, sizeof(double));
   placed.errors = si_arena_take(arena, shape->targets, sizeof(double));
   placed.targets = si_arena_take(arena, shape->targets, sizeof(target_state));
-  for (unsigned o = 0; o < shape->targets; o++) {
+  for (unsigned o = 0; o < shape->targets; o += placed.parts) {
     target_state target = {0};
     si_support_place(&target.support, shape, arena);
     si_subset_place(&target.subset, shape, kernels, arena);
@@ -75,20 +76,20 @@ static bool is_pruned(const target_state *target) {
   return target->running && target->cusum.passed;
 }
 
-/* Brings one row of H up to date. Its zeros must be in place already. */
+/* Brings one signal's rows of H up to date. Its zeros must be in place already. */
 static void publish(si_pruner *pruner, size_t target, const double *dense) {
   const size_t padded = pruner->shape->padded;
   double *h = pruner->coefficients + target * padded;
   if (is_pruned(&pruner->targets[target]))
     si_subset_scatter(&pruner->targets[target].subset, h);
   else
-    memcpy(h, dense + target * padded, padded * sizeof(double));
+    memcpy(h, dense + target * padded, pruner->parts * padded * sizeof(double));
 }
 
 static void publish_afresh(si_pruner *pruner, const double *dense) {
   const size_t targets = pruner->shape->targets;
   memset(pruner->coefficients, 0, targets * pruner->shape->padded * sizeof(double));
-  for (size_t o = 0; o < targets; o++)
+  for (size_t o = 0; o < targets; o += pruner->parts)
     publish(pruner, o, dense);
 }
 
@@ -96,7 +97,7 @@ static void reset(void *self, const si_rls *rls) {
   si_pruner *pruner = self;
   pruner->jumps = rls->jumps;
   si_equations_reset(&pruner->equations);
-  for (unsigned o = 0; o < pruner->shape->targets; o++) {
+  for (unsigned o = 0; o < pruner->shape->targets; o += pruner->parts) {
     target_state *target = &pruner->targets[o];
     si_support_reset(&target->support, pruner->shape);
     target->cusum = (si_cusum){0};
@@ -125,7 +126,7 @@ static void archive_target(si_pruner *pruner, unsigned o, si_archive *archive) {
 static void archive_state(void *self, const si_rls *rls, si_archive *archive) {
   si_pruner *pruner = self;
   si_equations_archive(&pruner->equations, archive);
-  for (unsigned o = 0; o < pruner->shape->targets; o++)
+  for (unsigned o = 0; o < pruner->shape->targets; o += pruner->parts)
     archive_target(pruner, o, archive);
   SI_ARCHIVE_STRUCT(archive, &pruner->schedule);
   si_archive_real(archive, &pruner->trust);
@@ -146,7 +147,7 @@ static const double *coefficients(const void *self, const si_rls *rls) {
  * keeps x'Px up, they are only 1 + ln(1 + x'Px) / 2 times, so a memory not far above n makes it
  * understate the noise. Its own standard errors bear that, and a small fit's do not. */
 static double noise_correction(const si_pruner *pruner) {
-  const double steady = si_greater(pow(lambda_of(pruner), pruner->shape->terms), DBL_EPSILON);
+  const double steady = si_greater(pow(lambda_of(pruner), si_unknowns(pruner->shape)), DBL_EPSILON);
   const double shrinkage = si_greater(pruner->shrinkage, steady);
   return 1 / (shrinkage * (1 - log(shrinkage) / 2));
 }
@@ -156,14 +157,14 @@ static void read_estimate(void *self, si_rls *rls, const si_estimate *estimate) 
   const si_shape *shape = pruner->shape;
   si_rls_read(rls, estimate);
   for (size_t o = 0; o < shape->targets; o++) {
-    if (!is_pruned(&pruner->targets[o]))
+    target_state *target = &pruner->targets[o - o % pruner->parts];
+    if (!is_pruned(target))
       continue;
     const double factor =
         si_noise_estimate_of(&rls->noise, rls->params, &rls->innovations, o).factor;
     si_export_coefficients(shape, pruner->coefficients + o * shape->padded, o,
                            estimate->coefficients + o * shape->terms);
-    si_subset_std_errors(&pruner->targets[o].subset,
-                         factor * rls->p.decay * noise_correction(pruner),
+    si_subset_std_errors(&target->subset, factor * rls->p.decay * noise_correction(pruner),
                          estimate->std_errors + o * shape->terms);
   }
 }
@@ -188,27 +189,34 @@ static bool takes_tile(const si_rls *rls, si_block tile) {
   return !weighs_own_errors(rls) && si_rls_takes_tile(rls, tile);
 }
 
+static double error_energy(const si_pruner *pruner, const double *errors, unsigned count) {
+  double energy = 0;
+  for (size_t part = 0; part < pruner->parts; part++)
+    energy += pruner->kernels->energy(errors + part * SI_ERROR_STRIDE, count);
+  return energy;
+}
+
 static unsigned learn_tiles(void *self, si_rls *rls, si_block block, double *errors) {
   si_pruner *pruner = self;
   const si_innovations *innovations = &rls->innovations;
   block.count = si_dense_learner.learn_tiles(NULL, rls, block, errors);
-  const si_kernels *kernels = pruner->kernels;
   const size_t first = innovations->count - block.count;
   double variances[SI_BLOCK];
   for (size_t k = 0; k < block.count; k++)
     variances[k] = note_frame(pruner, innovations, first + k);
-  for (size_t o = 0; o < pruner->shape->targets; o++) {
+  for (size_t o = 0; o < pruner->shape->targets; o += pruner->parts) {
     target_state *target = &pruner->targets[o];
     if (target->running) {
       double *reported = errors + o * SI_ERROR_STRIDE;
-      double trial[SI_ERROR_STRIDE] = {0};
+      double trial[2 * SI_ERROR_STRIDE] = {0};
       double *own = target->cusum.passed ? reported : trial;
-      target->cusum.dense_error += kernels->energy(reported, block.count);
+      target->cusum.dense_error += error_energy(pruner, reported, block.count);
       target->running =
           si_subset_learn_block(&target->subset, block, variances, lambda_of(pruner), own);
-      target->cusum.pruned_error += kernels->energy(own, block.count);
-      target->cusum.output +=
-          kernels->energy(block.base + pruner->shape->target_at[o], block.count);
+      target->cusum.pruned_error += error_energy(pruner, own, block.count);
+      for (size_t part = o; part < o + pruner->parts; part++)
+        target->cusum.output +=
+            pruner->kernels->energy(block.base + pruner->shape->target_at[part], block.count);
     }
     publish(pruner, o, rls->coefficients);
   }
@@ -224,15 +232,15 @@ static void learn_row(void *self, si_rls *rls, const double *x, const double *y,
   si_rls_learn_row(rls, x, y, dense_errors, weighs_own_errors(rls) ? errors : dense_errors);
   follow_jump(pruner, rls);
   const double variance = note_frame(pruner, &rls->innovations, rls->innovations.count - 1);
-  for (size_t o = 0; o < pruner->shape->targets; o++) {
+  for (size_t o = 0; o < pruner->shape->targets; o += pruner->parts) {
     target_state *target = &pruner->targets[o];
     if (target->running) {
-      double own;
+      double own[2] = {0};
       target->running =
-          si_subset_learn_row(&target->subset, x, y[o], variance, lambda_of(pruner), &own);
-      target->cusum.pruned_error += own * own;
-      target->cusum.dense_error += dense_errors[o] * dense_errors[o];
-      target->cusum.output += y[o] * y[o];
+          si_subset_learn_row(&target->subset, x, y + o, variance, lambda_of(pruner), own);
+      target->cusum.pruned_error += si_squared_norm(own, 1, pruner->parts);
+      target->cusum.dense_error += si_squared_norm(dense_errors + o, 1, pruner->parts);
+      target->cusum.output += si_squared_norm(y + o, 1, pruner->parts);
     }
     publish(pruner, o, rls->coefficients);
   }
@@ -242,9 +250,9 @@ static void learn_row(void *self, si_rls *rls, const double *x, const double *y,
 static void preview(void *self, bool first, const double *x, const double *y, double variance,
                     double *errors) {
   si_pruner *pruner = self;
-  for (size_t o = 0; o < pruner->shape->targets; o++)
+  for (size_t o = 0; o < pruner->shape->targets; o += pruner->parts)
     if (is_pruned(&pruner->targets[o]))
-      si_subset_preview(&pruner->targets[o].subset, first, x, y[o], variance, lambda_of(pruner),
+      si_subset_preview(&pruner->targets[o].subset, first, x, y + o, variance, lambda_of(pruner),
                         &errors[o]);
 }
 
@@ -260,8 +268,8 @@ static bool reselect_target(si_pruner *pruner, const si_noise *noise, unsigned o
       pruner->dense->params->gamma_bar != 0
           ? 1 / si_noise_estimate_of(noise, pruner->dense->params, NULL, o).inflation
           : 1;
-  target->running =
-      si_select(selector, &pruner->equations, o, freedom, &target->support) < pruner->shape->terms;
+  target->running = si_select(selector, &pruner->equations, o, freedom, &target->support) <
+                    si_unknowns(pruner->shape);
   const bool steady = si_fit_support(selector, &pruner->equations, o, &target->support);
   if (target->running)
     si_subset_load(&target->subset, &selector->sweep, o);
@@ -282,7 +290,7 @@ static void reselect(si_pruner *pruner, si_covariance *p, const si_noise *noise,
   si_covariance_copy(p, &sweep->stored);
   const bool invertible = si_equations_gather(&pruner->equations, sweep, &fit);
   bool steady = true;
-  for (unsigned o = 0; o < pruner->shape->targets; o++) {
+  for (unsigned o = 0; o < pruner->shape->targets; o += pruner->parts) {
     if (invertible)
       steady &= reselect_target(pruner, noise, o);
     else
@@ -296,7 +304,7 @@ static void reselect(si_pruner *pruner, si_covariance *p, const si_noise *noise,
 static si_concern concern(const si_pruner *pruner) {
   if (pruner->alarmed)
     return SI_ALARMED;
-  for (size_t o = 0; o < pruner->shape->targets; o++)
+  for (size_t o = 0; o < pruner->shape->targets; o += pruner->parts)
     if (pruner->variances[o] > RAISED_VARIANCE * pruner->equations.target[o].long_variance)
       return SI_WARY;
   return SI_CALM;
@@ -315,6 +323,16 @@ static double end_dense_epoch(si_pruner *pruner, si_rls *rls) {
   return discount;
 }
 
+/* A complex signal's parts have one covariance, so they share the mean of their noise. */
+static void share_variance(si_pruner *pruner, unsigned first, double unit) {
+  const si_rls *rls = pruner->dense;
+  double factor = 0;
+  for (unsigned o = first; o < first + pruner->parts; o++)
+    factor += si_noise_estimate_of(&rls->noise, rls->params, NULL, o).factor / pruner->parts;
+  for (unsigned o = first; o < first + pruner->parts; o++)
+    pruner->variances[o] = unit * factor;
+}
+
 static void end_epoch(void *self, si_rls *rls) {
   si_pruner *pruner = self;
   const double discount = end_dense_epoch(pruner, rls);
@@ -326,13 +344,14 @@ static void end_epoch(void *self, si_rls *rls) {
   pruner->shrinkage = (SHRINKAGE_FRAMES * pruner->shrinkage + pruner->shrinkage_sum) /
                       (SHRINKAGE_FRAMES + pruner->frames);
   const double unit = p->decay * noise_correction(pruner);
-  for (unsigned o = 0; o < pruner->shape->targets; o++) {
+  for (unsigned o = 0; o < pruner->shape->targets; o += pruner->parts) {
     target_state *target = &pruner->targets[o];
-    pruner->variances[o] = unit * si_noise_estimate_of(noise, params, NULL, o).factor;
+    share_variance(pruner, o, unit);
     if (!target->running)
       continue;
     si_subset_discount(&target->subset, discount);
-    pruner->alarmed |= si_cusum_judge(&target->cusum, pruner->frames, params->gamma_bar != 0);
+    pruner->alarmed |=
+        si_cusum_judge(&target->cusum, pruner->parts * pruner->frames, params->gamma_bar != 0);
   }
   pruner->schedule.age += pruner->frames;
   pruner->shrinkage_sum = pruner->frames = 0;

@@ -7,10 +7,13 @@
  *      independent, however alike the terms are. Scores beside a chosen set are not: there, a run
  *      of false terms props itself up, and a run of true ones can hide itself.
  *   3. The scores give each term its threshold (thresholds.h).
- *   4. Stepwise regression, from the full model down, applies them. */
+ *   4. Stepwise regression, from the full model down, applies them.
+ *
+ * The two parts of a complex term are one candidate, and go in and out together. */
 #include "prune/selection.h"
 
 #include <math.h>
+#include <string.h>
 
 /* A threshold leans this far towards the last choice, so that a term on it does not flicker. */
 #define HYSTERESIS 0.1
@@ -48,7 +51,8 @@ void si_support_archive(si_support *support, const si_shape *shape, si_archive *
 
 void si_selector_place(si_selector *selector, const si_shape *shape, const si_kernels *kernels,
                        si_arena *arena) {
-  selector->candidates = shape->terms - shape->constant;
+  selector->parts = si_parts(shape);
+  selector->candidates = si_unknowns(shape) - shape->constant;
   si_sweep_place(&selector->sweep, kernels, shape->terms, arena);
   selector->units = si_arena_take(arena, shape->terms, sizeof(double));
   selector->scores = si_arena_take(arena, shape->terms, sizeof(double));
@@ -57,36 +61,62 @@ void si_selector_place(si_selector *selector, const si_shape *shape, const si_ke
   selector->scratch = si_arena_take(arena, 2 * (size_t)shape->terms, sizeof(si_classes));
 }
 
-/* The constant goes first, so that no other term can take its place. */
-static void sweep_in(si_selector *selector, const bool *kept) {
-  si_sweep *sweep = &selector->sweep;
-  for (unsigned j = sweep->stored.size; j-- > 0;)
-    if ((kept[j] || j >= selector->candidates) && si_sweep_admits(sweep, j))
-      si_sweep_term(sweep, j);
+static bool holds(const si_selector *selector, size_t candidate) {
+  return si_sweep_holds(&selector->sweep, selector->parts * candidate);
 }
 
-static unsigned read_support(const si_sweep *sweep, bool *kept) {
+static bool admits(const si_selector *selector, size_t candidate) {
+  return si_sweep_admits(&selector->sweep, selector->parts * candidate) &&
+         si_sweep_admits(&selector->sweep, selector->parts * (candidate + 1) - 1);
+}
+
+static void move(si_selector *selector, unsigned candidate) {
+  for (unsigned part = 0; part < selector->parts; part++)
+    si_sweep_term(&selector->sweep, selector->parts * candidate + part);
+}
+
+/* The constant goes first, so that no other term can take its place. */
+static void sweep_in(si_selector *selector, const bool *kept) {
+  for (unsigned j = selector->sweep.stored.size / selector->parts; j-- > 0;)
+    if ((kept[j] || j >= selector->candidates) && admits(selector, j))
+      move(selector, j);
+}
+
+static unsigned read_support(const si_selector *selector, bool *kept) {
   unsigned count = 0;
-  for (size_t j = 0; j < sweep->stored.size; j++)
-    count += kept[j] = si_sweep_holds(sweep, j);
+  for (size_t j = 0; j < selector->sweep.stored.size / selector->parts; j++)
+    count += kept[j] = holds(selector, j);
   return count;
 }
 
-static double score(const si_selector *selector, size_t term, double variance) {
-  const si_sweep *sweep = &selector->sweep;
-  if (!si_sweep_holds(sweep, term) && !si_sweep_admits(sweep, term))
+/* The squared distance of a candidate's entries in the sweep's side from these, or from zero. */
+static double side_distance(const si_selector *selector, size_t candidate, const double *from) {
+  double sum = 0;
+  for (size_t j = selector->parts * candidate; j < selector->parts * (candidate + 1); j++) {
+    const double gap = selector->sweep.side[j] - (from ? from[j] : 0);
+    sum += gap * gap;
+  }
+  return sum;
+}
+
+/* A complex term's score has two degrees of freedom. It is turned into the score with one that
+ * chance reaches as often: the tails are exp(-s / 2) and about exp(-s / 2) / sqrt(1 + pi s / 2). */
+static double score(const si_selector *selector, size_t candidate, double variance) {
+  const double half_pi = 1.5707963267948966;
+  if (!holds(selector, candidate) && !admits(selector, candidate))
     return 0;
-  return sweep->side[term] * sweep->side[term] /
-         (fabs(sweep->diagonal[term]) * variance * selector->units[term]);
+  const double sum = side_distance(selector, candidate, NULL) /
+                     (fabs(selector->sweep.diagonal[selector->parts * candidate]) * variance *
+                      selector->units[candidate]);
+  return selector->parts == 2 ? si_greater(sum - log1p(half_pi * sum), 0) : sum;
 }
 
 /* Drops, or adds, the term that is furthest on the wrong side of its threshold, if there is one. */
 static bool move_one(si_selector *selector, bool dropping, double variance) {
-  si_sweep *sweep = &selector->sweep;
   unsigned best = 0;
   double best_gain = 0;
   for (unsigned j = 0; j < selector->candidates; j++) {
-    if (si_sweep_holds(sweep, j) != dropping)
+    if (holds(selector, j) != dropping)
       continue;
     const double evidence = score(selector, j, variance);
     const double threshold = selector->thresholds[j];
@@ -97,7 +127,7 @@ static bool move_one(si_selector *selector, bool dropping, double variance) {
     }
   }
   if (best_gain > 0)
-    si_sweep_term(sweep, best);
+    move(selector, best);
   return best_gain > 0;
 }
 
@@ -128,17 +158,16 @@ static unsigned score_clear_terms(si_selector *selector, bool *clear, double var
   search(selector, variance);
   for (size_t j = 0; j < selector->candidates; j++)
     selector->scores[j] = score(selector, j, variance);
-  return read_support(&selector->sweep, clear);
+  return read_support(selector, clear);
 }
 
 /* Scores each other term as it joins those before it. */
 static void score_doubtful_terms(si_selector *selector, double variance) {
-  si_sweep *sweep = &selector->sweep;
   for (unsigned j = 0; j < selector->candidates; j++) {
-    if (!si_sweep_admits(sweep, j))
+    if (!admits(selector, j))
       continue;
     selector->scores[j] = score(selector, j, variance);
-    si_sweep_term(sweep, j);
+    move(selector, j);
   }
 }
 
@@ -153,26 +182,25 @@ unsigned si_select(si_selector *selector, const si_equations *equations, unsigne
   score_doubtful_terms(selector, variance);
   const si_stakes stakes = {
       .advantage = si_greater(si_equations_advantage(equations, target), 1),
-      .emphasis = emphasis(clear, sweep->stored.size),
+      .emphasis = emphasis(clear, sweep->stored.size / selector->parts),
   };
   si_find_thresholds(&support->pattern, selector->scores, selector->candidates, stakes,
                      selector->scratch, selector->thresholds);
   for (size_t j = 0; j < selector->candidates; j++)
     selector->thresholds[j] *= support->kept[j] ? 1 - HYSTERESIS : 1 + HYSTERESIS;
   search(selector, variance);
-  for (size_t j = 0; j < selector->candidates; j++)
-    selector->estimates[j] = sweep->side[j];
-  return read_support(sweep, support->kept);
+  memcpy(selector->estimates, sweep->side, sweep->stored.size * sizeof(double));
+  return read_support(selector, support->kept);
 }
 
 /* A term has clearly appeared, or has clearly gone. Kept terms may drift as they like. */
 static bool contradicts(const si_selector *selector, size_t term, double variance) {
-  const si_sweep *sweep = &selector->sweep;
   const double recent = score(selector, term, variance);
-  if (!si_sweep_holds(sweep, term))
+  if (!holds(selector, term))
     return recent > CLEAR_SCORE;
-  const double gap = sweep->side[term] - selector->estimates[term];
-  return recent < FAINT_SCORE && gap * gap > -CLEAR_SCORE * sweep->diagonal[term] * variance;
+  return recent < FAINT_SCORE &&
+         side_distance(selector, term, selector->estimates) >
+             -CLEAR_SCORE * selector->sweep.diagonal[selector->parts * term] * variance;
 }
 
 static bool is_steady(const si_selector *selector, const si_equations *equations, unsigned target) {
@@ -200,6 +228,6 @@ bool si_fit_support(si_selector *selector, const si_equations *equations, unsign
   sweep_in(selector, support->kept);
   const bool steady = is_steady(selector, equations, target);
   admit_newcomer(selector, &equations->target[target]);
-  read_support(&selector->sweep, support->kept);
+  read_support(selector, support->kept);
   return steady;
 }

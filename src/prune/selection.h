@@ -14,6 +14,7 @@ typedef struct {
 
 /* Working space, shared by all targets. */
 typedef struct {
+  unsigned parts;
   unsigned candidates; /* terms, without the constant, which is always kept */
   si_sweep sweep;
   double *units;      /* [n]: each term's noise variance over the usual one */

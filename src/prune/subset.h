@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The least-squares recursion for one target on some of the terms. It takes the frames and weights
+/* The least-squares recursion for one signal on some of the terms. It takes the frames and weights
  * of the dense estimator, so it stays the dense problem's exact solution with the rest at zero. */
 #pragma once
 
@@ -8,14 +8,14 @@
 
 typedef struct {
   const si_shape *whole;
-  si_shape shape; /* the kept terms, with the one target */
+  si_shape shape; /* the kept terms, with the signal's parts as targets */
   si_symmetric p; /* P times `decay` */
   double decay;
 
   unsigned *terms;      /* [kept]: indices in the whole regressor */
   ptrdiff_t *term_at;   /* [kept] */
   si_run *runs;         /* [kept] */
-  double *coefficients; /* [kept] */
+  double *coefficients; /* [part][kept, padded] */
   double *ceilings;     /* [kept]: for P's diagonal */
   double *row;          /* [kept] */
   double *gain;         /* [kept] */
@@ -35,17 +35,17 @@ void si_subset_archive(si_subset *subset, unsigned target, si_archive *archive);
  * return false if rounding has broken P; the subset must then be loaded again. */
 bool si_subset_learn_block(si_subset *subset, si_block block, const double *variances,
                            double lambda, double *errors);
-bool si_subset_learn_row(si_subset *subset, const double *x, double y, double variance,
-                         double lambda, double *error);
+bool si_subset_learn_row(si_subset *subset, const double *x, const double *y, double variance,
+                         double lambda, double *errors);
 
-/* Writes the error that learning the frame would. `first` begins a preview (preview.h). */
-void si_subset_preview(si_subset *subset, bool first, const double *x, double y, double variance,
-                       double lambda, double *error);
+/* Writes the errors that learning the frame would. `first` begins a preview (preview.h). */
+void si_subset_preview(si_subset *subset, bool first, const double *x, const double *y,
+                       double variance, double lambda, double *errors);
 
 /* At each epoch update: scales the weights of all earlier frames, and checks for wind-up. */
 void si_subset_discount(si_subset *subset, double discount);
 
-/* Writes the kept terms' coefficients to their places in h[n]. */
+/* Writes the kept terms' coefficients to their places in h[part][padded]. */
 void si_subset_scatter(const si_subset *subset, double *h);
 
 /* std_errors[n] = the roots of the diagonal of P times `unit`, with 0 for the other terms. The

@@ -44,7 +44,7 @@ static void take_column(si_symmetric *a, size_t term, double *restrict column) {
     }
   }
   double *waiting = si_symmetric_panel(a, term);
-  a->kernels->subtract_waiting(a, waiting, SI_TILE, column);
+  a->kernels->subtract_waiting(a, term, column);
   for (size_t k = 0; k < a->waiting; k++)
     waiting[k * SI_TILE] = 0;
 }

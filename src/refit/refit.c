@@ -238,12 +238,12 @@ static void end_pass(si_refit *refit) {
   si_rls *rls = si_refit_result(refit);
   si_residuals *residuals = &refit->residuals;
   const si_range range = refit->range;
-  if (si_store_count(refit->store, range.from, range.end) <= rls->shape->terms) {
+  if (si_store_count(refit->store, range.from, range.end) <= si_unknowns(rls->shape)) {
     refit->passes = 0;
     return;
   }
   si_residuals_of_fit(residuals, range, rls->coefficients, &rls->noise);
-  const double fall = take_scales(refit), n = rls->shape->terms;
+  const double fall = take_scales(refit), n = si_unknowns(rls->shape);
   refit->on_trial &= fall < CONVERGED + CHANCE * n / (residuals->count - n);
   const bool converged =
       fall < CONVERGED && si_residuals_confirm(residuals, range, refit->variances);

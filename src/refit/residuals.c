@@ -59,9 +59,9 @@ static void find_scales(si_residuals *residuals, const si_noise *noise, bool fit
     const si_target_noise *target = &noise->targets[o];
     double *squares = squares_of(residuals, o);
     square(squares, residuals->count, fitted ? 0 : si_whiteness_correlation(&target->whiteness));
-    const double scale =
-        si_robust_variance(residuals->kernels, squares, residuals->count, fitted ? shape->terms : 0,
-                           fitted ? 0 : target->usual, residuals->scratch);
+    const double scale = si_robust_variance(residuals->kernels, squares, residuals->count,
+                                            fitted ? si_unknowns(shape) : 0,
+                                            fitted ? 0 : target->usual, residuals->scratch);
     residuals->scales[o] = si_greater(scale, target->least + SI_SMALLEST_SCALE);
   }
 }

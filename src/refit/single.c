@@ -74,6 +74,11 @@ static void read_model(void *engine, si_model_buffers *model) {
     model->undetermined = NULL;
 }
 
+static double gain(const void *engine) {
+  const si_rls *rls = &((const single *)engine)->stream.estimator.rls;
+  return 1 / (si_greater(rls->memory.span, 1) * rls->noise.base);
+}
+
 static void count(const void *engine, sysident_counts *counts) {
   const single *self = engine;
   counts->updates = self->stream.estimator.rls.updates + self->stream.held.count;
@@ -95,5 +100,6 @@ const si_engine_class si_single_engine = {.place = place,
                                           .interrupt = interrupt,
                                           .process = process,
                                           .read = read_model,
+                                          .gain = gain,
                                           .count = count,
                                           .archive = archive_state};

@@ -14,7 +14,7 @@
 /* An output answers a spike if it steps this many times as far as its median step: 8 deviations. */
 #define ANSWER_RATIO 12.0
 
-/* Goes through the spikes of one run's signal. */
+/* Goes through the spikes of one part of a run's signal. */
 typedef struct {
   const si_store *store;
   si_range range;
@@ -46,12 +46,19 @@ static void find_medians(const si_residuals *room, si_range range) {
   }
 }
 
-static search begin_search(const si_residuals *room, si_range range, si_run run) {
+static unsigned searched_lines(const si_shape *shape) {
+  return si_parts(shape) * (shape->run_count - shape->constant);
+}
+
+static search begin_search(const si_residuals *room, si_range range, unsigned line) {
   const si_store *store = room->store;
+  const si_shape *shape = &store->shape;
+  const si_run run = shape->runs[line / si_parts(shape)];
   si_store_next(store, &range.from, range.end);
-  const si_range places = {range.from - (run.count - 1), range.end};
-  search found = {store,  range,       run, store->values + store->shape.term_at[run.first],
-                  places, places.from, 0,   room->errors};
+  const si_range places = {range.from - (si_lags(shape, run) - 1), range.end};
+  search found = {
+      store,  range,       run, store->values + shape->term_at[run.first + line % si_parts(shape)],
+      places, places.from, 0,   room->errors};
   const size_t count = list_steps(found.line, places, room->scratch);
   const size_t large = 2 + count / LARGE_STEPS_PER; /* one spike makes two steps */
   if (count <= 2 * large)
@@ -65,7 +72,7 @@ static search begin_search(const si_residuals *room, si_range range, si_run run)
 /* The frames whose lags read a place. */
 static si_range readers(const search *found, unsigned place) {
   return (si_range){si_max(place, found->range.from),
-                    si_min(place + found->run.count, found->range.end)};
+                    si_min(place + si_lags(&found->store->shape, found->run), found->range.end)};
 }
 
 static bool is_answered(const search *found, si_range frames) {
@@ -99,9 +106,8 @@ bool si_has_trusted_spikes(const si_residuals *room, si_range range) {
   const si_store *store = room->store;
   const si_shape *shape = &store->shape;
   find_medians(room, range);
-  for (const si_run *run = shape->runs; run < shape->runs + shape->run_count - shape->constant;
-       run++) {
-    search found = begin_search(room, range, *run);
+  for (unsigned line = 0; line < searched_lines(shape); line++) {
+    search found = begin_search(room, range, line);
     for (si_range frames; next_spike(&found, &frames) > 0;)
       for (unsigned place = frames.from; place < frames.end; place++)
         if (store->variances[place] > 0 && store->variances[place] < SI_TRIM_LIMIT)
@@ -125,14 +131,13 @@ void si_leave_out_spikes(const si_residuals *room, si_range range, double *varia
   memset(sizes, 0, shape->terms * sizeof(double));
   memcpy(variances + range.from, store->variances + range.from,
          (range.end - range.from) * sizeof(double));
-  for (const si_run *run = shape->runs; run < shape->runs + shape->run_count - shape->constant;
-       run++) {
-    search found = begin_search(room, range, *run);
+  for (unsigned line = 0; line < searched_lines(shape); line++) {
+    search found = begin_search(room, range, line);
     si_range frames = {0};
     double height;
     while ((height = next_spike(&found, &frames)) > 0) {
       leave_out(store, frames, LEFT_OUT * height * height, variances);
-      for (unsigned j = run->first; j < run->first + run->count; j++)
+      for (unsigned j = found.run.first; j < found.run.first + found.run.count; j++)
         sizes[j] = found.usual;
     }
   }

@@ -10,8 +10,12 @@ enum {
   MOST_VALUES = 1 << 24 /* 128 MiB. Only hundreds of static terms or targets reach it. */
 };
 
+static size_t term_lines(const si_shape *shape) {
+  return (size_t)si_parts(shape) * shape->run_count;
+}
+
 static size_t line_count(const si_shape *shape) {
-  return (size_t)shape->run_count + shape->targets;
+  return term_lines(shape) + shape->targets;
 }
 
 static size_t line_stride(const si_store *store) {
@@ -38,11 +42,13 @@ void si_store_place(si_store *store, const si_shape *source, si_arena *arena) {
     return;
   store->shape.term_at = store->offsets;
   store->shape.target_at = store->offsets + source->terms;
+  const size_t parts = si_parts(source);
   for (size_t r = 0; r < source->run_count; r++)
-    for (unsigned lag = 0; lag < source->runs[r].count; lag++)
-      store->offsets[source->runs[r].first + lag] = line(store, r) - lag - store->values;
+    for (size_t j = 0; j < source->runs[r].count; j++)
+      store->offsets[source->runs[r].first + j] =
+          line(store, parts * r + j % parts) - j / parts - store->values;
   for (size_t o = 0; o < source->targets; o++)
-    store->offsets[source->terms + o] = line(store, source->run_count + o) - store->values;
+    store->offsets[source->terms + o] = line(store, term_lines(source) + o) - store->values;
 }
 
 void si_store_clear(si_store *store) {
@@ -76,14 +82,15 @@ void si_store_append(si_store *store, si_block frames, bool joined,
   joined &= store->end > 0;
   if (!joined)
     pad(store);
-  for (size_t r = 0; r < source->run_count; r++) {
-    const size_t older = joined ? 0 : source->runs[r].count - 1;
-    memcpy(line(store, r) + store->end - older,
-           frames.base + source->term_at[source->runs[r].first] - older,
+  for (size_t i = 0; i < term_lines(source); i++) {
+    const si_run run = source->runs[i / si_parts(source)];
+    const size_t older = joined ? 0 : si_lags(source, run) - 1;
+    memcpy(line(store, i) + store->end - older,
+           frames.base + source->term_at[run.first + i % si_parts(source)] - older,
            (older + frames.count) * sizeof(double));
   }
   for (size_t o = 0; o < source->targets; o++)
-    memcpy(line(store, source->run_count + o) + store->end, frames.base + source->target_at[o],
+    memcpy(line(store, term_lines(source) + o) + store->end, frames.base + source->target_at[o],
            frames.count * sizeof(double));
   for (size_t k = first; k < first + frames.count; k++)
     store->variances[store->end++] = si_frame_variance_as_learnt(innovations, k);

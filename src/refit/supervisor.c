@@ -19,7 +19,7 @@ static si_rls *model_of(const si_supervisor *supervisor) {
 }
 
 static unsigned first_fit_frames(const si_supervisor *supervisor) {
-  return si_round_up(FIRST_FIT_PER_TERM * supervisor->store.shape.terms + 1, SI_TILE);
+  return si_round_up(FIRST_FIT_PER_TERM * si_unknowns(&supervisor->store.shape) + 1, SI_TILE);
 }
 
 static bool has_rival(const si_supervisor *supervisor) {
@@ -85,8 +85,7 @@ static double input_energy(const si_rls *model, const double *frame) {
   double energy = 0;
   for (const si_run *run = shape->runs; run < shape->runs + shape->run_count - shape->constant;
        run++)
-    energy +=
-        model->kernels->energy(frame + shape->term_at[run->first + run->count - 1], run->count);
+    energy += si_run_energy(model->kernels, shape, *run, (si_block){frame, 1});
   return energy;
 }
 
@@ -108,13 +107,16 @@ static si_block sparse_outliers(const si_rls *model, si_block frames) {
   return spare > 0 ? si_block_part(frames, first, end - first) : si_block_part(frames, 0, 0);
 }
 
+static bool is_constant(const double *values, size_t count) {
+  return memcmp(values, values + 1, (count - 1) * sizeof *values) == 0;
+}
+
 /* Whether a target keeps one value through these frames, as a dropout or a stuck sensor does. */
 static bool is_stuck(const si_shape *shape, si_block frames) {
-  for (unsigned o = 0; o < shape->targets && frames.count > 1; o++) {
-    const double *y = frames.base + shape->target_at[o];
-    if (memcmp(y, y + 1, (frames.count - 1) * sizeof *y) == 0)
+  for (unsigned o = 0; o < shape->targets && frames.count > 1; o += si_parts(shape))
+    if (is_constant(frames.base + shape->target_at[o], frames.count) &&
+        (!shape->is_complex || is_constant(frames.base + shape->target_at[o + 1], frames.count)))
       return true;
-  }
   return false;
 }
 

@@ -25,8 +25,25 @@ unsigned si_history_kept(const si_history *history) {
   return history->depth + SI_BLOCK;
 }
 
+void si_source_copy(si_source source, unsigned channels, size_t first, size_t count, double *to) {
+  const size_t split = source.split, rest = channels - split;
+  if (rest == 0) {
+    memcpy(to, source.first + first * split, count * split * sizeof(double));
+    return;
+  }
+  for (size_t k = first; k < first + count; k++, to += channels) {
+    if (split)
+      memcpy(to, source.first + k * split, split * sizeof(double));
+    memcpy(to + split, source.second + k * rest, rest * sizeof(double));
+  }
+}
+
 static unsigned read_inputs(const sysident_layout *layout) {
   return layout->taps ? layout->inputs.count : 0;
+}
+
+static unsigned parts_of(const si_history *history) {
+  return sysident_layout_parts(history->layout);
 }
 
 static ptrdiff_t offset_of(const si_history *history, unsigned line, unsigned lag) {
@@ -34,22 +51,23 @@ static ptrdiff_t offset_of(const si_history *history, unsigned line, unsigned la
 }
 
 /* Calls are made once to count and once to fill in; see arena.h. */
-static void add_run(si_history *history, unsigned line, unsigned count, unsigned *term) {
-  const unsigned first = *term;
+static void add_run(si_history *history, unsigned signal, unsigned count, unsigned *term) {
+  const unsigned parts = parts_of(history), line = parts * signal, first = *term;
   const unsigned run = history->shape.run_count;
   if (count == 0)
     return;
-  const unsigned lag = sysident_layout_regressor(history->layout, first).lag;
-  *term += count;
+  const unsigned lag = sysident_layout_regressor(history->layout, first / parts).lag;
+  *term += parts * count;
   history->shape.run_count++;
   history->shape.longest_run = si_max(count, history->shape.longest_run);
-  history->depth = si_max(lag + count - 1, history->depth);
+  history->oldest_term = si_max(lag + count - 1, history->oldest_term);
+  history->depth = si_max(history->oldest_term, history->depth);
   if (!history->runs)
     return;
-  history->runs[run] = (si_run){first, count};
+  history->runs[run] = (si_run){first, parts * count};
   history->reaches[run] = (si_reach){line, lag, count};
-  for (unsigned j = 0; j < count; j++)
-    history->term_at[first + j] = offset_of(history, line, lag + j);
+  for (unsigned j = 0; j < parts * count; j++)
+    history->term_at[first + j] = offset_of(history, line + j % parts, lag + j / parts);
 }
 
 static void add_runs(si_history *history) {
@@ -66,19 +84,25 @@ static void add_runs(si_history *history) {
   add_run(history, line, layout->intercept, &term);
 }
 
+/* Returns the next line. */
+static si_line *add_lines(const si_history *history, si_line *line, const unsigned *signals,
+                          unsigned count) {
+  const unsigned parts = parts_of(history);
+  for (unsigned i = 0; i < parts * count; i++)
+    line++->channel = parts * signals[i / parts] + i % parts;
+  return line;
+}
+
 static void describe_lines(si_history *history) {
   const sysident_layout *layout = history->layout;
-  si_line *line = history->lines;
-  for (unsigned i = 0; i < layout->states.count; i++)
-    line++->channel = layout->states.index[i];
-  for (unsigned i = 0; i < read_inputs(layout); i++)
-    line++->channel = layout->inputs.index[i];
-  for (unsigned i = 0; i < layout->outputs.count; i++)
-    line++->channel = layout->outputs.index[i];
+  const unsigned parts = parts_of(history);
+  si_line *line = add_lines(history, history->lines, layout->states.index, layout->states.count);
+  line = add_lines(history, line, layout->inputs.index, read_inputs(layout));
+  add_lines(history, line, layout->outputs.index, layout->outputs.count);
   add_runs(history);
   for (unsigned o = 0; o < history->shape.targets; o++) {
-    const unsigned from = o < layout->states.count ? o : o + read_inputs(layout);
-    const unsigned lag = sysident_layout_target(layout, o).lag;
+    const unsigned from = o < layout->states.count ? o : o + parts * read_inputs(layout);
+    const unsigned lag = sysident_layout_target(layout, o / parts).lag;
     history->target_at[o] = offset_of(history, from, lag);
     history->reaches[history->shape.run_count + o] = (si_reach){from, lag, 1};
   }
@@ -88,11 +112,12 @@ static void describe_lines(si_history *history) {
 
 void si_history_place(si_history *history, const sysident_layout *layout, bool centred,
                       const si_kernels *kernels, si_arena *arena) {
-  const unsigned n = sysident_layout_regressors(layout);
-  const unsigned m = sysident_layout_targets(layout);
+  const unsigned n = sysident_layout_parts(layout) * sysident_layout_regressors(layout);
+  const unsigned m = sysident_layout_parts(layout) * sysident_layout_targets(layout);
   const unsigned padded = si_round_up(n, SI_TILE);
   *history = (si_history){.layout = layout, .kernels = kernels, .centred = centred};
-  history->line_count = m + read_inputs(layout);
+  history->line_count = m + sysident_layout_parts(layout) * read_inputs(layout);
+  history->depth = layout->target_delay;
   add_runs(history);
   const unsigned runs = history->shape.run_count;
   const unsigned slack = si_max(history->depth, LEAST_SLACK);
@@ -114,6 +139,7 @@ void si_history_place(si_history *history, const sysident_layout *layout, bool c
                               .padded = padded,
                               .targets = m,
                               .constant = layout->intercept,
+                              .is_complex = layout->is_complex,
                               .runs = history->runs,
                               .run_count = runs,
                               .longest_run = history->shape.longest_run,
@@ -134,7 +160,9 @@ void si_history_clear(si_history *history) {
     memset(history->missing + i * history->capacity, 0, history->capacity);
   }
   history->position = si_history_kept(history);
-  history->wait = history->mixed_for = history->depth;
+  history->wait = history->oldest_term;
+  history->target_wait = history->layout->target_delay;
+  history->mixed_for = history->depth;
 }
 
 /* Channel `channel` of frame 0; later frames follow *stride apart. */
@@ -218,6 +246,8 @@ static void mark_unusable(si_history *history, size_t index, const double *from,
       continue;
     history->values[at + k] = -line->origin;
     history->missing[at + k] = true;
+    if (history->shape.is_complex)
+      history->missing[(index ^ 1) * history->capacity + history->position + k] = true;
     states[k] = SI_FRAME_UNUSABLE;
   }
   history->marked = true;
@@ -229,7 +259,8 @@ static void mark_unusable(si_history *history, size_t index, const double *from,
 static void mark_partial(si_history *history, unsigned count, si_frame_marks *marks) {
   for (unsigned k = 0; k < count; k++) {
     const bool *missing = history->missing + history->position + k;
-    bool lacks_target = false;
+    bool lacks_target = history->target_wait > 0;
+    history->target_wait -= lacks_target;
     for (unsigned r = 0; r < history->reach_count && history->marked; r++) {
       const si_reach *reach = &history->reaches[r];
       if (!missing[offset_of(history, reach->line, reach->lag)])
@@ -293,6 +324,7 @@ void si_history_archive(si_history *history, si_archive *archive) {
     si_archive_flags(archive, history->missing + oldest, kept);
   }
   si_archive_count(archive, &history->wait, history->depth);
+  si_archive_count(archive, &history->target_wait, history->depth);
   share_origins(history);
 }
 
@@ -319,4 +351,13 @@ bool si_history_ends_with(const si_history *history, si_source source, unsigned 
     }
   }
   return true;
+}
+
+bool si_history_is_excited(const si_history *history) {
+  const unsigned signals = history->shape.run_count - history->shape.constant;
+  for (unsigned r = 0; r < signals; r++)
+    for (unsigned part = 0; part < si_parts(&history->shape); part++)
+      if (history->lines[history->reaches[r].line + part].active)
+        return true;
+  return signals == 0;
 }

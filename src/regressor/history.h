@@ -34,6 +34,9 @@ static inline si_source si_source_from(si_source source, unsigned channels, size
                      source.second + skipped * (channels - source.split), source.split};
 }
 
+/* Writes frames first ... first + count - 1 to to[count][channels]. */
+void si_source_copy(si_source source, unsigned channels, size_t first, size_t count, double *to);
+
 /* Lags of one line that a frame reads. */
 typedef struct {
   unsigned line, lag, count;
@@ -51,20 +54,22 @@ typedef struct {
   const sysident_layout *layout;
   const si_kernels *kernels;
   si_shape shape;
-  si_line *lines; /* states, inputs that are read, outputs */
+  si_line *lines; /* states, inputs that are read, outputs; a complex signal has two */
   unsigned line_count;
   si_reach *reaches;
   unsigned reach_count;
-  unsigned depth;     /* the longest lag */
-  size_t capacity;    /* of each line */
-  size_t position;    /* of the next frame in each line */
-  double *values;     /* [line][capacity], then a line of ones */
-  bool *missing;      /* the same shape */
-  unsigned mixed_for; /* frames for which something missing may still be within reach */
-  unsigned wait;      /* frames whose regressor it certainly is in */
-  bool marked;        /* `missing` may hold a mark */
-  bool centred;       /* origins are taken from the first usable frame */
-  bool started;       /* that frame has come; until then they are zero */
+  unsigned depth;       /* the longest lag */
+  unsigned oldest_term; /* that of the regressor alone */
+  size_t capacity;      /* of each line */
+  size_t position;      /* of the next frame in each line */
+  double *values;       /* [line][capacity], then a line of ones */
+  bool *missing;        /* the same shape */
+  unsigned mixed_for;   /* frames for which something missing may still be within reach */
+  unsigned wait;        /* frames whose regressor it certainly is in */
+  unsigned target_wait; /* frames whose delayed target has not been seen */
+  bool marked;          /* `missing` may hold a mark */
+  bool centred;         /* origins are taken from the first usable frame */
+  bool started;         /* that frame has come; until then they are zero */
   /* The arrays behind the shape. */
   si_run *runs;
   ptrdiff_t *term_at, *target_at;
@@ -97,6 +102,9 @@ si_block si_history_push(si_history *history, si_source source, size_t first, un
 static inline bool si_history_lacks(const si_history *history, const double *frame, size_t target) {
   return history->missing[frame - history->values + history->target_at[target]];
 }
+
+/* Whether any term has been other than zero. True for a model of nothing but the constant. */
+bool si_history_is_excited(const si_history *history);
 
 /* How many of the latest frames the lines hold: the depth, and a few more. */
 unsigned si_history_kept(const si_history *history);

@@ -18,15 +18,26 @@ static const char *plural(unsigned count) {
   return count == 1 ? "" : "s";
 }
 
-static sysident_status claim(unsigned char *roles, unsigned channels, sysident_channels list,
-                             channel_role role, sysident_error *error) {
+static unsigned count_signals(const sysident_layout *layout) {
+  return layout->channels / sysident_layout_parts(layout);
+}
+
+/* What channel lists count. */
+static const char *signal_name(const sysident_layout *layout) {
+  return layout->is_complex ? "I/Q pair" : "channel";
+}
+
+static sysident_status claim(unsigned char *roles, const sysident_layout *layout,
+                             sysident_channels list, channel_role role, sysident_error *error) {
+  const unsigned channels = count_signals(layout);
   for (unsigned i = 0; i < list.count; i++) {
     const unsigned channel = list.index[i];
     if (channel >= channels)
       return si_fail(error, SYSIDENT_ERROR_SETTINGS,
-                     "%s names channel %u, but the stream has %u channel%s. They are numbered from "
+                     "%s names %s %u, but the stream has %u %s%s. They are numbered from "
                      "0, so the last is %u.",
-                     list_names[role], channel, channels, plural(channels), channels - 1);
+                     list_names[role], signal_name(layout), channel, channels, signal_name(layout),
+                     plural(channels), channels - 1);
     if (roles[channel] == role)
       return si_fail(error, SYSIDENT_ERROR_SETTINGS, "%s names channel %u twice. Name it once.",
                      list_names[role], channel);
@@ -54,7 +65,7 @@ static sysident_channels write_list(sysident_channels list, const unsigned char 
 
 static void assign_defaults(const sysident_layout *layout, unsigned char *roles) {
   bool needs_output = layout->outputs.count == 0;
-  for (unsigned channel = layout->channels; channel-- > 0;) {
+  for (unsigned channel = count_signals(layout); channel-- > 0;) {
     if (roles[channel] != UNUSED)
       continue;
     if (needs_output)
@@ -72,17 +83,18 @@ static uint64_t count_regressors(const sysident_layout *layout) {
 
 static sysident_status check_size(const sysident_layout *layout, sysident_error *error) {
   const uint64_t regressors = count_regressors(layout);
+  const unsigned signals = count_signals(layout);
   if (sysident_layout_targets(layout) == 0)
     return si_fail(error, SYSIDENT_ERROR_SETTINGS,
-                   "All %u channel%s are inputs, so nothing is left to model. Take the measured "
+                   "All %u %s%s are inputs, so nothing is left to model. Take the measured "
                    "one out of input-channels.",
-                   layout->channels, plural(layout->channels));
+                   signals, signal_name(layout), plural(signals));
   if (regressors == 0 && layout->inputs.count == 0)
     return si_fail(error, SYSIDENT_ERROR_SETTINGS,
-                   "The stream has %u channel%s and no input, so there is nothing to regress on. "
+                   "The stream has %u %s%s and no input, so there is nothing to regress on. "
                    "Interleave the input with the output, or set feedback to predict the signal "
                    "from its own past.",
-                   layout->channels, plural(layout->channels));
+                   signals, signal_name(layout), plural(signals));
   if (regressors == 0)
     return si_fail(error, SYSIDENT_ERROR_SETTINGS,
                    "taps is 0, so there is nothing to regress on. Set taps, feedback or "
@@ -95,26 +107,47 @@ static sysident_status check_size(const sysident_layout *layout, sysident_error 
                    layout->inputs.count, plural(layout->inputs.count), layout->taps,
                    layout->outputs.count, plural(layout->outputs.count), layout->feedback,
                    (unsigned long long)regressors, SYSIDENT_MAX_LONG_REGRESSORS);
-  if (layout->delay > SYSIDENT_MAX_DELAY)
+  const bool input_waits = layout->delay >= layout->target_delay;
+  const unsigned delay = input_waits ? layout->delay : layout->target_delay;
+  if (delay > SYSIDENT_MAX_DELAY)
     return si_fail(error, SYSIDENT_ERROR_LIMIT,
-                   "delay is %u frames, and the limit is %d. Align the signals beforehand.",
-                   layout->delay, SYSIDENT_MAX_DELAY);
+                   "%s is %u frames, and the limit is %d. Align the signals beforehand.",
+                   input_waits ? "delay" : "target-delay", delay, SYSIDENT_MAX_DELAY);
+  return SYSIDENT_OK;
+}
+
+static sysident_status check_combination(const sysident_layout *layout, sysident_error *error) {
+  if (layout->channels % sysident_layout_parts(layout))
+    return si_fail(error, SYSIDENT_ERROR_SETTINGS,
+                   "complex takes the channels in pairs of I and Q, but the stream has %u.",
+                   layout->channels);
+  if (layout->is_complex && (layout->states.count || layout->intercept))
+    return si_fail(error, SYSIDENT_ERROR_SETTINGS,
+                   "complex does not go with %s. Do without it, or leave complex unset and model I "
+                   "and Q as channels of their own.",
+                   layout->intercept ? "intercept" : "state-channels");
+  if (layout->target_delay && (layout->states.count || layout->feedback))
+    return si_fail(error, SYSIDENT_ERROR_SETTINGS,
+                   "target-delay does not go with %s. Do without one of them.",
+                   layout->feedback ? "feedback" : "state-channels");
   return SYSIDENT_OK;
 }
 
 sysident_status si_layout_resolve(const sysident_layout *layout, sysident_layout *resolved,
                                   unsigned *indices, sysident_error *error) {
-  const unsigned channels = layout->channels;
-  if (channels == 0 || channels > SYSIDENT_MAX_CHANNELS)
-    return si_fail(error, channels ? SYSIDENT_ERROR_LIMIT : SYSIDENT_ERROR_SETTINGS,
-                   "The layout has %u channels. Give it from 1 to %d.", channels,
+  const unsigned channels = count_signals(layout);
+  if (layout->channels == 0 || layout->channels > SYSIDENT_MAX_CHANNELS)
+    return si_fail(error, layout->channels ? SYSIDENT_ERROR_LIMIT : SYSIDENT_ERROR_SETTINGS,
+                   "The layout has %u channels. Give it from 1 to %d.", layout->channels,
                    SYSIDENT_MAX_CHANNELS);
   unsigned char roles[SYSIDENT_MAX_CHANNELS] = {UNUSED};
-  sysident_status status = claim(roles, channels, layout->states, STATE, error);
+  sysident_status status = check_combination(layout, error);
   if (status == SYSIDENT_OK)
-    status = claim(roles, channels, layout->inputs, INPUT, error);
+    status = claim(roles, layout, layout->states, STATE, error);
   if (status == SYSIDENT_OK)
-    status = claim(roles, channels, layout->outputs, OUTPUT, error);
+    status = claim(roles, layout, layout->inputs, INPUT, error);
+  if (status == SYSIDENT_OK)
+    status = claim(roles, layout, layout->outputs, OUTPUT, error);
   if (status != SYSIDENT_OK)
     return status;
   assign_defaults(layout, roles);
@@ -165,5 +198,5 @@ sysident_term sysident_layout_target(const sysident_layout *layout, unsigned ind
   if (index < layout->states.count)
     return (sysident_term){SYSIDENT_TERM_STATE, layout->states.index[index], 0};
   return (sysident_term){SYSIDENT_TERM_OUTPUT, layout->outputs.index[index - layout->states.count],
-                         state_lag(layout)};
+                         state_lag(layout) + layout->target_delay};
 }

@@ -159,7 +159,7 @@ static void pull_if_undetermined(si_antiwindup *antiwindup, const si_inspection 
   antiwindup->underexcited |= total > UNDEREXCITED_SHARE * useless;
   const double prior = check->params->tunes_memory ? useless / UNDETERMINED_SHARE : useless;
   if (total > prior && are_insignificant(antiwindup, check, run, total + natural))
-    for (unsigned j = run.first; j < run.first + run.count; j++)
+    for (unsigned j = run.first; j < run.first + run.count; j += si_parts(antiwindup->shape))
       pull_to_prior(antiwindup, check, j, prior / run.count);
 }
 
@@ -238,7 +238,7 @@ bool si_antiwindup_check(si_antiwindup *antiwindup, const si_inspection *check) 
   if (p->factored_left || !(noise->weight > 0))
     return true;
   antiwindup->peak_weight = si_greater(noise->weight * p->decay, antiwindup->peak_weight);
-  const bool begun = powers->age > 2.0 * shape->terms;
+  const bool begun = powers->age > 2.0 * si_unknowns(shape);
   const bool may_pull =
       begun && params->forgetting.lambda < 1 && params->policy != SI_POLICY_LITERAL;
   const double growth =

@@ -33,6 +33,7 @@ void si_covariance_place(si_covariance *p, const si_shape *shape, const si_kerne
   const size_t n = shape->terms;
   *p = (si_covariance){.shape = shape};
   si_symmetric_place(&p->matrix, kernels, shape->terms, arena);
+  p->matrix.is_complex = shape->is_complex;
   p->excited = si_arena_take(arena, n, sizeof(bool));
   p->prior = si_arena_take(arena, n, sizeof(double));
   if (!starts_factored(shape))
@@ -41,6 +42,7 @@ void si_covariance_place(si_covariance *p, const si_shape *shape, const si_kerne
   p->diagonal = si_arena_take(arena, n, sizeof(double));
   p->projected = si_arena_take(arena, n, sizeof(double));
   p->information = si_arena_take(arena, n, sizeof(double));
+  p->twin = si_arena_take(arena, shape->is_complex ? 2 * shape->padded : 0, sizeof(double));
 }
 
 void si_covariance_reset(si_covariance *p) {
@@ -50,7 +52,7 @@ void si_covariance_reset(si_covariance *p) {
   memset(p->prior, 0, n * sizeof(double));
   p->unexcited = p->shape->terms;
   p->decay = 1;
-  p->factored_left = p->unit ? 2 * p->shape->terms + FACTORED_MARGIN : 0;
+  p->factored_left = p->unit ? 2 * si_unknowns(p->shape) + FACTORED_MARGIN : 0;
   if (!p->unit)
     return;
   memset(p->unit, 0, n * n * sizeof(double));
@@ -113,10 +115,8 @@ bool si_covariance_takes_block(const si_covariance *p, si_block block) {
   const si_shape *shape = p->shape;
   for (const si_run *run = shape->runs; p->unexcited && run < shape->runs + shape->run_count;
        run++) {
-    const double *oldest = block.base + shape->term_at[run->first + run->count - 1];
     if (memchr(p->excited + run->first, false, run->count) &&
-        p->matrix.kernels->energy(oldest, block.count + run->count - 1) >
-            SMALLEST_VALUE * SMALLEST_VALUE)
+        si_run_energy(p->matrix.kernels, shape, *run, block) > SMALLEST_VALUE * SMALLEST_VALUE)
       return false;
   }
   return true;
@@ -173,11 +173,20 @@ static void factored_update(si_covariance *p, const double *x, double variance) 
   }
 }
 
+static void factored_update_by_twin(si_covariance *p, const double *x, double variance) {
+  for (size_t j = 0; j < p->shape->terms; j++)
+    p->twin[j] = si_turn_sign(j) * x[j ^ 1];
+  factored_gain(p, p->twin, p->twin + p->shape->padded);
+  factored_update(p, p->twin, variance);
+}
+
 double si_covariance_update(si_covariance *p, const double *x, const double *gain, double leverage,
                             double variance) {
   if (!p->factored_left)
     return si_update_covariance(&p->matrix, gain, leverage, variance);
   factored_update(p, x, variance);
+  if (p->shape->is_complex)
+    factored_update_by_twin(p, x, variance);
   p->factored_left -= p->factored_left > 1 && p->unexcited < p->shape->terms;
   return 1 / (leverage + variance);
 }

@@ -24,6 +24,7 @@ typedef struct {
   double *diagonal;    /* D: [n] */
   double *projected;   /* U'x of the latest gain: [n] */
   double *information; /* the sum of x^2 / variance while factored: [n] */
+  double *twin;        /* J x and its gain, if complex: [2][padded] */
 } si_covariance;
 
 void si_covariance_place(si_covariance *p, const si_shape *shape, const si_kernels *kernels,

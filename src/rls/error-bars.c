@@ -71,7 +71,7 @@ bool si_error_bars_count(si_error_bars *bars, unsigned frames, double span) {
   bars->frames += frames;
   return bars->frames >=
          si_greater(span / BATCHES_PER_MEMORY,
-                    si_greater(SHORTEST_BATCH, BATCH_PER_TERM * bars->shape->terms));
+                    si_greater(SHORTEST_BATCH, BATCH_PER_TERM * si_unknowns(bars->shape)));
 }
 
 /* The share r of a term's variance that the batch has left; 1 if it says nothing of the term. A
@@ -180,8 +180,9 @@ void si_error_bars_follow_eta(si_error_bars *bars, si_covariance *p, const doubl
     begin_following(bars, p, noise, params);
   double *h = bars->scratch;
   for (size_t o = 0; o < shape->targets; o++) {
-    const double renewed = renewed_share(
-        &noise->targets[o], innovations->errors + o * SI_ERROR_STRIDE, innovations, (double)n);
+    const double renewed =
+        renewed_share(&noise->targets[o], innovations->errors + o * SI_ERROR_STRIDE, innovations,
+                      si_unknowns(shape));
     const double pace = si_lesser(1 / (LEAST_EPOCHS * renewed), 1);
     double *variances = bars->variances + o * n, *before = bars->coefficients + o * n;
     si_export_coefficients(shape, coefficients + o * shape->padded, o, h);

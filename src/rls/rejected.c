@@ -28,6 +28,7 @@ void si_rejected_place(si_rejected *rejected, const si_shape *shape, const si_ke
   const size_t m = shape->targets;
   *rejected = (si_rejected){.shape = shape, .restored = shape->terms};
   si_symmetric_place(&rejected->negated, kernels, shape->terms, arena);
+  rejected->negated.is_complex = shape->is_complex;
   rejected->cross = si_arena_take(arena, m * shape->padded, sizeof(double));
   rejected->energy = si_arena_take(arena, m, sizeof(double));
   rejected->floors = si_arena_take(arena, shape->terms, sizeof(double));
@@ -80,13 +81,18 @@ void si_rejected_rescale(si_rejected *rejected, double factor) {
   rejected->weight = si_greater(rejected->weight / factor, DBL_MIN);
 }
 
+/* A complex frame's twin brings each target the other part's square. */
+static double square_with_twin(const si_shape *shape, const double *y, size_t o) {
+  return y[o] * y[o] + (shape->is_complex ? y[o ^ 1] * y[o ^ 1] : 0);
+}
+
 void si_rejected_add(si_rejected *rejected, const si_weighted_fit *fit, double lost,
                      const double *x, const double *y, const double *errors, size_t stride) {
   si_symmetric_defer(&rejected->negated, x, sqrt(lost));
   rejected->negated.kernels->add_outer(rejected->shape, rejected->cross, y, lost, x);
   for (size_t o = 0; o < rejected->shape->targets; o++) {
     const double error = errors[o * stride];
-    rejected->energy[o] += lost * y[o] * y[o];
+    rejected->energy[o] += lost * square_with_twin(rejected->shape, y, o);
     rejected->surprise += lost * fit->noise->gains[o] * error * error;
   }
   rejected->weight += lost;
@@ -131,7 +137,8 @@ static double gain_of_least_squares(si_rejected *rejected, si_covariance *p, dou
 }
 
 static double freedom_of(const si_rejected *rejected, const si_weighted_fit *fit) {
-  return (fit->noise->weight + rejected->weight) * fit->p->decay - rejected->shape->terms;
+  const si_shape *shape = rejected->shape;
+  return si_parts(shape) * (fit->noise->weight + rejected->weight) * fit->p->decay - shape->terms;
 }
 
 /* Leaves g in the first scratch vector, and returns the sum of (1 - w) e^2. */
@@ -160,7 +167,9 @@ static bool wins_target(si_rejected *rejected, const si_weighted_fit *fit, size_
   const double margin =
       si_greater(MARGIN, CHANCE * (rejected->shape->terms + CHANCE) / freedom_of(rejected, fit));
   const double errors = find_gradient(rejected, fit, o);
-  *left = fit->noise->targets[o].residual + errors;
+  const si_target_noise *targets = fit->noise->targets;
+  *left =
+      targets[o].residual + (rejected->shape->is_complex ? targets[o ^ 1].residual : 0) + errors;
   const double needed = *left * margin / (1 + margin);
   const double gain = errors > needed ? gain_of_least_squares(rejected, fit->p, needed) : 0;
   *left = si_greater(*left - gain, ROUNDING_SHARE * rejected->energy[o]);
@@ -179,7 +188,8 @@ static void begin_restoring(si_rejected *rejected, const si_weighted_fit *fit, d
   for (unsigned o = 0; o < rejected->shape->targets; o++) {
     si_target_noise *target = &fit->noise->targets[o];
     const double left = rejected->errors[o];
-    target->score_squares = si_greater(left / fit->p->decay, target->score_squares);
+    target->score_squares =
+        si_greater(left / si_parts(rejected->shape) / fit->p->decay, target->score_squares);
 
     si_noise_assume(fit->noise, o, left * fit->p->decay / freedom);
   }
@@ -202,10 +212,10 @@ static void restore_row(si_rejected *rejected, const si_weighted_fit *fit, unsig
   const double scale = 1 / sqrt(-gain[term]);
   for (size_t j = 0; j < shape->padded; j++)
     row[j] = -scale * gain[j];
-  for (size_t o = 0; o < shape->targets; o++) {
+  for (size_t o = 0; o < shape->targets; o++)
     rejected->errors[o] = scale * rejected->cross[o * shape->padded + term];
-    rejected->energy[o] -= rejected->errors[o] * rejected->errors[o];
-  }
+  for (size_t o = 0; o < shape->targets; o++)
+    rejected->energy[o] -= square_with_twin(shape, rejected->errors, o);
   kernels->add_outer(shape, rejected->cross, rejected->errors, -1, row);
   si_symmetric_scale(&rejected->negated, -1);
   si_symmetric_downdate(&rejected->negated, row, 1);

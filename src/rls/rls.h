@@ -82,7 +82,7 @@ static inline bool si_rls_tunes_memory(const si_rls *rls) {
  * while the errors are large. */
 static inline bool si_rls_is_agile(const si_rls *rls) {
   const unsigned most_terms = 16;
-  return si_rls_tunes_memory(rls) && rls->shape->terms <= most_terms;
+  return si_rls_tunes_memory(rls) && si_unknowns(rls->shape) <= most_terms;
 }
 
 static inline si_weighted_fit si_rls_fit(si_rls *rls) {

@@ -9,8 +9,10 @@
 #define DECISIVE 6.0
 /* The tests wait until the errors' predictor rests on this many frames. */
 #define FIRST_FRAMES 100.0
-/* The shortest memory has this many frames beyond the number of terms. */
+/* The shortest memory has this many frames beyond the number of terms. Less makes speech click. */
 #define SPARE_FRAMES 2.0
+/* A radio channel in fast fading is best followed with about this share of that, plus a frame. */
+#define FADING_SHARE 0.25
 
 void si_memory_place(si_memory *memory, const si_shape *shape, si_arena *arena) {
   const size_t m = shape->targets;
@@ -62,6 +64,11 @@ static si_score score_epoch(si_memory *memory, si_noise *noise, const si_innovat
   return total;
 }
 
+static double shortest_memory(const si_shape *shape) {
+  const double frames = si_unknowns(shape) + SPARE_FRAMES;
+  return shape->is_complex ? 1 + FADING_SHARE * frames : frames;
+}
+
 double si_memory_choose(si_memory *memory, const si_params *params, si_noise *noise,
                         const si_innovations *innovations, bool underexcited) {
   const si_score epoch = score_epoch(memory, noise, innovations);
@@ -75,8 +82,7 @@ double si_memory_choose(si_memory *memory, const si_params *params, si_noise *no
   double discount = 1;
   double lambda = (1 + memory->forgetting.lambda) / 2;
   if (memory->shorter >= DECISIVE) {
-    const double shortest =
-        underexcited ? params->default_memory : memory->shape->terms + SPARE_FRAMES;
+    const double shortest = underexcited ? params->default_memory : shortest_memory(memory->shape);
     discount = si_lesser(si_greater(0.5, shortest / memory->span), 1);
     memory->span *= discount;
     lambda = 1 - 1 / si_greater(memory->span, shortest);

@@ -39,7 +39,10 @@ void si_memory_archive(si_memory *memory, const si_params *params, si_archive *a
 
 /* Counts frames, after the earlier ones have kept this share of their weight. */
 static inline void si_memory_count(si_memory *memory, double kept, double frames) {
-  memory->span = kept * (memory->span + frames / 2) + frames / 2;
+  /* The integral of their shares; its trapezium will do while they have hardly faded. */
+  const double added =
+      kept > 0.5 ? frames * (1 + kept) / 2 : (1 - kept) * (0.5 - frames / log(kept));
+  memory->span = kept * memory->span + added;
 }
 
 /* Takes in an epoch that the noise has just taken in. Returns the factor by which the weights of

@@ -47,7 +47,7 @@ void si_noise_restart(si_noise *noise) {
        target++)
     target->residual = target->score_squares = target->response = target->blind_response = 0;
   noise->weight = 0;
-  noise->unknown = noise->shape->terms;
+  noise->unknown = si_unknowns(noise->shape);
 }
 
 void si_noise_assume(si_noise *noise, unsigned o, double variance) {
@@ -192,7 +192,7 @@ static void add_sums(si_target_noise *target, const si_innovation_sums *sums, do
 void si_noise_update(si_noise *noise, const si_params *params, const si_innovations *innovations,
                      bool has_slopes) {
   const si_shape *shape = noise->shape;
-  const double window = si_window_frames(shape->terms);
+  const double window = si_window_frames(si_unknowns(shape));
   si_innovation_sums sums = {0};
   double measured = 0;
   noise->had_outliers = false;
@@ -208,7 +208,7 @@ void si_noise_update(si_noise *noise, const si_params *params, const si_innovati
     keep_recent(target, innovations->count, (unsigned)sums.count);
     if (sums.count > 0)
       update_scales(noise->kernels, target,
-                    noise->has_glitch ? 0 : si_lesser(sums.step / shape->terms, 1),
+                    noise->has_glitch ? 0 : si_lesser(sums.step / si_unknowns(shape), 1),
                     sums.count / window);
     si_whiteness_update(&target->whiteness, noise->kernels, innovations->count,
                         scaled ? sums.count : 0, window);
@@ -256,7 +256,7 @@ bool si_noise_was_outlier(const si_noise *noise, unsigned k) {
 
 bool si_noise_is_steady(const si_noise *noise, const si_params *params,
                         const si_forgetting *forgetting) {
-  const double terms = noise->shape->terms;
+  const double terms = si_unknowns(noise->shape);
   const double allowed = STEADY_SHARE + terms * (1 - forgetting->lambda);
   bool steady =
       noise->age >= 2 * terms + STEADY_MARGIN && noise->age > noise->raised_at + forgetting->memory;

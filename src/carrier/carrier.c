@@ -1,0 +1,218 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "carrier/carrier.h"
+
+#define TWO_PI 6.28318530717958647692
+/* The place in a block that the loop's state is for. */
+#define MIDDLE ((SI_BLOCK - 1) / 2.0)
+/* A frequency that differs from the window's first by this many deviations is a better one. */
+#define SIGNIFICANT 4.0
+/* A stored frequency is taken as good to a radian in this many blocks. */
+#define STORED_BLOCKS 32.0
+
+enum {
+  /* The search needs about 4 frames for each tap, and more at a low SNR. */
+  FIRST_DUE = 2 * SI_BLOCK,
+  WINDOW_PER_TAP = 16,
+  SHORTEST_WINDOW = 1024,
+  /* A search of this many takes 20 ms, and finds a response whose energy lies within them. */
+  LONGEST_WINDOW = 16384,
+  /* A larger model is too slow to turn with the carrier, and leaves that to the loop. */
+  MOST_REFINED = 64,
+  MOST_ROUNDS = 4,
+  CONVINCING_BLOCKS = 4,
+};
+
+static unsigned lead_of(const si_carrier *carrier) {
+  return si_carrier_search_lead(carrier->history->layout);
+}
+
+static unsigned capacity_of(const si_carrier *carrier) {
+  return si_round_up(lead_of(carrier), SI_BLOCK) + carrier->search.most;
+}
+
+void si_carrier_place(si_carrier *carrier, si_history *history, si_arena *arena) {
+  const sysident_layout *layout = history->layout;
+  unsigned most = SHORTEST_WINDOW;
+  while (most < LONGEST_WINDOW && most < WINDOW_PER_TAP * si_unknowns(&history->shape))
+    most *= 2;
+  *carrier = (si_carrier){.history = history};
+  si_phase_detector_place(&carrier->detector, &history->shape, history->kernels, arena);
+  si_carrier_search_place(&carrier->search, layout, most, arena);
+  carrier->window.frames =
+      si_arena_take(arena, (uint64_t)capacity_of(carrier) * layout->channels, sizeof(double));
+}
+
+static si_phasor phasor_at(double angle) {
+  return (si_phasor){cos(angle), sin(angle)};
+}
+
+static double phase_at(const si_carrier *carrier, unsigned at) {
+  const double *state = carrier->loop.state;
+  return state[SI_PHASE] + state[SI_FREQUENCY] * (at - MIDDLE) / SI_BLOCK;
+}
+
+/* By doubling, so that no product waits long for another. */
+static void fill_turns(si_carrier *carrier) {
+  si_phasor step = phasor_at(carrier->loop.state[SI_FREQUENCY] / SI_BLOCK);
+  carrier->turns[0] = phasor_at(phase_at(carrier, 0));
+  for (size_t done = 1; done < SI_BLOCK; done *= 2, step = si_times(step, step))
+    for (size_t k = 0; k < done; k++)
+      carrier->turns[done + k] = si_times(carrier->turns[k], step);
+}
+
+void si_carrier_zero_phase(si_carrier *carrier, unsigned at) {
+  carrier->loop.state[SI_PHASE] -= phase_at(carrier, at);
+  fill_turns(carrier);
+}
+
+static void begin_window(si_carrier *carrier) {
+  carrier->window = (si_carrier_window){.frames = carrier->window.frames,
+                                        .due = FIRST_DUE,
+                                        .is_first = !carrier->has_model,
+                                        .frequency = carrier->loop.state[SI_FREQUENCY]};
+}
+
+void si_carrier_reset(si_carrier *carrier, double frequency, bool has_model, unsigned at) {
+  carrier->loop = (si_phase_loop){0};
+  if (frequency != 0)
+    si_phase_loop_start(&carrier->loop, TWO_PI * SI_BLOCK * frequency, STORED_BLOCKS);
+  si_carrier_zero_phase(carrier, at);
+  si_phase_detector_reset(&carrier->detector);
+  carrier->has_model = has_model;
+  begin_window(carrier);
+  carrier->window.is_first = true;
+}
+
+/* The window is not stored, so the stored frames are never learnt afresh. */
+void si_carrier_archive(si_carrier *carrier, si_archive *archive) {
+  SI_ARCHIVE_STRUCT(archive, &carrier->loop);
+  si_phase_detector_archive(&carrier->detector, archive);
+  if (!si_archive_loads(archive))
+    return;
+  carrier->has_model = true;
+  begin_window(carrier);
+  fill_turns(carrier);
+}
+
+void si_carrier_drop_window(si_carrier *carrier) {
+  if (carrier->window.count > 0)
+    begin_window(carrier);
+}
+
+void si_carrier_interrupt(si_carrier *carrier) {
+  si_phase_detector_reset(&carrier->detector);
+  si_phase_loop_lose_phase(&carrier->loop);
+  si_carrier_drop_window(carrier);
+}
+
+void si_carrier_remove(si_carrier *carrier, unsigned at, unsigned count) {
+  const si_history *history = carrier->history;
+  const si_phasor *turns = carrier->turns + at;
+  double *frames = history->values + history->position - count;
+  for (size_t o = 0; o < history->shape.targets && si_phase_loop_is_running(&carrier->loop);
+       o += 2) {
+    double *restrict re = frames + history->target_at[o];
+    double *restrict im = frames + history->target_at[o + 1];
+    for (size_t k = 0; k < count; k++) {
+      const si_phasor y =
+          si_times((si_phasor){re[k], im[k]}, (si_phasor){turns[k].re, -turns[k].im});
+      re[k] = y.re;
+      im[k] = y.im;
+    }
+  }
+}
+
+void si_carrier_restore(const si_carrier *carrier, unsigned at, unsigned count, double *out) {
+  const size_t m = carrier->history->shape.targets;
+  for (size_t o = 0; o < m && si_phase_loop_is_running(&carrier->loop); o += 2) {
+    for (size_t k = 0; k < count; k++) {
+      double *value = out + k * m + o;
+      const si_phasor turned = si_times((si_phasor){value[0], value[1]}, carrier->turns[at + k]);
+      value[0] = turned.re;
+      value[1] = turned.im;
+    }
+  }
+}
+
+void si_carrier_keep(si_carrier *carrier, si_source source, size_t first, unsigned at,
+                     unsigned count) {
+  si_carrier_window *window = &carrier->window;
+  const unsigned channels = carrier->history->layout->channels;
+  if (window->count % SI_BLOCK != at)
+    return;
+  si_source_copy(source, channels, first, count, window->frames + (size_t)window->count * channels);
+  window->count += count;
+}
+
+void si_carrier_advance(si_carrier *carrier, double gain) {
+  carrier->window.measured += si_phase_loop_step(
+      &carrier->loop, si_phase_detector_take(&carrier->detector), SI_BLOCK * gain);
+  carrier->window.blocks++;
+  if (si_phase_loop_is_running(&carrier->loop))
+    fill_turns(carrier);
+}
+
+/* Gives the loop a frequency from the window, if the one that it has is clearly wrong. */
+static bool acquire(si_carrier *carrier) {
+  const si_carrier_window *window = &carrier->window;
+  double frequency = carrier->loop.state[SI_FREQUENCY] / SI_BLOCK;
+  if (!si_carrier_search_run(&carrier->search, window->frames, window->due, &frequency))
+    return false;
+  si_phase_loop_start(&carrier->loop, frequency * SI_BLOCK, (double)window->due / SI_BLOCK);
+  fill_turns(carrier);
+  return true;
+}
+
+static void go_back(si_carrier *carrier) {
+  si_phase_loop_rewind(&carrier->loop, (double)carrier->window.count / SI_BLOCK);
+  si_phase_detector_reset(&carrier->detector);
+  carrier->window.frequency = carrier->loop.state[SI_FREQUENCY];
+  fill_turns(carrier);
+}
+
+/* With the model held still, all of the turning is the loop's to find. Returns whether the
+ * window was begun with clearly another frequency. */
+static bool refine(si_carrier *carrier, const si_replayer *replayer) {
+  const si_phase_loop running = carrier->loop;
+  const si_carrier_window *window = &carrier->window;
+  si_phase_loop_start(&carrier->loop, window->frequency, 1);
+  fill_turns(carrier);
+  replayer->replay(replayer->context, window->frames, window->count, false);
+  si_phase_loop first = carrier->loop;
+  si_phase_loop_rewind(&first, (double)window->count / SI_BLOCK);
+  const double change = first.state[SI_FREQUENCY] - window->frequency;
+  if (change * change > SIGNIFICANT * SIGNIFICANT * first.covariance[SI_FREQUENCY][SI_FREQUENCY])
+    return true;
+  carrier->loop = running;
+  fill_turns(carrier);
+  return false;
+}
+
+static void learn_afresh(si_carrier *carrier, const si_replayer *replayer) {
+  go_back(carrier);
+  replayer->replay(replayer->context, carrier->window.frames, carrier->window.count, true);
+}
+
+void si_carrier_review(si_carrier *carrier, const si_replayer *replayer) {
+  si_carrier_window *window = &carrier->window;
+  if (!si_history_is_excited(carrier->history))
+    begin_window(carrier);
+  if (window->count < lead_of(carrier) + window->due)
+    return;
+  const bool locked = 2 * window->measured > window->blocks;
+  carrier->has_model |= window->measured >= CONVINCING_BLOCKS;
+  if (!locked && acquire(carrier) && window->is_first)
+    learn_afresh(carrier, replayer);
+  const bool refines = window->is_first && si_unknowns(&carrier->history->shape) <= MOST_REFINED;
+  for (unsigned round = 0; refines && round < MOST_ROUNDS && refine(carrier, replayer); round++)
+    learn_afresh(carrier, replayer);
+  window->measured = window->blocks = 0;
+  window->due *= 2;
+  if (window->due > carrier->search.most)
+    begin_window(carrier);
+}
+
+double si_carrier_frequency(const si_carrier *carrier, unsigned at) {
+  const double *state = carrier->loop.state;
+  return (state[SI_FREQUENCY] + state[SI_DRIFT] * (at - MIDDLE) / SI_BLOCK) / (TWO_PI * SI_BLOCK);
+}

@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "carrier/detector.h"
+
+#include "robust/scale.h"
+
+#include <string.h>
+
+/* Fewer frames say too little of the noise. */
+#define FEWEST_FRAMES SI_TILE
+/* Errors below this share of the prediction's power are rounding. */
+#define ROUNDING_SHARE 1e-18
+
+void si_phase_detector_place(si_phase_detector *detector, const si_shape *shape,
+                             const si_kernels *kernels, si_arena *arena) {
+  const size_t m = shape->targets;
+  *detector = (si_phase_detector){.shape = shape, .kernels = kernels};
+  detector->errors = si_arena_take(arena, m * SI_BLOCK, sizeof(double));
+  detector->predictions = si_arena_take(arena, m * SI_BLOCK, sizeof(double));
+  detector->scales = si_arena_take(arena, m / 2, sizeof(double));
+}
+
+static void clear_block(si_phase_detector *detector) {
+  const size_t bytes = (size_t)detector->shape->targets * SI_BLOCK * sizeof(double);
+  memset(detector->errors, 0, bytes);
+  memset(detector->predictions, 0, bytes);
+  detector->count = 0;
+}
+
+void si_phase_detector_reset(si_phase_detector *detector) {
+  clear_block(detector);
+  memset(detector->scales, 0, detector->shape->targets / 2 * sizeof(double));
+}
+
+void si_phase_detector_archive(si_phase_detector *detector, si_archive *archive) {
+  const size_t m = detector->shape->targets;
+  si_archive_reals(archive, detector->errors, m * SI_BLOCK);
+  si_archive_reals(archive, detector->predictions, m * SI_BLOCK);
+  si_archive_reals(archive, detector->scales, m / 2);
+  si_archive_count(archive, &detector->count, SI_BLOCK);
+}
+
+void si_phase_detector_add(si_phase_detector *detector, si_block frames, unsigned at,
+                           const double *errors) {
+  for (size_t o = 0; o < detector->shape->targets; o++, errors += SI_ERROR_STRIDE) {
+    const double *y = frames.base + detector->shape->target_at[o];
+    double *restrict kept = detector->errors + o * SI_BLOCK + at;
+    double *restrict predictions = detector->predictions + o * SI_BLOCK + at;
+    for (size_t k = 0; k < frames.count; k++) {
+      kept[k] = errors[k];
+      predictions[k] = y[k] - errors[k];
+    }
+  }
+  detector->count = si_min(detector->count + frames.count, SI_BLOCK);
+}
+
+/* Zeroes one signal's outliers. Returns how many frames are left. */
+static unsigned drop_outliers(si_phase_detector *detector, size_t signal) {
+  double *e = detector->errors + 2 * signal * SI_BLOCK;
+  double *p = detector->predictions + 2 * signal * SI_BLOCK;
+  double squares[SI_BLOCK], scratch[SI_BLOCK];
+  size_t kept;
+  for (size_t k = 0; k < SI_BLOCK; k++)
+    squares[k] = e[k] * e[k] + e[SI_BLOCK + k] * e[SI_BLOCK + k];
+  const double before = detector->scales[signal];
+  double scale =
+      detector->kernels->sum_within(squares, SI_BLOCK, SI_TRIM_LIMIT * before, &kept) / SI_BLOCK;
+  unsigned left = detector->count;
+  if (kept < SI_BLOCK && detector->count == SI_BLOCK) {
+    scale = si_robust_variance(detector->kernels, squares, SI_BLOCK, 0, 0, scratch);
+    for (size_t k = 0; k < SI_BLOCK; k++) {
+      if (squares[k] <= SI_TRIM_LIMIT * scale)
+        continue;
+      e[k] = e[SI_BLOCK + k] = p[k] = p[SI_BLOCK + k] = 0;
+      left--;
+    }
+  }
+  detector->scales[signal] = scale;
+  return left;
+}
+
+si_phase_error si_phase_detector_take(si_phase_detector *detector) {
+  double (*const dot)(const double *, const double *, unsigned) = detector->kernels->dot;
+  double along = 0, across = 0, precision = 0, noise = 0;
+  for (size_t signal = 0; signal < detector->shape->targets / 2; signal++) {
+    const unsigned count = drop_outliers(detector, signal);
+    const double *e = detector->errors + 2 * signal * SI_BLOCK;
+    const double *p = detector->predictions + 2 * signal * SI_BLOCK;
+    const double energy = dot(p, p, 2 * SI_BLOCK);
+    if (count < FEWEST_FRAMES || !(energy > SI_SMALLEST_SCALE && energy < SI_LARGEST_SQUARE))
+      continue;
+    /* The gain, less 1. */
+    const double re = dot(e, p, 2 * SI_BLOCK) / energy;
+    const double im = (dot(e + SI_BLOCK, p, SI_BLOCK) - dot(e, p + SI_BLOCK, SI_BLOCK)) / energy;
+    const double left = dot(e, e, 2 * SI_BLOCK) / energy - (re * re + im * im);
+    const double weight = 2 * (count - 1) / si_greater(left, ROUNDING_SHARE);
+    noise += energy / weight;
+    along += weight * (1 + re);
+    across += weight * im;
+    precision += weight * ((1 + re) * (1 + re) + im * im);
+  }
+  clear_block(detector);
+  return isfinite(precision) ? (si_phase_error){atan2(across, along), precision, noise}
+                             : (si_phase_error){0};
+}

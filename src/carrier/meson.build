@@ -1,0 +1,1 @@
+core_sources += files('carrier.c', 'detector.c', 'loop.c', 'search.c')
