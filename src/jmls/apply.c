@@ -3,11 +3,8 @@
 
 #include "jmls/em.h"
 
-/* An estimator that remembers more than the window holds is rebuilt only if its predictions are off
- * by this share of the noise variance. */
-#define TOLERATED_BIAS 0.25
-/* A mode is young until it has had this many proposals' worth of frames. */
-#define YOUNG_PROPOSALS 7
+/* A mode is fresh until it has had this many proposals' worth of frames. */
+#define FRESH_PROPOSALS 7
 
 static uint32_t bit(int index) {
   return index < 0 ? 0 : (uint32_t)1 << index;
@@ -44,7 +41,7 @@ static void inherit_indices(const si_live_parts *parts, si_mixture *found, uint3
   }
 }
 
-/* A young mode with the highest index that has displaced another one starts again at its index. */
+/* A fresh mode with the highest index that has displaced another one starts again at its index. */
 static void close_gap(const si_live_parts *parts, si_mixture *found) {
   const uint32_t held = si_mixture_indices(found, false);
   const uint32_t freed = si_mixture_indices(&parts->filter->mixture, false) & ~held;
@@ -52,7 +49,7 @@ static void close_gap(const si_live_parts *parts, si_mixture *found) {
     si_component *mode = &found->modes[k];
     if (mode->free_coefficients && mode->index > __builtin_ctz(freed) && held >> mode->index == 1 &&
         parts->filter->modes->counts.frames[mode->index] <
-            YOUNG_PROPOSALS * si_proposal_length(&parts->search->snapshot))
+            FRESH_PROPOSALS * si_proposal_length(&parts->search->snapshot))
       mode->index = SI_NO_INDEX;
   }
 }
@@ -94,16 +91,17 @@ static void rebuild(const si_live_parts *parts, int index) {
   *parts->deferred &= ~bit(index);
 }
 
-/* Whether the estimator is further from the fit than chance allows. */
+/* Whether the estimator is further from the fit than chance allows. One that remembers more than
+ * the window holds is trusted as long as it predicts alike. */
 static bool is_biased(const si_live_parts *parts, const si_mixture *found, unsigned k) {
-  const si_component *mode = &found->modes[k];
-  si_modes_copy_coefficients(parts->filter->modes, mode->index, parts->scratch);
-  const double separation =
-      si_em_separation(&parts->search->snapshot, found, k, parts->scratch, mode->variance, 0);
-  const double by_chance = mode->rank * found->targets / mode->frames;
-  const bool outlives_window =
-      parts->filter->modes->counts.frames[mode->index] > 1.25 * mode->frames;
-  return separation > (outlives_window ? TOLERATED_BIAS + 2 * by_chance : 0.5 * by_chance);
+  si_snapshot *snapshot = &parts->search->snapshot;
+  si_component mode = found->modes[k];
+  mode.total_frames = parts->filter->modes->counts.frames[mode.index];
+  si_modes_copy_coefficients(parts->filter->modes, mode.index, parts->scratch);
+  if (!si_mode_is_young(&mode))
+    return !si_em_predicts_alike(snapshot, found, k, parts->scratch, 0);
+  return si_em_separation(snapshot, found, k, parts->scratch, 0) >
+         0.5 * si_em_chance_separation(found, k);
 }
 
 /* Frames have come in since the search took its snapshot, so it is taken and labelled again. False

@@ -7,12 +7,10 @@
 
 /* Outliers have at least this many times the variance of any mode, so never pose as one. */
 #define OUTLIER_VARIANCE_RATIO 36
-/* The chance of an outlier is capped, so that a long run of them is worth a mode. With room for one
- * mode only, nearly all frames may be outliers. */
+/* The chance of an outlier is capped, so that a long run of them is worth a mode. */
 #define MOST_OUTLIERS 0.5
-#define MOST_OUTLIERS_ALONE 0.97
-/* Keeps the chance of a run of outliers far above underflow. */
-#define MOST_CORRELATION_TIME 30
+/* Predictions are alike if the gap between them is less than this share of the variance. */
+#define NOISE_SHARE 0.25
 /* Nats of evidence that give a mode a noise level of its own. */
 #define OWN_NOISE_NATS 4
 
@@ -117,9 +115,9 @@ static void maximise_outliers(si_snapshot *snapshot, si_mixture *mixture) {
 
   /* Coloured noise makes long excursions of its own, which must not pass for a run of outliers. */
   const bool alone = mixture->capacity == 1;
-  const double most = alone ? MOST_OUTLIERS_ALONE : MOST_OUTLIERS;
+  const double most = alone ? 1 - SI_FEWEST_INLIERS : MOST_OUTLIERS;
   const double most_again =
-      alone ? most : pow(most, fmin(mixture->correlation_time, MOST_CORRELATION_TIME));
+      alone ? most : fmax(pow(most, mixture->correlation_time), 1.0 / sample->frames);
   const double pairs = fmin(sample->outlier_pairs, outliers);
   mixture->outlier_onset = fmin((outliers - pairs + 0.5) / (sample->frames - outliers + 1), most);
   mixture->outlier_persist = fmin((pairs + 0.5) / (outliers + 1), most_again);
@@ -183,7 +181,7 @@ unsigned si_em_state(const si_snapshot *snapshot, const si_mixture *mixture, uns
 }
 
 double si_em_separation(si_snapshot *snapshot, const si_mixture *mixture, unsigned mode,
-                        const double *coefficients, const double *variance, double least_share) {
+                        const double *coefficients, double least_share) {
   si_sample *sample = &snapshot->sample;
   const si_component *own = &mixture->modes[mode];
   si_snapshot_gaps(snapshot, own->coefficients, coefficients);
@@ -195,9 +193,15 @@ double si_em_separation(si_snapshot *snapshot, const si_mixture *mixture, unsign
     for (unsigned t = 0; t < sample->frames; t++)
       power += snapshot->weights[t] * target[t] * target[t];
     const double least = least_share * power / fmax(own->frames, 1);
-    separation += weighted_squares(snapshot, a) / fmax(variance[a], least);
+    separation += weighted_squares(snapshot, a) / fmax(own->variance[a], least);
   }
   return separation / fmax(own->frames, 1);
+}
+
+bool si_em_predicts_alike(si_snapshot *snapshot, const si_mixture *mixture, unsigned mode,
+                          const double *coefficients, double least_share) {
+  return si_em_separation(snapshot, mixture, mode, coefficients, least_share / NOISE_SHARE) <
+         NOISE_SHARE + 2 * si_em_chance_separation(mixture, mode);
 }
 
 void si_em_forecast_variance(si_snapshot *snapshot, const si_mixture *mixture, unsigned mode,

@@ -14,6 +14,11 @@
 
 #include "jmls/snapshot.h"
 
+#include <math.h>
+
+/* With room for one mode only, all but this share of the frames may be outliers. */
+#define SI_FEWEST_INLIERS 0.03
+
 /* The Occam factor of a prior that lets the mode explain the whole variance of each target. It
  * cancels what a mode gains by passing exactly through as many frames as it has coefficients. */
 double si_em_penalty(const si_snapshot *snapshot, const si_component *mode);
@@ -41,10 +46,20 @@ void si_em_pool_variances(si_mixture *mixture);
 unsigned si_em_state(const si_snapshot *snapshot, const si_mixture *mixture, unsigned frame);
 
 /* The mean square, over a mode's frames and summed over the targets, of the gap between its
- * predictions and those of `coefficients`. The unit is variance[target], or `least_share` of the
+ * predictions and those of `coefficients`. The unit is its variance, or `least_share` of the
  * target's own power if that is more. */
 double si_em_separation(si_snapshot *snapshot, const si_mixture *mixture, unsigned mode,
-                        const double *coefficients, const double *variance, double least_share);
+                        const double *coefficients, double least_share);
+
+/* What the separation from the true coefficients is on average. */
+static inline double si_em_chance_separation(const si_mixture *mixture, unsigned mode) {
+  return mixture->modes[mode].rank * mixture->targets / fmax(mixture->modes[mode].frames, 1);
+}
+
+/* Whether the gap is small beside the noise and chance, or under `least_share` of the target's
+ * power. */
+bool si_em_predicts_alike(si_snapshot *snapshot, const si_mixture *mixture, unsigned mode,
+                          const double *coefficients, double least_share);
 
 /* The variance of the errors that `coefficients` will make on further frames of a mode, when they
  * have been learnt from `total_frames` frames. */

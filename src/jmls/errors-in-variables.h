@@ -6,22 +6,18 @@
  *   s(t) = (y(t) - y(t-1))^2 / the mode's variance
  *
  * a mode is idle if s is on average little more than its noise gives, and an event is a frame of
- * the mode with a large s. A mode that predicts clearly more events beats an idle one, and one
- * that predicts them all beats any number of modes that share them out.
+ * the mode with a large s. One line that predicts all the events beats any number of modes that
+ * miss some or share them out. An idle mode is needless if another explains its frames and more.
  *
  * The latest E step must have been of the mixture that is passed, and k is a mode of that. */
 #pragma once
 
 #include "jmls/snapshot.h"
 
-/* How much happens in a mode's frames. */
-typedef struct {
-  bool idle;     /* its targets move little more than its noise does */
-  double events; /* large steps of theirs that it predicts */
-  double missed; /* and those that it leaves to other modes, or as outliers */
-} si_activity;
+/* An event is a step of the target that is ten deviations high. */
+#define SI_EVENT_VARIANCES 100
 
-si_activity si_activity_of(const si_snapshot *snapshot, const si_mixture *mixture, unsigned k);
+bool si_is_idle(const si_snapshot *snapshot, const si_mixture *mixture, unsigned k);
 
 /* Whether the mode with the most frames is idle, and does not predict all the events. */
 bool si_idle_mode_misses_events(const si_snapshot *snapshot, const si_mixture *mixture);
@@ -29,10 +25,5 @@ bool si_idle_mode_misses_events(const si_snapshot *snapshot, const si_mixture *m
 /* Whether there are events, and the first mode predicts every one. */
 bool si_predicts_all_events(const si_snapshot *snapshot, const si_mixture *mixture);
 
-/* Against a rival that is one idle mode, events count for more than scores. Returns 1 if they speak
- * for the mixture, -1 if for the rival, and 0 if the scores are to decide. */
-int si_activity_precedence(const si_snapshot *snapshot, const si_mixture *mixture,
-                           si_activity rival, bool under_excited);
-
-/* Whether the mode holds only the frames between another mode's events. */
-bool si_fits_only_input_noise(const si_snapshot *snapshot, const si_mixture *mixture, unsigned k);
+/* Whether the mode holds only the frames in which another mode's system rests. */
+bool si_fits_only_input_noise(si_snapshot *snapshot, const si_mixture *mixture, unsigned k);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "jmls/excitation.h"
 
+#include "jmls/errors-in-variables.h"
 #include "jmls/quantiles.h"
 
 #include <string.h>
@@ -12,8 +13,6 @@
 #define HANGOVER_FRAMES 32
 /* A signal that stays quieter for good becomes the usual one, at 4 dB a million frames. */
 #define USUAL_STEP_DECAY (1 - 1e-6)
-/* A step of the targets is predicted if the error is 40 dB smaller. */
-#define PREDICTED_SHARE 1e-4
 
 static size_t row_width(const si_excitation *detector) {
   return detector->shape->terms + detector->shape->targets;
@@ -26,9 +25,9 @@ void si_excitation_place(si_excitation *detector, const si_shape *shape, si_aren
 
 void si_excitation_reset(si_excitation *detector) {
   memset(detector->row, 0, row_width(detector) * sizeof(double));
-  detector->usual_step = detector->usual_target_step = detector->squared_error = 0;
+  detector->usual_step = 0;
   detector->constant_frames = 0;
-  detector->hangover = HANGOVER_FRAMES;
+  detector->noisy_rests = false;
 }
 
 static double squared_step(const double *from, const double *to, unsigned count) {
@@ -50,50 +49,53 @@ static unsigned signal_terms(const si_shape *shape) {
   return shape->terms - shape->constant;
 }
 
-/* Of `count` columns from `first`. The median, so that a wild value does not make all later frames
- * look constant. */
-static double median_step(const si_window *window, unsigned first, unsigned count) {
+/* Of the regressor, from a frame of the window to the next. */
+static double step_after(const si_excitation *detector, const si_window *window, unsigned frame) {
+  return squared_step(si_window_row(window, frame), si_window_row(window, frame + 1),
+                      signal_terms(detector->shape));
+}
+
+/* The median, so that a wild value does not make all later frames look constant. */
+static double median_step(const si_excitation *detector, const si_window *window) {
   si_quantiles steps = {0};
-  for (unsigned i = 0; i < SI_QUANTILE_VALUES; i++) {
-    const unsigned t = i * (window->count - 1) / SI_QUANTILE_VALUES;
-    si_quantiles_add(&steps, squared_step(si_window_row(window, t) + first,
-                                          si_window_row(window, t + 1) + first, count));
-  }
+  for (unsigned i = 0; i < SI_QUANTILE_VALUES; i++)
+    si_quantiles_add(&steps,
+                     step_after(detector, window, i * (window->count - 1) / SI_QUANTILE_VALUES));
   return steps.sorted[steps.count / 2];
 }
 
-void si_excitation_calibrate(si_excitation *detector, const si_window *window) {
-  detector->usual_step =
-      si_greater(median_step(window, 0, signal_terms(detector->shape)), detector->usual_step);
-  detector->usual_target_step = median_step(window, window->regressors, window->targets);
+bool si_excitation_calibrate(si_excitation *detector, const si_window *window) {
+  const double before = detector->usual_step;
+  detector->usual_step = si_greater(median_step(detector, window), before);
+  return before > 0 && before < CONSTANT_SHARE * detector->usual_step;
 }
 
-/* Between rare clicks or edges the median is only noise. A leap shows the real size of a step if
- * the targets leap too, and a mode predicts them at both its ends. The return from a wild value is
- * predicted only at its end. */
-static bool shows_usual_step(const si_excitation *detector, double step, const double *y,
-                             double squared_error) {
-  const si_shape *shape = detector->shape;
-  if (!(detector->usual_step > 0 && CONSTANT_SHARE * step > detector->usual_step))
+bool si_excitation_find_rests(si_excitation *detector, const si_window *window) {
+  const double noise = median_step(detector, window);
+  double largest = 0;
+  for (unsigned t = 0; t + 1 < window->count; t++)
+    largest = si_greater(step_after(detector, window, t), largest);
+  if (noise == 0 || largest < SI_EVENT_VARIANCES * noise)
     return false;
-  const double bound =
-      PREDICTED_SHARE * squared_step(detector->row + shape->terms, y, shape->targets);
-  return squared_error < bound && detector->squared_error < bound &&
-         detector->usual_target_step < bound;
+  detector->usual_step = si_greater(sqrt(largest * noise) / CONSTANT_SHARE, detector->usual_step);
+  detector->noisy_rests = true;
+  return true;
 }
 
-si_frame_kind si_excitation_classify(si_excitation *detector, const double *x, const double *y,
-                                     double squared_error) {
+void si_excitation_drop_pauses(const si_excitation *detector, si_window *window, unsigned kept) {
+  unsigned first = window->count - kept;
+  for (unsigned t = first; t-- > 1;)
+    if (step_after(detector, window, t - 1) > CONSTANT_SHARE * detector->usual_step)
+      si_window_move(window, t, --first);
+  window->count -= first;
+}
+
+si_frame_kind si_excitation_classify(si_excitation *detector, const double *x, const double *y) {
   const si_shape *shape = detector->shape;
   const unsigned n = shape->terms, m = shape->targets, signals = signal_terms(shape);
   double *row = detector->row;
   /* With only a constant to regress on, the targets are all that can move. */
   const double step = signals ? squared_step(row, x, signals) : squared_step(row + n, y, m);
-  if (shows_usual_step(detector, step, y, squared_error)) {
-    detector->usual_step = step;
-    detector->hangover = 0; /* the frames between events would outnumber them */
-  }
-  detector->squared_error = squared_error;
   memcpy(row, x, n * sizeof(double));
   memcpy(row + n, y, m * sizeof(double));
 
@@ -104,9 +106,9 @@ si_frame_kind si_excitation_classify(si_excitation *detector, const double *x, c
     return SI_FRAME_EXCITED;
   }
   const bool quiet = energy(x, shape->term_origin, signals) <= bound;
-  if (quiet && energy(y, shape->target_origin, m) == 0)
+  if (detector->noisy_rests || (quiet && energy(y, shape->target_origin, m) == 0))
     return SI_FRAME_SILENT;
-  if (detector->constant_frames < detector->hangover) {
+  if (detector->constant_frames < HANGOVER_FRAMES) {
     detector->constant_frames++;
     return SI_FRAME_EXCITED;
   }
@@ -117,8 +119,6 @@ si_frame_kind si_excitation_classify(si_excitation *detector, const double *x, c
 void si_excitation_archive(si_excitation *detector, si_archive *archive) {
   si_archive_reals(archive, detector->row, row_width(detector));
   si_archive_real(archive, &detector->usual_step);
-  si_archive_real(archive, &detector->usual_target_step);
-  si_archive_real(archive, &detector->squared_error);
   si_archive_count(archive, &detector->constant_frames, HANGOVER_FRAMES);
-  si_archive_count(archive, &detector->hangover, HANGOVER_FRAMES);
+  si_archive_flag(archive, &detector->noisy_rests);
 }

@@ -9,8 +9,6 @@
 #define FARTHEST 1e100
 /* No mode accounts for a frame whose distances all exceed this many times its targets plus one. */
 #define UNEXPLAINED 3
-/* A mode whose own uncertainty widens its variance by more than this may be wildly wrong. */
-#define MOST_TRUSTED_GROWTH 2
 
 void si_forward_filter_place(si_forward_filter *filter, const si_mixture *sizes, si_arena *arena) {
   filter->mixture = *sizes;
@@ -61,25 +59,21 @@ static double uncertainty(si_forward_filter *filter, const si_component *mode, c
                    most);
 }
 
+static bool is_unexplained(const si_mixture *mixture, const double *distance) {
+  for (unsigned k = 0; k < mixture->count; k++)
+    if (distance[k] < UNEXPLAINED * (mixture->targets + 1))
+      return false;
+  return true;
+}
+
 /* An error that no mode accounts for may only mean that one of them has not met such a regressor
  * yet, as happens all the time in speech. Only then is x'Px worth its cost. */
 static void allow_for_leverage(si_forward_filter *filter, const double *x, double *distance,
                                double *cost) {
   const si_mixture *mixture = &filter->mixture;
   const double m = mixture->targets, freedom = si_mixture_freedom(mixture);
-  double nearest = INFINITY;
-  for (unsigned k = 0; k < mixture->count; k++) {
-    if (distance[k] < UNEXPLAINED * (m + 1))
-      return;
-    nearest = si_lesser(distance[mixture->count + k], nearest);
-  }
   for (unsigned k = 0; k < mixture->count; k++) {
     const double growth = uncertainty(filter, &mixture->modes[k], x);
-    /* So uncertain a mode needs the least error too. */
-    if (growth > MOST_TRUSTED_GROWTH && distance[mixture->count + k] > nearest) {
-      cost[k] = cost[mixture->count + k] = INFINITY;
-      continue;
-    }
     const double allowed = filter->normaliser[k] * pow(growth, m / (m + freedom)) *
                            (1 + distance[k] / growth / freedom);
     if (allowed < cost[k]) {
@@ -104,7 +98,9 @@ static void find_likelihoods(si_forward_filter *filter, const double *x, double 
     distance[state] = si_lesser(sum, FARTHEST);
     likelihood[state] = filter->normaliser[state] * (1 + distance[state] * per_freedom);
   }
-  allow_for_leverage(filter, x, distance, likelihood);
+  filter->unexplained = is_unexplained(mixture, distance);
+  if (filter->unexplained)
+    allow_for_leverage(filter, x, distance, likelihood);
   for (size_t state = 0; state < 2 * count; state++)
     least = si_lesser(likelihood[state], least);
   const unsigned power = si_mixture_power(mixture);

@@ -14,7 +14,8 @@ typedef struct {
   si_modes *modes;
   /* The live modes. Their coefficients are the estimators', copied here only for a search. */
   si_mixture mixture;
-  bool calibrated; /* the variances are known; until then the nearest mode wins */
+  bool calibrated;  /* the variances are known; until then the nearest mode wins */
+  bool unexplained; /* the latest frame was far from every mode, before any widening */
   double belief[2 * SYSIDENT_MAX_MODES];     /* [state] */
   double normaliser[2 * SYSIDENT_MAX_MODES]; /* [state] */
   double *precision;                         /* [state][target] */

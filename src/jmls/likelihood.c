@@ -15,6 +15,8 @@
 #define UNSEEN_JUMPS 0.1
 /* A reported variance under this share of the filter's says only that the target is noiseless. */
 #define NEGLIGIBLE_NOISE 1e-6
+/* With feedback, the most outliers that are taken to come together. */
+#define BURST_OUTLIERS 4
 
 /* Long enough to show several modes well, but no longer than a search can afford. */
 static unsigned window_length(unsigned regressors) {
@@ -93,7 +95,7 @@ void si_likelihood_reset(si_likelihood *rule, si_modes *modes, const sysident_mo
   memset(mixture->outlier_variance, 0, mixture->targets * sizeof(double));
   memset(rule->filter.belief, 0, sizeof rule->filter.belief);
   rule->filter.calibrated = rule->searching = false;
-  rule->window.count = rule->window.next = rule->contaminated = 0;
+  rule->window.count = rule->window.next = rule->contaminated = rule->burst = 0;
   si_excitation_reset(&rule->detector);
   si_budget_reset(&rule->budget, mixture->regressors, mixture->targets,
                   rule->search.count_known ? mixture->capacity : 0);
@@ -102,19 +104,26 @@ void si_likelihood_reset(si_likelihood *rule, si_modes *modes, const sysident_mo
     calibrate(rule, start);
 }
 
-static void begin_search(si_likelihood *rule) {
-  si_mixture *mixture = &rule->filter.mixture;
+/* The stream so far was mostly a pause. What the modes in the window have learnt from it counts for
+ * nothing, so they are young again. */
+static void drop_pauses(si_likelihood *rule) {
   si_label_counts *counts = &rule->filter.modes->counts, in_window = {0};
   si_window_count_labels(&rule->window, &in_window, 1);
-  /* What modes have learnt from so much poorer a stream counts for nothing: they are young again.
-   */
-  if (si_search_load(&rule->search, &rule->window) && rule->window.count == rule->window.capacity) {
-    si_window_count_labels(&rule->window, counts, -1);
-    for (unsigned index = 0; index < mixture->capacity; index++)
-      if (in_window.frames[index] > 0)
-        si_label_counts_forget(counts, index);
-    si_window_count_labels(&rule->window, counts, 1);
-  }
+  si_window_count_labels(&rule->window, counts, -1);
+  for (unsigned index = 0; index < rule->filter.mixture.capacity; index++)
+    if (in_window.frames[index] > 0)
+      si_label_counts_forget(counts, index);
+  si_excitation_drop_pauses(&rule->detector, &rule->window, fewest_frames(rule));
+  si_window_count_labels(&rule->window, counts, 1);
+}
+
+static void begin_search(si_likelihood *rule) {
+  si_mixture *mixture = &rule->filter.mixture;
+  if (si_excitation_calibrate(&rule->detector, &rule->window))
+    drop_pauses(rule);
+  si_label_counts *counts = &rule->filter.modes->counts, in_window = {0};
+  si_window_count_labels(&rule->window, &in_window, 1);
+  si_search_load(&rule->search, &rule->window);
   for (unsigned k = 0; k < mixture->count; k++) {
     si_component *mode = &mixture->modes[k];
     mode->total_frames = counts->frames[mode->index];
@@ -122,8 +131,18 @@ static void begin_search(si_likelihood *rule) {
     si_modes_copy_coefficients(rule->filter.modes, mode->index, mode->coefficients);
   }
   si_search_begin(&rule->search, mixture);
-  si_excitation_calibrate(&rule->detector, &rule->window);
   rule->searching = true;
+}
+
+static void finish_search(si_likelihood *rule) {
+  const bool new_mode = si_apply_search(&(si_live_parts){
+      &rule->filter, &rule->window, &rule->search, &rule->deferred, rule->scratch});
+  /* With feedback, the frames after an event move little and yet show the dynamics. */
+  if (si_search_merged(&rule->search) && !rule->search.recursive &&
+      si_excitation_find_rests(&rule->detector, &rule->window))
+    drop_pauses(rule);
+  si_budget_finish(&rule->budget, rule->search.changed, new_mode);
+  rule->searching = false;
 }
 
 /* Spends the credit. Returns whether that completed a search. */
@@ -137,10 +156,7 @@ static bool advance_search(si_likelihood *rule) {
     const bool complete = si_search_step(&rule->search);
     si_budget_pay_tests(&rule->budget, rule->search.merge_test.tested);
     if (complete) {
-      const bool new_mode = si_apply_search(&(si_live_parts){
-          &rule->filter, &rule->window, &rule->search, &rule->deferred, rule->scratch});
-      si_budget_finish(&rule->budget, rule->search.changed, new_mode);
-      rule->searching = false;
+      finish_search(rule);
       return true;
     }
   }
@@ -156,23 +172,22 @@ static void guess_variances(si_likelihood *rule, const double *errors) {
   }
 }
 
-/* Whether the frame's regressor holds an outlier. A second one can hide among the frames that the
- * first has contaminated, so for as long again any frame that fits no mode counts too. */
+/* Whether the frame's regressor may hold an outlier. Further ones can hide among the frames that
+ * the first has contaminated, so any frame that then fits no mode counts too, even if its wild
+ * regressor excuses it. But a long burst may be a new mode, which must be seen. */
 static bool is_contaminated(si_likelihood *rule, si_decision decision) {
-  if (rule->contaminated == 0)
-    return false;
-  return rule->contaminated-- > rule->feedback_lags || decision.label == SI_OUTLIER;
+  const unsigned lags = rule->feedback_lags, longest = BURST_OUTLIERS * lags;
+  const bool outlier =
+      decision.label == SI_OUTLIER || (rule->contaminated > 0 && rule->filter.unexplained);
+  rule->burst = rule->contaminated > 0 ? si_min(rule->burst, longest) + 1 : 0;
+  rule->contaminated = outlier ? lags : rule->contaminated - (rule->contaminated > 0);
+  return rule->burst > 0 && rule->burst <= (outlier ? longest : lags);
 }
 
 /* Puts the frame in the window. */
 static void remember(si_likelihood *rule, si_decision decision) {
   si_window *window = &rule->window;
   const int previous = window->count ? *si_window_label(window, window->count - 1) : SI_OUTLIER;
-  /* Only the first outlier of a run contaminates frames. The run may be a new mode, which must be
-   * seen.
-   */
-  if (decision.label == SI_OUTLIER && previous != SI_OUTLIER)
-    rule->contaminated = 2 * rule->feedback_lags;
   si_label_counts_add(&rule->filter.modes->counts, previous, decision.label, 1);
   si_window_push(window, rule->detector.row, decision.label);
   if (!rule->filter.calibrated)
@@ -181,8 +196,7 @@ static void remember(si_likelihood *rule, si_decision decision) {
 
 si_decision si_likelihood_learn(si_likelihood *rule, const double *x, const double *y,
                                 si_decision decision) {
-  const si_frame_kind kind = si_excitation_classify(
-      &rule->detector, x, y, si_modes_squared_error(rule->filter.modes, decision.mode));
+  const si_frame_kind kind = si_excitation_classify(&rule->detector, x, y);
   if (is_contaminated(rule, decision))
     return decision;
   if (decision.label != SI_OUTLIER) {
@@ -215,7 +229,8 @@ void si_likelihood_archive(si_likelihood *rule, si_archive *archive) {
   si_window_archive(&rule->window, rule->filter.mixture.capacity, archive);
   SI_ARCHIVE_STRUCT(archive, &rule->budget);
   si_archive_count(archive, &rule->deferred, UINT_MAX);
-  si_archive_count(archive, &rule->contaminated, 2 * rule->feedback_lags);
+  si_archive_count(archive, &rule->contaminated, rule->feedback_lags);
+  si_archive_count(archive, &rule->burst, UINT_MAX);
   si_archive_flag(archive, &rule->searching);
   si_search_archive(&rule->search, rule->searching, rule->window.capacity, archive);
 }

@@ -28,6 +28,7 @@ typedef struct {
   uint32_t deferred;
   unsigned feedback_lags; /* later frames whose regressors hold a frame's targets */
   unsigned contaminated;  /* frames left for which those may be an outlier's */
+  unsigned burst;         /* frames in a row for which they were */
   double *scratch;        /* a padded regressor, or a model's coefficients */
 } si_likelihood;
 

@@ -1,17 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "jmls/merge-test.h"
 
+#include "jmls/errors-in-variables.h"
+
 /* The variance of the drift in a frame, over that of the noise: the Kalman filters have memories
  * of 10 to 300 frames. */
 static const double drift_rates[] = {1e-2, 1e-3, 1e-4, 1e-5};
 
-/* A second mode must gain this many nats for each frame, since no noise model is exact. */
-#define LEAST_GAIN 0.005
 /* Modes this far apart are two, even levels without memory: to cut noise or a drift in two gives
  * about 12. */
 #define CLEAR_SEPARATION 30
-/* A line predicts a step if its errors are 27 dB smaller. */
-#define JOINED_SHARE 0.002
 
 void si_merge_test_place(si_merge_test *test, const si_sample *sizes, si_arena *arena) {
   si_noise_model_place(&test->noise, sizes->stride, arena);
@@ -73,7 +71,7 @@ static unsigned fit_one_line(si_merge_test *test, si_snapshot *snapshot,
 }
 
 /* Between the edges of a square wave, a constant fits better than the true line, which passes on
- * the noise of the recorded input. But that line predicts the edges. */
+ * the noise of the recorded input. But that line predicts the edges: they dwarf its errors. */
 static bool one_line_joins(si_merge_test *test, si_snapshot *snapshot, const si_merge_side pair[2],
                            unsigned target) {
   si_snapshot_gaps(snapshot, pair[0].mode->coefficients, pair[1].mode->coefficients);
@@ -81,7 +79,7 @@ static bool one_line_joins(si_merge_test *test, si_snapshot *snapshot, const si_
       fmax(mean_square(snapshot, &pair[0], target), mean_square(snapshot, &pair[1], target));
   snapshot->kernels->subtract(&snapshot->sample, test->merged);
   for (unsigned k = 0; k < 2; k++)
-    if (!(mean_square(snapshot, &pair[k], target) < JOINED_SHARE * gap))
+    if (!(SI_EVENT_VARIANCES * mean_square(snapshot, &pair[k], target) < gap))
       return false;
   return true;
 }
@@ -93,17 +91,6 @@ static void gather_errors(si_snapshot *snapshot, const si_merge_side pair[2], un
   for (size_t t = 0; t < sample->frames; t++)
     if (is_of_pair(pair, t))
       *errors++ = sample->errors[target * sample->stride + t];
-}
-
-/* Where other modes compete for the frames, those that the pair wins suit it by selection. Returns
- * an allowance for that: about a fifth of the entropy of the choice. */
-static double selection_bias(const si_sample *sample, const si_merge_side pair[2]) {
-  double nats = 0;
-  for (size_t t = 0; t < sample->frames; t++) {
-    const double share = pair[0].membership[t] + pair[1].membership[t];
-    nats += 0.5 * share * (1 - share);
-  }
-  return nats;
 }
 
 static void gather(si_merge_test *test, si_snapshot *snapshot, const si_merge_side pair[2],
@@ -177,24 +164,17 @@ double si_merge_test_run(si_merge_test *test, si_snapshot *snapshot, const si_me
   test->tested += (double)noise->frames;
   if (noise->frames <= rank + SI_SPARE_FRAMES)
     return -INFINITY;
-  const double parameter = 0.5 * log((double)noise->frames);
+  /* The second line and two transitions, or a drift's direction, start and rate. */
+  const double extra = (rank + 2) * 0.5 * log((double)noise->frames);
 
-  double two = si_noise_standardise(noise, test->errors[0], test->errors[1], true);
-  two += si_noise_fit(noise, SI_OWN_MEANS | SI_MEMORY) - (rank + 2) * parameter;
-  two -= selection_bias(&snapshot->sample, pair) +
-         LEAST_GAIN * 2 * fmin(pair[0].mode->frames, pair[1].mode->frames);
+  double two = si_noise_standardise(noise, test->errors[0], test->errors[1]);
+  two += si_noise_fit(noise, SI_OWN_MEANS | SI_MEMORY) - extra;
 
-  double one = si_noise_standardise(noise, test->merged_errors, test->merged_errors, true);
+  double one = si_noise_standardise(noise, test->merged_errors, test->merged_errors);
   one += fmax(si_noise_fit(noise, SI_OWN_MEANS), si_noise_fit(noise, SI_MEMORY));
-  if (noise->precision[0] != 1) {
-    /* A quiet stretch at one level misleads the terms that follow the level. */
-    const double even =
-        si_noise_standardise(noise, test->merged_errors, test->merged_errors, false);
-    one = fmax(even + si_noise_fit(noise, SI_MEMORY), one);
-  }
 
   track_best(test);
-  double drift = si_noise_standardise(noise, test->tracked_errors, test->tracked_errors, true);
-  drift += si_noise_fit(noise, SI_OWN_MEANS) - rank * parameter;
+  double drift = si_noise_standardise(noise, test->tracked_errors, test->tracked_errors);
+  drift += si_noise_fit(noise, SI_OWN_MEANS) - extra;
   return two - fmax(one, drift);
 }

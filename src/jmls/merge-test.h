@@ -7,7 +7,8 @@
  *   - has two variances that take turns;
  *   - is left after a Kalman filter has tracked a drift from one of the lines towards the other.
  *
- * Each parameter costs log(frames) / 2, as in Schwarz's criterion. */
+ * Each parameter costs log(frames) / 2, as in Schwarz's criterion, and a drift has as many as a
+ * second mode. */
 #pragma once
 
 #include "jmls/noise-model.h"

@@ -27,6 +27,9 @@
 #define SI_NO_INDEX (-1)
 /* A mode needs this many frames beyond its rank to have a variance at all. */
 #define SI_SPARE_FRAMES 2
+/* A mode is young while the sample holds this share of its frames, and so nearly all the evidence.
+ */
+#define SI_YOUNG_SHARE 0.8
 /* Leaves room to multiply a variance by a distance. */
 #define SI_LARGEST_VARIANCE 1e150
 /* A frame's misfit is r over the number of targets, up to this, which is also an outlier's. */
@@ -46,6 +49,10 @@ typedef struct {
 
 static inline bool si_mode_is_fitted(const si_component *mode) {
   return mode->frames >= mode->rank + SI_SPARE_FRAMES;
+}
+
+static inline bool si_mode_is_young(const si_component *mode) {
+  return mode->frames >= SI_YOUNG_SHARE * mode->total_frames;
 }
 
 typedef struct {

@@ -165,11 +165,10 @@ static double follow_level(si_noise_model *noise) {
   return cost;
 }
 
-double si_noise_standardise(si_noise_model *noise, const double *first, const double *second,
-                            bool by_level) {
+double si_noise_standardise(si_noise_model *noise, const double *first, const double *second) {
   double cost = whiten(noise, first, second);
   even_precisions(noise);
-  cost += by_level ? follow_level(noise) : 0;
+  cost += follow_level(noise);
   for (size_t t = 0; t < noise->frames; t++) {
     const double root = sqrt(noise->precision[t]);
     noise->standard[0][t] *= root;

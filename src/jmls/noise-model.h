@@ -32,10 +32,8 @@ enum {
 
 void si_noise_model_place(si_noise_model *noise, size_t frames, si_arena *arena);
 
-/* Makes z, with no terms in m unless `by_level`. Returns the log of its Jacobian, less the cost of
- * the terms that were kept. */
-double si_noise_standardise(si_noise_model *noise, const double *first, const double *second,
-                            bool by_level);
+/* Makes z. Returns the log of its Jacobian, less the cost of the terms that were kept. */
+double si_noise_standardise(si_noise_model *noise, const double *first, const double *second);
 
 /* Returns the log likelihood of z, but for a constant. */
 double si_noise_fit(si_noise_model *noise, unsigned freedoms);

@@ -2,6 +2,7 @@
 #include "jmls/search.h"
 
 #include "jmls/em.h"
+#include "jmls/errors-in-variables.h"
 #include "jmls/spurious.h"
 
 #include <limits.h>
@@ -10,14 +11,8 @@
 /* A mode is free while the window holds this share of all its frames. An older one knows more than
  * the window does, so its coefficients are left to its estimator. */
 #define FREE_SHARE 0.33
-/* A window is under-excited when its excitation is this many nats under the best, which each search
- * lowers a little so that one wild frame does not set it for ever. */
+/* A window is under-excited when its excitation is this many nats under the best so far. */
 #define UNDER_EXCITED_NATS 1
-#define EXCITATION_DECAY 0.002
-/* 13 dB in every direction. */
-#define RICHER_NATS 3
-/* The least share of the window that a lone mode can live on. */
-#define FEWEST_INLIERS 0.01
 /* The stream has just changed when the latest frames' misfit is this many times the window's. */
 #define CHANGE_MISFIT 2.5
 
@@ -48,18 +43,15 @@ void si_search_place(si_search *search, const si_window *window, const si_mixtur
 
 void si_search_reset(si_search *search) {
   search->proposer.random = (si_random){0};
-  search->excitation = search->peak_excitation = -INFINITY;
+  search->peak_excitation = -INFINITY;
   search->proposer.turns = 0;
 }
 
-bool si_search_load(si_search *search, const si_window *window) {
+void si_search_load(si_search *search, const si_window *window) {
   si_snapshot_take(&search->snapshot, window);
   const double excitation = si_snapshot_excitation(&search->snapshot);
-  search->under_excited = excitation < search->excitation - UNDER_EXCITED_NATS;
-  search->excitation = fmax(excitation, search->excitation - EXCITATION_DECAY);
-  const bool richer = excitation > search->peak_excitation + RICHER_NATS;
+  search->under_excited = excitation < search->peak_excitation - UNDER_EXCITED_NATS;
   search->peak_excitation = fmax(excitation, search->peak_excitation);
-  return richer;
 }
 
 void si_search_begin(si_search *search, const si_mixture *present) {
@@ -68,12 +60,12 @@ void si_search_begin(si_search *search, const si_mixture *present) {
   const unsigned plenty = 64 + 3 * present->regressors;
   for (unsigned k = 0; k < present->count; k++) {
     si_component *mode = &search->candidate.modes[k];
-    mode->free_coefficients = mode->frames > FREE_SHARE * mode->total_frames;
+    mode->free_coefficients = mode->frames >= FREE_SHARE * mode->total_frames;
     mode->free_variance =
         mode->free_coefficients || mode->frames >= plenty || present->capacity == 1;
   }
   /* A stream that is all outliers has only grown noisier. */
-  if (present->capacity == 1 && present->modes[0].frames < FEWEST_INLIERS * frames)
+  if (present->capacity == 1 && present->modes[0].frames < SI_FEWEST_INLIERS * frames)
     memcpy(search->candidate.modes[0].variance, present->outlier_variance,
            present->targets * sizeof(double));
   si_em_bound_variances(&search->snapshot, &search->candidate);
@@ -176,7 +168,6 @@ static void accept_candidate(si_search *search) {
   si_mixture_copy(mixture, &search->candidate);
   mixture->correlation_time = si_em_correlation_time(&search->snapshot, mixture);
   search->best_score = search->candidate_score;
-  search->best_activity = si_activity_of(&search->snapshot, &search->candidate, 0);
   for (unsigned t = 0; t < sample->frames; t++) {
     const unsigned state = si_em_state(&search->snapshot, mixture, t);
     const double misfit = sample->distance[state * sample->stride + t] / sample->targets;
@@ -234,22 +225,13 @@ static void accept_move(si_search *search) {
 static bool conclude_move(si_search *search) {
   const bool birth = search->move != SI_MOVE_DEATH,
              replacement = search->move == SI_MOVE_REPLACEMENT;
-  const int precedence = search->best.count > 1
-                             ? 0
-                             : si_activity_precedence(&search->snapshot, &search->candidate,
-                                                      search->best_activity, search->under_excited);
-  if (precedence < 0 || (precedence == 0 && margin(search, 1) < 0))
-    return true;
-  if (precedence == 0 &&
+  if (margin(search, 1) < 0 ||
       margin(search, si_em_correlation_time(&search->snapshot, &search->candidate)) < 0)
     return true;
   const si_spurious_test test = spurious_test(search);
   if (si_remove_spurious(&test)) {
     if (replacement)
       restore_replaced(search);
-    /* Other proposals would find the same split of the noise, and delay the refit's result. */
-    if (search->merge_test.tested > 0)
-      search->births_left = 0;
     return false;
   }
   if (replacement && search->candidate.count < search->best.count)
@@ -278,6 +260,8 @@ static bool iterate(si_search *search) {
   const double score = si_em_expect(&search->snapshot, &search->candidate);
   const double gain = search->iterations++ < 2 ? INFINITY : score - search->candidate_score;
   search->candidate_score = score;
+  if (search->move == SI_MOVE_MERGE) /* EM would lead it back */
+    return true;
   const bool hopeless = search->move != SI_MOVE_REFIT && margin(search, 1) + PATIENCE * gain < 0;
   if (!(gain > SETTLED_NATS) || search->iterations == MOST_ITERATIONS || hopeless)
     return true;
@@ -312,8 +296,6 @@ static void archive_best(si_search *search, si_archive *archive) {
   const unsigned frames = search->snapshot.sample.frames, capacity = search->best.capacity;
   si_mixture_archive(&search->best, false, archive);
   si_archive_real(archive, &search->best_score);
-  si_archive_flag(archive, &search->best_activity.idle);
-  si_archive_real(archive, &search->best_activity.events);
   si_archive_reals(archive, search->proposer.misfit, frames);
   for (unsigned t = 0; t < frames; t++)
     si_archive_count(archive, &search->proposer.states[t], capacity);
@@ -338,7 +320,6 @@ static void archive_move(si_search *search, si_archive *archive) {
 void si_search_archive(si_search *search, bool running, unsigned frames, si_archive *archive) {
   si_archive_bits(archive, &search->proposer.random.state);
   si_archive_count(archive, &search->proposer.turns, UINT_MAX);
-  si_archive_real(archive, &search->excitation);
   si_archive_real(archive, &search->peak_excitation);
   if (!running)
     return;

@@ -9,7 +9,6 @@
  * the scores mislead, and errors-in-variables.h overrules them. */
 #pragma once
 
-#include "jmls/errors-in-variables.h"
 #include "jmls/merge-test.h"
 #include "jmls/proposals.h"
 
@@ -29,12 +28,10 @@ typedef struct {
   si_mixture best;      /* the best so far; the result, at the end */
   si_mixture candidate; /* being fitted */
   double best_score, candidate_score;
-  si_activity best_activity; /* of its first mode */
   si_merge_test merge_test;
 
   si_proposer proposer;
-  double excitation;      /* the most that windows have shown lately */
-  double peak_excitation; /* and ever */
+  double peak_excitation; /* the most that any window has shown */
 
   bool under_excited;    /* this window excites the modes much less than that */
   bool change_at_end;    /* its latest frames fit far worse than the rest, and are tried alone */
@@ -53,9 +50,8 @@ void si_search_place(si_search *search, const si_window *window, const si_mixtur
 /* Forgets all earlier searches. */
 void si_search_reset(si_search *search);
 
-/* Takes the snapshot. Returns whether it is far richer than any before, as when a stream has begun
- * with a pause or a tone. */
-bool si_search_load(si_search *search, const si_window *window);
+/* Takes the snapshot. */
+void si_search_load(si_search *search, const si_window *window);
 
 /* After that. The present modes must have `frames` and `total_frames` filled in. */
 void si_search_begin(si_search *search, const si_mixture *present);
@@ -65,6 +61,11 @@ void si_search_cut_short(si_search *search);
 
 /* Makes one iteration of EM. Returns true when the search is complete. */
 bool si_search_step(si_search *search);
+
+/* Whether a complete search has ended with the one line that predicts all the events. */
+static inline bool si_search_merged(const si_search *search) {
+  return search->move == SI_MOVE_MERGE && search->changed;
+}
 
 /* Between steps. Unless a search is `running`, only what the next one needs. `frames` is the
  * window's capacity. */

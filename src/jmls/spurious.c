@@ -6,32 +6,22 @@
 
 #include <math.h>
 
-/* A new mode must pass the merge test by the first many nats, and a young one fail by the second.
- * Once the window holds less than this share of its frames, it no longer has all the evidence. */
-#define PASS_NATS 2
-#define FAIL_NATS 7
-#define YOUNG_SHARE 0.8
-/* Predictions are alike if the gap between them is less than this share of the variance. */
-#define NOISE_SHARE 0.25
 /* What a filter leaves unmodelled looks different under each spectrum. So when the input is
  * under-excited, or one of a given number of modes would be lost, a new mode's gap must also reach
  * this share of its output: -15 dB. Recursive models are exempt: their output can dwarf what sets
  * them apart. */
 #define OUTPUT_SHARE 0.03
 
-/* An outlier contaminates the regressors of about this many frames. A mode follows outliers if it
- * is this many times as common there as elsewhere, and has this share of its frames there. */
+/* An outlier contaminates the regressors of about this many frames. A mode follows outliers if,
+ * away from them, it is less than this share as common as it is overall. */
 #define AFTERMATH_FRAMES 3
-#define AFTERMATH_ODDS 4
-#define AFTERMATH_SHARE 0.4
+#define AFTERMATH_SHARE 0.6
 
 static bool predicts_alike(const si_spurious_test *test, unsigned k, const si_component *other) {
-  const si_mixture *mixture = test->mixture;
-  const si_component *mode = &mixture->modes[k];
-  const bool doubtful = mode->index == SI_NO_INDEX && !test->recursive && test->strict;
-  const double by_chance = mode->rank * mixture->targets / fmax(mode->frames, 1);
-  return si_em_separation(test->snapshot, mixture, k, other->coefficients, mode->variance,
-                          doubtful ? OUTPUT_SHARE / NOISE_SHARE : 0) < NOISE_SHARE + 2 * by_chance;
+  const bool doubtful =
+      test->mixture->modes[k].index == SI_NO_INDEX && !test->recursive && test->strict;
+  return si_em_predicts_alike(test->snapshot, test->mixture, k, other->coefficients,
+                              doubtful ? OUTPUT_SHARE : 0);
 }
 
 /* A mode that has lost all of many frames to a new one is present too: it may have drifted. */
@@ -43,15 +33,11 @@ static bool is_present(const si_spurious_test *test, const si_component *mode) {
   return si_mode_is_fitted(mode);
 }
 
-static bool is_young(const si_component *mode) {
-  return mode->frames >= YOUNG_SHARE * mode->total_frames;
-}
-
 static si_merge_side side_of(const si_spurious_test *test, unsigned k) {
   const size_t states = (size_t)2 * test->mixture->count;
   return (si_merge_side){&test->mixture->modes[k], si_em_membership(test->snapshot, k),
                          test->snapshot->sample.beliefs + states + k, states,
-                         si_activity_of(test->snapshot, test->mixture, k).idle};
+                         si_is_idle(test->snapshot, test->mixture, k)};
 }
 
 /* If the two are one system, mode j takes the line that fits both. A fixed mode that was far from
@@ -60,10 +46,9 @@ static bool fails_merge_test(const si_spurious_test *test, unsigned k, unsigned 
   si_mixture *mixture = test->mixture;
   si_component *other = &mixture->modes[j];
   const si_merge_side pair[] = {side_of(test, k), side_of(test, j)};
-  const bool new = mixture->modes[k].index == SI_NO_INDEX || other->index == SI_NO_INDEX;
-  if (!new && !is_young(&mixture->modes[k]) && !is_young(other))
+  if (!si_mode_is_young(&mixture->modes[k]) && !si_mode_is_young(other))
     return false;
-  if (si_merge_test_run(test->merge_test, test->snapshot, pair) > (new ? PASS_NATS : -FAIL_NATS))
+  if (si_merge_test_run(test->merge_test, test->snapshot, pair) > 0)
     return false;
   if (other->free_coefficients || !test->strict) {
     memcpy(other->coefficients, test->merge_test->merged,
@@ -81,7 +66,7 @@ static unsigned find_duplicate(const si_spurious_test *test, unsigned k) {
     const bool present = is_present(test, other);
     if (j == k || (j > k && other->free_coefficients) || (present && test->wanted && !test->strict))
       continue;
-    if (((!present || test->strict) && predicts_alike(test, k, other)) ||
+    if (predicts_alike(test, k, other) ||
         (present && !test->wanted && fails_merge_test(test, k, j)))
       return j;
   }
@@ -99,9 +84,7 @@ static bool follows_outliers(const si_spurious_test *test, unsigned k) {
     }
     since = si_em_state(test->snapshot, mixture, t) < mixture->count ? since + 1 : 0;
   }
-  const double contaminated = mixture->modes[k].frames - own;
-  return contaminated > AFTERMATH_SHARE * mixture->modes[k].frames &&
-         contaminated * clear > AFTERMATH_ODDS * (own + 1) * (frames - clear);
+  return own * frames < AFTERMATH_SHARE * clear * mixture->modes[k].frames;
 }
 
 static bool is_spurious(const si_spurious_test *test, unsigned k) {

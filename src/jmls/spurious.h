@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Spurious-mode tests: some things raise the likelihood and yet are not what a user calls a mode.
  *
- * A duplicate fails merge-test.h against another mode. If that one is absent from the window, there
- * are only predictions to compare. The others live on the frames just after outliers, or fit only
+ * A duplicate predicts like another mode or, if that one is in the window, fails merge-test.h
+ * against it. The others live on the frames just after outliers, or fit only
  * the input's noise (errors-in-variables.h). */
 #pragma once
 

@@ -18,6 +18,7 @@
 
 typedef struct {
   const si_job *job;
+  si_params params; /* of the estimators */
   si_modes modes;
   union {
     si_likelihood likelihood;
@@ -33,19 +34,40 @@ static bool by_likelihood(const switching *self) {
   return self->job->switching.selection == SYSIDENT_SELECTION_LIKELIHOOD;
 }
 
+/* Takes the job's parameters, which may change between calls. With neither lambda nor eta given, a
+ * lone mode chooses its memory as rlsident does, and so follows a drift. Among several, a short
+ * memory would lose what tells them apart. */
+static void take_params(switching *self, unsigned modes) {
+  si_params *params = &self->params;
+  const bool tuned = params->tunes_memory;
+  *params = *self->job->params;
+  params->tunes_memory = by_likelihood(self) && modes <= 1 && self->job->switching.modes <= 1 &&
+                         si_params_weigh_by_noise(params) &&
+                         params->forgetting.lambda == 1 - 1 / params->default_memory;
+  /* A fixed memory writes no slopes, and old ones must not pass for those of later frames. */
+  for (unsigned index = 0; index < self->modes.capacity && tuned && !params->tunes_memory; index++)
+    memset(self->modes.estimators[index].rls.innovations.slopes, 0,
+           sizeof(double) * self->job->shape->targets * SI_ERROR_STRIDE);
+}
+
+static unsigned live_count(const switching *self) {
+  return by_likelihood(self) ? self->likelihood.filter.mixture.count : self->modes.capacity;
+}
+
 static void *place(const si_job *job, si_arena *arena) {
   const si_shape *shape = job->shape;
   const uint64_t capacity = si_most_modes(&job->switching, &job->start);
   switching *engine = si_arena_take(arena, 1, sizeof(switching));
   switching counted = {0}, *self = engine ? engine : &counted;
   self->job = job;
+  self->params = *job->params;
   self->modes.shape = shape;
   self->modes.capacity = capacity;
   self->modes.estimators = si_arena_take(arena, capacity, sizeof(si_estimator));
   self->modes.errors = si_arena_take(arena, capacity * shape->targets, sizeof(double));
   for (unsigned index = 0; index < capacity; index++)
     si_estimator_place(engine ? &self->modes.estimators[index] : &(si_estimator){0},
-                       job->params->prune, shape, job->params, job->kernels, arena);
+                       job->params->prune, shape, &self->params, job->kernels, arena);
   self->x = si_arena_take(arena, shape->padded, sizeof(double));
   self->y = si_arena_take(arena, shape->targets, sizeof(double));
   self->drawn = si_arena_take(arena, (uint64_t)shape->targets * shape->terms, sizeof(double));
@@ -97,6 +119,7 @@ static void reset_counts(si_label_counts *counts, const sysident_model *start) {
 
 static void reset(void *engine) {
   switching *self = engine;
+  take_params(self, self->job->start.modes);
   reset_estimators(self);
   reset_counts(&self->modes.counts, &self->job->start);
   self->latest = (si_decision){.label = SI_OUTLIER};
@@ -125,9 +148,21 @@ static si_decision classify(switching *self, bool whole) {
   return (si_decision){.label = (int)self->latest.mode, .mode = self->latest.mode};
 }
 
+static void learn(switching *self, si_decision decision) {
+  if (!by_likelihood(self)) {
+    si_relative_error_learn(&self->relative_error, self->x, self->y, decision);
+    return;
+  }
+  const unsigned before = live_count(self);
+  self->latest = si_likelihood_learn(&self->likelihood, self->x, self->y, decision);
+  if (live_count(self) != before)
+    take_params(self, live_count(self));
+}
+
 static void process(void *engine, si_block block, bool whole, double *errors, int *labels) {
   switching *self = engine;
   const si_job *job = self->job;
+  take_params(self, live_count(self));
   for (size_t frame = 0; frame < block.count; frame++) {
     job->kernels->gather(job->shape, block.base + frame, self->x, self->y);
     const si_decision decision = self->latest = classify(self, whole);
@@ -138,10 +173,7 @@ static void process(void *engine, si_block block, bool whole, double *errors, in
     self->outliers += decision.label == SI_OUTLIER;
     if (!whole || !job->params->adapt)
       continue;
-    if (by_likelihood(self))
-      self->latest = si_likelihood_learn(&self->likelihood, self->x, self->y, decision);
-    else
-      si_relative_error_learn(&self->relative_error, self->x, self->y, decision);
+    learn(self, decision);
   }
 }
 
@@ -166,6 +198,7 @@ static void read_model(void *engine, si_model_buffers *model) {
   const uint32_t live = live_indices(self);
   const size_t count = model->modes =
       self->job->switching.modes ? self->modes.capacity : 32 - (unsigned)__builtin_clz(live);
+  take_params(self, live_count(self));
   model->mode = self->latest.label;
   to_shares(self->modes.counts.frames, count, self->latest.mode, model->occupancy);
   for (size_t index = 0; index < count; index++) {
@@ -224,6 +257,7 @@ static void archive_state(void *engine, si_archive *archive) {
   else
     si_relative_error_archive(&self->relative_error, archive);
   si_label_counts_archive(&self->modes.counts, self->modes.capacity, archive);
+  take_params(self, live_count(self));
   archive_estimators(self, archive);
   archive_latest(self, archive);
   si_archive_bits(archive, &self->modes.updates);

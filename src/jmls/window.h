@@ -40,6 +40,14 @@ static inline void si_window_push(si_window *window, const double *row, int labe
   window->count += window->count < window->capacity;
 }
 
+/* Overwrites one frame, and its label, with another. */
+static inline void si_window_move(si_window *window, unsigned from, unsigned to) {
+  const size_t width = window->regressors + window->targets;
+  memmove(window->rows + si_window_slot(window, to) * width, si_window_row(window, from),
+          width * sizeof(double));
+  *si_window_label(window, to) = *si_window_label(window, from);
+}
+
 /* Counts all the labels, or with `count` at -1 takes them back. */
 void si_window_count_labels(const si_window *window, si_label_counts *counts, double count);
 

@@ -129,6 +129,17 @@ static bool merge_all(si_count *count, si_table *table) {
   return true;
 }
 
+/* Where other modes compete for the rows, those that the pair wins suit it by selection. Returns an
+ * allowance for that: about a fifth of the entropy of the choice. */
+static double selection_bias(const si_table *table, const si_merge_side pair[2]) {
+  double nats = 0;
+  for (size_t t = 0; t < table->chain.frames; t++) {
+    const double share = pair[0].membership[t] + pair[1].membership[t];
+    nats += 0.5 * share * (1 - share);
+  }
+  return nats;
+}
+
 /* Returns whether there was a pair to merge. */
 static bool merge_closest(si_count *count, si_table *table) {
   si_mixture *mixture = &count->best.mixture;
@@ -141,7 +152,7 @@ static bool merge_closest(si_count *count, si_table *table) {
       take_pair(count, table, modes, pair);
       const double separation = si_merge_separation(&table->snapshot, pair, &target);
       if ((weakest[1] && separation > least) ||
-          si_merge_test_run(&count->test, &table->snapshot, pair) > 0)
+          si_merge_test_run(&count->test, &table->snapshot, pair) > selection_bias(table, pair))
         continue;
       least = separation;
       memcpy(weakest, modes, sizeof modes);

@@ -62,6 +62,17 @@ static double heater(sensor_state *s, double step) {
   return step * round(reading / step);
 }
 
+/* The noise is the sensor's, so it is in the fed-back regressor too. */
+static double lag(sensor_state *s, double noise) {
+  s->u = spell(s);
+  s->past = 0.9 * s->past + 0.1 * s->u;
+  return s->past + noise * normal(s);
+}
+
+static double shifted(sensor_state *s, double gap) {
+  return gap * spell(s) + normal(s);
+}
+
 static double drifting(sensor_state *s, double rate) {
   s->u = normal(s);
   return s->u * (1 + rate * (double)s->row) + 0.02 * normal(s);
@@ -129,6 +140,7 @@ const sensor sensors[] = {
      {.taps = 1, .delay = 1, .feedback = 1},
      1,
      false},
+    {"a lag under a square wave", lag, 0.01, 3000, {.taps = 1, .feedback = 1}, 1, false},
     {"a gain that drifts", drifting, 1.0 / 6000, 6000, {.taps = 1}, 1, false},
     {"a gain that wanders", wandering, 0.005, 2000, {.taps = 1}, 1, false},
     {"a quiet lead-in", quiet_lead_in, 0.1, 2000, {.taps = 4}, 1, false},
@@ -136,6 +148,7 @@ const sensor sensors[] = {
     {"a slow square wave", square_wave, 0.005, 3000, {.taps = 4}, 1, false},
     {"a square wave after noise", late_square_wave, 1e-3, 8000, {.taps = 1}, 1, false},
     {"calm and noisy spells", noisy_spells, 5, 1200, {0}, 1, false},
+    {"a shift of one deviation", shifted, 1, 1000, {0}, 2, false},
     {"two rounded levels", rounded_levels, 7, 2000, {0}, 2, false},
     {"two gains, noise of 2%", scaled, 0.2, 3000, {.taps = 1}, 2, false},
     {"two offsets, skewed noise", skewed, 3, 2000, {.taps = 1}, 2, false},

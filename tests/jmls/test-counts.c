@@ -59,6 +59,36 @@ static void a_given_count_does_not_split_white_noise(void) {
   EXPECT(split <= 2, "%u of 20 runs", split);
 }
 
+static void a_shift_of_one_deviation_is_mostly_found_in_500_frames(void) {
+  const plant_spec plant = {.kind = PLANT_LEVELS, .modes = 2, .length = 500, .dwell = 50, .snr = 0};
+  const double share = run_trials(&plant, RULE_DEFAULT, 1, FIRST_SEED, 100).count;
+  note("%.0f%% of runs", 100 * share);
+  EXPECT(share > 0.6, "too few");
+}
+
+static void a_drift_is_followed(void) {
+  const double noise = 0.02;
+  for (unsigned run = 0; run < 5; run++) {
+    si_random random = {test_seed(FIRST_SEED + run)};
+    const stream s = stream_new(6000, 2);
+    add_noise(s, 0, 1, 0, &random);
+    add_noise(s, 1, noise, 0, &random);
+    for (size_t t = 0; t < s.length; t++)
+      *stream_at(s, t, 1) += (1 + (double)t / (double)s.length) * *stream_at(s, t, 0);
+    sysident_settings settings = settings_for(2, 1);
+    settings.switching.enabled = true;
+    sysident *ident = create(&settings);
+    double *residual = process_in_buffers(ident, s, s.length);
+    const double excess = power_db(residual + s.length / 2, s.length / 2, 1) - 20 * log10(noise);
+    const double outliers = (double)sysident_read_counts(ident).outliers / (double)s.length;
+    note("%.1f dB over the noise, %.2f%% outliers", excess, 100 * outliers);
+    EXPECT(excess < 3 && outliers < 0.01, "run %u lags", run);
+    sysident_destroy(ident);
+    free(residual);
+    free(s.frames);
+  }
+}
+
 /* The mean frames of each of `count` visits that lack the label on which it ends. */
 static double mean_delay(const double *labels, size_t dwell, size_t first, size_t count) {
   double frames = 0;
@@ -93,6 +123,8 @@ int main(int argc, char **argv) {
       TEST_CASE(real_sensors_get_their_counts),
       TEST_CASE(rounding_makes_no_outliers),
       TEST_CASE(a_given_count_does_not_split_white_noise),
+      TEST_CASE(a_shift_of_one_deviation_is_mostly_found_in_500_frames),
+      TEST_CASE(a_drift_is_followed),
       TEST_CASE(the_fiftieth_mode_is_found_as_soon_as_the_first),
   };
   return run_tests(cases, COUNT_OF(cases), argc, argv);

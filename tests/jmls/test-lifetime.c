@@ -177,9 +177,10 @@ static void pauses_neither_create_nor_destroy_a_mode(void) {
 
 static void a_stream_may_begin_with_a_pause(void) {
   for (input_kind input = SILENCE; input < INPUT_KINDS; input++) {
-    for (unsigned run = 0; run < 4; run++) {
+    /* A few faint frames fit any model, and could become a mode beside the loud ones. */
+    for (unsigned run = 0; run < (input == ALL_FAINT ? 16 : 4); run++) {
       test_rig rig = rig_new(FIRST_SEED + run, 0, 1, run % 2);
-      play(&rig, (stretch_spec){.input = input, .length = run / 2 ? 20000 : 200});
+      play(&rig, (stretch_spec){.input = input, .length = run / 2 == 1 ? 20000 : 200});
       teach(&rig, 3);
       EXPECT(knows(&rig, 3), "input %d, run %u: %u modes", input, run,
              sysident_read_model(rig.filter)->modes);

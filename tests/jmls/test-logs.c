@@ -66,7 +66,7 @@ static void the_pick_and_place_machine_has_modes(void) {
   double *forecast = forecast_errors(ident, s);
   const unsigned lasting = lasting_modes(sysident_read_model(ident));
   note("%u lasting modes", lasting);
-  EXPECT(lasting >= 2, "too few");
+  EXPECT(lasting >= 4, "too few");
   /* The first frames have no history, and the same large error under any model. */
   const size_t firsts[] = {3, s.length / 2};
   for (size_t i = 0; i < COUNT_OF(firsts); i++) {
@@ -145,43 +145,73 @@ static void the_hair_dryer_has_one_mode(void) {
   free(s.frames);
 }
 
+enum {
+  PATH_TAPS = 32,
+  SPEECH_RATE = 8000,
+  PATH_DWELL = 12000,
+  SPEECH_SNR = 40
+};
+
+typedef struct {
+  unsigned modes;
+  double attenuation; /* dB, in the second half */
+} speech_result;
+
+/* Paths take turns. Their taps beyond the filter's, if there is a `tail`, are 26 dB down. */
+static speech_result hear(recording speech, unsigned paths, size_t tail, unsigned given,
+                          uint64_t seed) {
+  si_random random = {varied_seed(seed)};
+  const stream s = stream_new(speech.length / PATH_DWELL * PATH_DWELL, 2);
+  for (size_t t = 0; t < s.length; t++)
+    *stream_at(s, t, 0) = speech.samples[t];
+  for (size_t path = 0; path < paths; path++) {
+    double *response = random_response(PATH_TAPS + tail, &random);
+    for (size_t i = 0; i < tail; i++)
+      response[PATH_TAPS + i] *= 0.05;
+    for (size_t t = path * PATH_DWELL; t < s.length; t += (size_t)paths * PATH_DWELL)
+      add_filtered(s, 0, 1, response, PATH_TAPS + tail, t, t + PATH_DWELL);
+    free(response);
+  }
+  const double level = power_db(s.frames + 1, s.length, 2);
+  add_noise(s, 1, pow(10, (level - SPEECH_SNR) / 20), 0, &random);
+  sysident_settings settings = settings_for(2, PATH_TAPS);
+  settings.tuning.rate = SPEECH_RATE;
+  settings.switching.enabled = true;
+  settings.switching.modes = given;
+  sysident *ident = create(&settings);
+  double *residual = process_in_buffers(ident, s, SPEECH_RATE / 100);
+  const speech_result result = {sysident_read_model(ident)->modes,
+                                level - power_db(residual + s.length / 2, s.length / 2, 1)};
+  sysident_destroy(ident);
+  free(residual);
+  free(s.frames);
+  return result;
+}
+
 static void speech_through_paths_that_take_turns(void) {
   if (!have_recordings())
     return;
-  enum {
-    TAPS = 32,
-    RATE = 8000,
-    DWELL = 12000,
-    SNR = 40
-  };
-  const recording speech = load_wav("speech/libri_2414.wav", RATE);
+  const recording speech = load_wav("speech/libri_2414.wav", SPEECH_RATE);
   for (unsigned paths = 1; paths <= 3; paths++) {
-    si_random random = {varied_seed(paths)};
-    const stream s = stream_new(speech.length / DWELL * DWELL, 2);
-    for (size_t t = 0; t < s.length; t++)
-      *stream_at(s, t, 0) = speech.samples[t];
-    for (size_t path = 0; path < paths; path++) {
-      double *response = random_response(TAPS, &random);
-      for (size_t t = path * DWELL; t < s.length; t += (size_t)paths * DWELL)
-        add_filtered(s, 0, 1, response, TAPS, t, t + DWELL);
-      free(response);
-    }
-    const double level = power_db(s.frames + 1, s.length, 2);
-    add_noise(s, 1, pow(10, (level - SNR) / 20), 0, &random);
-    sysident_settings settings = settings_for(2, TAPS);
-    settings.tuning.rate = RATE;
-    settings.switching.enabled = true;
-    sysident *ident = create(&settings);
-    double *residual = process_in_buffers(ident, s, RATE / 100);
-    const double attenuation = level - power_db(residual + s.length / 2, s.length / 2, 1);
-    const unsigned modes = sysident_read_model(ident)->modes;
-    note("%u paths: %u modes, %.1f dB", paths, modes, attenuation);
-    EXPECT(modes == paths && attenuation > SNR - 1, "the paths were not found");
-    sysident_destroy(ident);
-    free(residual);
-    free(s.frames);
+    const speech_result heard = hear(speech, paths, 0, 0, paths);
+    note("%u paths: %u modes, %.1f dB", paths, heard.modes, heard.attenuation);
+    EXPECT(heard.modes == paths && heard.attenuation > SPEECH_SNR - 1, "the paths were not found");
   }
   free(speech.samples);
+}
+
+/* What the filters leave unmodelled differs from sound to sound, and must not displace a path. */
+static void paths_that_are_too_long_keep_their_modes(void) {
+  if (!have_recordings())
+    return;
+  const char *const names[] = {"speech/libri_2033.wav", "speech/libri_533.wav"};
+  for (unsigned run = 0; run < 4; run++) {
+    const recording speech = load_wav(names[run % 2], SPEECH_RATE);
+    const double attenuation = hear(speech, 2, PATH_TAPS, 2, run).attenuation;
+    note("%.1f dB", attenuation);
+    EXPECT(attenuation > 20, "run %u: the tails alone leave about 26 dB", run);
+    free(speech.samples);
+  }
 }
 
 int main(int argc, char **argv) {
@@ -191,6 +221,7 @@ int main(int argc, char **argv) {
       TEST_CASE(a_given_count_is_delivered_on_short_series),
       TEST_CASE(the_hair_dryer_has_one_mode),
       TEST_CASE(speech_through_paths_that_take_turns),
+      TEST_CASE(paths_that_are_too_long_keep_their_modes),
   };
   return run_tests(cases, COUNT_OF(cases), argc, argv);
 }

@@ -19,46 +19,62 @@ static sysident *switching_filter(unsigned channels, unsigned taps, unsigned mod
   return create(&settings);
 }
 
-/* Clicks, or a square wave. Both recorded channels have noise that the plant does not see. */
-static stream probe(bool square, const double *response, si_random *random) {
-  const stream s = stream_new(20000, 2);
+typedef struct {
+  unsigned taps, filters; /* which take turns */
+  double noise;           /* on both recorded channels; the plant does not see it */
+  double tolerance;
+  unsigned misses; /* allowed: filters that are further off, in all the runs */
+  unsigned runs;   /* of clicks and of a square wave, with and without the count */
+} probe_spec;
+
+static stream probe(probe_spec spec, bool square, const double *responses, si_random *random) {
+  const size_t dwell = 5000;
+  const stream s = stream_new(4 * dwell, 2);
   for (size_t t = 0; t < s.length; t++)
     *stream_at(s, t, 0) = t < 2000 ? 0 : square ? (double)(t / 900 % 2) * 2 - 1 : t % 400 == 399;
-  add_filtered(s, 0, 1, response, TAPS, 0, s.length);
+  for (size_t t = 0; t < s.length; t += dwell)
+    add_filtered(s, 0, 1, responses + t / dwell % spec.filters * spec.taps, spec.taps, t,
+                 t + dwell);
   for (size_t i = 0; i < 2 * s.length; i++)
-    s.frames[i] += 3e-4 * si_random_normal(random);
+    s.frames[i] += spec.noise * si_random_normal(random);
   return s;
 }
 
-static double least_error(const sysident_model *model, const double *response) {
+static double least_error(const sysident_model *model, const double *response, size_t taps) {
   double least = INFINITY;
-  for (size_t k = 0; k < model->modes; k++) {
-    double squares = 0;
-    for (size_t i = 0; i < TAPS; i++)
-      squares += pow(model->coefficients[k * TAPS + i] - response[i], 2);
-    least = fmin(sqrt(squares), least);
-  }
+  for (size_t k = 0; k < model->modes; k++)
+    least = fmin(relative_error(model->coefficients + k * taps, response, taps), least);
   return least;
 }
 
-static void input_noise_does_not_outvote_clicks_or_edges(void) {
-  unsigned single = 0;
-  for (unsigned run = 0; run < 4 * RUNS; run++) {
+static void expect_filters(probe_spec spec) {
+  const unsigned runs = 4 * spec.runs;
+  unsigned right = 0, misses = 0;
+  for (unsigned run = 0; run < runs; run++) {
     si_random random = {varied_seed(FIRST_SEED + run)};
-    double *response = random_response(TAPS, &random);
-    const stream s = probe(run % 2, response, &random);
-    sysident *filter = switching_filter(2, TAPS, run / 2 % 2);
+    double responses[2 * TAPS];
+    for (size_t k = 0; k < spec.filters; k++)
+      draw_response(responses + k * spec.taps, spec.taps, &random);
+    const stream s = probe(spec, run % 2, responses, &random);
+    sysident *filter = switching_filter(2, spec.taps, run / 2 % 2 * spec.filters);
     learn(filter, s);
     const sysident_model *model = sysident_read_model(filter);
-    EXPECT(least_error(model, response) < 0.01, "run %u: off by %g", run,
-           least_error(model, response));
-    single += model->modes == 1;
+    for (size_t k = 0; k < spec.filters; k++)
+      misses += !(least_error(model, responses + k * spec.taps, spec.taps) < spec.tolerance);
+    right += model->modes == spec.filters;
     sysident_destroy(filter);
     free(s.frames);
-    free(response);
   }
-  note("one mode in %u of %u runs", single, 4 * RUNS);
-  EXPECT(single >= 97, "too many false modes");
+  note("%u of %u taps, noise of %g: the right count in %u of %u runs, %u filters missed",
+       spec.filters, spec.taps, spec.noise, right, runs, misses);
+  EXPECT(right >= 0.97 * runs, "too many false modes");
+  EXPECT(misses <= spec.misses, "too many filters missed");
+}
+
+static void input_noise_does_not_outvote_clicks_or_edges(void) {
+  expect_filters((probe_spec){TAPS, 1, 3e-4, 0.01, 0, RUNS});
+  expect_filters((probe_spec){8, 1, 0.01, 0.03, 0, RUNS});
+  expect_filters((probe_spec){8, 2, 0.01, 0.03, 4, 10});
 }
 
 /* The gain takes more steps of 5% than the 8 places for modes. */

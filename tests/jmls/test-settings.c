@@ -44,6 +44,9 @@ static void check_start(const plant_spec *plant, unsigned seed, bool adapt, bool
   data.settings.initial_model = bare ? NULL : stored;
   data.settings.initial_coefficients = bare ? stored->coefficients : NULL;
   data.settings.initial_coefficient_count = bare ? count : 0;
+  /* The states were exact. Their rounding must not make every frame an outlier. */
+  for (size_t i = 0; i < (size_t)data.length * data.settings.layout.channels; i++)
+    data.frames[i] = (float)data.frames[i];
   sysident *ident = create(&data.settings);
   double *labels = feed(ident, &data);
   const sysident_model *model = sysident_read_model(ident);

@@ -224,6 +224,20 @@ static void the_federal_funds_rate_has_statas_likelihood(void) {
   free(s.frames);
 }
 
+/* The head sticks for two fifths of the time, which is no rest between events. */
+static void the_pick_and_place_machine_has_modes(void) {
+  if (!have_recordings())
+    return;
+  static const unsigned voltage[] = {1};
+  const recording numbers = load_numbers("sensor/switching/pick_place_400hz.csv", 1);
+  const sysident_layout layout = {
+      .channels = 3, .inputs = {voltage, 1}, .taps = 3, .feedback = 2, .intercept = true};
+  const unsigned count = count_whole(&layout, (stream){numbers.samples, numbers.length / 3, 3}, 0);
+  note("%u modes", count);
+  EXPECT(count >= 3, "too few");
+  free(numbers.samples);
+}
+
 int main(int argc, char **argv) {
   const test_case cases[] = {
       TEST_CASE(real_sensors_get_their_counts),
@@ -235,6 +249,7 @@ int main(int argc, char **argv) {
       TEST_CASE(hamiltons_gnp_shows_the_recessions),
       TEST_CASE(the_nile_changes_in_1899),
       TEST_CASE(the_federal_funds_rate_has_statas_likelihood),
+      TEST_CASE(the_pick_and_place_machine_has_modes),
   };
   return run_tests(cases, COUNT_OF(cases), argc, argv);
 }
