@@ -34,6 +34,14 @@ static bool by_likelihood(const switching *self) {
   return self->job->switching.selection == SYSIDENT_SELECTION_LIKELIHOOD;
 }
 
+/* A fixed memory writes no slopes, and old ones must not pass for those of later frames. */
+static void clear_slopes(si_rls *rls) {
+  const size_t targets = rls->shape->targets;
+  memset(rls->innovations.slopes, 0, targets * SI_ERROR_STRIDE * sizeof(double));
+  for (size_t a = 0; a < targets; a++)
+    memset(rls->noise.targets[a].slopes, 0, sizeof rls->noise.targets[a].slopes);
+}
+
 /* Takes the job's parameters, which may change between calls. With neither lambda nor eta given, a
  * lone mode chooses its memory as rlsident does, and so follows a drift. Among several, a short
  * memory would lose what tells them apart. */
@@ -44,10 +52,8 @@ static void take_params(switching *self, unsigned modes) {
   params->tunes_memory = by_likelihood(self) && modes <= 1 && self->job->switching.modes <= 1 &&
                          si_params_weigh_by_noise(params) &&
                          params->forgetting.lambda == 1 - 1 / params->default_memory;
-  /* A fixed memory writes no slopes, and old ones must not pass for those of later frames. */
   for (unsigned index = 0; index < self->modes.capacity && tuned && !params->tunes_memory; index++)
-    memset(self->modes.estimators[index].rls.innovations.slopes, 0,
-           sizeof(double) * self->job->shape->targets * SI_ERROR_STRIDE);
+    clear_slopes(&self->modes.estimators[index].rls);
 }
 
 static unsigned live_count(const switching *self) {
