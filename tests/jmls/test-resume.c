@@ -42,13 +42,29 @@ static const struct {
      RULE_COUNT_GIVEN,
      8,
      false},
+    {"clicks", {.kind = PLANT_FIR, .modes = 1, .taps = 8}, RULE_DEFAULT, 8, false},
 };
+
+/* The rests between them come to be taken out of the window. */
+static void play_clicks(plant_record *data, uint64_t seed) {
+  const stream s = stream_of(data);
+  si_random random = {seed};
+  for (size_t t = 0; t < s.length; t++) {
+    *stream_at(s, t, 0) = t % 400 == 399;
+    *stream_at(s, t, 1) = 0;
+  }
+  add_filtered(s, 0, 1, data->coefficients, data->regressors, 0, s.length);
+  for (unsigned channel = 0; channel < s.channels; channel++)
+    add_noise(s, channel, 0.01, 0, &random);
+}
 
 static plant_record record_for(size_t fit, uint64_t seed) {
   plant_spec plant = fits[fit].plant;
   plant.length = LENGTH;
   plant.snr = 20;
   plant_record data = make_record(&plant, seed);
+  if (strcmp(fits[fit].name, "clicks") == 0)
+    play_clicks(&data, seed);
   apply_rule(&data, fits[fit].rule, 1);
   data.settings.output = SYSIDENT_OUTPUT_RESIDUAL;
   data.settings.switching.max_modes = fits[fit].max_modes;
