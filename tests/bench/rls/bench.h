@@ -28,8 +28,9 @@ typedef struct {
   unsigned buffer; /* frames; 480 by default */
   bool plain, prune;
   bool sparse_plant;
+  bool is_complex;
+  double carrier_offset; /* cycles a frame */
   sysident_tuning tuning;
-  sysident_isa isa;
   unsigned report_every;
   const char *format; /* through the element, in this sample format */
 } job;
@@ -58,6 +59,10 @@ double time_element(const job *j, unsigned regressors, workload w, double *worst
 
 /* The faster peer, or 0 if they are not built. Ends the program if their results are not ours. */
 double time_peers(unsigned regressors);
+
+/* The same for complex taps. *liquid is the time of liquid-dsp's equaliser, which is not among
+ * them. */
+double time_complex_peers(unsigned taps, double *liquid);
 
 /* Multiply-adds a nanosecond that this core can do at most. */
 double measure_peak(void);

@@ -76,8 +76,8 @@ double time_element(const job *j, unsigned regressors, workload w, double *worst
   gst_init(NULL, NULL);
   gchar *description = g_strdup_printf(
       "appsrc name=source format=time max-bytes=0 ! rlsident engine=exact "
-      "name=filter taps=%u report-every=%u instruction-set=%d ! fakesink sync=false",
-      regressors, j->report_every, (int)j->isa);
+      "name=filter taps=%u report-every=%u instruction-set=%d complex=%d ! fakesink sync=false",
+      regressors, j->report_every, BENCH_ISA, j->is_complex);
   GstElement *pipeline = gst_parse_launch(description, NULL);
   GstElement *source = gst_bin_get_by_name(GST_BIN(pipeline), "source");
   GstElement *filter = gst_bin_get_by_name(GST_BIN(pipeline), "filter");

@@ -50,7 +50,7 @@ static double *copy_channels(stream s, unsigned first, unsigned count) {
 
 double time_library(const job *j, unsigned regressors, workload w) {
   const sysident_settings settings = job_settings(j, regressors);
-  const unsigned outputs = settings.layout.outputs.count;
+  const unsigned outputs = sysident_layout_parts(&settings.layout) * settings.layout.outputs.count;
   library_run run = {.ident = create(&settings),
                      .frames = w.frames,
                      .buffer = job_buffer(j),
@@ -75,17 +75,19 @@ double time_library(const job *j, unsigned regressors, workload w) {
 
 typedef struct {
   peer *filter;
+  size_t parts;
   double *input, *output, *errors;
 } peer_run;
 
 static void process_peer(void *subject, size_t first, size_t count) {
   const peer_run *run = subject;
-  peer_process(run->filter, run->input + first, run->output + first, count, run->errors + first);
+  const size_t at = run->parts * first;
+  peer_process(run->filter, run->input + at, run->output + at, count, run->errors + at);
 }
 
 /* The library's errors with the peers' settings, from the first frame that has a whole history. */
 static double *expected_errors(unsigned taps, stream s) {
-  sysident_settings settings = settings_for(2, taps);
+  sysident_settings settings = job_settings(&(job){.is_complex = s.channels == 4}, taps);
   settings.robust = false;
   settings.tuning.lambda = PEER_LAMBDA;
   settings.initial_covariance = PEER_COVARIANCE;
@@ -95,33 +97,44 @@ static double *expected_errors(unsigned taps, stream s) {
   return errors;
 }
 
-double time_peers(unsigned regressors) {
+/* liquid-dsp takes n^3 a frame, and has a start of its own, so it runs briefly and unchecked. */
+static double time_peer(peer_kind kind, unsigned regressors, bool is_complex) {
   const size_t history = regressors - 1;
-  workload w = workload_new(&(job){.buffer = 1}, regressors);
+  peer_run run = {.filter =
+                      peer_create(kind, is_complex, (int)regressors, PEER_LAMBDA, PEER_COVARIANCE),
+                  .parts = is_complex ? 2 : 1};
+  workload w = workload_new(&(job){.buffer = 1, .is_complex = is_complex}, regressors);
   /* Their speed does not depend on the data, so they need no start. */
   w.start = 0;
-  w.stretch = w.stretch / 3 + 1;
+  w.stretch = w.stretch / (kind == PEER_LIQUID ? 10 * regressors : 3) + 1;
   const size_t count = w.stretches * w.stretch;
   double *expected = expected_errors(regressors, stream_part(w.frames, 0, history + count));
-  peer_run run = {.input = copy_channels(w.frames, 0, 1),
-                  .output = copy_channels(stream_part(w.frames, history, history + count), 1, 1),
-                  .errors = allocate(count, sizeof(double))};
-  double best = INFINITY;
-  for (peer_kind kind = 0; kind < PEER_KINDS; kind++) {
-    run.filter = peer_create(kind, (int)regressors, PEER_LAMBDA, PEER_COVARIANCE);
-    best = fmin(best, fastest_stretch(w, process_peer, &run));
-    peer_destroy(run.filter);
-    if (largest_difference(run.errors, expected + history, count) > 1e-8) {
-      fprintf(stderr, "A peer's results differ from ours at %u taps.\n", regressors);
-      exit(EXIT_FAILURE);
-    }
+  run.input = copy_channels(w.frames, 0, run.parts);
+  run.output = copy_channels(stream_part(w.frames, history, history + count), run.parts, run.parts);
+  run.errors = allocate(run.parts * count, sizeof(double));
+  const double time = fastest_stretch(w, process_peer, &run);
+  if (kind != PEER_LIQUID &&
+      largest_difference(run.errors, expected + run.parts * history, run.parts * count) > 1e-8) {
+    fprintf(stderr, "A peer's results differ from ours at %u taps.\n", regressors);
+    exit(EXIT_FAILURE);
   }
+  peer_destroy(run.filter);
   free(expected);
   free(run.input);
   free(run.output);
   free(run.errors);
   free(w.frames.frames);
-  return best;
+  return time;
+}
+
+double time_peers(unsigned regressors) {
+  return fmin(time_peer(PEER_EIGEN, regressors, false),
+              time_peer(PEER_OPENBLAS, regressors, false));
+}
+
+double time_complex_peers(unsigned taps, double *liquid) {
+  *liquid = time_peer(PEER_LIQUID, taps, true);
+  return fmin(time_peer(PEER_EIGEN, taps, true), time_peer(PEER_OPENBLAS, taps, true));
 }
 
 #else
@@ -129,6 +142,11 @@ double time_peers(unsigned regressors) {
 double time_peers(unsigned regressors) {
   (void)regressors;
   return 0;
+}
+
+double time_complex_peers(unsigned taps, double *liquid) {
+  *liquid = 0;
+  return time_peers(taps);
 }
 
 #endif

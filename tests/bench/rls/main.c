@@ -23,7 +23,7 @@ typedef struct {
 static double time_job(const job *j, unsigned n, double *worst) {
   const workload w = workload_new(j, n);
   double time = 0;
-  if (w.frames.frames && sysident_isa_available(j->isa))
+  if (w.frames.frames)
     time = j->format ? time_element(j, n, w, worst) : time_library(j, n, w);
   free(w.frames.frames);
   return time;
@@ -44,6 +44,22 @@ static void print_sizes(sizes list) {
     const double element = time_job(&(job){.format = "F32LE"}, n, &worst);
     printf("| %u | %.1f | %.1f | %.2f | %.0f%% | %.1f | %.1f | %.2f |\n", n, peer, ours,
            peer / ours, 150.0 * n * n / ours / peak, plain, element, element ? peer / element : 0);
+  }
+}
+
+static void print_complex(sizes list) {
+  puts("| Complex taps | liquid-dsp, ns | Eigen or OpenBLAS, ns | Defaults, ns | Times the faster |"
+       " With an offset, ns | `robust=false`, ns | Element, ns "
+       "|\n|--:|--:|--:|--:|--:|--:|--:|--:|");
+  for (size_t i = 0; i < list.count; i++) {
+    const unsigned n = list.values[i];
+    double worst, liquid;
+    const double peer = time_complex_peers(n, &liquid);
+    const double ours = time_job(&(job){.is_complex = true}, n, &worst);
+    printf("| %u | %.0f | %.1f | %.1f | %.2f |", n, liquid, peer, ours, fmin(peer, liquid) / ours);
+    printf(" %.1f |", time_job(&(job){.is_complex = true, .carrier_offset = 0.005}, n, &worst));
+    printf(" %.1f |", time_job(&(job){.is_complex = true, .plain = true}, n, &worst));
+    printf(" %.1f |\n", time_job(&(job){.is_complex = true, .format = "F32LE"}, n, &worst));
   }
 }
 
@@ -125,13 +141,6 @@ static const job inputs[] = {
     {0},
 };
 
-static const job instruction_sets[] = {
-    {"AVX-512", .isa = SYSIDENT_ISA_AVX512},
-    {"AVX2", .isa = SYSIDENT_ISA_AVX2},
-    {"Baseline", .isa = SYSIDENT_ISA_BASELINE},
-    {0},
-};
-
 static const job elements[] = {
     {.name = "C API"},
     {"S16", .format = "S16LE"},
@@ -151,7 +160,7 @@ static const struct {
 } tables[] = {
     {"sizes", print_sizes, NULL}, {"rules", NULL, rules},
     {"terms", NULL, terms},       {"buffers", NULL, buffers},
-    {"inputs", NULL, inputs},     {"instruction-sets", NULL, instruction_sets},
+    {"inputs", NULL, inputs},     {"complex", print_complex, NULL},
     {"element", NULL, elements},  {"worst-buffer", print_worst_buffers, NULL},
 };
 

@@ -1,5 +1,11 @@
-native_args = cc.get_supported_arguments('-march=native', '-mprefer-vector-width=512')
-rls_bench_args = []
+# The peers are built for the instruction set that the library is timed on.
+bench_isa = get_option('bench_isa')
+native_args = cc.get_supported_arguments({
+  'auto': ['-march=native', '-mprefer-vector-width=512'],
+  'avx2': ['-mavx2', '-mfma'],
+  'baseline': [],
+}[bench_isa])
+rls_bench_args = ['-DBENCH_ISA=SYSIDENT_ISA_' + bench_isa.to_upper()]
 rls_bench_deps = [support_dep]
 rls_bench_libs = [
   static_library('peak', 'peak.c',
@@ -10,15 +16,16 @@ rls_bench_libs = [
 
 eigen_dep = dependency('eigen3', required: get_option('peers'), include_type: 'system')
 openblas_dep = dependency('openblas', required: get_option('peers'), include_type: 'system')
-if eigen_dep.found() and openblas_dep.found() and add_languages('cpp', native: false,
-    required: get_option('peers'))
+liquid_dep = cc.find_library('liquid', required: get_option('peers'))
+if eigen_dep.found() and openblas_dep.found() and liquid_dep.found() and add_languages('cpp',
+    native: false, required: get_option('peers'))
   rls_bench_args += '-DHAVE_PEERS'
   # GCC 12 warns wrongly about its own AVX-512 intrinsics when Eigen inlines them.
   quiet_args = meson.get_compiler('cpp').get_supported_arguments('-Wno-maybe-uninitialized',
     '-Wno-array-bounds')
   rls_bench_libs += static_library('peers', 'peers.cc',
-    cpp_args: native_args + quiet_args + ['-DNDEBUG'],
-    dependencies: [eigen_dep, openblas_dep],
+    cpp_args: native_args + quiet_args + ['-DNDEBUG'] + meson.get_compiler('cpp').get_supported_arguments('-fcx-limited-range'),
+    dependencies: [eigen_dep, openblas_dep, liquid_dep],
     override_options: ['cpp_std=c++17'],
     build_by_default: false,
   )

@@ -3,6 +3,7 @@
 #include "expect.h"
 #include "recordings.h"
 
+#include <complex.h>
 #include <stdlib.h>
 
 #define NOISE 0.003
@@ -37,7 +38,9 @@ sysident_settings job_settings(const job *j, unsigned regressors) {
   settings.tuning.rate = RATE;
   settings.robust = !j->plain;
   settings.prune = j->prune;
-  settings.isa = j->isa;
+  settings.isa = BENCH_ISA;
+  settings.layout.is_complex = j->is_complex;
+  settings.layout.channels *= sysident_layout_parts(&settings.layout);
   settings.engine = SYSIDENT_ENGINE_EXACT; /* as the peer is, at every size */
   return settings;
 }
@@ -57,13 +60,25 @@ static void write_input(const job *j, workload w, unsigned inputs, si_random *ra
   }
 }
 
+static void write_received(stream s, unsigned taps, double offset, si_random *random) {
+  double *response = random_response(taps, random);
+  for (unsigned part = 0; part < 2; part++) {
+    add_filtered(s, part, 2 + part, response, taps, 0, s.length);
+    add_noise(s, 2 + part, NOISE * LEVEL, 0, random);
+  }
+  for (size_t t = 0; t < s.length; t++)
+    *(double complex *)stream_at(s, t, 2) *= cexp(I * (1 + 2 * M_PI * offset * (double)t));
+  free(response);
+}
+
 workload workload_new(const job *j, unsigned regressors) {
   if (j->input == INPUT_SPEECH && !have_recordings())
     return (workload){0};
   const sysident_layout layout = job_settings(j, regressors).layout;
   const unsigned buffer = job_buffer(j);
   workload w = {.start = 4 * (size_t)regressors + 2000,
-                .stretch = (size_t)fmin(STRETCH_NANOSECONDS / GUESS(regressors), RATE),
+                .stretch = (size_t)fmin(
+                    STRETCH_NANOSECONDS / GUESS(regressors * sysident_layout_parts(&layout)), RATE),
                 .stretches = STRETCHES};
   /* Anti-windup and prune work now and then, so a stretch must span a good part of a memory. */
   if (j->input != INPUT_NOISE || j->prune)
@@ -74,8 +89,12 @@ workload workload_new(const job *j, unsigned regressors) {
   w.stretch += buffer - w.stretch % buffer;
   w.frames = stream_new(w.start + w.stretches * w.stretch, layout.channels);
   si_random random = {regressors};
-  write_input(j, w, layout.inputs.count, &random);
+  write_input(j, w, sysident_layout_parts(&layout) * layout.inputs.count, &random);
   const unsigned taps = j->prune || layout.taps < PLANT_TAPS ? layout.taps : PLANT_TAPS;
+  if (j->is_complex) {
+    write_received(w.frames, taps, j->carrier_offset, &random);
+    return w;
+  }
   for (unsigned c = layout.inputs.count; c < layout.channels; c++) {
     double *response = random_response(taps, &random);
     for (unsigned i = 0; i < taps && j->sparse_plant; i++)
