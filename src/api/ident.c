@@ -101,22 +101,21 @@ void sysident_destroy(sysident *ident) {
 
 /* Processing */
 
-static void process(sysident *ident, si_source source, size_t count, double *out) {
+static void process(sysident *ident, const si_source *source, size_t count, double *out) {
   const size_t taken = si_join_process(ident, source, count, out);
   ident->frames += count;
   ident->was_frozen |= count > 0 && !ident->params.adapt;
   if (taken < count)
-    si_process(ident, si_source_from(source, ident->layout.channels, taken), count - taken,
-               out + taken * si_output_width(ident));
+    si_process(ident, source, taken, count, out);
 }
 
 void sysident_process(sysident *ident, const double *frames, size_t count, double *out) {
-  process(ident, (si_source){frames, frames, ident->layout.channels}, count, out);
+  process(ident, &(si_source){frames, frames, ident->layout.channels}, count, out);
 }
 
 void sysident_process_rows(sysident *ident, const double *rows, const double *targets, size_t count,
                            double *out) {
-  process(ident, (si_source){rows, targets, ident->layout.inputs.count}, count, out);
+  process(ident, &(si_source){rows, targets, ident->layout.inputs.count}, count, out);
 }
 
 sysident_status sysident_tune(sysident *ident, const sysident_tuning *tuning,

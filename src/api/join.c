@@ -50,12 +50,13 @@ static si_source kept_from(const sysident *ident, size_t first) {
  * the likeliest comes first: the depth, which is what a model needs as history. */
 static unsigned repeated_frames(const sysident *ident) {
   const unsigned depth = ident->history.depth, count = ident->join.count;
+  const si_source kept = kept_from(ident, 0);
   for (unsigned length = depth; length <= count; length++)
-    if (si_history_ends_with(&ident->history, kept_from(ident, 0), length))
+    if (si_history_ends_with(&ident->history, &kept, length))
       return length;
   for (unsigned length = si_min(si_min(depth - 1, count), MOST_SHORT_REPEATS);
        length >= SHORTEST_REPEAT; length--)
-    if (si_history_ends_with(&ident->history, kept_from(ident, 0), length))
+    if (si_history_ends_with(&ident->history, &kept, length))
       return length;
   return 0;
 }
@@ -91,7 +92,8 @@ static void replay_apart(sysident *ident) {
   si_join *join = &ident->join;
   si_state_load(ident);
   si_interrupt(ident);
-  si_replay(ident, kept_from(ident, 0), join->count, join->errors);
+  const si_source kept = kept_from(ident, 0);
+  si_replay(ident, &kept, join->count, join->errors);
   join->joined = false;
 }
 
@@ -101,13 +103,14 @@ static void decide(sysident *ident) {
     return;
   si_state_load(ident);
   const unsigned repeated = repeated_frames(ident);
-  si_replay(ident, kept_from(ident, repeated), join->count - repeated, join->errors);
+  const si_source fresh = kept_from(ident, repeated);
+  si_replay(ident, &fresh, join->count - repeated, join->errors);
   join->joined = repeated || stored_history_predicts(ident);
   if (!join->joined)
     replay_apart(ident);
 }
 
-size_t si_join_process(sysident *ident, si_source source, size_t count, double *out) {
+size_t si_join_process(sysident *ident, const si_source *source, size_t count, double *out) {
   si_join *join = &ident->join;
   if (join->length == 0 || count == 0)
     return 0;
@@ -117,7 +120,7 @@ size_t si_join_process(sysident *ident, si_source source, size_t count, double *
   const size_t taken = count < join->length - join->count ? count : join->length - join->count;
   si_source_copy(source, channels, 0, taken, join->frames + (size_t)join->count * channels);
   join->count += taken;
-  si_process(ident, source, taken, out);
+  si_process(ident, source, 0, taken, out);
   if (join->count == join->length)
     si_join_conclude(ident);
   return taken;

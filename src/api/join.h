@@ -16,7 +16,7 @@ void si_join_place(sysident *ident, si_arena *arena);
 void si_join_begin(sysident *ident);
 
 /* Processes as many of the frames as are still to be kept. Returns how many. */
-size_t si_join_process(sysident *ident, si_source source, size_t count, double *out);
+size_t si_join_process(sysident *ident, const si_source *source, size_t count, double *out);
 
 /* Before a read: decides on the frames so far. Later frames may reverse that. */
 void si_join_preview(sysident *ident);

@@ -3,6 +3,8 @@
 
 /* Squares up to this can be summed for ever. */
 #define LARGEST_SQUARE 1e280
+/* Fewer frames do not repay the sums across vector lanes. */
+#define FEWEST_AT_ONCE 4
 
 unsigned si_output_width(const sysident *ident) {
   const bool labels = ident->output == SYSIDENT_OUTPUT_MODE && !ident->replays;
@@ -100,7 +102,7 @@ static bool take_block(sysident *ident, si_block block, size_t o, double *out) {
 
 void si_output_whole(sysident *ident, si_block block, const int *modes, double *out) {
   for (size_t o = 0; o < ident->history.shape.targets; o++)
-    if (!take_block(ident, block, o, out))
+    if (block.count < FEWEST_AT_ONCE || !take_block(ident, block, o, out))
       take_samples(ident, block, o, NULL, true, out);
   for (size_t k = 0; k < block.count && ident->output == SYSIDENT_OUTPUT_MODE; k++)
     out[k] = modes[k];

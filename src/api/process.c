@@ -32,7 +32,7 @@ static void run_engine(sysident *ident, si_block block, si_frame_state state,
 }
 
 /* `out` may be NULL for frames that have had their output. */
-static void process_block(sysident *ident, si_source source, size_t first, unsigned count,
+static void process_block(sysident *ident, const si_source *source, size_t first, unsigned count,
                           double *out) {
   si_frame_marks marks;
   const si_frame_state *states = marks.states;
@@ -73,13 +73,14 @@ static void replay_window(void *context, const double *frames, unsigned count, b
     ident->class->reset(ident->engine);
   ident->holds_model = !learns;
   for (unsigned done = 0; done < count; done += SI_BLOCK)
-    process_block(ident, (si_source){frames, frames, ident->layout.channels}, done, SI_BLOCK, NULL);
+    process_block(ident, &(si_source){frames, frames, ident->layout.channels}, done, SI_BLOCK,
+                  NULL);
   ident->holds_model = false;
   si_state_keep_counts(ident, counts);
 }
 
 /* The first usable frame fixes the origins. False if this one is not usable. */
-static bool start_at(sysident *ident, si_source source, size_t frame) {
+static bool start_at(sysident *ident, const si_source *source, size_t frame) {
   if (!si_history_start(&ident->history, source, frame))
     return false;
 
@@ -91,7 +92,7 @@ static bool start_at(sysident *ident, si_source source, size_t frame) {
 
 /* A glitch in the first frame would make origins that cost every later value its digits. So the
  * second frame may move them, and the first is then learnt again. */
-static void confirm_origins(sysident *ident, si_source source, size_t frame) {
+static void confirm_origins(sysident *ident, const si_source *source, size_t frame) {
   ident->origins_open = false;
   si_settle(ident);
   if (!si_history_move_origins(&ident->history, source, frame))
@@ -107,15 +108,15 @@ static void confirm_origins(sysident *ident, si_source source, size_t frame) {
   ident->phase = (ident->phase + 1) % SI_BLOCK;
 }
 
-void si_process(sysident *ident, si_source source, size_t count, double *out) {
+void si_process(sysident *ident, const si_source *source, size_t first, size_t end, double *out) {
   const uint64_t mode = si_denormals_flush();
-  for (size_t done = 0; done < count;) {
+  for (size_t done = first; done < end;) {
     if (ident->origins_open)
       confirm_origins(ident, source, done);
     const bool started = ident->history.started || start_at(ident, source, done);
     /* Blocks end where the engine's epochs do. */
     const size_t room = started && !ident->origins_open ? SI_BLOCK - ident->phase : 1;
-    const unsigned frames = (unsigned)(count - done < room ? count - done : room);
+    const unsigned frames = (unsigned)(end - done < room ? end - done : room);
     const bool follows = follows_carrier(ident);
     if (follows)
       si_carrier_keep(&ident->carrier, source, done, ident->phase, frames);
@@ -127,9 +128,9 @@ void si_process(sysident *ident, si_source source, size_t count, double *out) {
   si_denormals_restore(mode);
 }
 
-void si_replay(sysident *ident, si_source source, size_t count, double *errors) {
+void si_replay(sysident *ident, const si_source *source, size_t count, double *errors) {
   ident->replays = true;
-  si_process(ident, source, count, errors);
+  si_process(ident, source, 0, count, errors);
   ident->replays = false;
 }
 

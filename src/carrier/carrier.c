@@ -134,7 +134,7 @@ void si_carrier_restore(const si_carrier *carrier, unsigned at, unsigned count, 
   }
 }
 
-void si_carrier_keep(si_carrier *carrier, si_source source, size_t first, unsigned at,
+void si_carrier_keep(si_carrier *carrier, const si_source *source, size_t first, unsigned at,
                      unsigned count) {
   si_carrier_window *window = &carrier->window;
   const unsigned channels = carrier->history->layout->channels;

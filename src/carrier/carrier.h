@@ -56,7 +56,7 @@ void si_carrier_remove(si_carrier *carrier, unsigned at, unsigned count);
 void si_carrier_restore(const si_carrier *carrier, unsigned at, unsigned count, double *out);
 
 /* Adds frames to the window. */
-void si_carrier_keep(si_carrier *carrier, si_source source, size_t first, unsigned at,
+void si_carrier_keep(si_carrier *carrier, const si_source *source, size_t first, unsigned at,
                      unsigned count);
 
 /* Moves on to the next block. Each frame of this one has renewed the share `gain` of the model. */

@@ -86,6 +86,26 @@ void SI_KERNEL(si_flush)(si_symmetric *a) {
   a->waiting = 0;
 }
 
+/* The weight comes last, which keeps A symmetric to the bit, and needs no root of it. */
+void SI_KERNEL(si_downdate)(si_symmetric *a, const double *v, double weight) {
+  const size_t padded = a->padded;
+  double *tile = a->tiles;
+  for (size_t column = 0; column < padded; column += SI_TILE) {
+    double factors[SI_TILE];
+    SI_UNROLL for (size_t j = 0; j < SI_TILE; j++) {
+      factors[j] = v[column + j];
+    }
+    for (size_t row = column; row < padded; row += LANES) {
+      const si_doubles entries = load(v + row);
+      SI_UNROLL for (size_t j = 0; j < SI_TILE; j++) {
+        double *at = tile + j * SI_TILE + row % SI_TILE;
+        store(at, load(at) - entries * factors[j] * weight);
+      }
+      tile += (row + LANES) % SI_TILE ? 0 : SI_TILE_AREA;
+    }
+  }
+}
+
 void SI_KERNEL(si_append)(si_symmetric *a, const double *v, double scale) {
   const size_t column = (size_t)a->waiting++ * SI_TILE;
   for (size_t i = 0; i < a->padded; i += LANES)

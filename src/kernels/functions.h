@@ -5,10 +5,11 @@
 #include "kernels/kernels.h"
 #include "kernels/simd.h"
 
-void SI_KERNEL(si_multiply)(const si_symmetric *a, const double *vectors, unsigned count,
-                            double *out);
+double SI_KERNEL(si_multiply)(const si_symmetric *a, const double *vectors, unsigned count,
+                              double *out);
 void SI_KERNEL(si_subtract_waiting)(const si_symmetric *a, size_t column, double *out);
 void SI_KERNEL(si_append)(si_symmetric *a, const double *v, double scale);
+void SI_KERNEL(si_downdate)(si_symmetric *a, const double *v, double weight);
 void SI_KERNEL(si_flush)(si_symmetric *a);
 void SI_KERNEL(si_multiply_block)(si_symmetric *a, const si_shape *shape, si_block block);
 unsigned SI_KERNEL(si_learn_block)(si_recursion *recursion, si_block block);
@@ -16,11 +17,19 @@ void SI_KERNEL(si_block_errors)(const si_shape *shape, const double *coefficient
                                 double *errors);
 bool SI_KERNEL(si_copy_channel)(double *to, const double *from, size_t stride, unsigned count,
                                 double origin, double limit);
+bool SI_KERNEL(si_copy_channels)(double *to, size_t apart, const double *from, size_t stride,
+                                 unsigned count, const double *origins, double limit);
 void SI_KERNEL(si_gather)(const si_shape *shape, const double *frame, double *x, double *y);
 void SI_KERNEL(si_row_errors)(const si_shape *shape, const double *coefficients, const double *x,
                               const double *y, double *errors);
 void SI_KERNEL(si_add_outer)(const si_shape *shape, double *coefficients, const double *steps,
                              double scale, const double *v);
+void SI_KERNEL(si_discard)(const si_shape *shape, const double *coefficients, double epsilon,
+                           const double *x, double *out);
+void SI_KERNEL(si_penalty_gradient)(const si_shape *shape, const double *coefficients, double beta,
+                                    double *out);
+void SI_KERNEL(si_combine)(double *out, double a, const double *x, double b, const double *y,
+                           unsigned padded);
 double SI_KERNEL(si_dot)(const double *a, const double *b, unsigned padded);
 double SI_KERNEL(si_energy)(const double *values, unsigned count);
 si_levels SI_KERNEL(si_measure_levels)(const double *errors, const double *values, unsigned count,

@@ -11,6 +11,9 @@
  * fewer than six digits, and the next few could make P indefinite. */
 #define SI_LEAST_SHRINKAGE 1e-10
 
+/* What S-RLS leaves of a discarded term. */
+#define SI_DISCARD_FLOOR 0x1p-5
+
 /* A frame is surprising if it has this many times the usual measurement variance. */
 #define SI_SURPRISING 2.0
 
@@ -101,12 +104,14 @@ typedef struct {
 } si_levels;
 
 struct si_kernels {
-  /* out[i] = (A - V V') vectors[i] */
-  void (*multiply)(const si_symmetric *a, const double *vectors, unsigned count, double *out);
+  /* out[i] = (A - V V') vectors[i]. Returns vectors[0]' out[0]. */
+  double (*multiply)(const si_symmetric *a, const double *vectors, unsigned count, double *out);
   /* out -= one column of V V' */
   void (*subtract_waiting)(const si_symmetric *a, size_t column, double *out);
   /* V = [V, scale v] */
   void (*append)(si_symmetric *a, const double *v, double scale);
+  /* A -= weight v v', for a real matrix */
+  void (*downdate)(si_symmetric *a, const double *v, double weight);
   /* A -= V V'; V = [] */
   void (*flush)(si_symmetric *a);
   /* Writes A X, without V's share, to the free columns of the panel. They must be enough. */
@@ -120,6 +125,9 @@ struct si_kernels {
   /* to[k] = from[k stride] - origin. Returns whether all were smaller than the limit. */
   bool (*copy_channel)(double *to, const double *from, size_t stride, unsigned count, double origin,
                        double limit);
+  /* The same for SI_TILE neighbouring channels, into lines that lie `apart`. */
+  bool (*copy_channels)(double *to, size_t apart, const double *from, size_t stride, unsigned count,
+                        const double *origins, double limit);
   /* x[padded], y[m] = one frame of a block */
   void (*gather)(const si_shape *shape, const double *frame, double *x, double *y);
   /* errors[o] = y[o] - coefficients[o] x */
@@ -128,7 +136,16 @@ struct si_kernels {
   /* coefficients[o] += scale steps[o] v, and if complex, the same for J steps and J v */
   void (*add_outer)(const si_shape *shape, double *coefficients, const double *steps, double scale,
                     const double *v);
-  /* a'b, over whole tiles */
+  /* out[padded] = F x, for coefficients[m][padded] (sparse/sparsity.h) */
+  void (*discard)(const si_shape *shape, const double *coefficients, double epsilon,
+                  const double *x, double *out);
+  /* out[m][padded] = g, likewise */
+  void (*penalty_gradient)(const si_shape *shape, const double *coefficients, double beta,
+                           double *out);
+  /* out = a x + b y, over whole tiles */
+  void (*combine)(double *out, double a, const double *x, double b, const double *y,
+                  unsigned padded);
+  /* a'b, likewise */
   double (*dot)(const double *a, const double *b, unsigned padded);
   /* The sum of squares. These two read on to a whole tile. */
   double (*energy)(const double *values, unsigned count);

@@ -62,6 +62,15 @@ SI_INLINE void store(double *to, si_doubles v) {
   *(si_doubles *)to = v;
 }
 
+/* The loads of these two stop at the last value that is wanted. */
+SI_INLINE si_doubles every_other(const double *from) {
+  return SHUFFLE(load(from), load(from + LANES - 1), EVERY_OTHER);
+}
+
+SI_INLINE si_doubles every_fourth(const double *from) {
+  return SHUFFLE(every_other(from), every_other(from + 2 * (ptrdiff_t)(LANES - 1)), EVERY_OTHER);
+}
+
 SI_INLINE si_doubles keep(si_doubles v, lane_mask where) {
   return (si_doubles)((lane_mask)v & where);
 }

@@ -6,6 +6,7 @@ kernel_sources += files(
   'product.c',
   'row.c',
   'small.c',
+  'sparse.c',
   'statistics.c',
   'table.c',
 )

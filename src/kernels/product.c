@@ -12,6 +12,7 @@
  *   odd frames  = (a0 + a1) * w[2s] + a0 * (w[2s + 1] - w[2s])
  *
  * with three half-size convolutions in place of four. Applied twice it leaves 9/16 of the work.
+ * A complex run is two such convolutions, on alternate columns.
  * A frame's result involves only samples of its own regressor, so a wild one harms no other frame.
  */
 #include "kernels/functions.h"
@@ -24,15 +25,15 @@ enum {
   PARTS = BRANCHES * BRANCHES,
   STEPS = SI_BLOCK / PHASES, /* outputs of each part */
   WIDE_PLAIN = 2 * SI_TILE,  /* frames that plain terms take at once, where registers allow */
-  SHORTEST_FAST_RUN = 32,    /* below it the additions cost more than the splits save */
+  SHORTEST_FAST_RUN = 32,    /* lags; below it the additions cost more than the splits save */
   MOST_FAST_SPANS = 4096 / SHORTEST_FAST_RUN,
 };
 
 /* Tiles of a row that take the fast form. */
 typedef struct {
   unsigned first, end;
-  const double *sequences; /* part 0's, at s = 0; each reaches back one step for each four terms */
-  size_t stride;           /* from one part's sequence to the next */
+  const double *sequences; /* part 0's, at s = 0; each reaches back one step for each four lags */
+  size_t stride;           /* from one part's sequence to the next; Q's parts follow I's */
 } fast_span;
 
 typedef struct {
@@ -59,10 +60,6 @@ SI_INLINE si_doubles branch(int which, si_doubles before, si_doubles at, si_doub
   return after - at;
 }
 
-SI_INLINE si_doubles every_other(const double *from) {
-  return SHUFFLE(load(from), load(from + LANES - 1), EVERY_OTHER);
-}
-
 /* The nine sequences for w[1 - length] ... w[frames - 1]. They are longer than a vector. */
 SI_APART void split_signal(const double *w, ptrdiff_t length, ptrdiff_t frames, double *sequences,
                            size_t stride) {
@@ -71,9 +68,7 @@ SI_APART void split_signal(const double *w, ptrdiff_t length, ptrdiff_t frames, 
     const ptrdiff_t s = next < last ? next : last;
     si_doubles near[2 * PHASES - 1];
     SI_UNROLL for (ptrdiff_t i = 0; i < 2 * PHASES - 1; i++) {
-      const double *from = w + PHASES * s - (PHASES - 1) + i;
-      near[i] =
-          SHUFFLE(every_other(from), every_other(from + 2 * (ptrdiff_t)(LANES - 1)), EVERY_OTHER);
+      near[i] = every_fourth(w + PHASES * s - (PHASES - 1) + i);
     }
     SI_UNROLL for (int part = 0; part < PARTS; part++) {
       const int first = part / BRANCHES;
@@ -86,19 +81,24 @@ SI_APART void split_signal(const double *w, ptrdiff_t length, ptrdiff_t frames, 
 }
 
 static void find_fast_spans(product *p) {
+  const si_shape *shape = p->shape;
+  const unsigned width = si_parts(shape) * SI_TILE; /* of a tile's worth of lags */
   double *room = p->packed + (size_t)p->a->padded * SI_BLOCK;
   p->span_count = 0;
-  for (const si_run *run = p->shape->runs; run < p->shape->runs + p->shape->run_count; run++) {
-    const unsigned first = si_round_up(run->first, SI_TILE);
-    const unsigned end = (run->first + run->count) / SI_TILE * SI_TILE;
-    if (end < first + SHORTEST_FAST_RUN || p->shape->is_complex)
+  for (const si_run *run = shape->runs; run < shape->runs + shape->run_count; run++) {
+    if (si_lags(shape, *run) < SHORTEST_FAST_RUN)
       continue;
-    const size_t history = (end - first) / PHASES - 1;
+    const unsigned first = (run->first + width - 1) & -width,
+                   end = (run->first + run->count) & -width;
+    const unsigned lags = si_lags(shape, (si_run){first, end - first});
+    if (lags < SHORTEST_FAST_RUN)
+      continue;
+    const size_t history = lags / PHASES - 1;
     const size_t stride = history + STEPS;
-    split_signal(p->block.base + p->shape->term_at[first], end - first,
-                 si_round_up(p->block.count, SI_BLOCK / 2), room + history, stride);
     p->spans[p->span_count++] = (fast_span){first / SI_TILE, end / SI_TILE, room + history, stride};
-    room += PARTS * stride;
+    for (unsigned line = 0; line < si_parts(shape); line++, room += PARTS * stride)
+      split_signal(p->block.base + shape->term_at[first + line], lags,
+                   si_round_up(p->block.count, SI_BLOCK / 2), room + history, stride);
   }
 }
 
@@ -201,56 +201,93 @@ SI_INLINE void convolve(int times, si_doubles sum[STEPS], si_doubles near, si_do
   }
 }
 
-/* The three parts under one branch of the first split. Branch 0 takes both entries of a pair,
- * branch 1 the odd one and branch 2 the even one. */
-SI_INLINE void add_branch(int times, int outer, product *p, size_t lane, size_t step,
-                          const fast_span *span, unsigned first, unsigned end, bool begun) {
-  const size_t stride = span->stride;
-  const double *sequence = span->sequences + (size_t)outer * BRANCHES * stride + step -
-                           (size_t)(first - span->first) * (SI_TILE / PHASES);
+/* The column of one line, for the pair of lags `pair` under a branch of the first split. Branch 0
+ * takes both entries of a pair, branch 1 the odd one and branch 2 the even one. Eight lags take a
+ * tile for each line. */
+SI_INLINE si_doubles load_pair(int lines, int outer, const double *const tiles[2], size_t line,
+                               size_t pair) {
+  const size_t column = 2 * pair * lines + line;
+  const double *even = tiles[column / SI_TILE] + column % SI_TILE * SI_TILE;
+  const double *odd = even + (ptrdiff_t)lines * SI_TILE;
+  if (outer == 0)
+    return load(even) + load(odd);
+  return load(outer == 1 ? odd : even);
+}
+
+/* Adds eight lags of one line to the three parts under a branch. */
+SI_INLINE void add_lags(int times, int lines, int outer, si_doubles sum[BRANCHES][STEPS],
+                        const double *tiles[2], size_t line, const double *sequence,
+                        size_t stride) {
+  convolve(times, sum[1], load_pair(lines, outer, tiles, line, 1),
+           load_pair(lines, outer, tiles, line, 3), sequence + stride);
+  const si_doubles near = load_pair(lines, outer, tiles, line, 0);
+  const si_doubles far = load_pair(lines, outer, tiles, line, 2);
+  convolve(times, sum[2], near, far, sequence + 2 * stride);
+  /* With 16 registers, the odd pairs are better loaded again than kept at the cost of a sum. */
+  if (SI_REGISTERS <= 16)
+    __asm__("" : "+r"(tiles[0]), "+r"(tiles[1]));
+  convolve(times, sum[0], near + load_pair(lines, outer, tiles, line, 1),
+           far + load_pair(lines, outer, tiles, line, 3), sequence);
+}
+
+/* Some tiles of a fast span, for some of its rows and steps. */
+typedef struct {
+  const fast_span *span;
+  unsigned first, end;
+  bool begun; /* the parts already hold a share of this row */
+  size_t lane, step;
+} fast_piece;
+
+/* The three parts under one branch of the first split. `lines` is 2 for a complex run. */
+SI_INLINE void add_branch(int times, int lines, int outer, product *p, fast_piece at) {
+  const size_t stride = at.span->stride;
+  const double *newest = at.span->sequences + (size_t)outer * BRANCHES * stride + at.step -
+                         (size_t)(at.first - at.span->first) / lines * (SI_TILE / PHASES);
   double(*parts)[STEPS][SI_TILE] = p->parts + (ptrdiff_t)outer * BRANCHES;
   si_doubles sum[BRANCHES][STEPS];
   SI_UNROLL for (int i = 0; i < BRANCHES * times; i++) {
     sum[i / times][i % times] = (si_doubles){0};
-    if (begun)
-      sum[i / times][i % times] = load(parts[i / times][step + i % times] + lane);
+    if (at.begun)
+      sum[i / times][i % times] = load(parts[i / times][at.step + i % times] + at.lane);
   }
-  for (size_t i = first - p->first; i < end - p->first; i++, sequence -= SI_TILE / PHASES) {
-    si_doubles pairs[SI_TILE / 2];
-    SI_UNROLL for (size_t j = 0; j < SI_TILE / 2; j++) {
-      const double *even = p->tiles[i] + 2 * j * SI_TILE + lane;
-      pairs[j] = load(outer == 1 ? even + SI_TILE : even);
-      if (outer == 0)
-        pairs[j] += load(even + SI_TILE);
+  for (size_t i = at.first - p->first; i < at.end - p->first; i += lines) {
+    const double *tiles[2] = {p->tiles[i] + at.lane, p->tiles[i + lines - 1] + at.lane};
+    __asm__("" : "+r"(tiles[0]), "+r"(tiles[1])); /* or each column's offset takes a register */
+    SI_UNROLL for (size_t line = 0; line < (size_t)lines; line++) {
+      fetch_third(p->coming[i + line], outer);
+      add_lags(times, lines, outer, sum, tiles, line, newest + line * PARTS * stride, stride);
     }
-    fetch_third(p->coming[i], outer);
-    convolve(times, sum[1], pairs[1], pairs[3], sequence + stride);
-    convolve(times, sum[2], pairs[0], pairs[2], sequence + 2 * stride);
-    convolve(times, sum[0], pairs[0] + pairs[1], pairs[2] + pairs[3], sequence);
+    newest -= SI_TILE / PHASES;
   }
   SI_UNROLL for (int i = 0; i < BRANCHES * times; i++) {
-    store(parts[i / times][step + i % times] + lane, sum[i / times][i % times]);
+    store(parts[i / times][at.step + i % times] + at.lane, sum[i / times][i % times]);
   }
 }
 
-SI_INLINE void add_fast(int times, product *p, const fast_span *span, unsigned first, unsigned end,
-                        bool begun) {
-  for (size_t lane = 0; lane < SI_TILE; lane += LANES) {
-    for (size_t step = 0; step * PHASES < p->block.count; step += times) {
+SI_INLINE void add_fast(int times, int lines, product *p, fast_piece at) {
+  for (at.lane = 0; at.lane < SI_TILE; at.lane += LANES) {
+    for (at.step = 0; at.step * PHASES < p->block.count; at.step += times) {
       SI_UNROLL for (int outer = 0; outer < BRANCHES; outer++) {
-        add_branch(times, outer, p, lane, step, span, first, end, begun);
+        add_branch(times, lines, outer, p, at);
       }
     }
   }
 }
 
-/* `begun` says that the parts already hold a share of this row. */
+SI_INLINE void add_fast_lines(int lines, product *p, fast_piece at) {
+  if ((int)TIMES == STEPS && p->block.count > SI_BLOCK / 2)
+    add_fast(STEPS, lines, p, at);
+  else
+    add_fast(STEPS / 2, lines, p, at);
+}
+
 SI_APART void multiply_fast(product *p, const fast_span *span, unsigned first, unsigned end,
                             bool begun) {
-  if ((int)TIMES == STEPS && p->block.count > SI_BLOCK / 2)
-    add_fast(STEPS, p, span, first, end, begun);
+  const fast_piece at = {span, first, end, .begun = begun};
+  if (p->shape->is_complex)
+    add_fast_lines(2, p, at);
   else
-    add_fast(STEPS / 2, p, span, first, end, begun);
+    add_fast_lines(1, p, at);
 }
 
 /* Each frame is the sum of four parts: of each split, the shared branch and its own. */

@@ -49,6 +49,33 @@ SI_INLINE void multiply_columns(int count, const si_symmetric *a, size_t column,
   }
 }
 
+/* For one or two tiles, whose sums all stay in registers. A diagonal tile is stored whole, so only
+ * the mirror image of the other needs sums across lanes. */
+SI_INLINE void multiply_small(size_t tiles, const double *a, const double *x, double *out) {
+  si_doubles sum[2][2][TILE_VECTORS] = {0}; /* two halves for each tile of rows */
+  SI_UNROLL for (size_t tile = 0; tile < 2 * tiles - 1; tile++) {
+    const size_t row = tile > 0, column = tile / 2;
+    SI_UNROLL for (size_t i = 0; i < (size_t)SI_TILE * TILE_VECTORS; i++) {
+      const size_t j = i / TILE_VECTORS;
+      sum[row][j % 2][i % TILE_VECTORS] +=
+          load(a + tile * SI_TILE_AREA + i * LANES) * x[column * SI_TILE + j];
+    }
+  }
+  SI_UNROLL for (size_t v = 0; v < tiles * TILE_VECTORS; v++) {
+    si_doubles total =
+        sum[v / TILE_VECTORS][0][v % TILE_VECTORS] + sum[v / TILE_VECTORS][1][v % TILE_VECTORS];
+    if (tiles == 2 && v < TILE_VECTORS) {
+      si_doubles dots[LANES] = {0};
+      SI_UNROLL for (size_t i = 0; i < SI_TILE; i++) {
+        dots[i / TILE_VECTORS] += load(a + SI_TILE_AREA + (v * SI_TILE + i) * LANES) *
+                                  load(x + SI_TILE + i % TILE_VECTORS * LANES);
+      }
+      total += sum_each(dots);
+    }
+    store(out + v * LANES, total);
+  }
+}
+
 SI_INLINE void multiply_stored(int count, const si_symmetric *a, const double *x, double *out) {
   const si_symmetric matrix = *a;
   /* A loop that cannot be turned into a call of memset(), which costs more than a small product. */
@@ -95,19 +122,14 @@ void SI_KERNEL(si_subtract_waiting)(const si_symmetric *a, size_t column, double
                      out);
 }
 
-void SI_KERNEL(si_multiply)(const si_symmetric *a, const double *vectors, unsigned count,
-                            double *out) {
+SI_APART void multiply_large(const si_symmetric *a, const double *vectors, unsigned count,
+                             double *out) {
   const size_t padded = a->padded;
   for (size_t v = 0; v < count; v += MOST_AT_ONCE) {
     if (count - v >= MOST_AT_ONCE)
       multiply_stored(MOST_AT_ONCE, a, vectors + v * padded, out + v * padded);
     else
       multiply_stored(1, a, vectors + v * padded, out + v * padded);
-  }
-  for (size_t v = 0; v < count && a->waiting; v++) {
-    correct_product(false, a, vectors + v * padded, out + v * padded);
-    if (a->is_complex)
-      correct_product(true, a, vectors + v * padded, out + v * padded);
   }
 }
 
@@ -122,6 +144,24 @@ SI_INLINE double dot(const double *a, const double *b, size_t padded) {
     sum[0] += sum[part];
   }
   return sum_lanes(sum[0]);
+}
+
+double SI_KERNEL(si_multiply)(const si_symmetric *a, const double *vectors, unsigned count,
+                              double *out) {
+  const size_t padded = a->padded;
+  if (padded > 2 * (size_t)SI_TILE)
+    multiply_large(a, vectors, count, out);
+  for (size_t at = 0; at < count * padded; at += padded) {
+    if (padded == SI_TILE)
+      multiply_small(1, a->tiles, vectors + at, out + at);
+    else if (padded == 2 * (size_t)SI_TILE)
+      multiply_small(2, a->tiles, vectors + at, out + at);
+    if (a->waiting)
+      correct_product(false, a, vectors + at, out + at);
+    if (a->waiting && a->is_complex)
+      correct_product(true, a, vectors + at, out + at);
+  }
+  return dot(vectors, out, padded);
 }
 
 double SI_KERNEL(si_dot)(const double *a, const double *b, unsigned padded) {

@@ -57,11 +57,11 @@ static inline unsigned si_parts(const si_shape *shape) {
 
 /* The fewest frames that can determine the model. */
 static inline unsigned si_unknowns(const si_shape *shape) {
-  return shape->terms / si_parts(shape);
+  return shape->terms >> shape->is_complex;
 }
 
 static inline unsigned si_lags(const si_shape *shape, si_run run) {
-  return run.count / si_parts(shape);
+  return run.count >> shape->is_complex;
 }
 
 /* (J v)[index] is this times v[index ^ 1]. */

@@ -4,6 +4,8 @@
 #include <string.h>
 
 enum {
+  /* Up to here the wait for a root costs more than a second multiply for each entry. */
+  LARGEST_DOWNDATED_DIRECTLY = 32,
   /* Up to here A fits the first-level cache, where a pass costs less than correcting for V. */
   LARGEST_DOWNDATED_AT_ONCE = 96,
   /* Above it, this many single downdates wait: each costs every product 2n multiply-adds. */
@@ -69,19 +71,18 @@ void si_symmetric_column(const si_symmetric *a, unsigned column, double *out) {
   a->kernels->subtract_waiting(a, column, out);
 }
 
-void si_symmetric_multiply(const si_symmetric *a, const double *vectors, unsigned count,
-                           double *out) {
-  a->kernels->multiply(a, vectors, count, out);
-}
-
 void si_symmetric_defer(si_symmetric *a, const double *v, double scale) {
   if (a->waiting == SI_BLOCK && !a->borrowed)
     si_symmetric_flush(a);
   a->kernels->append(a, v, scale);
 }
 
-void si_symmetric_downdate(si_symmetric *a, const double *v, double scale) {
-  si_symmetric_defer(a, v, scale);
+void si_symmetric_downdate(si_symmetric *a, const double *v, double weight) {
+  if (a->size <= LARGEST_DOWNDATED_DIRECTLY && !a->waiting && !a->borrowed && !a->is_complex) {
+    a->kernels->downdate(a, v, weight);
+    return;
+  }
+  si_symmetric_defer(a, v, sqrt(weight));
   if (!a->borrowed && (a->size <= LARGEST_DOWNDATED_AT_ONCE || a->waiting >= MOST_WAITING_ROWS))
     si_symmetric_flush(a);
 }

@@ -19,14 +19,18 @@ void si_symmetric_set(si_symmetric *a, unsigned row, unsigned column, double val
 /* out[padded] = one column of the matrix. */
 void si_symmetric_column(const si_symmetric *a, unsigned column, double *out);
 
-/* out[i] = the matrix times vectors[i], for `count` vectors that lie `padded` apart. */
-void si_symmetric_multiply(const si_symmetric *a, const double *vectors, unsigned count,
-                           double *out);
+/* out[i] = the matrix times vectors[i], for `count` vectors that lie `padded` apart. Returns
+ * vectors[0]' out[0]. */
+static inline double si_symmetric_multiply(const si_symmetric *a, const double *vectors,
+                                           unsigned count, double *out) {
+  return a->kernels->multiply(a, vectors, count, out);
+}
 
-/* Subtracts (scale v)(scale v)'. */
-void si_symmetric_downdate(si_symmetric *a, const double *v, double scale);
+/* Subtracts weight v v'. */
+void si_symmetric_downdate(si_symmetric *a, const double *v, double weight);
 
-/* The same for a matrix that is seldom read: the downdates wait until the panel is full. */
+/* Subtracts (scale v)(scale v)' from a matrix that is seldom read: the downdates wait until the
+ * panel is full. */
 void si_symmetric_defer(si_symmetric *a, const double *v, double scale);
 
 /* Applies the waiting downdates to A. */

@@ -118,7 +118,7 @@ bool si_subset_learn_row(si_subset *subset, const double *x, const double *y, do
   gather(subset, x, subset->row);
   kernels->row_errors(&subset->shape, subset->coefficients, subset->row, y, errors);
   subset->decay *= lambda;
-  const double leverage = si_compute_gain(&subset->p, subset->row, 1, subset->gain);
+  const double leverage = si_symmetric_multiply(&subset->p, subset->row, 1, subset->gain);
   if (!si_leverage_is_sound(leverage, variance * subset->decay))
     return false;
   const double inverse =
@@ -172,7 +172,7 @@ void si_subset_std_errors(si_subset *subset, double unit, double *std_errors) {
     if (whole->constant && subset->terms[i] == whole->terms - 1) {
       gather(subset, whole->term_origin, subset->row);
       subset->row[i] = -1;
-      variance = si_compute_gain(&subset->p, subset->row, 1, subset->gain);
+      variance = si_symmetric_multiply(&subset->p, subset->row, 1, subset->gain);
     }
     std_errors[subset->terms[i]] = si_finite_or_zero(sqrt(variance * unit / subset->decay));
   }

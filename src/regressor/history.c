@@ -25,16 +25,17 @@ unsigned si_history_kept(const si_history *history) {
   return history->depth + SI_BLOCK;
 }
 
-void si_source_copy(si_source source, unsigned channels, size_t first, size_t count, double *to) {
-  const size_t split = source.split, rest = channels - split;
+void si_source_copy(const si_source *source, unsigned channels, size_t first, size_t count,
+                    double *to) {
+  const size_t split = source->split, rest = channels - split;
   if (rest == 0) {
-    memcpy(to, source.first + first * split, count * split * sizeof(double));
+    memcpy(to, source->first + first * split, count * split * sizeof(double));
     return;
   }
   for (size_t k = first; k < first + count; k++, to += channels) {
     if (split)
-      memcpy(to, source.first + k * split, split * sizeof(double));
-    memcpy(to + split, source.second + k * rest, rest * sizeof(double));
+      memcpy(to, source->first + k * split, split * sizeof(double));
+    memcpy(to + split, source->second + k * rest, rest * sizeof(double));
   }
 }
 
@@ -166,10 +167,11 @@ void si_history_clear(si_history *history) {
 }
 
 /* Channel `channel` of frame 0; later frames follow *stride apart. */
-static const double *locate(const si_history *history, si_source source, unsigned channel,
+static const double *locate(const si_history *history, const si_source *source, unsigned channel,
                             size_t *stride) {
-  *stride = channel < source.split ? source.split : history->layout->channels - source.split;
-  return channel < source.split ? source.first + channel : source.second + (channel - source.split);
+  *stride = channel < source->split ? source->split : history->layout->channels - source->split;
+  return channel < source->split ? source->first + channel
+                                 : source->second + (channel - source->split);
 }
 
 static void share_origins(si_history *history) {
@@ -182,13 +184,14 @@ static void share_origins(si_history *history) {
     history->target_origin[o] = history->lines[history->reaches[shape->run_count + o].line].origin;
 }
 
-static double value_at(const si_history *history, si_source source, size_t line, size_t frame) {
+static double value_at(const si_history *history, const si_source *source, size_t line,
+                       size_t frame) {
   size_t stride;
   const double *values = locate(history, source, history->lines[line].channel, &stride);
   return values[frame * stride];
 }
 
-bool si_history_start(si_history *history, si_source source, size_t frame) {
+bool si_history_start(si_history *history, const si_source *source, size_t frame) {
   for (size_t i = 0; i < history->line_count; i++)
     if (!(fabs(value_at(history, source, i, frame)) < LARGEST_LIMIT))
       return false;
@@ -205,7 +208,7 @@ bool si_history_start(si_history *history, si_source source, size_t frame) {
   return true;
 }
 
-bool si_history_move_origins(si_history *history, si_source source, size_t frame) {
+bool si_history_move_origins(si_history *history, const si_source *source, size_t frame) {
   bool moved = false;
   for (size_t i = 0; i < history->line_count; i++) {
     si_line *line = &history->lines[i];
@@ -286,21 +289,50 @@ static void watch_line(si_line *line, const double *from, size_t stride, unsigne
   }
 }
 
-si_block si_history_push(si_history *history, si_source source, size_t first, unsigned count,
+/* Copies SI_TILE lines at once. False if their channels are not neighbours, or need a closer look.
+ */
+static bool push_neighbours(si_history *history, size_t index, const si_source *source,
+                            size_t first, unsigned count) {
+  const si_line *lines = history->lines + index;
+  double origins[SI_TILE];
+  if (index + SI_TILE > history->line_count ||
+      (lines[0].channel < source->split && lines[0].channel + SI_TILE > source->split))
+    return false;
+  for (unsigned i = 0; i < SI_TILE; i++) {
+    if (lines[i].channel != lines[0].channel + i || !lines[i].active)
+      return false;
+    origins[i] = lines[i].origin;
+  }
+  size_t stride;
+  const double *from = locate(history, source, lines[0].channel, &stride);
+  return history->kernels->copy_channels(
+      history->values + index * history->capacity + history->position, history->capacity,
+      from + first * stride, stride, count, origins, USUAL_LIMIT);
+}
+
+static void push_line(si_history *history, size_t index, const si_source *source, size_t first,
+                      unsigned count, si_frame_state *states) {
+  si_line *line = &history->lines[index];
+  size_t stride;
+  const double *from = locate(history, source, line->channel, &stride);
+  from += first * stride;
+  double *to = history->values + index * history->capacity + history->position;
+  if (!history->kernels->copy_channel(to, from, stride, count, line->origin, line->limit))
+    mark_unusable(history, index, from, stride, count, states);
+  if (!line->active)
+    watch_line(line, from, stride, count);
+}
+
+si_block si_history_push(si_history *history, const si_source *source, size_t first, unsigned count,
                          si_frame_marks *marks) {
   memset(marks->states, SI_FRAME_WHOLE, sizeof marks->states);
   if (history->position + count + OVERRUN > history->capacity)
     move_to_start(history);
   for (size_t i = 0; i < history->line_count; i++) {
-    const si_line line = history->lines[i];
-    size_t stride;
-    const double *from = locate(history, source, line.channel, &stride);
-    from += first * stride;
-    double *to = history->values + i * history->capacity + history->position;
-    if (!history->kernels->copy_channel(to, from, stride, count, line.origin, line.limit))
-      mark_unusable(history, i, from, stride, count, marks->states);
-    if (!line.active)
-      watch_line(&history->lines[i], from, stride, count);
+    if (push_neighbours(history, i, source, first, count))
+      i += SI_TILE - 1;
+    else
+      push_line(history, i, source, first, count, marks->states);
   }
   marks->mixed = history->mixed_for > 0;
   if (marks->mixed)
@@ -338,7 +370,7 @@ void si_history_forget(si_history *history) {
   history->started = false;
 }
 
-bool si_history_ends_with(const si_history *history, si_source source, unsigned count) {
+bool si_history_ends_with(const si_history *history, const si_source *source, unsigned count) {
   for (size_t i = 0; i < history->line_count; i++) {
     const si_line *line = &history->lines[i];
     const double *kept = history->values + i * history->capacity + history->position - count;

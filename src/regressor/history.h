@@ -7,7 +7,7 @@
 #include "util/archive.h"
 #include "util/arena.h"
 
-typedef enum {
+typedef enum __attribute__((packed)) {
   SI_FRAME_WHOLE,    /* all its history has really been seen */
   SI_FRAME_PARTIAL,  /* some of it is missing, and counts as zero */
   SI_FRAME_UNUSABLE, /* one of its own values is not a usable number */
@@ -26,16 +26,9 @@ typedef struct {
   unsigned split;
 } si_source;
 
-/* The same frames, without the first `skipped`. */
-static inline si_source si_source_from(si_source source, unsigned channels, size_t skipped) {
-  if (skipped == 0)
-    return source;
-  return (si_source){source.split ? source.first + skipped * source.split : source.first,
-                     source.second + skipped * (channels - source.split), source.split};
-}
-
 /* Writes frames first ... first + count - 1 to to[count][channels]. */
-void si_source_copy(si_source source, unsigned channels, size_t first, size_t count, double *to);
+void si_source_copy(const si_source *source, unsigned channels, size_t first, size_t count,
+                    double *to);
 
 /* Lags of one line that a frame reads. */
 typedef struct {
@@ -84,18 +77,18 @@ void si_history_place(si_history *history, const sysident_layout *layout, bool c
 void si_history_clear(si_history *history);
 
 /* Takes the origins from this frame, which is the next to be pushed. False if it is not usable. */
-bool si_history_start(si_history *history, si_source source, size_t frame);
+bool si_history_start(si_history *history, const si_source *source, size_t frame);
 
 /* Before the second push: takes any origin from this frame that is far nearer zero there. Returns
  * whether one has moved. */
-bool si_history_move_origins(si_history *history, si_source source, size_t frame);
+bool si_history_move_origins(si_history *history, const si_source *source, size_t frame);
 
 static inline si_block si_history_latest(const si_history *history) {
   return (si_block){history->values + history->position - 1, 1};
 }
 
 /* Appends up to SI_BLOCK frames from `first`, and returns them. */
-si_block si_history_push(si_history *history, si_source source, size_t first, unsigned count,
+si_block si_history_push(si_history *history, const si_source *source, size_t first, unsigned count,
                          si_frame_marks *marks);
 
 /* Whether a target of a frame of the latest block is missing. */
@@ -110,7 +103,7 @@ bool si_history_is_excited(const si_history *history);
 unsigned si_history_kept(const si_history *history);
 
 /* Whether the first `count` frames of `source`, at most that many, are also the latest ones. */
-bool si_history_ends_with(const si_history *history, si_source source, unsigned count);
+bool si_history_ends_with(const si_history *history, const si_source *source, unsigned count);
 
 /* Lists a history that has started. After a load that failed, call si_history_forget(). */
 void si_history_archive(si_history *history, si_archive *archive);

@@ -2,7 +2,6 @@
 #include "rls/antiwindup.h"
 
 #include "rls/recursion.h"
-#include "sparse/sparsity.h"
 
 #include <string.h>
 

@@ -144,7 +144,7 @@ static double factored_gain(si_covariance *p, const double *x, double *restrict 
 double si_covariance_gain(si_covariance *p, const double *vectors, unsigned count, double *gains) {
   const size_t padded = p->shape->padded;
   if (!p->factored_left)
-    return si_compute_gain(&p->matrix, vectors, count, gains);
+    return si_symmetric_multiply(&p->matrix, vectors, count, gains);
   for (size_t v = 1; v < count; v++)
     factored_gain(p, vectors + v * padded, gains + v * padded);
   return factored_gain(p, vectors, gains);

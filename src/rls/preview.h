@@ -14,6 +14,7 @@ typedef struct {
   double decay;
   double *coefficients; /* [m][padded] */
   double *gain;         /* [padded] */
+  double *tiles;        /* for a copy of a small P */
 } si_preview;
 
 void si_preview_place(si_preview *preview, size_t targets, size_t padded, si_arena *arena);

@@ -6,9 +6,6 @@
 
 #include "kernels/symmetric.h"
 
-/* gains[i] = P vectors[i], for `count` vectors. Returns the first one's leverage x'Px. */
-double si_compute_gain(const si_symmetric *p, const double *vectors, unsigned count, double *gains);
-
 /* P -= gain gain' / (leverage + variance). Returns the inverse of that pivot, with which
  * H += errors gain' / pivot. */
 double si_update_covariance(si_symmetric *p, const double *gain, double leverage, double variance);

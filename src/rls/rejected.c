@@ -98,10 +98,9 @@ void si_rejected_add(si_rejected *rejected, const si_weighted_fit *fit, double l
   rejected->weight += lost;
 }
 
-static void add_scaled(double *restrict to, double kept, double factor, const double *restrict from,
-                       size_t count) {
-  for (size_t j = 0; j < count; j++)
-    to[j] = kept * to[j] + factor * from[j];
+static void add_scaled(const si_rejected *rejected, double *to, double kept, double factor,
+                       const double *from) {
+  rejected->negated.kernels->combine(to, kept, to, factor, from, rejected->shape->padded);
 }
 
 /* g'(P^-1 + D)^-1 g, for the g in the first scratch vector, with the move in the last; or 0 once it
@@ -121,16 +120,16 @@ static double gain_of_least_squares(si_rejected *rejected, si_covariance *p, dou
       return 0;
     if (remaining <= ROUNDING_SHARE * gain)
       break;
-    add_scaled(direction, remaining / previous, 1, preconditioned, padded);
-    add_scaled(inverse, remaining / previous, 1, residual, padded);
+    add_scaled(rejected, direction, remaining / previous, 1, preconditioned);
+    add_scaled(rejected, inverse, remaining / previous, 1, residual);
     si_symmetric_multiply(&rejected->negated, direction, 1, product);
-    add_scaled(product, -1, 1, inverse, padded);
+    add_scaled(rejected, product, -1, 1, inverse);
     const double step = remaining / p->matrix.kernels->dot(direction, product, padded);
     if (!(step > 0 && step < INFINITY))
       break;
     gain += step * remaining;
-    add_scaled(move, 1, step, direction, padded);
-    add_scaled(residual, 1, -step, product, padded);
+    add_scaled(rejected, move, 1, step, direction);
+    add_scaled(rejected, residual, 1, -step, product);
     previous = remaining;
   }
   return gain;
@@ -148,7 +147,7 @@ static double find_gradient(si_rejected *rejected, const si_weighted_fit *fit, s
   const double *h = fit->coefficients + o * padded, *cross = rejected->cross + o * padded;
   double *gradient = rejected->vectors;
   si_symmetric_multiply(&rejected->negated, h, 1, gradient);
-  add_scaled(gradient, 1, 1, cross, padded);
+  add_scaled(rejected, gradient, 1, 1, cross);
   return si_greater(
       rejected->energy[o] - kernels->dot(h, cross, padded) - kernels->dot(h, gradient, padded), 0);
 }
@@ -277,7 +276,7 @@ static const double *moved_coefficients(si_rejected *rejected, const si_weighted
                                         size_t target) {
   const size_t padded = rejected->shape->padded;
   double *move = rejected->vectors + (VECTORS - 1) * padded;
-  add_scaled(move, 1, 1, fit->coefficients + target * padded, padded);
+  add_scaled(rejected, move, 1, 1, fit->coefficients + target * padded);
   return move;
 }
 

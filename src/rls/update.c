@@ -34,12 +34,9 @@ double si_rls_leverage(si_rls *rls, const double *x) {
   unsigned count = 1;
   if (is_sparse(rls)) {
     const double *w = si_rls_coefficients(rls);
-    if (params->epsilon > 0)
-      si_discard(shape, w, params->epsilon, x, rls->vectors);
-    else
-      memcpy(rls->vectors, x, shape->padded * sizeof(double));
+    rls->kernels->discard(shape, w, params->epsilon > 0 ? params->epsilon : -1, x, rls->vectors);
     if (params->beta > 0) {
-      si_penalty_gradient(shape, w, params->beta, rls->vectors + shape->padded);
+      rls->kernels->penalty_gradient(shape, w, params->beta, rls->vectors + shape->padded);
       count += shape->targets;
     }
     x = rls->vectors;
@@ -62,16 +59,15 @@ static void shift_coefficients(si_rls *rls, double inverse) {
     const double *h = rls->coefficients + o * padded;
     double *shift = rls->gains + (1 + o) * padded;
     const double overlap = inverse * kernels->dot(gain, gradient, shape->padded);
-    for (size_t j = 0; j < padded; j++)
-      shift[j] = half_penalty / decay * (overlap * gain[j] - shift[j]);
+    kernels->combine(shift, half_penalty / decay * overlap, gain, -half_penalty / decay, shift,
+                     shape->padded);
     const double cost = -half_penalty * kernels->dot(gradient, shift, shape->padded);
     const double share =
         si_noise_known(noise)
             ? si_shift_share(shape, rls->params, h, shift, cost,
                              decay * si_noise_estimate_of(noise, rls->params, NULL, o).factor)
             : 1;
-    for (size_t j = 0; j < padded; j++)
-      rls->shifted[o * padded + j] = h[j] + share * shift[j];
+    kernels->combine(rls->shifted + o * padded, 1, h, share, shift, shape->padded);
   }
 }
 

@@ -10,21 +10,13 @@
  * - The slides give no floor. Ours is 2^-5, with the sign of w_j.
  * - All targets share P, so a term is discarded only if it is small in all of them.
  * - The constant term is left alone, since its size depends on the signals' offsets.
- * - P g has no bound when P is large, as in silence or in small units, so the shift is limited. */
+ * - P g has no bound when P is large, as in silence or in small units, so the shift is limited.
+ *
+ * The arithmetic is in kernels/sparse.c. */
 #pragma once
 
 #include "engine/params.h"
 #include "kernels/shape.h"
-
-#define SI_DISCARD_FLOOR 0x1p-5
-
-/* out[padded] = F x, for coefficients[m][padded]. */
-void si_discard(const si_shape *shape, const double *coefficients, double epsilon, const double *x,
-                double *out);
-
-/* out[m][padded] = g, for coefficients[m][padded]. */
-void si_penalty_gradient(const si_shape *shape, const double *coefficients, double beta,
-                         double *out);
 
 /* The share of one target's shift to apply. `cost` is what all of it would add to the weighted sum
  * of squared errors, and `variance` is the weighted noise's. */

@@ -21,13 +21,10 @@ static void time_room(unsigned taps, double peer) {
   const struct {
     const char *name;
     job j;
-  } runs[] = {{"defaults", {.format = "F32LE"}},
-              {"no reports", {.format = "F32LE", .report_every = UINT32_MAX}},
-              {"AVX2", {.format = "F32LE", .isa = SYSIDENT_ISA_AVX2}}};
+  } runs[] = {{"defaults", {.format = "F32LE", .any_engine = true}},
+              {"no reports", {.format = "F32LE", .any_engine = true, .report_every = UINT32_MAX}}};
   for (size_t i = 0; i < COUNT_OF(runs); i++) {
     double worst = 0;
-    if (!sysident_isa_available(runs[i].j.isa))
-      continue;
     const double time = time_element(&runs[i].j, taps, w, &worst);
     printf("| %u | %s | %.0f | %.0f | %.1f%% | %.1f |\n", taps, runs[i].name, time, peer / time,
            time * RATE / 1e7, worst);
@@ -38,6 +35,7 @@ static void time_room(unsigned taps, double peer) {
 int main(void) {
   const unsigned lengths[] = {1500, 16384, 65536, SYSIDENT_MAX_LONG_REGRESSORS};
   const double peer = time_peers(PEER_TAPS);
+  setvbuf(stdout, NULL, _IONBF, 0);
   printf("The peer takes %.0f ns a frame at %d taps.\n\n", peer, PEER_TAPS);
   puts("| Taps | Run | ns a frame | Times the peer | Of a core | 99.9% over median |");
   puts("|---|---|---|---|---|---|");

@@ -31,6 +31,7 @@ typedef struct {
   bool is_complex;
   double carrier_offset; /* cycles a frame */
   sysident_tuning tuning;
+  bool any_engine; /* else the exact one, as the peer is, at every size */
   unsigned report_every;
   const char *format; /* through the element, in this sample format */
 } job;

@@ -75,9 +75,9 @@ static double worst_over_median(timeline line) {
 double time_element(const job *j, unsigned regressors, workload w, double *worst) {
   gst_init(NULL, NULL);
   gchar *description = g_strdup_printf(
-      "appsrc name=source format=time max-bytes=0 ! rlsident engine=exact "
+      "appsrc name=source format=time max-bytes=0 ! rlsident engine=%s "
       "name=filter taps=%u report-every=%u instruction-set=%d complex=%d ! fakesink sync=false",
-      regressors, j->report_every, BENCH_ISA, j->is_complex);
+      j->any_engine ? "auto" : "exact", regressors, j->report_every, BENCH_ISA, j->is_complex);
   GstElement *pipeline = gst_parse_launch(description, NULL);
   GstElement *source = gst_bin_get_by_name(GST_BIN(pipeline), "source");
   GstElement *filter = gst_bin_get_by_name(GST_BIN(pipeline), "filter");

@@ -41,7 +41,7 @@ sysident_settings job_settings(const job *j, unsigned regressors) {
   settings.isa = BENCH_ISA;
   settings.layout.is_complex = j->is_complex;
   settings.layout.channels *= sysident_layout_parts(&settings.layout);
-  settings.engine = SYSIDENT_ENGINE_EXACT; /* as the peer is, at every size */
+  settings.engine = SYSIDENT_ENGINE_EXACT;
   return settings;
 }
 
