@@ -24,7 +24,7 @@ if eigen_dep.found() and openblas_dep.found() and liquid_dep.found() and add_lan
   quiet_args = meson.get_compiler('cpp').get_supported_arguments('-Wno-maybe-uninitialized',
     '-Wno-array-bounds')
   rls_bench_libs += static_library('peers', 'peers.cc',
-    cpp_args: native_args + quiet_args + ['-DNDEBUG'] + meson.get_compiler('cpp').get_supported_arguments('-fcx-limited-range'),
+    cpp_args: native_args + quiet_args + ['-DNDEBUG'],
     dependencies: [eigen_dep, openblas_dep, liquid_dep],
     override_options: ['cpp_std=c++17'],
     build_by_default: false,
