@@ -11,33 +11,59 @@
 #include "pipeline.h"
 #include "result.h"
 
-static GstSysidentModel *load_model(const char *name) {
+static gpointer keep_report(const GstStructure *report, GError **error) {
+  g_autoptr(GstSysidentModel) model = gst_sysident_model_from_report(report, error);
+  return model ? gst_structure_copy(report) : NULL;
+}
+
+static GstStructure *load_report(const char *name) {
   g_autoptr(Pipeline) pipeline = pipeline_new(NULL);
   g_autoptr(GError) error = NULL;
-  GstSysidentModel *model =
-      gst_ident_stored_load(pipeline_add(pipeline, NULL, element_new("rlsident")), name, &error);
-  if (!model)
+  GstStructure *report =
+      gst_ident_stored_read(pipeline_add(pipeline, NULL, element_new("rlsident")), name,
+                            keep_report, "rlsident or jmlsident", &error);
+  if (!report)
     fail("%s", error->message);
   pipeline_poll(pipeline);
-  return model;
+  return report;
+}
+
+/* Audio and logs are real, and each of their rows stays in its place. */
+static void check_model(const Options *options, const GstSysidentModel *model) {
+  if (model && model->layout.is_complex && !options->iq)
+    fail("The model in \"%s\" is complex. Give it a cf32 file, and --iq RATE.", options->files[0]);
+  if (model && model->layout.target_delay && !options->iq)
+    fail("The model in \"%s\" has a target-delay, which only --iq takes out. Run it in rlsident, "
+         "with model-location and adapt=false.",
+         options->files[0]);
 }
 
 static void run(const Options *options) {
-  g_autoptr(GstSysidentModel) model =
-      is_audio(options->files[0]) ? NULL : load_model(options->files[0]);
-  const Saved saved = {model, model && (model->switching || model->layout.states.count ||
-                                        model->layout.inputs.count == 0 ||
-                                        settings_find(options, "output"))};
-  const gboolean audio = is_audio(options->files[1]);
+  g_autoptr(GstStructure) stored =
+      is_audio(options->files[0]) ? NULL : load_report(options->files[0]);
+  g_autoptr(GstSysidentModel) model = stored ? result_model(stored) : NULL;
+  check_model(options, model);
+  const Saved saved = {model,
+                       model &&
+                           (model->switching || model->layout.states.count ||
+                            model->layout.inputs.count == 0 || settings_find(options, "output")),
+                       stored};
+  const gboolean audio = options->iq || is_audio(options->files[1]);
   const char *factories[] = {"csvparse", NULL, NULL};
   if (saved.in_element)
     factories[1] = model->switching ? "jmlsident" : "rlsident";
   settings_check(options, factories + audio);
+  if (options->iq)
+    settings_refuse(options, (const char *[]){"output", NULL}, "a cf32 file holds only the input");
   if (audio && (options->input || options->output || options->time))
     fail_usage("\"%s\" is audio, and has no columns to choose.", options->files[1]);
 
-  const Written written = (audio ? apply_to_audio : apply_to_log)(options, &saved);
-  if (audio)
+  const Written written = (options->iq ? apply_to_iq
+                           : audio     ? apply_to_audio
+                                       : apply_to_log)(options, &saved);
+  if (options->iq)
+    say("Wrote %zu sample%s to \"%s\".\n", COUNTED(written.frames), options->save->name);
+  else if (audio)
     say("Wrote %zu frame%s of %zu channel%s to \"%s\".\n", COUNTED(written.frames),
         COUNTED(written.channels), options->save->name);
   else
@@ -59,7 +85,7 @@ const Job job_apply = {
     .operands = "MODEL INPUT --save OUTPUT",
     .least_files = 2,
     .most_files = 2,
-    .options = (const char *const[]){"input", "output", "time", "save", NULL},
+    .options = (const char *const[]){"input", "output", "time", "iq", "save", NULL},
     .required = (const char *const[]){"save", NULL},
     .save_operand = "OUTPUT",
     .save_help = "What the system would put out: audio for audio, CSV for a log",
@@ -68,6 +94,7 @@ const Job job_apply = {
         "--set output=prediction or residual looks one row ahead of the measured outputs.\n\n"
         "Examples:\n"
         "  sysident apply heater.jsonl plan.csv --save temperatures.csv\n"
-        "  sysident apply path.wav speech.flac --save heard.flac",
+        "  sysident apply path.wav speech.flac --save heard.flac\n"
+        "  sysident apply --iq 1e6 equaliser.jsonl payload.cf32 --save symbols.cf32",
     .run = run,
 };

@@ -4,11 +4,9 @@
 #include "audioout.h"
 #include "console.h"
 #include "resampler.h"
-#include "scope/history.h"
 
 /* Further apart than this, the model is not one of this kind of signal. */
 #define MOST_RATE_RATIO 50
-#define LEVEL_FRAMES 256
 
 static Filter *make_filter(const Options *options, const Saved *saved, const AudioFile *file,
                            guint *rate) {
@@ -29,35 +27,6 @@ static Filter *make_filter(const Options *options, const Saved *saved, const Aud
                              : filter_from_model(model, file->channels);
 }
 
-static void follow_level(History *history, const double *values, gsize frames, guint channels,
-                         guint64 done, guint rate) {
-  for (gsize first = 0; history && first < frames; first += LEVEL_FRAMES) {
-    const gsize count = MIN(LEVEL_FRAMES, frames - first);
-    const double rms =
-        sysident_compare(values + first * channels, 1, &(double){0}, 0, count * channels).error_rms;
-    history_advance(history, (double)(done + first + count) / rate);
-    history_put(history, 0, rms * rms);
-  }
-}
-
-static void draw(History *const *levels, const Output *output) {
-  g_autoptr(Figure) figure = figure_new("time (s)");
-  figure_add_panel(figure, "Level (dB below full scale)");
-  for (guint i = 0; i < 2; i++) {
-    double decibels[HISTORY_ROWS];
-    for (guint row = 0; row < levels[i]->rows; row++)
-      decibels[row] = 10 * log10(history_series(levels[i], 0)[row]);
-    figure_add_curve(figure, (Curve){.times = levels[i]->time,
-                                     .values = decibels,
-                                     .count = levels[i]->rows,
-                                     .stride = 1,
-                                     .label = i ? "output" : "input",
-                                     .colour = i ? canvas_palette(0) : COLOUR_RULE});
-    history_free(levels[i]);
-  }
-  figure_save(figure, output);
-}
-
 /* Returns the number of samples that were clipped. */
 static guint64 filter_file(const Options *options, const Saved *saved, const AudioFile *file,
                            const GstAudioFormatInfo *format, Written *written) {
@@ -75,14 +44,14 @@ static guint64 filter_file(const Options *options, const Saved *saved, const Aud
   g_autofree double *in = g_new(double, block * file->channels);
   g_autofree double *out = g_new(double, block *like.channels);
   g_autoptr(GArray) ready = g_array_new(FALSE, FALSE, sizeof(double));
-  History *levels[] = {options->plot ? history_new() : NULL, options->plot ? history_new() : NULL};
+  Levels levels = levels_new(options);
 
   *written = (Written){0, like.channels};
   for (guint64 done = 0, frames = block; frames == block; done += frames) {
     frames = audio_read(reader, in, block);
     filter_process(filter, in, frames, out);
-    follow_level(levels[0], in, frames, file->channels, done, rate);
-    follow_level(levels[1], out, frames, like.channels, done, rate);
+    levels_follow(&levels, 0, in, frames, file->channels, done, rate);
+    levels_follow(&levels, 1, out, frames, like.channels, done, rate);
     resampler_process(back, out, frames, g_array_set_size(ready, 0));
     if (frames < block)
       resampler_drain(back, ready);
@@ -92,8 +61,7 @@ static guint64 filter_file(const Options *options, const Saved *saved, const Aud
     written->frames += count;
     show_progress("Filtering", written->frames, file->frames);
   }
-  if (options->plot)
-    draw(levels, options->plot);
+  levels_save(&levels, options);
   return audio_finish(writer);
 }
 

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "elements.h"
 
+#include "align.h"
 #include "console.h"
 #include "gstsysidentvalues.h"
+#include "ident/gstidentstored.h"
 
+#include <math.h>
 #include <string.h>
 
 /* What the command itself relies on. */
@@ -59,7 +62,23 @@ static gboolean apply(GstElement *element, const char *setting) {
   return TRUE;
 }
 
+/* Only the jobs with --iq know of complex models and delayed targets. */
+static void refuse_complex(const Options *options) {
+  static const char reason[] = "I/Q signals and equalisers are for sysident response --iq";
+  settings_refuse(options, (const char *[]){"complex", "target-delay", NULL}, reason);
+  const char *location = settings_find(options, "model-location");
+  if (!location || !g_file_test(location, G_FILE_TEST_IS_REGULAR))
+    return;
+  g_autoptr(GstElement) element = gst_object_ref_sink(element_new("rlsident"));
+  g_autoptr(GstSysidentModel) stored = gst_ident_stored_load(element, location, NULL);
+  if (stored && (stored->layout.is_complex || stored->layout.target_delay))
+    fail("The model in \"%s\" %s: %s.", location,
+         stored->layout.is_complex ? "is complex" : "has a target-delay", reason);
+}
+
 void settings_check(const Options *options, const char *const *factories) {
+  if (!options->iq && g_strv_contains(factories, "rlsident"))
+    refuse_complex(options);
   for (char **setting = options->set; setting && *setting; setting++) {
     gboolean known = FALSE;
     for (const char *const *factory = factories; *factory && !known; factory++) {
@@ -94,6 +113,16 @@ gint64 settings_number(const Options *options, const char *property, gint64 fall
   g_auto(GValue) value = G_VALUE_INIT;
   g_value_init(&value, G_TYPE_INT64);
   return text && gst_value_deserialize(&value, text) ? g_value_get_int64(&value) : fallback;
+}
+
+guint options_taps(const Options *options, guint rate, guint most) {
+  double taps = (double)settings_number(options, "taps", MAX(options->taps, 0));
+  if (options->length != NOT_GIVEN)
+    taps = fmax(1, round(options->length * rate));
+  if (taps > most)
+    fail("That length is %.0f taps at %u Hz, and the limit for this input is %u (%.1f ms).", taps,
+         rate, most, MS_PER_SECOND * most / rate);
+  return (guint)taps;
 }
 
 void element_set_channels(GstElement *element, const char *property, guint first, guint count) {

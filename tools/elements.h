@@ -24,5 +24,8 @@ const char *settings_find(const Options *options, const char *property);
 /* The same as a whole number, or `fallback`. Call settings_check() first. */
 gint64 settings_number(const Options *options, const char *property, gint64 fallback);
 
+/* The taps that --taps, --length or --set ask for, or 0. Fails above `most`. */
+guint options_taps(const Options *options, guint rate, guint most);
+
 /* Sets a list of channels to first, first + 1, ... */
 void element_set_channels(GstElement *element, const char *property, guint first, guint count);

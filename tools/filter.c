@@ -78,7 +78,8 @@ Filter *filter_from_element(const Options *options, const GstSysidentModel *mode
   gst_util_set_object_arg(G_OBJECT(element), "output", "prediction");
   settings_apply(options, element);
   const gboolean labels = g_strcmp0(settings_find(options, "output"), "mode") == 0;
-  Filter *filter = filter_new(1, channels, labels ? 1 : model->model.targets);
+  Filter *filter = filter_new(
+      1, channels, labels ? 1 : sysident_layout_parts(&model->layout) * model->model.targets);
   filter->lanes[0].runner = runner_new(element, NULL, NULL);
   runner_add_input(filter->lanes[0].runner, "sink", rate, channels, names);
   runner_start(filter->lanes[0].runner);

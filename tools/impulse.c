@@ -6,6 +6,7 @@
 #include "result.h"
 #include "table.h"
 
+#include <complex.h>
 #include <gst/fft/gstfftf64.h>
 #include <math.h>
 #include <string.h>
@@ -26,14 +27,17 @@ static guint paths_of(const Impulse *impulse) {
 Impulse *impulse_from_model(const GstSysidentModel *model) {
   const sysident_layout *layout = &model->layout;
   Impulse *impulse = g_new(Impulse, 1);
-  *impulse = (Impulse){model->rate,   layout->inputs.count, layout->outputs.count,
-                       layout->delay, layout->taps,         NULL};
+  *impulse = (Impulse){
+      model->rate,   layout->inputs.count, sysident_layout_parts(layout) * layout->outputs.count,
+      layout->delay, layout->taps,         NULL};
   const gsize paths = paths_of(impulse);
   impulse->values = g_new(double, paths * impulse->taps);
   for (gsize path = 0; path < paths; path++) {
-    const double *taps = model->model.coefficients +
-                         path / impulse->inputs * model->model.regressors +
-                         path % impulse->inputs * impulse->taps;
+    const double *taps = layout->is_complex && path
+                             ? model->model.coefficients_imag
+                             : model->model.coefficients +
+                                   path / impulse->inputs * model->model.regressors +
+                                   path % impulse->inputs * impulse->taps;
     for (guint tap = 0; tap < impulse->taps; tap++)
       impulse->values[tap * paths + path] = taps[tap];
   }
@@ -118,6 +122,13 @@ gsize impulse_bins(const Impulse *impulse) {
   return (1U << g_bit_storage(MAX(padded, impulse->taps) - 1)) / 2 + 1;
 }
 
+static void fill_cells(double *cells, double complex gain, double coherence, double error) {
+  cells[0] = 20 * log10(cabs(gain));
+  cells[1] = DEGREES * carg(gain);
+  cells[2] = coherence;
+  cells[3] = 20 * log10(error);
+}
+
 void impulse_save_spectrum(const Impulse *impulse, const sysident_assessment *assessment,
                            const Output *output) {
   const gsize bins = assessment->bins, size = 2 * (bins - 1);
@@ -133,11 +144,9 @@ void impulse_save_spectrum(const Impulse *impulse, const sysident_assessment *as
     gst_fft_f64_fft(transform, time, spectrum);
     for (gsize k = 0; k < bins; k++) {
       rows[k * width] = (double)k * impulse->rate / (double)size;
-      double *cells = rows + k * width + 1 + PATH_COLUMNS * path;
-      cells[0] = 20 * log10(hypot(spectrum[k].r, spectrum[k].i));
-      cells[1] = DEGREES * atan2(spectrum[k].i, spectrum[k].r);
-      cells[2] = assessment->coherence[path / impulse->inputs * bins + k];
-      cells[3] = 20 * log10(assessment->errors[path * bins + k]);
+      fill_cells(rows + k * width + 1 + PATH_COLUMNS * path, CMPLX(spectrum[k].r, spectrum[k].i),
+                 assessment->coherence[path / impulse->inputs * bins + k],
+                 assessment->errors[path * bins + k]);
     }
   }
   gst_fft_f64_free(transform);
@@ -145,5 +154,19 @@ void impulse_save_spectrum(const Impulse *impulse, const sysident_assessment *as
   Table *table = table_create(output, spectrum_names(impulse));
   for (gsize k = 0; k < bins; k++)
     table_add_row(table, rows + k * width);
+  table_finish(table);
+}
+
+void impulse_save_iq_spectrum(const sysident_link_assessment *assessment, guint rate, guint delay,
+                              double angle, const Output *output) {
+  Table *table = table_create(output, spectrum_names(&(Impulse){.inputs = 1, .outputs = 1}));
+  for (gsize k = 0; k < assessment->bins; k++) {
+    const double cycles = (double)k / (double)assessment->bins - 0.5,
+                 *gain = assessment->gains + 2 * k;
+    double row[1 + PATH_COLUMNS] = {cycles * rate};
+    fill_cells(row + 1, CMPLX(gain[0], gain[1]) * cexp(I * (angle - 2 * G_PI * cycles * delay)),
+               assessment->coherence[k], assessment->errors[k]);
+    table_add_row(table, row);
+  }
   table_finish(table);
 }

@@ -12,7 +12,8 @@ typedef struct {
   double *values; /* [tap][output][input] */
 } Impulse;
 
-/* The taps of a model; any other terms are left out. */
+/* The taps of a model; any other terms are left out. A complex model must have one input and
+ * one output, whose I and Q become two outputs. */
 Impulse *impulse_from_model(const GstSysidentModel *model);
 
 /* Takes the file's channels for the outputs of one input. */
@@ -39,3 +40,8 @@ gsize impulse_bins(const Impulse *impulse);
 /* A table of frequency, and each path's gain, phase, coherence and error. */
 void impulse_save_spectrum(const Impulse *impulse, const sysident_assessment *assessment,
                            const Output *output);
+
+/* The same from minus half the rate on, for taps that start at `delay` and are turned by `angle`.
+ */
+void impulse_save_iq_spectrum(const sysident_link_assessment *assessment, guint rate, guint delay,
+                              double angle, const Output *output);

@@ -38,28 +38,30 @@ static void choose_window(Measurement *job) {
     job->window.first = job->window.origin;
 }
 
-/* The long engine refuses many settings, so with any it is not chosen sooner than by the element.
- */
-static void choose_engine(const Measurement *job, GstElement *element) {
-  const guint inputs = job->pair->played.channels;
-  const guint most_exact = job->options->set ? MOST_EXACT_WITH_SETTINGS : WINDOW_MOST_EXACT;
-  if (job->window.taps * inputs > most_exact && inputs <= SYSIDENT_MAX_LONG_INPUTS)
+GstElement *measurement_element(const Options *options, guint64 frames, guint taps, guint inputs,
+                                double ridge) {
+  GstElement *element = element_new("rlsident");
+  g_object_set(element, "lambda", 1.0, "report-every",
+               options->plot ? (guint)(frames / PICTURE_REPORTS) : G_MAXUINT, NULL);
+  if (!settings_find(options, "model-location"))
+    g_object_set(element, "taps", taps, NULL);
+  /* The long engine refuses many settings, so with any it is chosen no sooner than by the element.
+   */
+  const guint most_exact = options->set ? MOST_EXACT_WITH_SETTINGS : WINDOW_MOST_EXACT;
+  if (taps * inputs > most_exact && inputs <= SYSIDENT_MAX_LONG_INPUTS)
     gst_util_set_object_arg(G_OBJECT(element), "engine", "long");
-  else if (job->window.energy > 0)
-    g_object_set(element, "initial-covariance", 1 / (RIDGE * job->window.energy), NULL);
+  else if (ridge > 0)
+    g_object_set(element, "initial-covariance", 1 / ridge, NULL);
+  settings_apply(options, element);
+  return element;
 }
 
 static void fit(Measurement *job) {
   const Pair *pair = job->pair;
   const guint inputs = pair->played.channels, outputs = pair->recorded.channels;
-  GstElement *element = element_new("rlsident");
-  const guint64 frames = MIN(pair->played.frames, pair->recorded.frames);
-  g_object_set(element, "lambda", 1.0, "report-every",
-               job->options->plot ? (guint)(frames / PICTURE_REPORTS) : G_MAXUINT, NULL);
-  if (!settings_find(job->options, "model-location"))
-    g_object_set(element, "taps", job->window.taps, NULL);
-  choose_engine(job, element);
-  settings_apply(job->options, element);
+  GstElement *element =
+      measurement_element(job->options, MIN(pair->played.frames, pair->recorded.frames),
+                          job->window.taps, inputs, RIDGE * job->window.energy);
   element_set_channels(element, "input-channels", 0, inputs);
   element_set_channels(element, "output-channels", inputs, outputs);
 

@@ -6,6 +6,9 @@
 #include "impulse.h"
 #include "window.h"
 
+/* A response that leaves more than this of the recording unexplained is a poor one. */
+#define MEASUREMENT_POOR_FIT_DB 10.0
+
 typedef struct {
   const Options *options;
   Pair *pair;
@@ -18,6 +21,10 @@ typedef struct {
   sysident_assessment assessment;
   Scene scene; /* filled only for --plot */
 } Measurement;
+
+/* An rlsident that fits all of `frames`, with the user's --set. `ridge` weighs a prior, or is 0. */
+GstElement *measurement_element(const Options *options, guint64 frames, guint taps, guint inputs,
+                                double ridge);
 
 Measurement measurement_take(const Options *options, Pair *pair);
 void measurement_clear(Measurement *job);

@@ -15,7 +15,7 @@
 
 static Options options;
 static char *save, *track, *table, *plot;
-static char *order, *dead_time, *modes, *taps, *length, *suppression;
+static char *order, *dead_time, *modes, *taps, *length, *suppression, *iq;
 
 /* As a file name, a text is taken byte for byte in any locale. */
 #define TEXT(name, place, operand, help)                                                           \
@@ -36,6 +36,8 @@ static const GOptionEntry JOB_ENTRIES[] = {
     TEXT("validate", &options.validate, "LOG", "Score the model on another log"),
     TEXT("length", &length, "SECONDS", "The length to fit; found unless given"),
     TEXT("taps", &taps, "N", "The same in samples"),
+    TEXT("iq", &iq, "RATE", "The files are raw I/Q pairs of 32-bit floats (cf32), at this rate"),
+    FLAG("equaliser", &options.equaliser, "With --iq, fit the filter that undoes the channel"),
     TEXT("suppression", &suppression, "X", "0 only subtracts; up to 1 also mutes what is left"),
     TEXT("save", &save, NULL, NULL),
     TEXT("track", &track, "TRAJECTORY.csv", "Write each coefficient against time"),
@@ -87,6 +89,9 @@ static void read_numbers(void) {
   options.taps = whole_number("taps", taps, 1, SYSIDENT_MAX_LONG_REGRESSORS);
   options.length = number("length", length, SHORTEST_LENGTH, LONGEST_LENGTH);
   options.suppression = number("suppression", suppression, 0, 1);
+  options.iq = iq ? (guint)round(number("iq", iq, 1, G_MAXINT)) : 0;
+  if (options.equaliser && !iq)
+    fail_usage("--equaliser needs --iq RATE.");
   if (taps && length)
     fail_usage("--length and --taps say the same thing. Give one of them.");
   if (options.is_static && (options.order > 0 || options.dead_time > 0))

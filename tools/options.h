@@ -10,8 +10,9 @@
 typedef struct {
   char **files;
   char *input, *output, *time, *validate, *variance;
-  gboolean is_static, json;
+  gboolean is_static, equaliser, json;
   int order, dead_time, modes, taps;
+  guint iq; /* the rate of raw I/Q files; 0 for others */
   double length, suppression;
   char **set;
   const Output *save, *track, *table, *plot;

@@ -5,14 +5,14 @@
 #include "gstsysidentvalues.h"
 #include "jobs.h"
 #include "measurement.h"
+#include "radio.h"
 #include "result.h"
 
 #include <math.h>
 
 #define PPM 1e6
-/* A response that leaves more than these of the recording unexplained is none, or a poor one. */
+/* A response that leaves more than this of the recording unexplained is none. */
 #define NO_FIT_DB 0.5
-#define POOR_FIT_DB 10.0
 /* The standard errors, beside the response itself, from which it is too uncertain to trust. */
 #define UNCERTAIN_DB (-10.0)
 /* A sweep from 20 Hz to 20 kHz covers these, whatever its fades. Nobody misses what lies beyond. */
@@ -118,13 +118,13 @@ static void judge(const Measurement *job, const double *fits) {
     fail("No response was found: what was played in \"%s\" explains nothing in \"%s\". They may be "
          "swapped, of different occasions, or more than %d minutes apart.",
          pair->played.name, pair->recorded.name, ALIGN_MINUTES);
-  if (best < POOR_FIT_DB)
+  if (best < MEASUREMENT_POOR_FIT_DB)
     warn("The response explains little of the recording. There may be noise or distortion, the "
          "path may have changed, or a clock may have wandered.");
   else
     warn_of_spoilt_band(job);
-  for (guint i = 0; i < model->targets && best >= POOR_FIT_DB; i++)
-    if (fmax(fits[i], undisturbed_fit(job, i)) < POOR_FIT_DB)
+  for (guint i = 0; i < model->targets && best >= MEASUREMENT_POOR_FIT_DB; i++)
+    if (fmax(fits[i], undisturbed_fit(job, i)) < MEASUREMENT_POOR_FIT_DB)
       warn("The response explains little of ch%u, which may be silent or noisy.",
            job->impulse->inputs + i);
   if (uncertainty_db(job) > UNCERTAIN_DB)
@@ -157,12 +157,16 @@ static void say_result(const Measurement *job, const double *fits, const double 
     say("Fit of ch%u: what the response leaves unexplained is %.1f dB below the recording.\n",
         impulse->inputs + i, fits[i]);
   for (guint i = 0; i < impulse->outputs; i++)
-    if (undisturbed_fit(job, i) > fits[i] + POOR_FIT_DB)
+    if (undisturbed_fit(job, i) > fits[i] + MEASUREMENT_POOR_FIT_DB)
       say("Without the %.0f%% of ch%u that was disturbed, and counts for little, it is %.1f dB.\n",
           ceil(100 * job->assessment.disturbed[i]), impulse->inputs + i, undisturbed_fit(job, i));
 }
 
 static void run(const Options *options) {
+  if (options->iq) {
+    radio_run(options);
+    return;
+  }
   settings_check(options, (const char *[]){"rlsident", NULL});
   settings_refuse(options, (const char *[]){"feedback", "state-channels", NULL},
                   "an impulse response has only taps");
@@ -194,13 +198,14 @@ const Job job_response = {
     .operands = "PLAYED [RECORDED]",
     .least_files = 1,
     .most_files = 2,
-    .options = (const char *const[]){"length", "taps", "save", "table", NULL},
+    .options = (const char *const[]){"length", "taps", "iq", "equaliser", "save", "table", NULL},
     .save_operand = "RESPONSE.wav",
-    .save_help = "The response from lag 0, as floats at true gain",
+    .save_help = "The response from lag 0, as floats at true gain; with --iq also .cf32 or .jsonl",
     .examples = "Either file may start first. In a single file, the first channel was played.\n"
                 "--set takes the properties of rlsident.\n\n"
                 "Examples:\n"
                 "  sysident response sweep.wav recorded.flac --save path.wav --plot path.png\n"
-                "  sysident response both.wav --taps 256 --table spectrum.csv",
+                "  sysident response both.wav --taps 256 --table spectrum.csv\n"
+                "  sysident response --iq 1e6 sent.cf32 received.cf32 --plot channel.png",
     .run = run,
 };

@@ -247,6 +247,8 @@ static gboolean read_model(GstSysidentModel *self, const GstStructure *report, G
         !read_field(report, field, model, sysident_field_shape(field, model, self->switching),
                     error))
       return FALSE;
+  if (self->layout.is_complex != (model->coefficients_imag != NULL))
+    return bad_field(error, "coefficients-imag", "there exactly if \"complex\" is true");
   if (model->mode >= (gint)model->modes)
     model->mode = -1;
   return TRUE;

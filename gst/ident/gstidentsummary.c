@@ -149,6 +149,9 @@ void gst_ident_summary_append_progress(const GstIdentSummary *summary, GString *
   }
   append_level(text, report, mean_square(report, "residual-rms"),
                mean_square(report, "output-rms"));
+  if (gst_structure_has_field(report, "carrier-offset"))
+    g_string_append_printf(text, ", carrier offset %s Hz",
+                           digits("%.5g", field(report, "carrier-offset")).text);
   if (gst_structure_has_field(report, "mode"))
     g_string_append_printf(text, ", in mode %.0f", field(report, "mode"));
   g_string_append_c(text, '\n');
@@ -158,16 +161,28 @@ void gst_ident_summary_append_progress(const GstIdentSummary *summary, GString *
 typedef struct {
   const GstSysidentModel *model;
   const gdouble *values;
+  const gdouble *imag;   /* NULL unless the model is complex */
   const gdouble *errors; /* may be NULL */
 } Equation;
+
+static gdouble size_of(const Equation *equation, guint index) {
+  return equation->imag ? hypot(equation->values[index], equation->imag[index])
+                        : fabs(equation->values[index]);
+}
 
 static void append_term(GString *text, const Equation *equation, guint index) {
   g_autofree gchar *name = gst_sysident_model_regressor_name(equation->model, index);
   const gint padding = MAX(0, NAME_WIDTH - (gint)g_utf8_strlen(name, -1));
   g_string_append_printf(text, "    %s%*s %14s", name, padding, "",
                          digits("%.7g", equation->values[index]).text);
+  if (equation->imag)
+    g_string_append_printf(text, " %13sj", digits("%+.7g", equation->imag[index]).text);
   if (equation->errors && equation->errors[index] > 0)
     g_string_append_printf(text, "  +- %s", digits("%.3g", equation->errors[index]).text);
+  if (equation->imag && size_of(equation, index) > 0)
+    g_string_append_printf(
+        text, "  (%s at %s degrees)", digits("%.4g", size_of(equation, index)).text,
+        digits("%.1f", 180 / G_PI * atan2(equation->imag[index], equation->values[index])).text);
   g_string_append_c(text, '\n');
 }
 
@@ -182,27 +197,30 @@ static guint tap_at_energy(const gdouble *taps, guint count, gdouble wanted) {
 static gboolean among_largest(const gdouble *taps, guint count, guint tap) {
   guint larger = 0;
   for (guint i = 0; i < count && larger < LARGEST_LISTED; i++)
-    larger += fabs(taps[i]) > fabs(taps[tap]) || (i < tap && fabs(taps[i]) == fabs(taps[tap]));
+    larger += taps[i] > taps[tap] || (i < tap && taps[i] == taps[tap]);
   return taps[tap] != 0 && larger < LARGEST_LISTED;
 }
 
 static void append_long_response(GString *text, const Equation *equation, guint first,
                                  guint count) {
-  const gdouble *taps = equation->values + first;
+  g_autofree gdouble *taps = g_new0(gdouble, count); /* their sizes */
   const sysident_term term = sysident_layout_regressor(&equation->model->layout, first);
-  gdouble sum = 0;
+  gdouble sum = 0, sum_imag = 0;
   gdouble energy = 0;
   guint active = 0;
   for (guint i = 0; i < count; i++) {
-    sum += taps[i];
+    taps[i] = size_of(equation, first + i);
+    sum += equation->values[first + i];
+    sum_imag += equation->imag ? equation->imag[first + i] : 0;
     energy += taps[i] * taps[i];
     active += taps[i] != 0;
   }
-  g_autofree gchar *name =
-      gst_sysident_channel_name((const gchar *const *)equation->model->names, term.channel);
-  g_string_append_printf(text, "    %s, %u taps from lag %u: %u not zero, sum %s, norm %s\n", name,
-                         count, term.lag, active, digits("%.4g", sum).text,
-                         digits("%.4g", sqrt(energy)).text);
+  g_autofree gchar *name = gst_sysident_signal_name(
+      &equation->model->layout, (const gchar *const *)equation->model->names, term.channel);
+  g_autofree gchar *imag = g_strconcat(digits("%+.4g", sum_imag).text, "j", NULL);
+  g_string_append_printf(text, "    %s, %u taps from lag %u: %u not zero, sum %s%s, norm %s\n",
+                         name, count, term.lag, active, digits("%.4g", sum).text,
+                         equation->imag ? imag : "", digits("%.4g", sqrt(energy)).text);
   if (active == 0)
     return;
   g_string_append_printf(text, "    99%% of the energy lies at lags %u to %u. The largest:\n",
@@ -229,16 +247,17 @@ static guint response_length(const sysident_layout *layout, guint first) {
 static gboolean is_dead_time(const Equation *equation, guint index) {
   const sysident_layout *layout = &equation->model->layout;
   return layout->feedback && layout->inputs.count > 1 && layout->taps > 1 && equation->errors &&
-         equation->errors[index] == 0 && equation->values[index] == 0;
+         equation->errors[index] == 0 && size_of(equation, index) == 0;
 }
 
 static void append_equation(GString *text, const GstSysidentModel *named, guint mode,
                             guint target) {
   const sysident_model *model = &named->model;
   const gsize row = (gsize)mode * model->targets + target;
-  const Equation equation = {named, model->coefficients + row * model->regressors,
-                             model->std_errors ? model->std_errors + row * model->regressors
-                                               : NULL};
+  const Equation equation = {
+      named, model->coefficients + row * model->regressors,
+      model->coefficients_imag ? model->coefficients_imag + row * model->regressors : NULL,
+      model->std_errors ? model->std_errors + row * model->regressors : NULL};
   g_autofree gchar *name = gst_sysident_model_target_name(named, target);
   g_string_append_printf(text, "  %s = the sum of these terms (coefficient +- standard error)\n",
                          name);
@@ -290,6 +309,9 @@ static void append_modes(GString *text, const GstSysidentModel *named) {
     for (guint target = 0; target < model->targets; target++)
       append_equation(text, named, mode, target);
   }
+  if (model->carrier_offset)
+    g_string_append_printf(text, "  Carrier offset: %s Hz\n",
+                           digits("%.7g", *model->carrier_offset).text);
   if (model->transition)
     append_transitions(text, model);
 }

@@ -17,11 +17,12 @@ static char *model_curve_label(const GstSysidentModel *model, guint mode, guint 
   if (model->switching && model->model.targets == 1 && model->layout.inputs.count <= 1)
     return g_strchomp(g_string_free(label, FALSE));
   if (input >= 0) {
-    g_autofree char *from = gst_sysident_channel_name(names, model->layout.inputs.index[input]);
+    g_autofree char *from =
+        gst_sysident_signal_name(&model->layout, names, model->layout.inputs.index[input]);
     g_string_append_printf(label, "%s → ", from);
   }
-  g_autofree char *to =
-      gst_sysident_channel_name(names, sysident_layout_target(&model->layout, target).channel);
+  g_autofree char *to = gst_sysident_signal_name(
+      &model->layout, names, sysident_layout_target(&model->layout, target).channel);
   return g_string_free(g_string_append(label, to), FALSE);
 }
 
@@ -42,9 +43,10 @@ Curves model_curves(const Scene *scene, gboolean by_input) {
       curves.curve[curves.count] = (Curve){
           model_curve_label(scene->model, mode, row % model->targets, by_input ? (int)part : -1),
           canvas_palette(model->targets * parts == 1 ? mode : curves.count),
-          model->coefficients + first,
+          scene_coefficients(scene) + first,
           model->std_errors ? model->std_errors + first : NULL,
-          model->coefficients + start + (gsize)parts * curves.length,
+          first,
+          start + (gsize)parts * curves.length,
       };
       curves.count++;
     }
@@ -71,6 +73,19 @@ static Curves echo_curves(const Scene *scene) {
 
 Curves response_curves(const Scene *scene) {
   return scene->model ? model_curves(scene, TRUE) : echo_curves(scene);
+}
+
+guint curve_peak(const Curve *curve, guint length) {
+  guint peak = 0;
+  for (guint lag = 0; lag < length; lag++)
+    peak = fabs(curve->values[lag]) > fabs(curve->values[peak]) ? lag : peak;
+  return peak;
+}
+
+void break_at_wraps(double *degrees, gsize count) {
+  for (gsize k = 1; k < count; k++)
+    if (fabs(degrees[k] - degrees[k - 1]) > HALF_TURN)
+      degrees[k - 1] = NAN;
 }
 
 Plot begin_curves(cairo_t *cr, Box box, const char *title, const Curves *curves, Axis x, Axis y) {

@@ -6,13 +6,14 @@
 
 /* More could not be told apart. */
 #define MAX_CURVES 8
+#define HALF_TURN 180.0
 
 typedef struct {
   char *label;
   Colour colour;
   const double *values;
   const double *std_errors; /* or NULL */
-  const double *feedback;   /* the model's terms in its own past output */
+  gsize first, feedback;    /* in the model: these terms, and those in its own past output */
 } Curve;
 
 typedef struct {
@@ -33,6 +34,12 @@ Curves response_curves(const Scene *scene);
 
 void curves_clear(Curves *curves);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Curves, curves_clear)
+
+/* The index of the largest value. */
+guint curve_peak(const Curve *curve, guint length);
+
+/* Leaves a gap where a phase wraps round, which is no slope. */
+void break_at_wraps(double *degrees, gsize count);
 
 /* Draws the frame and the legend. */
 Plot begin_curves(cairo_t *cr, Box box, const char *title, const Curves *curves, Axis x, Axis y);

@@ -81,7 +81,8 @@ static void draw_named_coefficients(cairo_t *cr, Box box, const Scene *scene, gu
 
 void panel_coefficients(cairo_t *cr, Box box, const Scene *scene) {
   guint rows = scene->model->model.targets * scene->model->model.regressors;
-  gboolean names_fit = rows * MIN_ROW_HEIGHT <= plot_inner_height(box);
+  /* Complex coefficients are drawn as curves of their magnitudes. */
+  gboolean names_fit = !scene->sizes && rows * MIN_ROW_HEIGHT <= plot_inner_height(box);
   if (has_impulse_response(scene) && (!names_fit || scene->model->layout.taps >= LONG_FILTER_TAPS))
     panel_impulse_response(cr, box, scene);
   else if (names_fit)

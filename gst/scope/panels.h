@@ -19,6 +19,8 @@ gboolean has_impulse_response(const Scene *scene);
 gboolean has_frequency_response(const Scene *scene);
 void panel_impulse_response(cairo_t *cr, Box box, const Scene *scene);
 void panel_frequency_response(cairo_t *cr, Box box, const Scene *scene);
+/* Of a complex model only. */
+void panel_phase_response(cairo_t *cr, Box box, const Scene *scene);
 /* For more coefficients than can be named, which are no impulse response either. */
 void panel_numbered_coefficients(cairo_t *cr, Box box, const Scene *scene);
 

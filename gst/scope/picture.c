@@ -35,6 +35,8 @@ static Column model_column(const Scene *scene) {
     add_panel(&column, panel_transitions);
   if (has_frequency_response(scene))
     add_panel(&column, panel_frequency_response);
+  if (has_frequency_response(scene) && scene->sizes)
+    add_panel(&column, panel_phase_response);
   return column;
 }
 
@@ -80,6 +82,8 @@ static void draw_header(cairo_t *cr, Box box, const Scene *scene) {
     g_string_append_printf(text, "  ·  %s", gst_structure_get_string(report, "state"));
   append_figure(text, "%.1f", gst_sysident_get_number(report, "erle-total", NAN),
                 " dB removed in all");
+  append_figure(text, "%.6g", gst_sysident_get_number(report, "carrier-offset", NAN),
+                " Hz carrier offset");
   append_figure(text, "%.0f", frames, " frames");
   append_figure(text, "%.1f", scene_has_clock(scene) ? scene->seconds : NAN, " s");
   append_figure(text, "%.1f", 100 * gst_sysident_get_number(report, "outliers", NAN) / frames,

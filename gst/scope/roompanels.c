@@ -11,12 +11,11 @@
 #define GAIN_RANGE_DB 60.0
 #define MIN_GAIN_SPAN_DB 12.0
 #define DECAY_RANGE_DB 70.0
-#define HALF_TURN 180.0
 /* Shorter responses are filters, which are seen best on a linear axis. */
 #define FEWEST_ROOM_TAPS 1025
 
 gboolean is_room(const Scene *scene) {
-  return scene->model && !scene->model->switching && has_impulse_response(scene) &&
+  return scene->model && !scene->model->switching && !scene->sizes && has_impulse_response(scene) &&
          scene_has_clock(scene) && scene->model->layout.taps >= FEWEST_ROOM_TAPS;
 }
 
@@ -46,9 +45,7 @@ static double complex band_mean(const double complex *values, gsize bins, guint 
 
 /* The spectrum, with the delay of the largest tap taken out. */
 static double complex *spectrum_of(const Curve *curve, guint taps, guint length) {
-  guint peak = 0;
-  for (guint lag = 0; lag < taps; lag++)
-    peak = fabs(curve->values[lag]) > fabs(curve->values[peak]) ? lag : peak;
+  const guint peak = curve_peak(curve, taps);
   g_autofree double *time = g_new0(double, length);
   for (guint lag = 0; lag < taps; lag++)
     time[(lag + length - peak) % length] = curve->values[lag];
@@ -98,9 +95,7 @@ void panel_room_phase(cairo_t *cr, Box box, const Scene *scene) {
                    (Axis){.label = "degrees", .range = {-HALF_TURN, HALF_TURN}, .padded = TRUE});
   for (gsize i = 0; i < curves.count; i++) {
     double *phase = y + i * POINTS;
-    for (gsize k = 1; k < POINTS; k++)
-      if (fabs(phase[k] - phase[k - 1]) > HALF_TURN)
-        phase[k - 1] = NAN; /* a wrap is no slope */
+    break_at_wraps(phase, POINTS);
     plot_curve(&plot, x, phase, POINTS, curves.curve[i].colour);
   }
 }

@@ -12,10 +12,23 @@
 void scene_clear(Scene *scene) {
   gst_clear_structure(&scene->report);
   g_clear_pointer(&scene->model, gst_sysident_model_free);
+  g_free(scene->sizes);
   g_clear_pointer(&scene->levels, history_free);
   g_clear_pointer(&scene->coefficients, history_free);
   g_clear_pointer(&scene->modes, history_free);
   *scene = (Scene){0};
+}
+
+const double *scene_coefficients(const Scene *scene) {
+  return scene->sizes ? scene->sizes : scene->model->model.coefficients;
+}
+
+static double *sizes_of(const sysident_model *model) {
+  const gsize count = (gsize)model->targets * model->regressors;
+  double *sizes = g_new(double, count);
+  for (gsize i = 0; i < count; i++)
+    sizes[i] = hypot(model->coefficients[i], model->coefficients_imag[i]);
+  return sizes;
 }
 
 gboolean scene_mode_is_live(const Scene *scene, guint mode) {
@@ -49,7 +62,7 @@ static void follow_model(Scene *scene) {
   gsize per_mode = (gsize)model->targets * model->regressors;
   for (guint i = 0; i < MIN(model->modes * per_mode, MAX_FOLLOWED_COEFFICIENTS); i++)
     history_put(scene->coefficients, i,
-                scene_mode_is_live(scene, i / per_mode) ? model->coefficients[i] : NAN);
+                scene_mode_is_live(scene, i / per_mode) ? scene_coefficients(scene)[i] : NAN);
 
   guint lanes = scene->model->switching ? MAX(model->modes + 1, scene->modes->series->len) : 0;
   for (guint lane = 0; lane < lanes; lane++)
@@ -86,6 +99,8 @@ gboolean scene_add(Scene *scene, const GstStructure *report, guint rate, GError 
   g_clear_pointer(&scene->model, gst_sysident_model_free);
   scene->report = gst_structure_copy(report);
   scene->model = model;
+  g_free(scene->sizes);
+  scene->sizes = model && model->layout.is_complex ? sizes_of(&model->model) : NULL;
   scene->seconds += (double)(offset - scene->offset) / rate;
   scene->offset = offset;
   scene->rate = rate;

@@ -20,6 +20,7 @@ enum {
 typedef struct {
   GstStructure *report;
   GstSysidentModel *model; /* NULL for an echo canceller */
+  double *sizes;           /* of a complex model's coefficients; otherwise NULL */
   guint rate;
   guint64 offset;
   double seconds; /* of stream consumed */
@@ -33,6 +34,9 @@ typedef struct {
  * FALSE, with the scene untouched, if the report cannot be read. */
 gboolean scene_add(Scene *scene, const GstStructure *report, guint rate, GError **error);
 void scene_clear(Scene *scene);
+
+/* The coefficients as they are drawn: complex ones by their magnitudes. */
+const double *scene_coefficients(const Scene *scene);
 
 /* False for an index that is free, or whose mode has not been seen yet. */
 gboolean scene_mode_is_live(const Scene *scene, guint mode);

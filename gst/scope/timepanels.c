@@ -73,14 +73,13 @@ void panel_levels(cairo_t *cr, Box box, const Scene *scene) {
 /* Fills `largest`, in falling order, with the followed coefficients of live modes. */
 static guint find_largest(const Scene *scene, guint largest[COURSES_SHOWN]) {
   const sysident_model *model = &scene->model->model;
+  const double *values = scene_coefficients(scene);
   guint per_mode = model->targets * model->regressors, found = 0;
   for (guint i = 0; i < MIN(model->modes * per_mode, scene->coefficients->series->len); i++) {
     if (!scene_mode_is_live(scene, i / per_mode))
       continue;
     guint place = found < COURSES_SHOWN ? found++ : COURSES_SHOWN;
-    for (;
-         place > 0 && fabs(model->coefficients[i]) > fabs(model->coefficients[largest[place - 1]]);
-         place--)
+    for (; place > 0 && fabs(values[i]) > fabs(values[largest[place - 1]]); place--)
       if (place < COURSES_SHOWN)
         largest[place] = largest[place - 1];
     if (place < COURSES_SHOWN)
@@ -100,7 +99,8 @@ void panel_coefficient_course(cairo_t *cr, Box box, const Scene *scene) {
   guint per_mode = model->targets * model->regressors;
   Plot plot = plot_begin(
       cr, box, count < model->modes * per_mode ? "Largest coefficients" : "Coefficients over time",
-      timeline.axis, (Axis){.label = "coefficient", .range = range, .padded = TRUE});
+      timeline.axis,
+      (Axis){.label = scene->sizes ? "magnitude" : "coefficient", .range = range, .padded = TRUE});
   add_mode_legend(&plot, scene);
   for (guint i = 0; i < count; i++) {
     Colour colour = canvas_palette(scene->model->switching ? shown[i] / per_mode : i);

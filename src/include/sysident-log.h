@@ -4,7 +4,10 @@
  *
  * A model here is a layout with its channel lists filled in and no states, and its
  * coefficients[target][regressor]. Only sysident_log_tidy() hands out memory; the other calls free
- * what they allocate before they return. */
+ * what they allocate before they return.
+ *
+ * Only sysident_frequency_response() takes a complex layout or a target delay. sysident_free_run()
+ * refuses them, and the calls without a status write NaN. */
 #pragma once
 
 #include "sysident-ident.h"
@@ -109,7 +112,8 @@ SYSIDENT_API sysident_score sysident_compare(const double *measured, size_t meas
                                              const double *modelled, size_t modelled_stride,
                                              size_t rows);
 
-/* The errors are standard errors. They are 0 unless the model has one target and a covariance. */
+/* The errors are standard errors. They are 0 unless the model is real, with one target and a
+ * covariance. */
 typedef struct {
   double decibels, degrees; /* the phase is unwrapped */
   double decibels_error, degrees_error;

@@ -111,3 +111,52 @@ SYSIDENT_API size_t sysident_convolver_block(const sysident_convolver *convolver
  * latency. A sample that is not finite counts as 0. */
 SYSIDENT_API void sysident_convolver_process(sysident_convolver *convolver, const double *in,
                                              size_t count, double *out);
+
+/* Radio. Each excerpt has two channels, I and Q. A link is the stretch over which
+ *
+ *   output[t] = exp(2 pi i frequency t) (sum over k < taps of h[k] input[t - lag - k]) + noise.
+ *
+ * The input is what was sent, and the output what was received; an equaliser has them the other
+ * way round. What was sent goes on beyond its excerpt, both ways, with its period. */
+typedef struct {
+  sysident_excerpt sent, received;
+  bool found; /* false: the two have nothing in common that chance does not explain */
+  bool is_equaliser;
+  size_t period;                /* the excerpt's length, unless it repeats in itself */
+  int64_t sent_first, sent_end; /* the frames of what was sent that were received */
+  int64_t arrival;              /* the lag of their strongest copy */
+  int64_t lag, start;           /* `start` is the first output frame with all of its history, */
+  size_t taps, frames;          /* and there are `frames` of them */
+  double frequency;             /* in cycles a frame */
+  double ridge;                 /* noise power over power gain: the weight of a weak prior on h */
+} sysident_link;
+
+/* Searches all lags, and offsets of up to 1.2% of the rate. With 0 taps it finds their number. The
+ * link borrows the excerpts. */
+SYSIDENT_API sysident_status sysident_find_link(sysident_excerpt sent, sysident_excerpt received,
+                                                size_t taps, sysident_link *link,
+                                                sysident_error *error);
+
+/* Turns a link that was found into its equaliser's. */
+SYSIDENT_API sysident_status sysident_invert_link(sysident_link *link, size_t taps,
+                                                  sysident_error *error);
+
+/* Writes frames[count][4] for an identifier: the input at t - lag, and the output at t without the
+ * offset, from t = `first` on. */
+SYSIDENT_API void sysident_link_frames(const sysident_link *link, int64_t first, size_t count,
+                                       double *frames);
+
+/* Room for results at frequencies evenly from minus half the rate to just below half of it. */
+typedef struct {
+  size_t bins;                /* a power of two */
+  double *gains;              /* [bin][2]: the complex gain, with the first tap at lag 0 */
+  double *coherence, *errors; /* [bin], as in sysident_assessment */
+  double fit;                 /* filled in: dB by which the residual lies below the output */
+  double first_phase;         /* filled in: by which the output leads the taps at `start` */
+} sysident_link_assessment;
+
+/* Plays the input through the taps, and follows what is left of the carrier. */
+SYSIDENT_API sysident_status sysident_assess_link(const sysident_link *link, const double *real,
+                                                  const double *imag,
+                                                  sysident_link_assessment *result,
+                                                  sysident_error *error);

@@ -18,20 +18,26 @@ static double complex delay_of(double angle, size_t lag) {
   return cexp(-I * angle * (double)lag);
 }
 
+static double complex coefficient(const sysident_model *model, size_t index) {
+  return CMPLX(model->coefficients[index],
+               model->layout->is_complex ? model->coefficients_imag[index] : 0);
+}
+
 /* Fills system[output][outputs + 1] with F and the input's column of B, less the common delay. */
 static void fill_system(const sysident_model *model, unsigned input, double angle,
                         double complex *system) {
   const sysident_layout *layout = model->layout;
   const size_t m = model->targets, taps = (size_t)layout->inputs.count * layout->taps;
   for (size_t i = 0; i < m; i++) {
-    const double *h = model->coefficients + i * model->regressors;
+    const size_t h = i * model->regressors;
     double complex *row = system + i * (m + 1);
     for (size_t j = 0; j <= m; j++)
       row[j] = i == j;
     for (size_t k = 0; k < m * layout->feedback; k++)
-      row[k / layout->feedback] -= h[taps + k] * delay_of(angle, k % layout->feedback + 1);
+      row[k / layout->feedback] -=
+          coefficient(model, h + taps + k) * delay_of(angle, k % layout->feedback + 1);
     for (size_t tap = 0; tap < layout->taps; tap++)
-      row[m] += h[(size_t)input * layout->taps + tap] * delay_of(angle, tap);
+      row[m] += coefficient(model, h + (size_t)input * layout->taps + tap) * delay_of(angle, tap);
   }
 }
 
@@ -67,23 +73,23 @@ sysident_status sysident_frequency_response(const sysident_model *model, unsigne
   if (!system)
     return SYSIDENT_ERROR_MEMORY;
   size_t first = 0; /* leading taps of zero are dead time, whose phase needs no unwrapping */
-  const double *taps = model->coefficients + (size_t)target * model->regressors +
-                       (size_t)input * model->layout->taps;
-  while (first + 1 < model->layout->taps && taps[first] == 0)
+  const size_t taps = (size_t)target * model->regressors + (size_t)input * model->layout->taps;
+  while (first + 1 < model->layout->taps && coefficient(model, taps + first) == 0)
     first++;
   double phase = 0;
   for (size_t k = 0; k < count; k++) {
     const double angle = 2 * M_PI * frequencies[k];
     responses[k] = (sysident_response){0};
     fill_system(model, input, angle, system);
-    if (m == 1 && model->covariance && model->std_errors)
+    if (m == 1 && model->covariance && model->std_errors && !model->layout->is_complex)
       find_errors(model, input, angle, system, system + cells, &responses[k]);
     si_solve(system, (unsigned)m, 1);
     const double complex gain = system[target * (m + 1) + m] / delay_of(angle, first);
     phase += remainder(carg(gain) - phase, 2 * M_PI);
     responses[k].decibels = DECIBELS_PER_NEPER * log(cabs(gain));
     responses[k].degrees =
-        DEGREES_PER_RADIAN * (phase - angle * (double)(model->layout->delay + first));
+        DEGREES_PER_RADIAN *
+        (phase - angle * ((double)(model->layout->delay + first) - model->layout->target_delay));
   }
   free(system);
   return SYSIDENT_OK;

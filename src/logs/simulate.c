@@ -6,6 +6,7 @@
 #include "logs/memory.h"
 #include "sysident-log.h"
 #include "util/arena.h"
+#include "util/fail.h"
 #include "util/solve.h"
 
 #include <math.h>
@@ -34,6 +35,11 @@ size_t sysident_layout_history(const sysident_layout *layout) {
   const size_t inputs =
       layout->inputs.count && layout->taps ? (size_t)layout->delay + layout->taps - 1 : 0;
   return inputs > layout->feedback ? inputs : layout->feedback;
+}
+
+/* These calls get no imaginary parts, and keep each row in its place. */
+static bool can_run(const sysident_layout *layout) {
+  return !layout->is_complex && !layout->target_delay;
 }
 
 /* B u + c at a frame. */
@@ -65,9 +71,11 @@ static inline double one_step(const sysident_layout *layout, const double *h, co
 void sysident_simulate(const sysident_layout *layout, const double *coefficients, double *frames,
                        size_t count) {
   const size_t regressors = sysident_layout_regressors(layout);
+  const unsigned parts = sysident_layout_parts(layout);
   for (double *frame = frames; count--; frame += layout->channels)
-    for (unsigned i = 0; i < layout->outputs.count; i++)
-      frame[layout->outputs.index[i]] = one_step(layout, coefficients + i * regressors, frame);
+    for (unsigned i = 0; i < parts * layout->outputs.count; i++)
+      frame[parts * layout->outputs.index[i / parts] + i % parts] =
+          can_run(layout) ? one_step(layout, coefficients + i * regressors, frame) : NAN;
 }
 
 /* Writes a value for each target of each row whose `history` rows lie in its own stretch. */
@@ -79,9 +87,9 @@ static void each_row(const sysident_layout *layout, const double *coefficients,
     const double *frame = log->values + row * log->channels;
     for (size_t i = 0; i < targets; i++) {
       const double *h = coefficients + i * regressors;
-      const double value = row < unbroken + history ? NAN
-                           : feedback               ? one_step(layout, h, frame)
-                                                    : forced(layout, h, frame);
+      const double value = row < unbroken + history || !can_run(layout) ? NAN
+                           : feedback                                   ? one_step(layout, h, frame)
+                                                                        : forced(layout, h, frame);
       out[row * targets + i] = isfinite(value) ? value : NAN;
     }
   }
@@ -221,6 +229,10 @@ static void place(void *object, si_arena *arena) {
 
 sysident_status sysident_free_run(const sysident_layout *layout, const double *coefficients,
                                   const sysident_log *log, double *out, sysident_error *error) {
+  if (!can_run(layout))
+    return si_fail(error, SYSIDENT_ERROR_SETTINGS,
+                   "A free run over a log cannot take %s. Give the model to sysident_create().",
+                   layout->is_complex ? "a complex model" : "a target-delay");
   sysident_layout inputs_alone = *layout;
   inputs_alone.feedback = 0;
   each_row(layout, coefficients, log, sysident_layout_history(&inputs_alone), false, out);

@@ -29,7 +29,7 @@ foreach name, extra_deps : element_tests
   )
 endforeach
 
-foreach name : ['missing', 'resume']
+foreach name : ['complex', 'missing', 'resume']
   test(name + '-files', python,
     args: files('test_@0@.py'.format(name)),
     kwargs: script_test,

@@ -169,6 +169,18 @@ GST_START_TEST(extreme_models_are_drawn_to_the_end) {
 }
 GST_END_TEST
 
+/* The taps (0.5, -i) add up at minus a quarter of the rate, and the second is the larger. */
+GST_START_TEST(a_complex_response_has_negative_frequencies) {
+  g_autoptr(GstHarness) scope = scope_new("identscope", RGB_CAPS);
+  GstStructure *report = model_report(0, 1, 3, 1, (gdouble[]){0.5, 0, 0}, 0);
+  gst_sysident_set_array(report, "coefficients-imag", (gdouble[]){0, -1, 0}, 2, (guint[]){1, 3});
+  gst_structure_set(report, "complex", G_TYPE_BOOLEAN, TRUE, "channels", G_TYPE_INT, 4, NULL);
+  g_autoptr(GstBuffer) frame = draw(scope, report);
+  assert_near(peak_position(find_line(frame, (Region){0, 66, 480, 180}, BLUE)), 0.5, 0.03);
+  assert_near(peak_position(find_line(frame, (Region){0, 258, 480, 370}, BLUE)), 0.25, 0.06);
+}
+GST_END_TEST
+
 static Suite *pictures_suite(void) {
   Suite *suite = suite_create("pictures");
   TCase *cases = tcase_create("identscope");
@@ -176,6 +188,7 @@ static Suite *pictures_suite(void) {
   tcase_add_loop_test(cases, impulse_response_peaks_at_its_lag, 0, 3);
   tcase_add_test(cases, frequency_response_peaks_at_the_resonance);
   tcase_add_test(cases, feedback_shapes_the_frequency_response);
+  tcase_add_test(cases, a_complex_response_has_negative_frequencies);
   tcase_add_test(cases, error_bars_span_the_95_percent_interval);
   tcase_add_test(cases, modes_and_transitions_are_drawn_the_right_way_round);
   tcase_add_test(cases, echo_figures_have_a_panel_each);

@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The steps that find and judge a sysident_link. */
+#pragma once
+
+#include "signal/transform.h"
+
+#include <math.h>
+
+#define SI_WIDEST_OFFSET 0.012 /* cycles a frame */
+
+enum {
+  SI_PROBE_FRAMES = 2048, /* a carrier is taken to be steady over these, and twice as many */
+  SI_WIDEST_SURVEY = 512, /* lags */
+};
+
+static inline double si_norm(double complex value) {
+  return creal(value) * creal(value) + cimag(value) * cimag(value);
+}
+
+static inline double complex si_turn(double cycles) {
+  return cexp(2 * M_PI * I * cycles);
+}
+
+static inline int64_t si_earlier(int64_t one, int64_t other) {
+  return one < other ? one : other;
+}
+
+static inline int64_t si_later(int64_t one, int64_t other) {
+  return one > other ? one : other;
+}
+
+/* 0 outside the excerpt, and if it is not finite. */
+static inline double complex si_iq_at(sysident_excerpt signal, int64_t t) {
+  if (t < 0 || t >= (int64_t)signal.frames)
+    return 0;
+  const double *value = signal.values + 2 * t;
+  return isfinite(value[0] + value[1]) ? CMPLX(value[0], value[1]) : 0;
+}
+
+static inline double complex si_link_sent(const sysident_link *link, int64_t t) {
+  const int64_t period = (int64_t)link->period;
+  const bool inside = t >= 0 && t < (int64_t)link->sent.frames;
+  return si_iq_at(link->sent, inside ? t : (t % period + period) % period);
+}
+
+static inline double complex si_link_input(const sysident_link *link, int64_t t) {
+  return link->is_equaliser ? si_iq_at(link->received, t) : si_link_sent(link, t);
+}
+
+static inline double complex si_link_output(const sysident_link *link, int64_t t) {
+  return link->is_equaliser ? si_link_sent(link, t) : si_iq_at(link->received, t);
+}
+
+/* For a `place` function. */
+kiss_fft_cfg si_iq_plan(size_t size, bool inverse, si_arena *arena);
+
+/* ambiguity.c */
+
+typedef struct {
+  int64_t at;       /* the frame of the signal at which the probe starts */
+  double frequency; /* of the signal above the probe */
+  double cells;     /* pairs of the two that were tried */
+} si_match;
+
+sysident_status si_find_probe(sysident_excerpt probe, sysident_excerpt signal, si_match *match,
+                              sysident_error *error);
+
+/* survey.c */
+
+typedef struct {
+  int64_t peak;         /* a lag that the response holds, */
+  size_t before, width; /* and the lags to try: so many before it, of so many in all */
+  int64_t start;        /* output frames that have all of those */
+  size_t frames;
+  double reach;    /* by which the link's frequency may be wrong */
+  size_t taps;     /* that are wanted; 0 to find them */
+  double evidence; /* filled in: the log likelihood ratio of a link against none */
+  double complex response[SI_WIDEST_SURVEY]; /* filled in, unless more taps are wanted */
+} si_survey;
+
+/* Sets the link's lag, taps, frequency and ridge. */
+sysident_status si_survey_run(si_survey *survey, sysident_link *link, sysident_error *error);
+
+/* replay.c */
+
+/* Plays a link's input through a response, frame by frame in either direction. */
+typedef struct {
+  const sysident_link *link;
+  const double complex *response;
+  int64_t t, step;
+  double power;                     /* of the prediction */
+  double bandwidth;                 /* of the loop */
+  double phase, turn, drift;        /* phi, w and d */
+  double complex output, predicted; /* at the latest frame */
+} si_replay;
+
+/* From the output frame `t`. The link holds for `frames` from there, in the direction `step`. */
+si_replay si_replay_begin(const sysident_link *link, const double complex *response, int64_t t,
+                          int64_t step, size_t frames);
+void si_replay_step(si_replay *replay);

@@ -1,0 +1,221 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Finds where a capture holds what was sent. A probe from one is sought in the other (ambiguity.c),
+ * and a response is fitted there (survey.c). The link then grows each way to where
+ *
+ *   sum of |y|^2 - |y - p|^2,        p the response's prediction (replay.c),
+ *
+ * is largest. That follows a sequence that is sent over and over, and stops where a payload or
+ * silence begins. A second survey has the frames that this has gained. */
+#include "signal/iq.h"
+
+#include "util/fail.h"
+
+#include <string.h>
+
+enum {
+  FRAMES_PER_LAG = 4, /* of a survey */
+  FEWEST_FRAMES = 8,
+  LONGEST_DROPOUT = 8192, /* frames */
+  EDGE_FRAMES = 64,       /* by which noise may move an end of the link */
+  SURE_FRAMES = 8,        /* the same, where it is faint enough for that to matter */
+  PERIOD_FRAMES = 1024,   /* that are compared to find a near period */
+};
+
+#define CHANCE 8.0      /* the log of the odds that a link must have over any chance match */
+#define ONSET_SHARE 0.1 /* of the largest sample */
+#define ROUNDING 1e-10  /* of the power, between two periods */
+#define REPEATED 0.9    /* the correlation at which two lags cannot be told apart */
+
+static int64_t find_onset(sysident_excerpt signal) {
+  const double least = ONSET_SHARE / si_excerpt_gain(signal);
+  int64_t t = 0;
+  while (t + 1 < (int64_t)signal.frames && si_norm(si_iq_at(signal, t)) < least * least)
+    t++;
+  return t;
+}
+
+/* A wrong period mostly fails at once, from the onset on. The budget bounds the others. */
+static size_t find_period(sysident_excerpt sent) {
+  const int64_t n = (int64_t)sent.frames, onset = find_onset(sent);
+  const double gain = si_excerpt_gain(sent);
+  int64_t budget = FRAMES_PER_LAG * n;
+  for (int64_t period = onset + 1; 2 * period <= n && budget > 0; period++) {
+    int64_t same = 0;
+    for (; same < n - period; same++, budget--) {
+      const int64_t t = (onset + same) % (n - period);
+      if (si_norm(gain * (si_iq_at(sent, t) - si_iq_at(sent, t + period))) > ROUNDING)
+        break;
+    }
+    if (same == n - period)
+      return (size_t)period;
+  }
+  return sent.frames;
+}
+
+/* The first lag at which what was sent, after `t`, is like itself again. */
+static int64_t distinct_lags(const sysident_link *link, int64_t t) {
+  bool has_fallen = false;
+  for (int64_t lag = 1; lag < SI_WIDEST_SURVEY; lag++) {
+    double complex sum = 0;
+    double energy = 0;
+    for (int64_t k = t; k < t + PERIOD_FRAMES; k++) {
+      sum += si_link_sent(link, k + lag) * conj(si_link_sent(link, k));
+      energy += si_norm(si_link_sent(link, k));
+    }
+    if (has_fallen && cabs(sum) > REPEATED * energy)
+      return lag;
+    has_fallen |= cabs(sum) < energy / 2;
+  }
+  return SI_WIDEST_SURVEY;
+}
+
+/* Sets `start` and `frames` for the link's lags. */
+static void bound(sysident_link *link) {
+  const int64_t received = (int64_t)link->received.frames,
+                last = link->lag + (int64_t)link->taps - 1;
+  const int64_t start =
+      link->is_equaliser ? si_later(link->sent_first, last) : si_later(link->sent_first + last, 0);
+  const int64_t end = link->is_equaliser ? si_earlier(link->sent_end, received + link->lag)
+                                         : si_earlier(link->sent_end + link->lag, received);
+  link->start = start;
+  link->frames = (size_t)si_later(end - start, 0);
+}
+
+/* Surveys up to `most` frames from the sent frame `from` on, or before it if there are too few. */
+static sysident_status survey_at(sysident_link *link, si_survey *survey, int64_t from, int64_t most,
+                                 sysident_error *error) {
+  const int64_t first = si_later(link->sent_first, -link->arrival);
+  const int64_t end = si_earlier(link->sent_end, (int64_t)link->received.frames - link->arrival);
+  survey->evidence = 0;
+  if (end - first < FEWEST_FRAMES)
+    return SYSIDENT_OK;
+  const int64_t width =
+      si_earlier(si_earlier(end - first, most) / FRAMES_PER_LAG, distinct_lags(link, from));
+  /* Echoes mostly follow the peak, but an inverse reaches both ways. */
+  survey->width = link->taps = (size_t)width;
+  survey->before = (size_t)(link->is_equaliser ? width / 2 : (width + 1) / 3);
+  survey->peak = link->is_equaliser ? -link->arrival : link->arrival;
+  link->lag = survey->peak - (int64_t)survey->before;
+  bound(link);
+  const int64_t frames = si_earlier((int64_t)link->frames, most);
+  const int64_t wanted = link->is_equaliser ? from : from + link->arrival;
+  survey->frames = (size_t)frames;
+  survey->start =
+      si_later(link->start, si_earlier(wanted, link->start + (int64_t)link->frames - frames));
+  return si_survey_run(survey, link, error);
+}
+
+/* The last sent frame that was received, in the direction `step` from within the survey. */
+static int64_t grow(const sysident_link *link, const si_survey *survey, int64_t step) {
+  const int64_t from = survey->start + (step > 0 ? 0 : (int64_t)survey->frames - 1);
+  si_replay replay = si_replay_begin(link, survey->response, from, step, survey->frames);
+  int64_t last = from;
+  double gain = 0; /* since then */
+  for (int64_t t = from;
+       t >= 0 && t < (int64_t)link->received.frames && gain > -LONGEST_DROPOUT * replay.power;
+       t += step) {
+    si_replay_step(&replay);
+    gain += si_norm(replay.output) - si_norm(replay.output - replay.predicted);
+    const bool in_excerpt = t >= link->arrival && t - link->arrival < (int64_t)link->sent.frames;
+    if (gain > 0 || (gain == 0 && in_excerpt)) {
+      last = t;
+      gain = 0;
+    }
+  }
+  return last - link->arrival;
+}
+
+/* The end of a period if `edge` is near one, and otherwise `fallback`. */
+static int64_t snap(const sysident_link *link, int64_t edge, int64_t fallback) {
+  const int64_t period = (int64_t)link->period;
+  const int64_t nearest = llround((double)edge / (double)period) * period;
+  return llabs(edge - nearest) <= si_earlier(EDGE_FRAMES, period / 2) ? nearest : fallback;
+}
+
+static void find_ends(sysident_link *link, const si_survey *survey) {
+  const int64_t first = grow(link, survey, -1), end = grow(link, survey, 1) + 1;
+  link->sent_first = snap(link, first, first + SURE_FRAMES);
+  link->sent_end = snap(link, end, end - SURE_FRAMES);
+}
+
+/* Counts the sent frames from the first copy that starts within the capture. */
+static void take_first_copy(sysident_link *link) {
+  const int64_t period = (int64_t)link->period;
+  const int64_t shift = si_later(si_earlier(-link->sent_first, link->arrival), 0) / period * period;
+  link->arrival -= shift;
+  link->lag -= shift;
+  link->sent_first += shift;
+  link->sent_end += shift;
+}
+
+/* With a probe from the frame `from` of what was sent, or of what was received. */
+static sysident_status try_probe(sysident_link *link, size_t taps, bool of_sent, int64_t from,
+                                 sysident_error *error) {
+  const sysident_excerpt whole = of_sent ? link->sent : link->received;
+  const int64_t length = si_earlier((int64_t)whole.frames - from, SI_PROBE_FRAMES);
+  si_match match;
+  sysident_status status =
+      si_find_probe((sysident_excerpt){whole.values + 2 * from, (size_t)length, 2},
+                    of_sent ? link->received : link->sent, &match, error);
+  if (status)
+    return status;
+  link->arrival = of_sent ? match.at - from : from - match.at;
+  link->frequency = of_sent ? match.frequency : -match.frequency;
+  link->sent_first = 0;
+  link->sent_end = (int64_t)link->sent.frames;
+  from = of_sent ? from : match.at;
+  si_survey survey = {0};
+  status = survey_at(link, &survey, from, SI_PROBE_FRAMES, error);
+  if (status || survey.evidence < log(match.cells) + CHANCE)
+    return status;
+
+  find_ends(link, &survey);
+  /* Repeats may have added frames, but an error of a cycle in a period would not show in them. */
+  survey.reach = fmin(SI_WIDEST_OFFSET, 0.25 / (double)survey.frames);
+  survey.taps = taps;
+  status = survey_at(link, &survey, from, 2 * (int64_t)SI_PROBE_FRAMES, error);
+  link->found = !status && survey.evidence > 0;
+  take_first_copy(link);
+  bound(link);
+  return status;
+}
+
+static sysident_status check_signal(sysident_excerpt signal, sysident_error *error) {
+  return signal.channels == 2 ? si_excerpt_check(signal, error)
+                              : si_fail(error, SYSIDENT_ERROR_SETTINGS,
+                                        "An I/Q signal has two channels, not %u.", signal.channels);
+}
+
+sysident_status sysident_find_link(sysident_excerpt sent, sysident_excerpt received, size_t taps,
+                                   sysident_link *link, sysident_error *error) {
+  sysident_status status = check_signal(sent, error);
+  if (status || (status = check_signal(received, error)))
+    return status;
+  *link = (sysident_link){sent, received, .period = find_period(sent)};
+  /* The start of one lies within the other, unless it is spoilt. */
+  const int64_t starts[] = {find_onset(sent), 0, (int64_t)sent.frames / 2,
+                            (int64_t)received.frames / 2};
+  const size_t probes = sent.frames > SI_PROBE_FRAMES ? 4 : 1;
+  for (size_t i = 0; i < probes && !status && !link->found; i++)
+    status = try_probe(link, taps, i % 2 == 0, starts[i], error);
+  return status;
+}
+
+sysident_status sysident_invert_link(sysident_link *link, size_t taps, sysident_error *error) {
+  link->is_equaliser = true;
+  link->frequency = -link->frequency;
+  si_survey survey = {.taps = taps};
+  const int64_t from = si_later(link->sent_first, find_onset(link->sent));
+  const sysident_status status =
+      survey_at(link, &survey, from, 2 * (int64_t)SI_PROBE_FRAMES, error);
+  bound(link);
+  return status;
+}
+
+void sysident_link_frames(const sysident_link *link, int64_t first, size_t count, double *frames) {
+  for (int64_t t = first; t < first + (int64_t)count; t++, frames += 4) {
+    const double complex pair[] = {si_link_input(link, t - link->lag),
+                                   si_link_output(link, t) * si_turn(-link->frequency * (double)t)};
+    memcpy(frames, pair, sizeof pair);
+  }
+}

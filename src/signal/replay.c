@@ -1,0 +1,164 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Plays a link's input x through its response h, under a critically damped third-order loop:
+ *
+ *   p = exp(i phi) h * x      e = Im(y conj p) / mean |p|^2
+ *   d += a^3 e / 27         w += d + a^2 e / 3                 phi += w + a e
+ *
+ * With Welch's spectra P of the input, the output and the residual y - p,
+ *
+ *   coherence = 1 - P_residual / P_y        error^2 = (taps / frames) P_residual / P_x. */
+#include "signal/iq.h"
+
+#include <float.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+  OPENING = 256,       /* frames that give the loop its start */
+  SEGMENTS_WANTED = 8, /* in a spectrum */
+  SHORTEST_SEGMENT = 16,
+};
+
+/* a: it adds a 200th to the noise. In much noise it narrows, to hold the loop's own SNR. */
+#define WIDEST_LOOP (1.0 / 64)
+#define LOOP_SNR 100.0
+
+static double complex predict(const si_replay *replay, int64_t t) {
+  const sysident_link *link = replay->link;
+  double complex sum = 0;
+  for (size_t k = 0; k < link->taps; k++)
+    sum += replay->response[k] * si_link_input(link, t - link->lag - (int64_t)k);
+  return sum;
+}
+
+si_replay si_replay_begin(const sysident_link *link, const double complex *response, int64_t t,
+                          int64_t step, size_t frames) {
+  si_replay replay = {link, response, t - step, step,
+                      .turn = 2 * M_PI * link->frequency * (double)step};
+  double complex sum = 0;
+  double energy = 0, heard = 0;
+  size_t count = 0;
+  for (int64_t k = 0; k < (int64_t)frames && count < OPENING; k++) {
+    const double complex p = predict(&replay, t + k * step), y = si_link_output(link, t + k * step);
+    sum += y * conj(p * cexp(I * replay.turn * (double)k));
+    energy += si_norm(p);
+    heard += si_norm(y);
+    count += energy > 0;
+  }
+  replay.phase = carg(sum);
+  replay.power = energy / fmax((double)count, 1) + DBL_MIN;
+  replay.bandwidth = fmin(WIDEST_LOOP, energy / (heard + DBL_MIN) * 2 / LOOP_SNR);
+  return replay;
+}
+
+void si_replay_step(si_replay *replay) {
+  replay->t += replay->step;
+  replay->output = si_link_output(replay->link, replay->t);
+  replay->predicted = predict(replay, replay->t) * cexp(I * replay->phase);
+  const double a = replay->bandwidth, own = si_norm(replay->predicted);
+  replay->power += a * a * fmax(own - replay->power, 0); /* the opening may have been faint */
+  const double e = cimag(replay->output * conj(replay->predicted)) / fmax(replay->power, a * own);
+  const double limited = fmax(-M_PI, fmin(e, M_PI));
+  replay->drift += a * a * a / 27 * limited;
+  replay->turn += replay->drift + a * a / 3 * limited;
+  replay->phase += replay->turn + a * limited;
+}
+
+enum {
+  INPUT,
+  OUTPUT,
+  RESIDUAL,
+  SIGNALS
+};
+
+typedef struct {
+  size_t bins, taps, length; /* the last of a segment */
+  kiss_fft_cfg plan;
+  double complex *response;       /* [taps] */
+  double complex *segments;       /* [signal][length] */
+  float complex *time, *spectrum; /* [bins] */
+  double *powers;                 /* [signal][bins] */
+} spectra;
+
+static void place(void *object, si_arena *arena) {
+  spectra *s = object;
+  s->plan = si_iq_plan(s->bins, false, arena);
+  s->response = si_arena_take(arena, s->taps, sizeof *s->response);
+  s->segments = si_arena_take(arena, SIGNALS * s->length, sizeof *s->segments);
+  s->time = si_arena_take(arena, s->bins, sizeof *s->time);
+  s->spectrum = si_arena_take(arena, s->bins, sizeof *s->spectrum);
+  s->powers = si_arena_take(arena, SIGNALS * s->bins, sizeof *s->powers);
+}
+
+/* Takes the full segments, and keeps their second halves. */
+static void add_segments(spectra *s) {
+  const size_t hop = (s->length + 1) / 2;
+  for (size_t signal = 0; signal < SIGNALS; signal++) {
+    double complex *segment = s->segments + signal * s->length;
+    for (size_t k = 0; k < s->length; k++) {
+      const double root = sin(M_PI * ((double)k + 0.5) / (double)s->length);
+      s->time[k] = (float complex)(root * root * segment[k]);
+    }
+    kiss_fft(s->plan, (kiss_fft_cpx *)s->time, (kiss_fft_cpx *)s->spectrum);
+    for (size_t k = 0; k < s->bins; k++)
+      s->powers[signal * s->bins + k] += si_norm(s->spectrum[k]);
+    memmove(segment, segment + hop, (s->length - hop) * sizeof *segment);
+  }
+}
+
+/* The spectra are those without the offset, so that the input's and the output's line up. */
+static void play(spectra *s, const sysident_link *link, sysident_link_assessment *result) {
+  si_replay replay = si_replay_begin(link, s->response, link->start, 1, link->frames);
+  result->first_phase = replay.phase;
+  double heard = 0, left = 0;
+  for (size_t t = 0, held = 0; t < link->frames; t++) {
+    const double complex back = cexp(-I * replay.phase);
+    si_replay_step(&replay);
+    s->segments[INPUT * s->length + held] = si_link_input(link, replay.t - link->lag);
+    s->segments[OUTPUT * s->length + held] = back * replay.output;
+    s->segments[RESIDUAL * s->length + held] = back * (replay.output - replay.predicted);
+    heard += si_norm(replay.output);
+    left += si_norm(replay.output - replay.predicted);
+    if (++held == s->length) {
+      add_segments(s);
+      held /= 2;
+    }
+  }
+  result->fit = 10 * log10((heard + DBL_MIN) / (left + DBL_EPSILON * heard + DBL_MIN));
+}
+
+static void describe(spectra *s, const sysident_link *link, sysident_link_assessment *result) {
+  memset(s->time, 0, s->bins * sizeof *s->time);
+  for (size_t k = 0; k < s->taps; k++)
+    s->time[k % s->bins] += (float complex)s->response[k];
+  kiss_fft(s->plan, (kiss_fft_cpx *)s->time, (kiss_fft_cpx *)s->spectrum);
+  for (size_t bin = 0; bin < s->bins; bin++) {
+    const size_t k = (bin + s->bins / 2) % s->bins;
+    const double *power = s->powers + k, left = power[RESIDUAL * s->bins];
+    result->gains[2 * bin] = crealf(s->spectrum[k]);
+    result->gains[2 * bin + 1] = cimagf(s->spectrum[k]);
+    result->coherence[bin] = fmax(0, 1 - left / power[OUTPUT * s->bins]);
+    result->errors[bin] =
+        sqrt((double)link->taps / (double)link->frames * left / power[INPUT * s->bins]);
+  }
+}
+
+sysident_status sysident_assess_link(const sysident_link *link, const double *real,
+                                     const double *imag, sysident_link_assessment *result,
+                                     sysident_error *error) {
+  const int64_t frames = (int64_t)link->frames;
+  const int64_t length = si_later(frames / SEGMENTS_WANTED, SHORTEST_SEGMENT);
+  spectra s = {.bins = result->bins,
+               .taps = link->taps,
+               .length = (size_t)si_earlier(length, si_earlier(frames, (int64_t)result->bins))};
+  void *memory = NULL;
+  const sysident_status status = si_arena_build(place, &s, &memory, error);
+  if (status)
+    return status;
+  for (size_t k = 0; k < s.taps; k++)
+    s.response[k] = CMPLX(real[k], imag[k]);
+  play(&s, link, result);
+  describe(&s, link, result);
+  free(memory);
+  return SYSIDENT_OK;
+}

@@ -1,0 +1,162 @@
+"""sysident response --iq, and sysident apply --iq."""
+
+from pathlib import Path
+
+import harness
+import iq
+import numpy as np
+from command import read_audio, read_table, refusal, report, sysident, write_audio, write_log
+from iq import CHANNEL, NOISE, RATE, qpsk, receive
+from scipy import signal
+
+FILES = ("--iq", RATE, "sent.cf32", "received.cf32")
+FIT = 20 * np.log10(np.linalg.norm(CHANNEL) / NOISE)
+
+
+def measure(sent, received, *words):
+    iq.write("sent.cf32", sent)
+    iq.write("received.cf32", received)
+    return report("response", *FILES, *words)
+
+
+def expect(found, lag, offset, tap_error=0.01, offset_error=1e-5):
+    first = round(found["origin"] * RATE) + found["delay"]
+    assert lag - 3 <= first <= lag and found["taps"] < 10, (first, found["taps"])
+    assert iq.distance(iq.taps_of(found), np.r_[np.zeros(lag - first), CHANNEL]) < tap_error
+    assert abs(found["carrier-offset"] / RATE - offset) < offset_error, found["carrier-offset"]
+
+
+def test_either_file_may_start_first_at_any_offset():
+    sent = qpsk(6000)
+    for lag, offset in (0, 0), (17, 0.01), (9000, -0.0043), (-2500, -0.01):
+        found = measure(sent, receive(np.r_[np.zeros(max(lag, 0)), sent][max(-lag, 0):], offset))
+        expect(found, lag, offset, offset_error=1e-6)
+        assert abs(found["fit"][0] - FIT) < 0.3, found["fit"]
+
+
+def test_a_drifting_offset():
+    sent = qpsk(20000)
+    found = measure(sent, receive(sent, np.linspace(0.004, 0.006, len(sent))))
+    expect(found, 0, 0.006)
+    assert abs(found["fit"][0] - FIT) < 1, found["fit"]
+
+
+def test_a_short_preamble_before_a_payload_in_a_long_capture():
+    for length, noise in (32, NOISE), (127, 0.3):
+        sent = qpsk(length, 1)
+        air = np.r_[np.zeros(70001), sent, qpsk(500, 2), np.zeros(30000)]
+        expect(measure(sent, receive(air, 0.008, noise=noise)), 70001, 0.008, 0.04 + noise / 2, 4e-4)
+
+
+def test_an_oversampled_signal():
+    sent = signal.upfirdn(signal.firwin(65, 0.25) * 4, qpsk(1500), 4)
+    channel = np.r_[np.zeros(40), 0.8j, np.zeros(6), 0.4]
+    found = measure(sent, receive(sent, -0.007, channel), "--table", "table.csv")
+    assert abs(found["carrier-offset"] / RATE + 0.007) < 1e-6 and found["taps"] < 16
+    hertz, gain, _, coherence, error = read_table("table.csv").T
+    inside = np.abs(hertz) < 0.09 * RATE
+    wanted = 20 * np.log10(np.abs(signal.freqz(channel, worN=hertz, fs=RATE)[1]))
+    assert np.abs(gain - wanted)[inside].max() < 0.2
+    assert coherence[inside].min() > 0.99 and coherence[:100].mean() < 0.1
+    assert error[inside].max() < error[:100].min() - 30
+
+
+def test_a_sequence_that_is_sent_over_and_over():
+    for period in 63, 500, 3000:
+        once = qpsk(period, 3)
+        air = np.tile(once, 9000 // period)
+        received = receive(np.r_[np.zeros(777), air, np.zeros(3000)], 0.009)
+        for sent in once, air:
+            found = measure(sent, received)
+            expect(found, 777, 0.009, offset_error=1e-6)
+            assert found["updates"] > 8500
+        found = measure(once, received[777 + period + 20:7000])
+        expect(found, period - 20 if found["delay"] else -20, 0.009)
+        assert found["updates"] > 6000 - period
+
+
+def test_what_it_prints_and_saves():
+    sent = qpsk(3000)
+    received = receive(np.r_[0, 0, sent], 0.002)
+    found = measure(sent, received, "--taps", 8, "--save", "taps.wav", "--table", "table.csv",
+                    "--plot", "picture.png")
+    wanted = np.r_[0, 0, CHANNEL, 0, 0]
+    assert found["delay"] == 0 and np.abs(iq.taps_of(found) - wanted).max() < 0.01
+    assert np.allclose(read_audio("taps.wav")[1] @ [1, 1j], iq.taps_of(found), atol=1e-6)
+    hertz, gain, phase = read_table("table.csv").T[:3]
+    assert hertz[0] == -RATE / 2 and np.allclose(
+        10**(gain / 20) * np.exp(1j * np.radians(phase)),
+        signal.freqz(iq.taps_of(found), worN=hertz, fs=RATE)[1], atol=1e-5)
+    text = sysident("response", *FILES, "--length", 8 / RATE, "--save", "taps.cf32").stdout
+    assert "Carrier offset: 2000" in text or "Carrier offset: 1999" in text, text
+    assert "(0.85" in text and "Fit:" in text, text
+    assert np.allclose(iq.read("taps.cf32"), iq.taps_of(found), atol=1e-6)
+
+    sysident("response", *FILES, "--save", "model.jsonl")
+    for model, made in ("model.jsonl", received), ("taps.wav", np.convolve(sent, wanted)):
+        sysident("apply", "--iq", RATE, model, "sent.cf32", "--save", "out.cf32", "--plot", "a.png")
+        assert np.std(iq.read("out.cf32") - made[:len(sent)]) < 1.1 * NOISE
+
+
+def equalise(name):
+    sysident("apply", "--iq", RATE, "equaliser.jsonl", name, "--save", "symbols.cf32")
+    assert Path("symbols.cf32").stat().st_size == Path(name).stat().st_size
+    return iq.read("symbols.cf32")
+
+
+def test_an_equaliser_puts_each_symbol_in_its_place():
+    training, payload = qpsk(1000), qpsk(3000, 1)
+    air = np.r_[training, payload, np.zeros(50)]
+    for lag, cut, words in (0, 1000, ()), (4321, 5321, ("--taps", 31)), (7, 1000, ()):
+        capture = receive(np.r_[np.zeros(lag), air], 0.006)
+        iq.write("payload.cf32", capture[cut:])
+        found = measure(training, capture[:cut], "--equaliser", "--save", "equaliser.jsonl", *words)
+        assert found["fit"][0] > 24
+        assert iq.symbol_errors(equalise("payload.cf32")[:3000], payload) == 0
+    for lag in 4321, -300:
+        capture = receive(np.r_[np.zeros(max(lag, 0)), air, np.zeros(300)][max(-lag, 0):], -0.01)
+        measure(training, capture, "--equaliser", "--save", "equaliser.jsonl")
+        assert iq.symbol_errors(equalise("received.cf32")[400:4000], air[400:4000]) == 0
+
+
+def test_files_that_are_no_capture_of_what_was_sent():
+    sent = qpsk(2000)
+    iq.write("sent.cf32", sent)
+    parts = np.column_stack([sent.real, sent.imag])
+    write_audio("sound.wav", 8000, parts)
+    for content, cause in ((b"", "is empty"), (bytes(800), "is silent"),
+                           (sent.astype("<c8").tobytes()[:-3], "no multiple of the 8"),
+                           ((3000 * parts).astype("<i2").tobytes(), "integers or doubles"),
+                           ((128 + 2 * parts).astype("u1").tobytes(), "integers or doubles"),
+                           (receive(sent, 0).tobytes(), "integers or doubles"),
+                           (b"0.7,0.7\n" * 50, "is text"),
+                           (Path("sound.wav").read_bytes(), "is a WAV file"),
+                           (qpsk(1).astype("<c8").tobytes(), "No response"),
+                           (qpsk(9000, 1).astype("<c8").tobytes(), "No response")):
+        Path("received.cf32").write_bytes(content)
+        assert cause in refusal("response", *FILES), cause
+    for name, seed in ("sent.cf32", 1), ("received.cf32", 2):
+        iq.write(name, signal.upfirdn(signal.firwin(129, 0.125), qpsk(400, seed), 8))
+    assert "No response" in refusal("response", *FILES)
+
+
+def test_other_jobs_refuse_a_complex_model_by_name():
+    sent = qpsk(500)
+    measure(sent, receive(sent, 0), "--save", "model.jsonl")
+    write_audio("both.wav", 8000, np.column_stack([sent.real, sent.imag]))
+    write_log("log.csv", "u,y", sent.real, sent.imag)
+    harness.launch("identtestsrc num-buffers=2 ! rlsident target-delay=2 "
+                   "! identlog location=late.jsonl ! fakesink")
+    columns = ("log.csv", "--input", "u", "--output", "y")
+    for model, cause in ("model.jsonl", "is complex"), ("late.jsonl", "target-delay"):
+        for name in "both.wav", "log.csv":
+            assert cause in refusal("apply", model, name, "--save", "out")
+        for job in ("fit", *columns), ("response", "both.wav"):
+            assert cause in refusal(*job, "--set", f"model-location={model}")
+    for job in ("fit", *columns), ("regimes", *columns), ("response", "both.wav"):
+        for name, value in ("complex", "true"), ("target-delay", 2):
+            assert name in refusal(*job, "--set", f"{name}={value}", status=2)
+    assert "is real" in refusal("apply", "--iq", RATE, "late.jsonl", "sent.cf32", "--save", "out")
+
+
+harness.main(globals())
