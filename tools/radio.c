@@ -16,6 +16,7 @@
 #define CHANNELS (2 * IQ_PARTS)
 #define RAW_ENDINGS "cf32|fc32|cfile|raw"
 #define AUDIO_ENDINGS "wav|flac"
+#define MOST_FITS 3
 #define FRAMES_PER_TAP 2 /* with fewer, the taps fit the noise */
 
 typedef struct {
@@ -48,11 +49,11 @@ static void check_usage(const Options *options) {
 static void find_link(Radio *job) {
   const Options *options = job->options;
   const guint taps = options_taps(options, job->rate, SYSIDENT_MAX_LONG_REGRESSORS / IQ_PARTS);
-  const sysident_excerpt sent = cf32_excerpt(&job->sent), received = cf32_excerpt(&job->received);
   sysident_link *link = &job->link;
   sysident_error error;
-  check_status(sysident_find_link(sent, received, options->equaliser ? 0 : taps, link, &error),
-               &error);
+  check_status(
+      sysident_find_link(link->sent, link->received, options->equaliser ? 0 : taps, link, &error),
+      &error);
   if (!link->found)
     fail(
         "No response was found: what was sent in \"%s\" explains nothing in \"%s\". They may be of "
@@ -164,6 +165,26 @@ static void complete_report(Radio *job) {
     gst_structure_set(job->report, "origin", G_TYPE_DOUBLE, (double)job->origin / job->rate, NULL);
 }
 
+/* Direct-conversion receivers add one. An equaliser will meet it again, and so is left with it. */
+static gboolean remove_constant(Radio *job) {
+  const double *constant = job->assessment.constant;
+  if (job->link.is_equaliser || (constant[0] == 0 && constant[1] == 0))
+    return FALSE;
+  note("\"%s\" has a constant (DC) offset, which was left out.", job->received.name);
+  double *values = (double *)job->link.received.values;
+  for (gsize i = 0; i < IQ_PARTS * job->link.received.frames; i++)
+    values[i] -= constant[i % IQ_PARTS];
+  return TRUE;
+}
+
+static void clear_fit(Radio *job) {
+  g_free(job->assessment.gains);
+  g_free(job->assessment.coherence);
+  g_free(job->assessment.errors);
+  gst_clear_structure(&job->report);
+  scene_clear(&job->scene);
+}
+
 static void save_taps(const GstSysidentModel *model, const Output *output) {
   g_autoptr(Impulse) impulse = impulse_from_model(model);
   if (has_ending(output->name, AUDIO_ENDINGS)) {
@@ -214,9 +235,15 @@ void radio_run(const Options *options) {
   check_usage(options);
   Radio job = {options, (guint)options->iq, .sent = cf32_open(options->files[0], 0)};
   job.received = cf32_open(options->files[1], 0);
-  find_link(&job);
-  fit(&job);
-  complete_report(&job);
+  job.link.sent = cf32_excerpt(&job.sent);
+  job.link.received = cf32_excerpt(&job.received);
+  for (guint fits = 1;; fits++, clear_fit(&job)) {
+    find_link(&job);
+    fit(&job);
+    complete_report(&job);
+    if (fits == MOST_FITS || !remove_constant(&job))
+      break;
+  }
   save(&job);
   say_result(&job);
   result_print_json(options, job.report);
@@ -224,9 +251,5 @@ void radio_run(const Options *options) {
   cf32_close(&job.received);
   g_free((gpointer)job.link.sent.values);
   g_free((gpointer)job.link.received.values);
-  g_free(job.assessment.gains);
-  g_free(job.assessment.coherence);
-  g_free(job.assessment.errors);
-  gst_structure_free(job.report);
-  scene_clear(&job.scene);
+  clear_fit(&job);
 }

@@ -128,7 +128,7 @@ typedef struct {
   int64_t lag, start;           /* `start` is the first output frame with all of its history, */
   size_t taps, frames;          /* and there are `frames` of them */
   double frequency;             /* in cycles a frame */
-  double ridge;                 /* noise power over power gain: the weight of a weak prior on h */
+  double ridge;                 /* the weight of a weak prior on h */
 } sysident_link;
 
 /* Searches all lags, and offsets of up to 1.2% of the rate. With 0 taps it finds their number. The
@@ -153,6 +153,7 @@ typedef struct {
   double *coherence, *errors; /* [bin], as in sysident_assessment */
   double fit;                 /* filled in: dB by which the residual lies below the output */
   double first_phase;         /* filled in: by which the output leads the taps at `start` */
+  double constant[2]; /* filled in: in the output, as I and Q; 0 if it is too small to matter */
 } sysident_link_assessment;
 
 /* Plays the input through the taps, and follows what is left of the carrier. */

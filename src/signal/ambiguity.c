@@ -13,11 +13,14 @@
 enum {
   SIZE_PER_FRAME = 4, /* of the transform, for each of the probe */
   LEAST_SIZE = 1024,
+  PULSE = 16,         /* lags that belong to one peak */
   PATIENCE = 1 << 16, /* frames that are searched beyond a sure match */
 };
 
 /* Another copy must be this much higher to be preferred to an earlier one. */
 #define BETTER_COPY 1.25
+/* Less will do where the two overlap, as the earlier one may then hold only a part of the probe. */
+#define BETTER_OVERLAP 1.02
 /* In a chirp an offset looks like a delay. This share of the height favours the smallest. */
 #define WIDEST_HANDICAP 0.1
 /* |c|^2 over the two energies, times the probe's frames. It averages 1 in white noise. */
@@ -79,6 +82,14 @@ static void transform_probes(search *s, sysident_excerpt probe) {
   }
 }
 
+static bool is_better(const search *s, double height, int64_t at, const peak *best) {
+  const int64_t later = at - best->match.at;
+  const double odds = llabs(later) > (int64_t)s->length ? BETTER_COPY
+                      : llabs(later) > PULSE            ? BETTER_OVERLAP
+                                                        : 1;
+  return later > 0 ? height > odds * best->height : odds * height > best->height;
+}
+
 static peak search_block(search *s, sysident_excerpt signal, double gain, int64_t first) {
   const size_t lags = s->size - s->length + 1;
   for (size_t k = 0; k < s->size; k++) {
@@ -100,7 +111,7 @@ static peak search_block(search *s, sysident_excerpt signal, double gain, int64_
     kiss_fft(s->inverse, (kiss_fft_cpx *)s->product, (kiss_fft_cpx *)s->time);
     for (size_t k = 0; k < lags; k++) {
       const double height = favour * si_power(s->time[k]) * s->weights[k];
-      if (height > best.height)
+      if (BETTER_COPY * height > best.height && is_better(s, height, first + (int64_t)k, &best))
         best = (peak){{first + (int64_t)k, frequency_of(s, trial), 0},
                       height,
                       s->energies[k + s->length] - s->energies[k]};
@@ -127,8 +138,7 @@ sysident_status si_find_probe(sysident_excerpt probe, sysident_excerpt signal, s
   for (int64_t first = 1 - length; first < (int64_t)signal.frames;
        first += (int64_t)s.size - length + 1) {
     const peak next = search_block(&s, signal, gain, first);
-    const bool is_another = next.match.at - best.match.at > length;
-    best = next.height > (is_another ? BETTER_COPY : 1) * best.height ? next : best;
+    best = is_better(&s, next.height, next.match.at, &best) ? next : best;
     if (first - best.match.at > PATIENCE && best.height * (double)length > SURE * sqrt(best.energy))
       break;
   }

@@ -72,6 +72,7 @@ typedef struct {
   size_t before, width; /* and the lags to try: so many before it, of so many in all */
   int64_t start;        /* output frames that have all of those */
   size_t frames;
+  bool is_first;   /* the frequency is only that of the match */
   double reach;    /* by which the link's frequency may be wrong */
   size_t taps;     /* that are wanted; 0 to find them */
   double evidence; /* filled in: the log likelihood ratio of a link against none */

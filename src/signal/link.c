@@ -13,11 +13,13 @@
 #include <string.h>
 
 enum {
-  FRAMES_PER_LAG = 4, /* of a survey */
+  FRAMES_PER_LAG = 3, /* of a survey */
+  MOST_SLID = 20,     /* lags */
   FEWEST_FRAMES = 8,
   LONGEST_DROPOUT = 8192, /* frames */
   EDGE_FRAMES = 64,       /* by which noise may move an end of the link */
   SURE_FRAMES = 8,        /* the same, where it is faint enough for that to matter */
+  PERIOD_PASSES = 4,      /* over what was sent, in search of an exact period */
   PERIOD_FRAMES = 1024,   /* that are compared to find a near period */
 };
 
@@ -38,7 +40,7 @@ static int64_t find_onset(sysident_excerpt signal) {
 static size_t find_period(sysident_excerpt sent) {
   const int64_t n = (int64_t)sent.frames, onset = find_onset(sent);
   const double gain = si_excerpt_gain(sent);
-  int64_t budget = FRAMES_PER_LAG * n;
+  int64_t budget = PERIOD_PASSES * n;
   for (int64_t period = onset + 1; 2 * period <= n && budget > 0; period++) {
     int64_t same = 0;
     for (; same < n - period; same++, budget--) {
@@ -82,18 +84,9 @@ static void bound(sysident_link *link) {
 }
 
 /* Surveys up to `most` frames from the sent frame `from` on, or before it if there are too few. */
-static sysident_status survey_at(sysident_link *link, si_survey *survey, int64_t from, int64_t most,
-                                 sysident_error *error) {
-  const int64_t first = si_later(link->sent_first, -link->arrival);
-  const int64_t end = si_earlier(link->sent_end, (int64_t)link->received.frames - link->arrival);
-  survey->evidence = 0;
-  if (end - first < FEWEST_FRAMES)
-    return SYSIDENT_OK;
-  const int64_t width =
-      si_earlier(si_earlier(end - first, most) / FRAMES_PER_LAG, distinct_lags(link, from));
-  /* Echoes mostly follow the peak, but an inverse reaches both ways. */
-  survey->width = link->taps = (size_t)width;
-  survey->before = (size_t)(link->is_equaliser ? width / 2 : (width + 1) / 3);
+static sysident_status survey_once(sysident_link *link, si_survey *survey, int64_t from,
+                                   int64_t most, sysident_error *error) {
+  link->taps = survey->width;
   survey->peak = link->is_equaliser ? -link->arrival : link->arrival;
   link->lag = survey->peak - (int64_t)survey->before;
   bound(link);
@@ -103,6 +96,43 @@ static sysident_status survey_at(sysident_link *link, si_survey *survey, int64_t
   survey->start =
       si_later(link->start, si_earlier(wanted, link->start + (int64_t)link->frames - frames));
   return si_survey_run(survey, link, error);
+}
+
+/* A short sequence has no lags to spare, so they are tried in each place about the peak. */
+static sysident_status survey_sliding(sysident_link *link, si_survey *survey, int64_t from,
+                                      int64_t most, sysident_error *error) {
+  size_t best = 0;
+  double evidence = -INFINITY;
+  for (survey->before = 0; survey->before < survey->width; survey->before++) {
+    sysident_link trial = *link;
+    const sysident_status status = survey_once(&trial, survey, from, most, error);
+    if (status)
+      return status;
+    best = survey->evidence > evidence ? survey->before : best;
+    evidence = fmax(survey->evidence, evidence);
+  }
+  survey->before = best;
+  return survey_once(link, survey, from, most, error);
+}
+
+/* Chooses the lags that the frames allow. */
+static sysident_status survey_at(sysident_link *link, si_survey *survey, int64_t from, int64_t most,
+                                 sysident_error *error) {
+  const int64_t first = si_later(link->sent_first, -link->arrival);
+  const int64_t end = si_earlier(link->sent_end, (int64_t)link->received.frames - link->arrival);
+  survey->evidence = 0;
+  if (end - first < FEWEST_FRAMES)
+    return SYSIDENT_OK;
+  const int64_t width =
+      si_earlier(si_earlier(end - first, most) / FRAMES_PER_LAG, distinct_lags(link, from));
+  /* Echoes mostly follow the lags that are known, but an inverse reaches both ways. */
+  const int64_t before = link->is_equaliser
+                             ? width / 2
+                             : link->arrival - link->lag + (width - (int64_t)link->taps) / 3;
+  survey->width = (size_t)width;
+  survey->before = (size_t)si_later(0, si_earlier(before, width - 1));
+  return width > MOST_SLID || link->is_equaliser ? survey_once(link, survey, from, most, error)
+                                                 : survey_sliding(link, survey, from, most, error);
 }
 
 /* The last sent frame that was received, in the direction `step` from within the survey. */
@@ -148,23 +178,36 @@ static void take_first_copy(sysident_link *link) {
   link->sent_end += shift;
 }
 
-/* With a probe from the frame `from` of what was sent, or of what was received. */
-static sysident_status try_probe(sysident_link *link, size_t taps, bool of_sent, int64_t from,
-                                 sysident_error *error) {
-  const sysident_excerpt whole = of_sent ? link->sent : link->received;
-  const int64_t length = si_earlier((int64_t)whole.frames - from, SI_PROBE_FRAMES);
-  si_match match;
-  sysident_status status =
-      si_find_probe((sysident_excerpt){whole.values + 2 * from, (size_t)length, 2},
-                    of_sent ? link->received : link->sent, &match, error);
+typedef struct {
+  bool of_sent;      /* or of what was received */
+  int64_t from, end; /* what was sent may be taken beyond its excerpt */
+} probe;
+
+/* Sets the link to one tap at the probe's best match. */
+static sysident_status match_probe(sysident_link *link, probe p, si_match *match,
+                                   sysident_error *error) {
+  double complex values[SI_PROBE_FRAMES];
+  const int64_t length = si_earlier(p.end - p.from, SI_PROBE_FRAMES);
+  for (int64_t k = 0; k < length; k++)
+    values[k] = p.of_sent ? si_link_sent(link, p.from + k) : si_iq_at(link->received, p.from + k);
+  const sysident_status status =
+      si_find_probe((sysident_excerpt){(double *)values, (size_t)length, 2},
+                    p.of_sent ? link->received : link->sent, match, error);
+  link->lag = link->arrival = p.of_sent ? match->at - p.from : p.from - match->at;
+  link->taps = 1;
+  link->frequency = p.of_sent ? match->frequency : -match->frequency;
+  link->sent_first = 0;
+  link->sent_end = p.of_sent ? p.end : (int64_t)link->sent.frames;
+  return status;
+}
+
+static sysident_status try_probe(sysident_link *link, size_t taps, probe p, sysident_error *error) {
+  si_match match = {0};
+  sysident_status status = match_probe(link, p, &match, error);
   if (status)
     return status;
-  link->arrival = of_sent ? match.at - from : from - match.at;
-  link->frequency = of_sent ? match.frequency : -match.frequency;
-  link->sent_first = 0;
-  link->sent_end = (int64_t)link->sent.frames;
-  from = of_sent ? from : match.at;
-  si_survey survey = {0};
+  const int64_t from = p.of_sent ? p.from : match.at;
+  si_survey survey = {.is_first = true};
   status = survey_at(link, &survey, from, SI_PROBE_FRAMES, error);
   if (status || survey.evidence < log(match.cells) + CHANCE)
     return status;
@@ -172,6 +215,7 @@ static sysident_status try_probe(sysident_link *link, size_t taps, bool of_sent,
   find_ends(link, &survey);
   /* Repeats may have added frames, but an error of a cycle in a period would not show in them. */
   survey.reach = fmin(SI_WIDEST_OFFSET, 0.25 / (double)survey.frames);
+  survey.is_first = false;
   survey.taps = taps;
   status = survey_at(link, &survey, from, 2 * (int64_t)SI_PROBE_FRAMES, error);
   link->found = !status && survey.evidence > 0;
@@ -192,12 +236,15 @@ sysident_status sysident_find_link(sysident_excerpt sent, sysident_excerpt recei
   if (status || (status = check_signal(received, error)))
     return status;
   *link = (sysident_link){sent, received, .period = find_period(sent)};
-  /* The start of one lies within the other, unless it is spoilt. */
-  const int64_t starts[] = {find_onset(sent), 0, (int64_t)sent.frames / 2,
-                            (int64_t)received.frames / 2};
-  const size_t probes = sent.frames > SI_PROBE_FRAMES ? 4 : 1;
-  for (size_t i = 0; i < probes && !status && !link->found; i++)
-    status = try_probe(link, taps, i % 2 == 0, starts[i], error);
+  /* The start of one lies within the other, unless it is spoilt. A short sequence is all in the
+   * first probe, but may show only in its repeats. */
+  const int64_t n = (int64_t)sent.frames, m = (int64_t)received.frames, onset = find_onset(sent);
+  const probe of_long[] = {{true, onset, n}, {false, 0, m}, {true, n / 2, n}, {false, m / 2, m}};
+  const probe of_short[] = {{true, onset, n}, {true, onset, onset + SI_PROBE_FRAMES}};
+  const bool is_long = n > SI_PROBE_FRAMES;
+  const size_t count = (is_long ? sizeof of_long : sizeof of_short) / sizeof(probe);
+  for (size_t i = 0; i < count && !status && !link->found; i++)
+    status = try_probe(link, taps, (is_long ? of_long : of_short)[i], error);
   return status;
 }
 

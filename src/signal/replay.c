@@ -22,6 +22,9 @@ enum {
 /* a: it adds a 200th to the noise. In much noise it narrows, to hold the loop's own SNR. */
 #define WIDEST_LOOP (1.0 / 64)
 #define LOOP_SNR 100.0
+/* A constant counts if it is this many times its own variance, and this share of the residual. */
+#define CLEAR_CONSTANT 12.0
+#define NOTABLE_CONSTANT 0.02
 
 static double complex predict(const si_replay *replay, int64_t t) {
   const sysident_link *link = replay->link;
@@ -111,12 +114,14 @@ static void play(spectra *s, const sysident_link *link, sysident_link_assessment
   si_replay replay = si_replay_begin(link, s->response, link->start, 1, link->frames);
   result->first_phase = replay.phase;
   double heard = 0, left = 0;
+  double complex sum = 0;
   for (size_t t = 0, held = 0; t < link->frames; t++) {
     const double complex back = cexp(-I * replay.phase);
     si_replay_step(&replay);
     s->segments[INPUT * s->length + held] = si_link_input(link, replay.t - link->lag);
     s->segments[OUTPUT * s->length + held] = back * replay.output;
     s->segments[RESIDUAL * s->length + held] = back * (replay.output - replay.predicted);
+    sum += replay.output - replay.predicted;
     heard += si_norm(replay.output);
     left += si_norm(replay.output - replay.predicted);
     if (++held == s->length) {
@@ -124,6 +129,10 @@ static void play(spectra *s, const sysident_link *link, sysident_link_assessment
       held /= 2;
     }
   }
+  const double frames = (double)link->frames;
+  const bool matters = si_norm(sum) > left * fmax(CLEAR_CONSTANT, NOTABLE_CONSTANT * frames);
+  result->constant[0] = matters ? creal(sum) / frames : 0;
+  result->constant[1] = matters ? cimag(sum) / frames : 0;
   result->fit = 10 * log10((heard + DBL_MIN) / (left + DBL_EPSILON * heard + DBL_MIN));
 }
 

@@ -201,13 +201,26 @@ static void widen(sysident_link *link, size_t taps) {
   link->taps = taps;
 }
 
+/* In a chirp, spare lags can stand in for any error of the frequency. So all the lags together move
+ * it only if that clearly fits better. Leaves their factor. */
+static void find_frequency(problem *p, const si_survey *survey, sysident_link *link) {
+  if (survey->is_first) {
+    factorise(p, survey->before, 1);
+    link->frequency = best_frequency(p, link->frequency, 0);
+  }
+  factorise(p, 0, p->width);
+  const double other = best_frequency(p, link->frequency, survey->reach);
+  const double spare = (double)(p->frames - p->width), before = residual_at(p, link->frequency);
+  if (spare * log(before / fmax(residual_at(p, other), ROUNDING * p->energy)) > CHANCE_GAIN)
+    link->frequency = other;
+}
+
 static void fit(problem *p, si_survey *survey, sysident_link *link) {
   const double n = (double)p->frames, input = creal(p->gram[survey->before * (p->width + 1)]);
   p->ridge = ROUNDING * input;
-  factorise(p, 0, p->width);
-  link->frequency = best_frequency(p, link->frequency, survey->reach);
+  find_frequency(p, survey, link);
   const double noise = residual_at(p, link->frequency) / (n - (double)p->width);
-  link->ridge = p->ridge = fmax(p->ridge, noise * input / p->energy);
+  p->ridge = fmax(p->ridge, noise * input / p->energy);
   factorise(p, 0, p->width);
   const window best = best_window(p, survey->before, survey->taps);
   factorise(p, best.first, best.count);
@@ -220,6 +233,7 @@ static void fit(problem *p, si_survey *survey, sysident_link *link) {
   link->taps = best.count;
   if (survey->taps)
     widen(link, survey->taps);
+  link->ridge = p->ridge * (double)link->taps; /* which share the gain */
 }
 
 sysident_status si_survey_run(si_survey *survey, sysident_link *link, sysident_error *error) {

@@ -50,7 +50,7 @@ def test_a_table_and_the_summary():
         assert abs(size * np.exp(1j * np.radians(angle)) - CHANNEL[1]) < 0.01, text
         assert abs(float(re.search(r"Carrier offset: (\S+) Hz", text)[1]) - 2) < 1e-3, text
     assert "50 taps from lag 0" in text and "lags 0 to 3" in text, text
-    assert Path("out.csv").read_text().startswith("ri residual,rq residual\n")
+    assert Path("out.csv").read_text().startswith('"ri residual","rq residual"\n')
 
 
 def test_a_fit_in_two_parts():

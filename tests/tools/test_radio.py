@@ -41,11 +41,31 @@ def test_a_drifting_offset():
     assert abs(found["fit"][0] - FIT) < 1, found["fit"]
 
 
+def test_a_receivers_constant_is_left_out():
+    sent = qpsk(1500)
+    found = measure(sent, receive(sent, 0.003) + 0.2 - 0.1j)
+    expect(found, 0, 0.003)
+    assert abs(found["fit"][0] - FIT) < 0.5, found["fit"]
+
+
 def test_a_short_preamble_before_a_payload_in_a_long_capture():
     for length, noise in (32, NOISE), (127, 0.3):
         sent = qpsk(length, 1)
         air = np.r_[np.zeros(70001), sent, qpsk(500, 2), np.zeros(30000)]
         expect(measure(sent, receive(air, 0.008, noise=noise)), 70001, 0.008, 0.04 + noise / 2, 4e-4)
+
+
+def test_a_response_as_long_as_a_short_preamble_allows():
+    sent = qpsk(24, 4)
+    for channel in np.r_[CHANNEL[1:], CHANNEL / 2, 0.2], np.r_[0.2, CHANNEL / 2, CHANNEL[1:]]:
+        found = measure(sent, receive(sent, 0.005, channel), "--taps", 8)
+        assert found["origin"] == found["delay"] == 0
+        assert iq.distance(iq.taps_of(found), channel) < 2 * NOISE
+
+
+def test_a_chirp_gets_the_smallest_offset_that_fits():
+    sent = np.exp(-1j * np.pi * np.arange(353) * np.arange(1, 354) / 353)
+    expect(measure(sent, receive(np.r_[np.zeros(90), np.tile(sent, 9)], 2e-4)), 90, 2e-4)
 
 
 def test_an_oversampled_signal():
@@ -73,6 +93,15 @@ def test_a_sequence_that_is_sent_over_and_over():
         found = measure(once, received[777 + period + 20:7000])
         expect(found, period - 20 if found["delay"] else -20, 0.009)
         assert found["updates"] > 6000 - period
+
+
+def test_repeats_that_are_faint_or_shaped():
+    once = qpsk(31, 3)
+    found = measure(once, receive(np.tile(once, 200), -0.005, noise=1.5))
+    assert found["updates"] > 6000 and abs(found["carrier-offset"] / RATE + 0.005) < 1e-4
+    sent = signal.upfirdn(signal.firwin(25, 0.5) * 2, np.tile(qpsk(127), 20), 2)
+    found = measure(sent, receive(np.r_[np.zeros(3000), sent, np.zeros(3000)], 0.004))
+    expect(found, 3000, 0.004, tap_error=0.1)
 
 
 def test_what_it_prints_and_saves():
