@@ -14,7 +14,7 @@
 
 enum {
   FRAMES_PER_LAG = 3, /* of a survey */
-  MOST_SLID = 20,     /* lags */
+  LONGEST_SLID = 64,  /* frames */
   FEWEST_FRAMES = 8,
   LONGEST_DROPOUT = 8192, /* frames */
   EDGE_FRAMES = 64,       /* by which noise may move an end of the link */
@@ -131,8 +131,9 @@ static sysident_status survey_at(sysident_link *link, si_survey *survey, int64_t
                              : link->arrival - link->lag + (width - (int64_t)link->taps) / 3;
   survey->width = (size_t)width;
   survey->before = (size_t)si_later(0, si_earlier(before, width - 1));
-  return width > MOST_SLID || link->is_equaliser ? survey_once(link, survey, from, most, error)
-                                                 : survey_sliding(link, survey, from, most, error);
+  return end - first > LONGEST_SLID || link->is_equaliser
+             ? survey_once(link, survey, from, most, error)
+             : survey_sliding(link, survey, from, most, error);
 }
 
 /* The last sent frame that was received, in the direction `step` from within the survey. */

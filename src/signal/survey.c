@@ -112,7 +112,7 @@ static double residual_at(problem *p, double frequency) {
 
 /* On a grid that cannot miss the main lobe, and then by golden section. */
 static double best_frequency(problem *p, double guess, double reach) {
-  const double spacing = 0.5 / (double)p->frames;
+  const double spacing = 0.25 / (double)p->frames;
   double best = guess, least = INFINITY;
   for (int side = (int)ceil(reach / spacing), i = -side; i <= side; i++) {
     const double left = residual_at(p, guess + i * spacing);
@@ -195,10 +195,16 @@ static double shared_colour(const problem *p) {
 }
 
 /* Spare taps go on both sides, but start at lag 0 if they can, and not before it without need. */
-static void widen(sysident_link *link, size_t taps) {
+static void widen(problem *p, const si_survey *survey, sysident_link *link) {
+  const size_t taps = survey->taps;
   const int64_t spare = (int64_t)(taps - link->taps);
   link->lag -= !link->is_equaliser && link->lag >= 0 && link->lag <= spare ? link->lag : spare / 2;
   link->taps = taps;
+  const int64_t from = link->lag - survey->peak + (int64_t)survey->before,
+                first = si_later(from, 0);
+  factorise(p, (size_t)first,
+            (size_t)(si_earlier(from + (int64_t)taps, (int64_t)p->width) - first));
+  link->frequency = best_frequency(p, link->frequency, 0);
 }
 
 /* In a chirp, spare lags can stand in for any error of the frequency. So all the lags together move
@@ -232,7 +238,7 @@ static void fit(problem *p, si_survey *survey, sysident_link *link) {
   link->lag = survey->peak - (int64_t)(survey->before - best.first);
   link->taps = best.count;
   if (survey->taps)
-    widen(link, survey->taps);
+    widen(p, survey, link);
   link->ridge = p->ridge * (double)link->taps; /* which share the gain */
 }
 

@@ -7,6 +7,7 @@ streams_dep = declare_dependency(
 )
 
 element_tests = {
+  'complex': [],
   'conduct': [],
   'errors': [],
   'faults': [],

@@ -42,8 +42,9 @@ def test_a_table_and_the_summary():
     np.savetxt("in.csv", np.column_stack([sent, receive(sent, 0.002, noise=1e-3)]).view(float),
                delimiter=",", header="ti,tq,ri,rq", comments="")
     for taps in 4, 50:
-        text = harness.launch(f"filesrc location=in.csv ! csvparse rate=1000 ! rlsident complex=true "
-                              f"taps={taps} ! identlog ! csvenc ! filesink location=out.csv")
+        text = harness.launch(f"filesrc location=in.csv ! csvparse rate=1000 "
+                              f"! rlsident complex=true taps={taps} ! identlog ! csvenc "
+                              "! filesink location=out.csv")
         real, imag, size, angle = map(float, re.search(
             r"\(ti, tq\)\[t-1\] +(\S+) +(\S+)j .*\((\S+) at (\S+) degrees", text).groups())
         assert abs(real + 1j * imag - CHANNEL[1]) < 0.01, text
@@ -54,7 +55,8 @@ def test_a_table_and_the_summary():
 
 
 def test_a_fit_in_two_parts():
-    for settings, length, tolerance in (("taps=6", 6000, 1e-7), ("taps=6 target-delay=1", 6000, 1e-7),
+    for settings, length, tolerance in (("taps=6", 6000, 1e-7),
+                                        ("taps=6 target-delay=1", 6000, 1e-7),
                                         ("taps=4100", 60000, 1e-3)):
         sent = qpsk(length)
         received, cut = receive(sent, 1e-3), length * 3 // 4 + 5
@@ -64,16 +66,20 @@ def test_a_fit_in_two_parts():
         gap = np.abs(iq.taps_of(resumed) - iq.taps_of(whole)).max()
         assert gap < tolerance, (settings, gap)
         assert abs(resumed["carrier-offset"] - whole["carrier-offset"]) < 1000 * tolerance
-        assert iq.distance(iq.taps_of(whole)[:6], np.r_[[0] * whole["target-delay"], CHANNEL]) < 0.02
+        wanted = np.r_[[0] * whole["target-delay"], CHANNEL]
+        assert iq.distance(iq.taps_of(whole)[:6], wanted) < 0.02
 
 
 def test_an_equaliser_in_two_pipelines():
+    """The lines of docs/radio.md."""
     symbols = qpsk(4000)
     received = receive(symbols, 0.006)
-    fit(source("in.raw", received[:1000], symbols[:1000]), "complex=true taps=21 target-delay=10")
-    fit(source("in.raw", received[1000:]),
-        "model-location=fit.jsonl adapt=false output=simulation", "run.jsonl")
-    assert iq.symbol_errors(iq.read("out.raw")[10:], symbols[1000:-10]) == 0
+    iq.write("training.cf32", symbols[:1000])
+    iq.write("received.cf32", received[:1000])
+    iq.write("payload.cf32", received[1000:])
+    page = (harness.CHECKOUT / "docs/radio.md").read_text(encoding="utf-8")
+    harness.run("bash", "-e", "-c", re.search(r"^iq=.*?(?=^```)", page, re.M | re.S)[0])
+    assert iq.symbol_errors(iq.read("symbols.cf32")[10:], symbols[1000:-10]) == 0
 
 
 def test_a_model_without_its_imaginary_parts_is_refused():

@@ -16,7 +16,8 @@ def receive(sent, offset, channel=CHANNEL, noise=NOISE, seed=0):
     """`offset` is in cycles a sample, and may be one for each."""
     hiss = [1, 1j] @ np.random.default_rng(seed + 1000).standard_normal((2, len(sent)))
     phase = np.cumsum(np.r_[0, np.broadcast_to(offset, len(sent))[:-1]])
-    return np.convolve(sent, channel)[:len(sent)] * np.exp(2j * np.pi * phase) + noise * hiss / 2**.5
+    clean = np.convolve(sent, channel)[:len(sent)] * np.exp(2j * np.pi * phase)
+    return clean + noise * hiss / np.sqrt(2)
 
 
 def write(path, samples):

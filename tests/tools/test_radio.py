@@ -52,7 +52,8 @@ def test_a_short_preamble_before_a_payload_in_a_long_capture():
     for length, noise in (32, NOISE), (127, 0.3):
         sent = qpsk(length, 1)
         air = np.r_[np.zeros(70001), sent, qpsk(500, 2), np.zeros(30000)]
-        expect(measure(sent, receive(air, 0.008, noise=noise)), 70001, 0.008, 0.04 + noise / 2, 4e-4)
+        found = measure(sent, receive(air, 0.008, noise=noise))
+        expect(found, 70001, 0.008, 0.04 + noise / 2, 4e-4)
 
 
 def test_a_response_as_long_as_a_short_preamble_allows():
