@@ -144,7 +144,7 @@ void impulse_save_spectrum(const Impulse *impulse, const sysident_assessment *as
     gst_fft_f64_fft(transform, time, spectrum);
     for (gsize k = 0; k < bins; k++) {
       rows[k * width] = (double)k * impulse->rate / (double)size;
-      fill_cells(rows + k * width + 1 + PATH_COLUMNS * path, CMPLX(spectrum[k].r, spectrum[k].i),
+      fill_cells(rows + k * width + 1 + PATH_COLUMNS * path, spectrum[k].r + I * spectrum[k].i,
                  assessment->coherence[path / impulse->inputs * bins + k],
                  assessment->errors[path * bins + k]);
     }
@@ -164,7 +164,7 @@ void impulse_save_iq_spectrum(const sysident_link_assessment *assessment, guint 
     const double cycles = (double)k / (double)assessment->bins - 0.5,
                  *gain = assessment->gains + 2 * k;
     double row[1 + PATH_COLUMNS] = {cycles * rate};
-    fill_cells(row + 1, CMPLX(gain[0], gain[1]) * cexp(I * (angle - 2 * G_PI * cycles * delay)),
+    fill_cells(row + 1, (gain[0] + I * gain[1]) * cexp(I * (angle - 2 * G_PI * cycles * delay)),
                assessment->coherence[k], assessment->errors[k]);
     table_add_row(table, row);
   }

@@ -13,7 +13,7 @@
 #include <complex.h>
 #include <math.h>
 
-#define CHANNELS (2 * IQ_PARTS)
+#define CHANNELS 4 /* the I and Q of two signals */
 #define RAW_ENDINGS "cf32|fc32|cfile|raw"
 #define AUDIO_ENDINGS "wav|flac"
 #define MOST_FITS 3
@@ -145,7 +145,7 @@ static void turn_taps(Radio *job, const sysident_model *model, double angle) {
   turned.coefficients_imag = parts + model->regressors;
   for (gsize k = 0; k < model->regressors; k++) {
     const double complex tap =
-        CMPLX(model->coefficients[k], model->coefficients_imag[k]) * cexp(I * angle);
+        (model->coefficients[k] + I * model->coefficients_imag[k]) * cexp(I * angle);
     parts[k] = creal(tap);
     parts[model->regressors + k] = cimag(tap);
   }

@@ -12,7 +12,7 @@
 void scene_clear(Scene *scene) {
   gst_clear_structure(&scene->report);
   g_clear_pointer(&scene->model, gst_sysident_model_free);
-  g_free(scene->sizes);
+  g_clear_pointer(&scene->sizes, g_free);
   g_clear_pointer(&scene->levels, history_free);
   g_clear_pointer(&scene->coefficients, history_free);
   g_clear_pointer(&scene->modes, history_free);
@@ -99,7 +99,7 @@ gboolean scene_add(Scene *scene, const GstStructure *report, guint rate, GError 
   g_clear_pointer(&scene->model, gst_sysident_model_free);
   scene->report = gst_structure_copy(report);
   scene->model = model;
-  g_free(scene->sizes);
+  g_clear_pointer(&scene->sizes, g_free);
   scene->sizes = model && model->layout.is_complex ? sizes_of(&model->model) : NULL;
   scene->seconds += (double)(offset - scene->offset) / rate;
   scene->offset = offset;

@@ -19,8 +19,8 @@ static double complex delay_of(double angle, size_t lag) {
 }
 
 static double complex coefficient(const sysident_model *model, size_t index) {
-  return CMPLX(model->coefficients[index],
-               model->layout->is_complex ? model->coefficients_imag[index] : 0);
+  return model->coefficients[index] +
+         I * (model->layout->is_complex ? model->coefficients_imag[index] : 0);
 }
 
 /* Fills system[output][outputs + 1] with F and the input's column of B, less the common delay. */

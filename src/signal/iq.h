@@ -34,7 +34,7 @@ static inline double complex si_iq_at(sysident_excerpt signal, int64_t t) {
   if (t < 0 || t >= (int64_t)signal.frames)
     return 0;
   const double *value = signal.values + 2 * t;
-  return isfinite(value[0] + value[1]) ? CMPLX(value[0], value[1]) : 0;
+  return isfinite(value[0] + value[1]) ? value[0] + I * value[1] : 0;
 }
 
 static inline double complex si_link_sent(const sysident_link *link, int64_t t) {

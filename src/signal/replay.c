@@ -165,7 +165,7 @@ sysident_status sysident_assess_link(const sysident_link *link, const double *re
   if (status)
     return status;
   for (size_t k = 0; k < s.taps; k++)
-    s.response[k] = CMPLX(real[k], imag[k]);
+    s.response[k] = real[k] + I * imag[k];
   play(&s, link, result);
   describe(&s, link, result);
   free(memory);

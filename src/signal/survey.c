@@ -53,7 +53,7 @@ static double complex dot(const double complex *a, const double complex *b, size
     re += creal(a[k]) * creal(b[k]) + cimag(a[k]) * cimag(b[k]);
     im += creal(a[k]) * cimag(b[k]) - cimag(a[k]) * creal(b[k]);
   }
-  return CMPLX(re, im);
+  return re + I * im;
 }
 
 static const double complex *column(const problem *p, size_t tap) {
