@@ -88,6 +88,7 @@ gboolean scene_add(Scene *scene, const GstStructure *report, guint rate, GError 
   gint own_rate = 0;
   if (gst_structure_get_int(report, "rate", &own_rate) && own_rate > 0)
     rate = own_rate;
+  g_clear_pointer(&scene->sizes, g_free);
   if (!scene->report || offset < scene->offset || !same_kind(model, scene->model)) {
     scene_clear(scene);
     scene->levels = history_new();
@@ -99,7 +100,6 @@ gboolean scene_add(Scene *scene, const GstStructure *report, guint rate, GError 
   g_clear_pointer(&scene->model, gst_sysident_model_free);
   scene->report = gst_structure_copy(report);
   scene->model = model;
-  g_clear_pointer(&scene->sizes, g_free);
   scene->sizes = model && model->layout.is_complex ? sizes_of(&model->model) : NULL;
   scene->seconds += (double)(offset - scene->offset) / rate;
   scene->offset = offset;
