@@ -7,6 +7,8 @@
 /* A cell's power and a single square, over the expected power, that noise all but never reaches. */
 #define CELL_LIMIT 3.0
 #define SAMPLE_LIMIT 25.0
+/* A cell's own power is a rough measure, so beside it an impulse must stand out this much more. */
+#define OWN_MARGIN 4.0
 /* A target counts as no louder than this many times its mean, or an outlier would excuse itself. */
 #define LOUDEST_TARGET 30.0
 /* A frame with less of its weight is counted as an outlier. */
@@ -42,10 +44,11 @@ typedef struct {
   double *predicted;
   double errors[SI_CELL], weights[SI_CELL];               /* both 0 where nothing was measured */
   double error_energy, energy, predicted_energy, largest; /* the last is a squared error */
+  bool impulsive; /* that is beyond the limit for normal errors of the cell's mean size */
 } cell;
 
 static void measure(cell *c) {
-  double error_energy = 0, energy = 0, predicted_energy = 0, largest = 0;
+  double error_energy = 0, energy = 0, predicted_energy = 0, largest = 0, sizes = 0;
   size_t measured = 0;
   for (size_t k = 0; k < c->count; k++) {
     const bool known = !isnan(c->y[k]);
@@ -54,6 +57,7 @@ static void measure(cell *c) {
     c->weights[k] = known;
     measured += known;
     error_energy += error * error;
+    sizes += fabs(error);
     energy += y * y;
     predicted_energy += (y - error) * (y - error);
     largest = si_greater(error * error, largest);
@@ -63,6 +67,7 @@ static void measure(cell *c) {
   c->energy = energy;
   c->predicted_energy = predicted_energy;
   c->largest = largest;
+  c->impulsive = largest * (double)(measured * measured) > SAMPLE_LIMIT * M_PI_2 * sizes * sizes;
 }
 
 static double excess(double square, double limit) {
@@ -73,7 +78,8 @@ static double excess(double square, double limit) {
 static double suspicion_of(const cell *c) {
   if (c->measured < c->count)
     return INFINITY;
-  return si_greater(c->error_energy / (double)c->count / CELL_LIMIT, c->largest / SAMPLE_LIMIT);
+  return si_greater(c->error_energy / (double)c->count / CELL_LIMIT,
+                    c->largest / (c->impulsive ? 1 : SAMPLE_LIMIT));
 }
 
 /* `crest` is how far one error may stand out, beyond the usual limit. */
@@ -83,9 +89,11 @@ static void weigh(const si_kernels *kernels, cell *c, double expected, double cr
   for (size_t k = 0; k < c->count; k++)
     if (c->weights[k] > 0)
       squares[count++] = c->errors[k] * c->errors[k];
-  const double power = si_robust_variance(kernels, squares, count, 0, expected, scratch);
+  const double power =
+      si_robust_variance(kernels, squares, count, 0, c->impulsive ? 0 : expected, scratch);
+  const double usual = c->impulsive ? si_lesser(OWN_MARGIN * power, expected) : expected;
   const double variance = expected + excess(power, CELL_LIMIT * expected);
-  const double limit = SAMPLE_LIMIT * crest * si_greater(power, expected);
+  const double limit = SAMPLE_LIMIT * crest * si_greater(power, usual);
   for (size_t k = 0; k < c->count; k++)
     c->weights[k] *= expected / (variance + excess(c->errors[k] * c->errors[k], limit));
 }

@@ -7,7 +7,10 @@
  *   1 / weight = 1 + g(p, 3 s) + g(e^2, 25 max(p, s)).
  *
  * So a noisy stretch, or one wild sample, is weighed by its inverse power, as in the exact engine,
- * and steady noise keeps all of its weight. Weights cannot enter R, which would lose its structure.
+ * and steady noise keeps all of its weight. Frequent impulses would raise s until they passed, so
+ * in a cell that has one the last s is at most 4 p.
+ *
+ * Weights cannot enter R, which would lose its structure.
  * Instead a frame's target is moved towards the prediction. Judging it again as the model improves
  * is a step of expectation-maximisation, whose fixed point is weighted least squares. */
 #pragma once

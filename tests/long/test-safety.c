@@ -95,6 +95,26 @@ static void impulses_and_gaps_cost_only_their_own_frames(void) {
   room_free(&r);
 }
 
+static void frequent_impulses_do_not_pass_for_noise(void) {
+  static const size_t shapes[][2] = {{40, 8000}, {TAPS, TRAINING}};
+  for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+    const sysident_settings settings = long_settings(2, shapes[i][0]);
+    room r = room_with_noise(shapes[i][0], shapes[i][1], 14 + i);
+    const double clean = final_misalignment_db(&settings, &r);
+    for (size_t t = 0; t < r.s.length; t++)
+      if (si_random_uniform(&r.random) < 0.1)
+        *stream_at(r.s, t, 1) += 20 * si_random_normal(&r.random);
+    sysident *ident = create(&settings);
+    learn(ident, r.s);
+    const sysident_model *model = sysident_read_model(ident);
+    const double db = misalignment_db(model->coefficients, r.response, r.taps);
+    EXPECT(db < clean + 3 && model->noise[0] < 1.1 * ROOM_NOISE,
+           "%zu taps: %.1f dB for %.1f, in noise of %g", r.taps, db, clean, model->noise[0]);
+    sysident_destroy(ident);
+    room_free(&r);
+  }
+}
+
 static void a_change_of_path_is_followed_unless_all_is_to_be_fitted(void) {
   room r = room_new(TAPS, LENGTH, 12);
   double *before = fading_response(TAPS, ROOM_FALL_DB, &r.random);
@@ -166,6 +186,7 @@ int main(int argc, char **argv) {
       TEST_CASE(one_wild_value_does_no_harm),
       TEST_CASE(a_sudden_sound_is_no_wild_value),
       TEST_CASE(impulses_and_gaps_cost_only_their_own_frames),
+      TEST_CASE(frequent_impulses_do_not_pass_for_noise),
       TEST_CASE(a_change_of_path_is_followed_unless_all_is_to_be_fitted),
       TEST_CASE(a_microphone_that_comes_back_is_followed),
       TEST_CASE(a_drifting_path_shortens_the_memory),
