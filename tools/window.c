@@ -137,8 +137,10 @@ Window window_choose(const Pair *pair, const Options *options) {
   const gint64 room = (gint64)(WINDOW_ROOM_SECONDS * pair->rate);
   if (!wanted) {
     span.first = MAX(span.first, together ? 0 : span.peak - room);
-    span.last = MIN(span.last,
-                    CLAMP(span.echo, span.peak + room, span.peak + LONGEST_DELAY_SECONDS * room));
+    /* Where a cough hits one of several sweeps, the rough estimate has false echoes. */
+    const gint64 reach =
+        span.period < G_MAXINT64 ? LONGEST_DELAY_SECONDS * room : span.echo - span.peak;
+    span.last = MIN(span.last, span.peak + MAX(room, MIN(span.echo - span.peak, reach)));
   }
   const gint64 early = span.first - margin(span, EARLY_MARGIN_SHARE);
   const gint64 end = span.last + 1 + margin(span, LATE_MARGIN_SHARE);

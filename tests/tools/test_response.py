@@ -271,6 +271,15 @@ def test_a_faint_late_echo_is_found_in_noise():
     assert abs(read_audio("path.wav")[1][len(truth) - 1] - 0.03) < 0.005
 
 
+def test_a_lone_echo_is_found_after_seconds():
+    truth = np.zeros(5 * RATE)
+    truth[[100, -1]] = 0.5, 0.03
+    heard = signal.oaconvolve(white(8), truth)
+    write_pair(white(8), heard + 0.01 * white(13, 5)[:len(heard)])
+    sysident(*FILES)
+    assert abs(read_audio("path.wav")[1][len(truth) - 1] - 0.03) < 0.001
+
+
 def test_a_sound_that_repeats_does_not_repeat_the_response():
     truth, played = hall(0.1, 100), np.tile(np.pad(log_sweep(2), (0, RATE)), 3)
     write_pair(played, np.pad(signal.oaconvolve(played, truth), (0, RATE)))
