@@ -25,6 +25,16 @@ static void append_list(GString *text, const double *values, guint count, double
                            g_ascii_formatd(digits, sizeof digits, "%.14g", sign * values[i]));
 }
 
+/* An argument: the list, and so many zeros after it. */
+static void say_padded(const char *list, guint zeros, gboolean python) {
+  if (zeros <= 1)
+    say("[%s%s], ", list, zeros ? ", 0" : "");
+  else if (python)
+    say("[%s] + [0] * %u, ", list, zeros);
+  else
+    say("[%s, zeros(1, %u)], ", list, zeros);
+}
+
 static void say_input(const GstSysidentModel *model, const Log *log, guint input) {
   const sysident_layout *layout = &model->layout;
   const double *taps = model->model.coefficients + (gsize)input * layout->taps;
@@ -46,10 +56,13 @@ static void say_input(const GstSysidentModel *model, const Log *log, guint input
   g_autofree char *output = log_channel_name(log, log->inputs);
   say("\nTransfer function from %s to %s, for python-control, and for MATLAB or Octave\n", name,
       output);
-  say("  control.tf([%s] + [0] * %u, [%s] + [0] * %u, %s)\n", above->str, degree - last_lag,
-      below->str, degree - layout->feedback, period->str);
-  say("  tf([%s, zeros(1, %u)], [%s, zeros(1, %u)], %s)\n", above->str, degree - last_lag,
-      below->str, degree - layout->feedback, period->str);
+  say("  control.tf(");
+  say_padded(above->str, degree - last_lag, TRUE);
+  say_padded(below->str, degree - layout->feedback, TRUE);
+  say("%s)\n  tf(", period->str);
+  say_padded(above->str, degree - last_lag, FALSE);
+  say_padded(below->str, degree - layout->feedback, FALSE);
+  say("%s)\n", period->str);
 }
 
 void transfer_say(const GstSysidentModel *model, const Log *log) {

@@ -196,6 +196,7 @@ def test_the_printed_transfer_functions_are_the_plant():
     assert_allclose(signal.dstep((above, below, period), n=300)[1][0][:, 0], wanted, atol=0.045)
     matlab = re.sub(r"zeros\(1, (\d+)\)", r"*[0] * \1", re.search(r" tf(.*)", summary)[1])
     assert eval(matlab) == (above, below, period)
+    assert "* 0" not in summary and "(1, 0)" not in summary, summary
     assert re.search(r"Gain from u to y: (1\.99|2\.00)\d* \+- 0\.00", summary), summary
     curves = colour_mask(imread("fit.png"), "0072b2").any(axis=1)
     assert all(panel.any() for panel in np.array_split(curves, 4)), "a panel is empty"
