@@ -124,10 +124,10 @@ static void take_report(GstStructure *report, gpointer user_data) {
   run->on_report(report, run->user_data);
 }
 
-/* Returns the delay that is left to the element. */
+/* Returns the delay that is left to the element. In closed loop, it would distrust a lag of 0. */
 static guint share_delays(Run *run, const Structure *structure, gboolean has_holes) {
   const guint inputs = run->log->inputs;
-  guint common = has_holes || inputs == 0 ? 0 : G_MAXUINT;
+  guint common = inputs == 0 ? 0 : has_holes ? 1 : G_MAXUINT;
   for (guint input = 0; input < inputs; input++)
     common = MIN(common, structure->dead_times[input]);
   run->shortest = inputs ? G_MAXUINT : 0;

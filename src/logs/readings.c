@@ -8,11 +8,18 @@
 enum {
   FEWEST_READINGS = 16, /* that show a sensor's own rate */
   LONGEST_REPEAT = 255,
+  /* A response is sought in means over spans of rows, and may begin up to two spans late. */
+  SHORTEST_SPAN = 2,
+  LONGEST_SPAN = 128,
+  SPAN_RATIO = 4,
+  RESPONSE_SPANS = 3,
 };
 
 /* A code lies this many times the other values' range away from them. If it only opens the log it
  * may be the level before a step, so it must also be as many times their size. */
 #define CODE_GAP 10.0
+/* A response to a pulse is this many times the output's largest move elsewhere. */
+#define RESPONSE_RATIO 2.0
 /* A zero is suspect at this gap, in up to this share of the rows. */
 #define ZERO_GAP 0.5
 #define MOST_ZEROS 0.2
@@ -57,8 +64,68 @@ static double gap_to(range rest, double value) {
                               : 0;
 }
 
+/* A value that lies far from all others in its column. */
+typedef struct {
+  const column *in;
+  double value;
+} suspect;
+
+typedef struct {
+  double sum, count;
+} mean;
+
+/* Rows with the suspect are left out, as the whole row may have failed. */
+static void add_row(mean *m, const column *c, suspect s, size_t row, double weight) {
+  if (!isfinite(*cell(c, row)) || *cell(s.in, row) == s.value)
+    return;
+  m->sum += weight * *cell(c, row);
+  m->count += weight;
+}
+
+/* Whether a column's mean moves far more from one span to the next after the suspect than
+ * elsewhere. */
+static bool moves_after(const column *c, suspect s, size_t span) {
+  mean later = {0}, earlier = {0};
+  double after = 0, elsewhere = 0;
+  size_t others = 0;
+  for (size_t row = 0, response_end = 0; row < c->rows; row++) {
+    response_end = *cell(s.in, row) == s.value ? row + RESPONSE_SPANS * span : response_end;
+    add_row(&later, c, s, row, 1);
+    if (row >= span) {
+      add_row(&later, c, s, row - span, -1);
+      add_row(&earlier, c, s, row - span, 1);
+    }
+    if (row >= 2 * span)
+      add_row(&earlier, c, s, row - 2 * span, -1);
+    if (2 * fmin(later.count, earlier.count) < (double)span)
+      continue;
+    double *largest = row < response_end ? &after : &elsewhere;
+    *largest = fmax(*largest, fabs(later.sum / later.count - earlier.sum / earlier.count));
+    others += row >= response_end;
+  }
+  return 2 * others > c->rows && after > RESPONSE_RATIO * elsewhere;
+}
+
+/* An output responds to a test pulse, while the inputs do nothing else that would explain it. */
+static bool is_pulse(const sysident_log *log, unsigned inputs, suspect s) {
+  bool responds = false;
+  for (size_t span = SHORTEST_SPAN; span <= LONGEST_SPAN && !responds; span *= SPAN_RATIO) {
+    for (unsigned channel = 0; channel < log->channels; channel++) {
+      const column c = column_of(log, channel);
+      const bool moves = moves_after(&c, s, span);
+      if (moves && channel < inputs)
+        return false;
+      responds |= moves;
+    }
+  }
+  return responds;
+}
+
 /* An output's lone wild value is left to the fit, which knows whether the inputs explain it. */
-static size_t drop_code(const column *c, double value, range rest, bool is_input) {
+static size_t drop_code(const sysident_log *log, unsigned inputs, unsigned channel, double value,
+                        range rest) {
+  const column own = column_of(log, channel), *c = &own;
+  const bool is_input = channel < inputs;
   if (!(gap_to(rest, value) > CODE_GAP))
     return 0;
   size_t count = 0, last = 0;
@@ -67,19 +134,22 @@ static size_t drop_code(const column *c, double value, range rest, bool is_input
     last = *cell(c, row) == value ? row : last;
   }
   if (2 * count > c->rows || (count == 1 && !is_input) || (value == 0 && is_input) ||
-      (last + 1 == count && fabs(value) < CODE_GAP * fmax(-rest.low, rest.high)))
+      (last + 1 == count && fabs(value) < CODE_GAP * fmax(-rest.low, rest.high)) ||
+      (is_input && is_pulse(log, inputs, (suspect){c, value})))
     return 0;
   for (size_t row = 0; row <= last; row++)
     *cell(c, row) = *cell(c, row) == value ? NAN : *cell(c, row);
   return count;
 }
 
-static size_t drop_codes(const column *c, bool is_input) {
+static size_t drop_codes(const sysident_log *log, unsigned inputs, unsigned channel) {
+  const column own = column_of(log, channel), *c = &own;
   const range all = range_without(c, NAN, NAN), inner = range_without(c, all.low, all.high);
   const bool both = fmin(gap_to(inner, all.low), gap_to(inner, all.high)) > CODE_GAP;
   const range above = both ? inner : range_without(c, all.low, NAN);
   const range below = both ? inner : range_without(c, all.high, NAN);
-  return drop_code(c, all.low, above, is_input) + drop_code(c, all.high, below, is_input);
+  return drop_code(log, inputs, channel, all.low, above) +
+         drop_code(log, inputs, channel, all.high, below);
 }
 
 /* Rows in which every channel is 0, if none comes near 0 otherwise. */
@@ -166,11 +236,12 @@ static size_t drop_repeats(const column *c) {
 
 sysident_screening sysident_log_screen(sysident_log *log, unsigned inputs) {
   sysident_screening found = {.codes = drop_zero_rows(log)};
-  for (unsigned channel = 0; channel < log->channels; channel++) {
+  /* The outputs go first, or their codes would pass for responses. */
+  for (unsigned channel = log->channels; channel-- > 0;) {
     const column c = column_of(log, channel);
     if (inputs > 0 && channel >= inputs && is_slow_sensor(log, inputs, &c))
       found.repeats += drop_repeats(&c);
-    found.codes += drop_codes(&c, channel < inputs);
+    found.codes += drop_codes(log, inputs, channel);
   }
   return found;
 }

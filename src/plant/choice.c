@@ -23,6 +23,8 @@ enum {
  * leaves this many times more, and more again by the share that it leaves itself, as drift may. */
 #define MUCH_WORSE 1.25
 #define WORSE_PER_SHARE 50.0
+/* A pole with fewer time constants in the record may have been drawn there by drift. */
+#define DRIFT_SETTLINGS 16.0
 /* A step test began at rest, unless a free state leaves this many times less. */
 #define UNREST_RATIO 2.0
 /* Growth by e to this power puts most of a record's energy in its last tenth. */
@@ -206,20 +208,34 @@ static double fit_box_jenkins(const context *c) {
 }
 
 /* What chance takes off the cost of output error: the trace of the meat over the Gram matrix. */
-static double gain_by_chance(const context *c) {
+static double gain_by_chance(const context *c, const si_plant *plant) {
   si_fitter *fitter = c->fitter;
   const si_form *form = fitter->form;
   si_sums *sums = &fitter->pass.sums;
   double trace = 0;
-  si_fit_evaluate(fitter, &c->chooser->output_error, SI_GATHER_CORRELATIONS);
+  si_fit_evaluate(fitter, plant, SI_GATHER_CORRELATIONS);
   si_sums_drop_state(form, sums, SI_GATHER_CORRELATIONS);
-  si_solver_free_all(&fitter->solver, form, &c->chooser->output_error);
+  si_solver_free_all(&fitter->solver, form, plant);
   si_solver_solve(&fitter->solver, sums->gram, form->stride, NULL);
   for (size_t column = SI_PLANT_COLUMN; column < form->state_at; column++) {
     si_solver_divide(&fitter->solver, form->stride, sums->meat + column * form->stride);
     trace += sums->meat[column * (form->stride + 1)];
   }
   return trace;
+}
+
+/* The same under another plant's noise model. Output error fits a part of any drift, so its own
+ * residual shows too little of that. */
+static double gain_in_noise_of(const context *c, const si_plant *other) {
+  const si_form *form = c->fitter->form;
+  si_plant *plant = &c->chooser->rival;
+  si_plant_copy(form, plant, &c->chooser->output_error);
+  memcpy(plant->theta + form->noise_at, other->theta + form->noise_at,
+         (form->stride - form->noise_at) * sizeof(double));
+  plant->lags = other->lags;
+  for (size_t o = 0; o < form->outputs; o++)
+    plant->scales[o].innovation = other->scales[o].innovation;
+  return gain_by_chance(c, plant);
 }
 
 static bool leaves_white(si_fitter *fitter, const si_plant *plant) {
@@ -258,6 +274,13 @@ static bool needs_feedback(const si_fitter *fitter, const si_plant *plant) {
   return fitter->record.rows * log(cabs(dynamics->poles[0])) > RUNAWAY && !has_run_away(fitter);
 }
 
+static bool is_slow(const si_fitter *fitter, const si_plant *plant) {
+  const si_dynamics *dynamics = &fitter->bench.dynamics;
+  si_dynamics_find_poles(dynamics, plant->theta + SI_PLANT_COLUMN);
+  return fitter->form->order > 0 &&
+         fitter->record.rows * cabs(1 - dynamics->poles[0]) < DRIFT_SETTLINGS;
+}
+
 static bool is_exact(const si_form *form, const si_plant *plant) {
   bool exact = false;
   for (size_t o = 0; o < form->outputs; o++)
@@ -278,6 +301,8 @@ static bool runs_worse(const context *c, const si_plant *plant, bool white, doub
     left = fmax(left, best->scales[o].noise / best->scales[o].signal);
   if (!(left < UNEXPLAINED))
     return false;
+  if (white && plant->lags && is_slow(c->fitter, best))
+    chance = fmax(chance, gain_in_noise_of(c, plant));
   si_plant_copy(form, rival, best);
   si_plant_take_terms(form, rival, plant);
   rival->observed = best->observed;
@@ -319,14 +344,14 @@ static si_choice choose(si_chooser *chooser, sysident_noise_model wanted, const 
     }
   }
   equation_bic -= choice.plant->at_rest * form->outputs * state_penalty(&c);
-  if (wanted == SYSIDENT_NOISE_AUTO && !c.must_rest &&
+  if (wanted == SYSIDENT_NOISE_AUTO && !c.must_rest && !fitter->solver.holds_direct &&
       equation_bic < choice.bic + (chooser->has_past ? -SI_CLEARLY : SI_BARELY))
     choice.plant = equation;
   choice.bic = fmin(choice.bic, equation_bic);
   choice.closed_loop = si_loop_is_closed(fitter, choice.plant);
 
   choice.white = leaves_white(fitter, choice.plant);
-  const double chance = gain_by_chance(&c);
+  const double chance = gain_by_chance(&c, &chooser->output_error);
   choice.misfit = wanted == SYSIDENT_NOISE_AUTO && !choice.closed_loop &&
                   choice.plant != &chooser->output_error &&
                   runs_worse(&c, choice.plant, choice.white, chance);
@@ -351,6 +376,52 @@ si_choice si_choose(si_chooser *chooser, sysident_noise_model wanted, const si_p
     chooser->fitter.open_loop = false;
   }
   return choice;
+}
+
+/* Whether a first tap of one plant opposes the later taps of another, as negative feedback does. */
+static bool opposes(const si_form *form, const double *first, const double *later) {
+  bool opposed = false;
+  for (size_t column = SI_PLANT_COLUMN; column < form->state_at; column++) {
+    double sum = 0;
+    for (size_t tap = 1; si_is_first_tap(form, column) && tap < form->taps; tap++)
+      sum += later[column + tap];
+    opposed |= first[column] * sum < 0;
+  }
+  return opposed;
+}
+
+/* First taps that fit a part of the controller take its trace out of the innovations. */
+static bool hides_feedback(si_chooser *chooser, const si_plant *plant) {
+  si_fitter *fitter = &chooser->fitter;
+  if (!opposes(fitter->form, plant->theta, plant->theta) || is_exact(fitter->form, plant))
+    return false;
+  si_plant_copy(fitter->form, &chooser->rival, plant);
+  fitter->solver.holds_direct = true;
+  const bool closed = isfinite(si_fit_refine(fitter, &chooser->rival)) &&
+                      si_loop_is_closed(fitter, &chooser->rival);
+  fitter->solver.holds_direct = false;
+  return closed;
+}
+
+si_choice si_choose_causal(si_chooser *chooser, sysident_noise_model wanted, const si_plant *held) {
+  si_fitter *fitter = &chooser->fitter;
+  const si_form *form = fitter->form;
+  fitter->solver.holds_direct = false;
+  const si_choice with = si_choose(chooser, wanted, held);
+  if (!with.plant || fitter->record.delays[0] > 0 ||
+      !(with.closed_loop || hides_feedback(chooser, with.plant)))
+    return with;
+  double theta[SI_PLANT_COLUMN + SYSIDENT_MAX_PLANT_COEFFICIENTS];
+  memcpy(theta, with.plant->theta, form->state_at * sizeof *theta);
+  const bool runs_well = with.plant->scales->noise < UNEXPLAINED * with.plant->scales->signal;
+  fitter->solver.holds_direct = true;
+  si_choice without = si_choose(chooser, wanted, held);
+  without.closed_loop |= with.closed_loop;
+  if (without.closed_loop && without.plant && without.plant->criterion != SI_EQUATION_ERROR &&
+      (form->taps > 1 ? opposes(form, theta, without.plant->theta) : !runs_well))
+    return without;
+  fitter->solver.holds_direct = false;
+  return si_choose(chooser, wanted, held);
 }
 
 bool si_equation_still_serves(si_chooser *chooser) {

@@ -8,10 +8,6 @@
 
 #include "plant/fit.h"
 
-/* The differences in BIC from which evidence counts, and is very strong (Kass and Raftery). */
-#define SI_BARELY 2.0
-#define SI_CLEARLY 10.0
-
 typedef struct {
   si_fitter fitter;
   si_plant output_error, equation_error, box_jenkins, rival;
@@ -36,6 +32,10 @@ void si_chooser_place(si_chooser *chooser, const si_form *form, unsigned rows, s
 /* Chooses for the fitter's record, whose outliers it marks anew. `held` is one more plant to start
  * from, or NULL. Equation error stands unless it is beaten. */
 si_choice si_choose(si_chooser *chooser, sysident_noise_model wanted, const si_plant *held);
+
+/* The same for inputs that share a delay. If that is 0 and the loop is closed, a first tap may fit
+ * the controller's inverse. It is then held at zero, and the solver is left so. */
+si_choice si_choose_causal(si_chooser *chooser, sysident_noise_model wanted, const si_plant *held);
 
 /* A cheap test for a stream on which it has been chosen before: whether equation error is exact, or
  * later than the first window leaves a white residual. */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "plant/dynamics.h"
 
+#include "plant/mirror.h"
 #include "util/solve.h"
 
 #include <string.h>
@@ -23,6 +24,7 @@ void si_dynamics_place(si_dynamics *dynamics, const si_form *form, si_arena *are
   if (n > SYSIDENT_MAX_PLANT_COEFFICIENTS)
     return;
   dynamics->poles = si_arena_take(arena, n, sizeof(double complex));
+  dynamics->factor = si_arena_take(arena, m * (n + m), sizeof(double complex));
   dynamics->scratch = si_arena_take(arena, n + (m > 1 ? 2 * n * n : 0), sizeof(double));
 }
 
@@ -136,26 +138,11 @@ void si_dynamics_find_poles(const si_dynamics *dynamics, const double *h) {
   }
 }
 
-/* Mirrors one output's unstable poles in the unit circle, which keeps the response's magnitude. */
-static void reflect(const si_dynamics *dynamics, double *h) {
-  const size_t order = dynamics->form->order;
-  double complex product[SYSIDENT_MAX_PLANT_COEFFICIENTS + 1] = {1};
-  si_dynamics_find_poles(dynamics, h);
-  for (size_t i = 0; i < order; i++) {
-    const double complex pole = dynamics->poles[i];
-    const double complex inside = cabs(pole) > 1 ? 1 / conj(pole) : pole;
-    for (size_t k = i + 1; k > 0; k--)
-      product[k] -= inside * product[k - 1];
-  }
-  for (size_t k = 0; k < order; k++)
-    h[si_feedback_term(dynamics->form, 0, k)] = -creal(product[k + 1]);
-}
-
-/* With several outputs, or a pole on the circle, all are drawn in by a share that doubles. */
-bool si_dynamics_stabilise(const si_dynamics *dynamics, double *h) {
+/* With a pole on the circle, all are drawn in by a share that doubles. */
+bool si_dynamics_stabilise(const si_dynamics *dynamics, const si_scales *scales, double *h) {
   const si_form *form = dynamics->form;
-  if (form->outputs == 1 && !si_dynamics_is_stable(dynamics, h))
-    reflect(dynamics, h);
+  if (!si_dynamics_is_stable(dynamics, h))
+    si_mirror_poles(dynamics, scales, h);
   for (int power = -SMALLEST_SHARE_BITS; power < 0; power++) {
     if (si_dynamics_is_stable(dynamics, h))
       return true;

@@ -13,6 +13,7 @@ typedef struct {
   const si_form *form;
   double complex *system; /* [output][2 outputs] */
   double complex *poles;  /* [outputs x order], slowest first */
+  double complex *factor; /* [order + 1][output][output]: see mirror.h */
   double *inverse;        /* [output][output]: F(1)^-1 */
   double *scratch;
 } si_dynamics;
@@ -25,7 +26,7 @@ bool si_dynamics_is_stable(const si_dynamics *dynamics, const double *h);
 void si_dynamics_find_poles(const si_dynamics *dynamics, const double *h);
 
 /* Brings the poles inside the unit circle, if they are not. False if that has failed. */
-bool si_dynamics_stabilise(const si_dynamics *dynamics, double *h);
+bool si_dynamics_stabilise(const si_dynamics *dynamics, const si_scales *scales, double *h);
 
 /* Fills in `inverse`. False if the plant has no steady state. */
 bool si_dynamics_invert(const si_dynamics *dynamics, const double *h);

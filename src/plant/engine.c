@@ -78,6 +78,7 @@ static void *place(const si_job *job, si_arena *arena) {
   si_intake_place(&self->intake, &self->form, job->history, arena);
   if (self->tracks) {
     si_rpem_place(&self->tracker, &self->form, job->params, self->delays, job->isa, arena);
+    self->tracker.pulses.intake = &self->intake;
     si_reader_place(&self->reader, job->shape, &self->tracker, arena);
     self->hint = si_arena_take(arena, self->form.stride, sizeof(double));
     self->p = si_arena_take(arena, (uint64_t)self->form.terms * self->form.terms, sizeof(double));
@@ -112,7 +113,7 @@ static void adopt_start(plant_engine *self) {
           si_finite_or_zero(1 / (error * error));
     }
   }
-  plant->observed = form->outputs == 1 && !si_fit_is_stable(&self->tracker.chooser.fitter, plant);
+  plant->observed = !si_fit_is_stable(&self->tracker.chooser.fitter, plant);
   plant->criterion = plant->lags ? SI_PREDICTION_ERROR : SI_OUTPUT_ERROR;
   si_rpem_adopt(&self->tracker);
 }
@@ -303,6 +304,8 @@ static void process_part(plant_engine *self, si_block block, bool learn, double 
     const bool follows = self->tracks && self->tracker.window.rows + k > 0;
     const bool known = si_intake_read(&self->intake, block.base + k, row,
                                       follows ? row - self->form.channels : NULL);
+    if (self->tracks && known && !self->tracker.frozen)
+      si_pulses_note(&self->tracker.pulses, self->tracker.window.rows + (unsigned)k);
     if (simulates(self)) {
       si_simulator_step(&self->simulator, row, known, self->job->params->adapt);
       write_errors(self, block.base + k, self->simulator.outputs, errors + k);

@@ -7,6 +7,8 @@
 #define WORST_FIT (-1e6)
 /* F(1) is told from zero if it lies this many standard errors away. */
 #define TOLD_APART 3.0
+/* To each side of a 95% interval. */
+#define INTERVAL_ERRORS 1.96
 /* In a misfit, a pole with fewer time constants in the window is taken for drift. */
 #define FEWEST_SETTLINGS 2.0
 /* Of the variances, for what is not known of the noise. */
@@ -227,8 +229,8 @@ static const si_dynamics *dynamics_of(const si_reader *reader) {
   return &reader->tracker->chooser.fitter.bench.dynamics;
 }
 
-/* Whether det F(1) is told from zero. The slope of its logarithm is -F(1)^-1, transposed. */
-static bool has_steady_state(const si_reader *reader) {
+/* The relative error of det F(1). The slope of its logarithm is -F(1)^-1, transposed. */
+static double denominator_error(const si_reader *reader) {
   const si_form *form = reader->tracker->form;
   const size_t m = form->outputs;
   clear_slope(reader);
@@ -236,7 +238,7 @@ static bool has_steady_state(const si_reader *reader) {
     for (size_t k = 0; k < m * form->order; k++)
       reader->slope[o * form->terms + si_feedback_term(form, 0, k)] =
           dynamics_of(reader)->inverse[k / form->order * m + o];
-  return TOLD_APART * error_along(reader) < 1;
+  return error_along(reader);
 }
 
 static double gain_error(const si_reader *reader, const double *h, size_t output, size_t input) {
@@ -272,13 +274,22 @@ static bool is_excited(const si_reader *reader, const si_model_buffers *model, s
   return !model->undetermined || memchr(model->undetermined + input * taps, false, taps);
 }
 
+/* A gain is a ratio, so its interval reaches farther where the denominator nears zero (Fieller,
+ * 1954). The error is that of the long side. */
+static double allow_for_skew(double gain, double error, double denominator) {
+  const double share = fmin(fmin(denominator, error / fabs(gain)), 1 / TOLD_APART);
+  return error / (1 - INTERVAL_ERRORS * share);
+}
+
 static void write_gains(const si_reader *reader, si_model_buffers *model, bool settles) {
   const si_form *form = reader->tracker->form;
+  const double denominator = denominator_error(reader);
   for (size_t o = 0, at = 0; o < form->outputs; o++) {
     for (size_t input = 0; input < form->inputs; input++, at++) {
       model->gain[at] =
           si_finite_or_zero(si_dynamics_gain(dynamics_of(reader), model->coefficients, o, input));
-      model->gain_errors[at] = gain_error(reader, model->coefficients, o, input);
+      model->gain_errors[at] = allow_for_skew(
+          model->gain[at], gain_error(reader, model->coefficients, o, input), denominator);
       model->gain_determined[at] = settles && is_excited(reader, model, input);
     }
   }
@@ -338,7 +349,7 @@ void si_read_dynamics(si_reader *reader, si_model_buffers *model, bool thorough)
   const bool drifts =
       tracker->in_charge && tracker->live.plant.misfit && settlings < FEWEST_SETTLINGS;
   const bool steady = si_dynamics_invert(dynamics_of(reader), model->coefficients) && !drifts &&
-                      (has_steady_state(reader) ||
+                      (TOLD_APART * denominator_error(reader) < 1 ||
                        (settlings > TOLD_APART && has_clear_gain(reader, model->coefficients)));
   model->stable[0] = cabs(slowest) < 1;
   model->integrating[0] = !steady && fabs(carg(slowest)) < M_PI / 2 && settlings < TOLD_APART;

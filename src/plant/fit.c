@@ -4,6 +4,7 @@
 #include "robust/scale.h"
 #include "robust/whiteness.h"
 
+#include <float.h>
 #include <string.h>
 
 enum {
@@ -17,8 +18,10 @@ enum {
 /* The damping after a step has failed grows by this factor, from this many variances. */
 #define DAMPING_STEP 16.0
 /* An unstable model can imitate an output that leads its input. So it must leave this many times
- * less than a stable one, as it does by far if the plant is unstable. */
+ * less than a stable one. Or a noise model must gain less than the second factor on it, and leave
+ * the stable one that much behind. */
 #define UNSTABLE_RATIO 4.0
+#define NEARLY_WHITE 1.25
 /* The mean of v counts as that of so many independent frames. */
 #define LEVEL_FRAMES 32.0
 
@@ -130,7 +133,9 @@ double si_fit_evaluate(si_fitter *fitter, const si_plant *plant, si_gathering le
   fitter->errors = si_sums_errors(form, sums);
   fitter->freedom = fitter->errors - sums->fitted - si_solver_rank(solver);
   const double cost = sums->gram[0] - si_solver_decrease(solver, 0, solver->count);
-  return isfinite(cost) && fitter->freedom > 0 ? fmax(cost, 0) : INFINITY;
+  /* A wild state cancels to rounding, which is no exact fit. */
+  const double least = DBL_EPSILON * sums->gram[0];
+  return isfinite(cost) && fitter->freedom > 0 ? fmax(fabs(cost), least) : INFINITY;
 }
 
 void si_fit_trace(si_fitter *fitter, const si_plant *plant, bool screens) {
@@ -244,8 +249,8 @@ bool si_fit_is_stable(const si_fitter *fitter, const si_plant *plant) {
 }
 
 static bool stabilise(si_fitter *fitter, si_plant *plant) {
-  return plant->observed ||
-         si_dynamics_stabilise(&fitter->bench.dynamics, plant->theta + SI_PLANT_COLUMN);
+  return plant->observed || si_dynamics_stabilise(&fitter->bench.dynamics, plant->scales,
+                                                  plant->theta + SI_PLANT_COLUMN);
 }
 
 /* Sets `held_back` if the start would have been unstable. */
@@ -267,18 +272,32 @@ static double fit_from_pole(si_fitter *fitter, si_plant *plant, double pole, boo
   return si_fit_refine(fitter, plant);
 }
 
+static double inflation_of(si_fitter *fitter, const si_plant *plant) {
+  si_plant_copy(fitter->form, &fitter->trial, plant);
+  return si_fit_inflation(fitter, &fitter->trial);
+}
+
+/* `gain` is in deviance, over the stable plant. */
+static bool proves_unstable(si_fitter *fitter, const si_plant *plant, const si_plant *stable,
+                            double gain) {
+  if (!(gain > 0) || gain > log(UNSTABLE_RATIO))
+    return gain > 0;
+  return gain > log(NEARLY_WHITE * inflation_of(fitter, stable)) &&
+         inflation_of(fitter, plant) < NEARLY_WHITE;
+}
+
 double si_fit_output_error(si_fitter *fitter, si_plant *plant) {
   const size_t count = sizeof START_POLES / sizeof *START_POLES;
   double best = INFINITY;
-  const bool may_observe = fitter->form->outputs == 1 && !fitter->open_loop;
   bool held_back = false;
-  for (size_t i = 0; i < count + (held_back && may_observe); i++) {
+  for (size_t i = 0; i < count + (held_back && !fitter->open_loop); i++) {
     si_plant *start = &fitter->start;
     si_plant_copy(fitter->form, start, plant);
     start->observed = i == count;
     const double deviance =
         fit_from_pole(fitter, start, START_POLES[si_min(i, count - 1)], &held_back);
-    if (deviance < best - start->observed * log(UNSTABLE_RATIO)) {
+    if (start->observed ? proves_unstable(fitter, start, plant, best - deviance)
+                        : deviance < best) {
       best = deviance;
       si_plant_copy(fitter->form, plant, start);
     }
@@ -312,6 +331,8 @@ double si_fit_refine(si_fitter *fitter, si_plant *plant) {
   const si_form *form = fitter->form;
   si_solver *solver = &fitter->solver;
   const bool runs = plant->criterion != SI_EQUATION_ERROR;
+  for (size_t column = SI_PLANT_COLUMN; solver->holds_direct && column < form->state_at; column++)
+    plant->theta[column] *= !si_is_first_tap(form, column);
   double cost = runs && !stabilise(fitter, plant)
                     ? INFINITY
                     : si_fit_evaluate(fitter, plant, SI_GATHER_NORMAL);
@@ -364,4 +385,12 @@ void si_fit_colour(si_fitter *fitter, si_plant *plant, unsigned least_lags, unsi
         plant->theta[si_noise_column(form, o, back)] = predictor[back];
     }
   }
+}
+
+double si_fit_inflation(si_fitter *fitter, si_plant *plant) {
+  double inflation = 1;
+  si_fit_colour(fitter, plant, 0, SYSIDENT_NOISE_LAGS);
+  for (size_t o = 0; o < fitter->form->outputs; o++)
+    inflation = fmax(inflation, plant->scales[o].noise / plant->scales[o].innovation);
+  return inflation;
 }

@@ -10,6 +10,10 @@
 #include "plant/normal.h"
 #include "plant/pass.h"
 
+/* The differences in BIC from which evidence counts, and is very strong (Kass and Raftery). */
+#define SI_BARELY 2.0
+#define SI_CLEARLY 10.0
+
 /* A tolerance that leaves a fit a tenth of a standard error from its minimum. */
 #define SI_FINAL_TOLERANCE 0.01
 
@@ -64,6 +68,10 @@ bool si_fit_is_stable(const si_fitter *fitter, const si_plant *plant);
 
 /* Fits D to the residual of an output-error fit: `lags` of it, or as many as BIC picks. */
 void si_fit_colour(si_fitter *fitter, si_plant *plant, unsigned least_lags, unsigned most_lags);
+
+/* Fits D as BIC picks. Returns the most times that chance then gains what it does in white noise.
+ */
+double si_fit_inflation(si_fitter *fitter, si_plant *plant);
 
 /* Brings the scales of v and e up to date. */
 void si_fit_scales(si_fitter *fitter, si_plant *plant);

@@ -52,10 +52,17 @@ void si_plant_archive(const si_form *form, si_plant *plant, si_archive *archive)
   si_archive_flag(archive, &plant->at_rest);
   si_archive_flag(archive, &plant->misfit);
   si_archive_flag(archive, &plant->observed);
-  archive->failed |= plant->observed && form->outputs > 1;
   si_archive_reals(archive, plant->theta, form->stride);
   for (unsigned o = 0; o < form->outputs; o++)
     SI_ARCHIVE_STRUCT(archive, &plant->scales[o]);
+}
+
+void si_record_drop(const si_form *form, si_record *record, unsigned rows) {
+  record->values += (size_t)rows * form->channels;
+  record->outliers += (size_t)rows * form->outputs;
+  record->rows -= rows;
+  record->from_start &= rows == 0;
+  record->assumed -= si_min(record->assumed, rows);
 }
 
 unsigned si_record_last_move(const si_form *form, const si_record *record) {

@@ -35,6 +35,12 @@ static inline size_t si_term_column(const si_form *form, size_t output, size_t t
   return SI_PLANT_COLUMN + output * form->terms + term;
 }
 
+/* Of a column of H. */
+static inline bool si_is_first_tap(const si_form *form, size_t column) {
+  const size_t term = (column - SI_PLANT_COLUMN) % form->terms;
+  return term < (size_t)form->inputs * form->taps && term % form->taps == 0;
+}
+
 /* The term of an output at lag `back` + 1. */
 static inline size_t si_feedback_term(const si_form *form, size_t output, size_t back) {
   return (size_t)form->inputs * form->taps + output * form->order + back;
@@ -105,6 +111,9 @@ static inline bool si_record_trusts(const si_form *form, const si_record *record
   return !isnan(si_record_output(form, record, row, output)) &&
          !record->outliers[row * form->outputs + output];
 }
+
+/* Leaves out the first rows, without moving any. */
+void si_record_drop(const si_form *form, si_record *record, unsigned rows);
 
 /* The row from which all inputs stay near their last values. 0 only if none ever changes. */
 unsigned si_record_last_move(const si_form *form, const si_record *record);

@@ -59,8 +59,8 @@ static double take_input(si_input *input, double value, double share) {
   return missed_edge ? NAN : value;
 }
 
-/* A lone value far beyond all before it is a glitch, and is held over. If the next is as far it was
- * a step, and is put back. */
+/* A lone value far beyond all before it may be a glitch, and is held over (pulses.h). If the next
+ * is as far it was a step, and is put back. */
 static double without_glitch(si_input *input, double value, double *before) {
   const double size = fabs(value - input->mean);
   const bool wild = input->peak > 0 && size > GLITCH_RATIO * input->peak;
@@ -72,6 +72,11 @@ static double without_glitch(si_input *input, double value, double *before) {
     return input->latest;
   input->peak = isnan(input->latest) ? input->peak : si_greater(size, input->peak);
   return value;
+}
+
+void si_intake_admit(si_intake *intake, size_t input, double value) {
+  si_input *admitted = &intake->inputs[input];
+  admitted->peak = si_greater(fabs(value - admitted->mean), admitted->peak);
 }
 
 bool si_intake_read(si_intake *intake, const double *frame, double *row, double *before) {

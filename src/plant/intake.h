@@ -27,6 +27,9 @@ void si_intake_reset(si_intake *intake);
 void si_intake_interrupt(si_intake *intake);
 void si_intake_archive(si_intake *intake, si_archive *archive);
 
+/* A value that was withheld has proved real, so others like it are no glitches. */
+void si_intake_admit(si_intake *intake, size_t input, double value);
+
 /* Writes a frame's row. A short hole in a smooth input is bridged. Returns false if the delayed
  * inputs lie before the segment; they are then its first ones. `before` is the previous row, which
  * may be corrected, or NULL. */

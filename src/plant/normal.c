@@ -70,6 +70,12 @@ void si_solver_add(si_solver *solver, unsigned first, unsigned end) {
     solver->columns[solver->count++] = column;
 }
 
+void si_solver_add_terms(si_solver *solver, const si_form *form) {
+  for (unsigned column = SI_PLANT_COLUMN; column < form->state_at; column++)
+    if (!(solver->holds_direct && si_is_first_tap(form, column)))
+      solver->columns[solver->count++] = column;
+}
+
 void si_solver_free_state(si_solver *solver, const si_form *form) {
   solver->count = 0;
   si_solver_add(solver, form->state_at, form->noise_at);
@@ -77,7 +83,7 @@ void si_solver_free_state(si_solver *solver, const si_form *form) {
 
 void si_solver_free_all(si_solver *solver, const si_form *form, const si_plant *plant) {
   si_solver_free_state(solver, form);
-  si_solver_add(solver, SI_PLANT_COLUMN, form->state_at);
+  si_solver_add_terms(solver, form);
   si_solver_add(solver, form->noise_at, si_plant_columns(form, plant));
 }
 

@@ -19,13 +19,17 @@ typedef struct {
   double *factor;  /* [count][count]; the diagonal holds reciprocals, and 0 for what is left out */
   double *reduced; /* [count]: the square of each is what its column takes off the cost */
   double *scratch;
-  double *step; /* [stride] */
+  double *step;      /* [stride] */
+  bool holds_direct; /* each input's first tap is never free */
 } si_solver;
 
 void si_solver_place(si_solver *solver, unsigned stride, si_arena *arena);
 
 /* Adds columns first ... end - 1 to the free ones. */
 void si_solver_add(si_solver *solver, unsigned first, unsigned end);
+
+/* Adds the columns of H. */
+void si_solver_add_terms(si_solver *solver, const si_form *form);
 
 /* Frees the state alone, or the state and then all that the plant's criterion depends on. */
 void si_solver_free_state(si_solver *solver, const si_form *form);

@@ -8,6 +8,8 @@
 /* The step of the median's tracker. A burst of 20 deviations stays an outlier for 30 frames. */
 #define SCALE_STEP 1.05
 #define MEDIAN_OF_SIZES 0.6745
+/* Of a feedback term, for a difference quotient: far above the error of the poles. */
+#define NUDGE 1e-5
 /* An output ten deviations from its mean is no guess at the state. */
 #define WILD_SQUARE 100.0
 /* A coarse sensor's next step is no outlier. */
@@ -23,6 +25,9 @@ void si_bench_place(si_bench *bench, const si_form *form, sysident_isa isa, si_a
   bench->white = si_arena_take(arena, rows * form->stride, sizeof(double));
   bench->weights = si_arena_take(arena, rows, sizeof(double));
   bench->mirrored = si_arena_take(arena, form->stride, sizeof(double));
+  const uint64_t feedback = (uint64_t)form->outputs * form->outputs * form->order;
+  bench->slopes = si_arena_take(arena, feedback * feedback, sizeof(double));
+  bench->nudged = si_arena_take(arena, form->stride, sizeof(double));
   bench->gram = si_arena_take(arena, (uint64_t)form->stride * form->stride, sizeof(double));
 }
 
@@ -219,14 +224,61 @@ SI_INLINE double measure(si_pass *pass, const si_form *form, const si_record *re
   return !scored ? 0 : whitens && doubt > 1 ? 1 / doubt : 1;
 }
 
-/* (A - A*) v, of a single output. */
-static double correction(const si_pass *pass, const si_sample *now) {
-  const si_form *form = pass->bench->form;
-  const size_t first = si_term_column(form, 0, si_feedback_term(form, 0, 0));
+/* The observer */
+
+static size_t feedback_count(const si_form *form) {
+  return (size_t)form->outputs * form->outputs * form->order;
+}
+
+/* Of the terms of A, which are numbered [output][output][lag]. */
+static size_t feedback_column(const si_form *form, size_t index) {
+  const size_t each = (size_t)form->outputs * form->order;
+  return si_term_column(form, index / each, si_feedback_term(form, 0, index % each));
+}
+
+/* Writes A* for the plant with one column nudged. */
+static void mirror_into(const si_pass *pass, size_t column, double nudge, double *theta) {
+  memcpy(theta, pass->plant.theta, pass->bench->form->stride * sizeof *theta);
+  theta[column] += nudge;
+  si_dynamics_stabilise(&pass->bench->dynamics, pass->plant.scales, theta + SI_PLANT_COLUMN);
+}
+
+/* A batch fit finds the same plant without them, but its covariance does not. */
+static bool needs_slopes(const si_pass *pass) {
+  return pass->gathers >= SI_GATHER_CORRELATIONS;
+}
+
+static void prepare_observer(const si_pass *pass) {
+  const si_bench *bench = pass->bench;
+  const si_form *form = bench->form;
+  const si_scales *scales = pass->plant.scales;
+  const size_t count = feedback_count(form), m = form->outputs;
+  mirror_into(pass, 0, 0, bench->mirrored);
+  for (size_t j = 0; j < count && needs_slopes(pass); j++) {
+    const size_t pair = j / form->order;
+    const double nudge = NUDGE * sqrt(scales[pair / m].unit / scales[pair % m].unit);
+    mirror_into(pass, feedback_column(form, j), nudge, bench->nudged);
+    for (size_t k = 0; k < count; k++) {
+      const size_t column = feedback_column(form, k);
+      bench->slopes[k * count + j] =
+          (k == j) - (bench->nudged[column] - bench->mirrored[column]) / nudge;
+    }
+  }
+}
+
+/* Returns one output's row of (A - A*) v, and adds its slopes to that output's sensitivities. */
+static double correction(const si_pass *pass, const si_sample *now, size_t output, double *row) {
+  const si_bench *bench = pass->bench;
+  const si_form *form = bench->form;
+  const size_t m = form->outputs, each = m * form->order, count = feedback_count(form);
   double sum = 0;
-  for (size_t back = 0; back < form->order; back++)
-    sum += (pass->plant.theta[first + back] - pass->bench->mirrored[first + back]) *
-           (now - back - 1)->noise;
+  for (size_t i = 0, k = output * each; i < each; i++, k++) {
+    const double v = (now + i / form->order - (i % form->order + 1) * m)->noise;
+    const size_t column = feedback_column(form, k);
+    sum += (pass->plant.theta[column] - bench->mirrored[column]) * v;
+    for (size_t j = 0; j < count && needs_slopes(pass); j++)
+      row[feedback_column(form, j)] += bench->slopes[k * count + j] * v;
+  }
   return sum;
 }
 
@@ -250,7 +302,8 @@ SI_INLINE void simulate(si_pass *pass, const si_record *record, unsigned from, u
       double *x = rows + o * form.stride + si_term_column(&form, o, 0);
       const double sum =
           gather_terms(&form, record, from + k, now, criterion == SI_EQUATION_ERROR, h, x);
-      now[o].simulated = pass->plant.observed ? sum + correction(pass, now) : sum;
+      now[o].simulated =
+          pass->plant.observed ? sum + correction(pass, now, o, rows + o * form.stride) : sum;
       if (criterion == SI_STEIGLITZ_MCBRIDE)
         gather_terms(&form, record, from + k, now, true, h, x);
       bench->weights[k * m + o] = measure(pass, &form, record, from + k, o, now + o,
@@ -424,10 +477,8 @@ void si_pass_break(si_pass *pass) {
 
 void si_pass_advance(si_pass *pass, const si_record *record, unsigned from, unsigned to) {
   const si_form *form = pass->bench->form;
-  if (pass->plant.observed) {
-    memcpy(pass->bench->mirrored, pass->plant.theta, form->stride * sizeof(double));
-    si_dynamics_stabilise(&pass->bench->dynamics, pass->bench->mirrored + SI_PLANT_COLUMN);
-  }
+  if (pass->plant.observed)
+    prepare_observer(pass);
   while (from < to) {
     unsigned count = 0;
     while (count < SI_BLOCK && from + count < to && si_pass_has_inputs(pass, record, from + count))

@@ -8,7 +8,7 @@
  *
  * An unstable plant cannot run free. With A* its poles mirrored into the unit circle, it runs as
  * s = B u + A s + c + (A - A*) v, the steady Kalman filter (Forssell and Ljung, 2000). The
- * sensitivities then recur by A*; that A* moves with A is left out, which biases nothing. */
+ * sensitivities then recur by A*, and how A - A* moves with A is found by differences. */
 #pragma once
 
 #include "plant/dynamics.h"
@@ -29,6 +29,8 @@ typedef struct {
   double *weights;  /* [SI_BLOCK][output] */
   double *gram;     /* of one block */
   double *mirrored; /* [stride]: an observed plant's parameters, with A* for A */
+  double *nudged;   /* the same, for a difference */
+  double *slopes;   /* [term of A - A*][term of A] */
 } si_bench;
 
 void si_bench_place(si_bench *bench, const si_form *form, sysident_isa isa, si_arena *arena);

@@ -57,12 +57,12 @@ static double first_fit(const si_form *form) {
 }
 
 void si_rpem_reset(si_rpem *tracker) {
-  tracker->window.rows = tracker->window.assumed = tracker->learnt = 0;
+  tracker->window.rows = tracker->window.assumed = tracker->learnt = tracker->pulses.count = 0;
   tracker->window.from_start = true;
   tracker->schedule =
       (si_schedule){.due = first_fit(tracker->form), .credit = MOST_CREDIT, .inflation = 1};
   tracker->in_charge = tracker->has_past = tracker->changed = tracker->frozen = false;
-  tracker->closed_loop = false;
+  tracker->closed_loop = tracker->chooser.fitter.solver.holds_direct = false;
   si_sums_clear(tracker->form, &tracker->past.sums, SI_GATHER_WATCHES);
 }
 
@@ -102,6 +102,7 @@ static void slide(si_rpem *tracker, unsigned first) {
   const si_form *form = tracker->form;
   si_record *window = &tracker->window;
   window->rows -= first;
+  si_pulses_slide(&tracker->pulses, first);
   memmove(window->values, window->values + (size_t)first * form->channels,
           sizeof(double) * window->rows * form->channels);
   memmove(window->outliers, window->outliers + (size_t)first * form->outputs,
@@ -191,8 +192,10 @@ static void choose(si_rpem *tracker) {
       si_equation_still_serves(&tracker->chooser))
     return;
   tracker->chooser.has_past = tracker->has_past;
-  const si_choice choice = si_choose(&tracker->chooser, tracker->params->noise_model,
-                                     tracker->in_charge ? &tracker->live.plant : NULL);
+  const bool *holds_direct = &tracker->chooser.fitter.solver.holds_direct, held = *holds_direct;
+  const si_choice choice = si_choose_causal(&tracker->chooser, tracker->params->noise_model,
+                                            tracker->in_charge ? &tracker->live.plant : NULL);
+  tracker->has_past &= held || !*holds_direct; /* it was a fit of the controller */
   if (!choice.plant)
     return;
   tracker->closed_loop = choice.closed_loop;
@@ -232,21 +235,14 @@ static bool ends_with_another_plant(si_rpem *tracker, unsigned rows) {
   if (!tracker->in_charge || !tracker->params->tunes_memory || rows < SI_TRUSTED_FRAMES ||
       rows >= tracker->window.rows)
     return false;
-  const unsigned first = tracker->window.rows - rows;
-  si_fitter *fitter = fitter_for(tracker, rows, false);
-  fitter->record.values += (size_t)first * form->channels;
-  fitter->record.outliers += (size_t)first * form->outputs;
-  fitter->record.from_start = false;
-  fitter->record.assumed -= si_min(fitter->record.assumed, first);
+  si_fitter *fitter = fitter_for(tracker, tracker->window.rows, false);
+  si_record_drop(form, &fitter->record, tracker->window.rows - rows);
   si_plant *later = &tracker->chooser.output_error;
   si_fit_clear(fitter, later);
   later->at_rest = false;
   if (si_record_last_move(form, &fitter->record) == 0 || isinf(si_fit_output_error(fitter, later)))
     return false;
-  si_fit_colour(fitter, later, 0, SYSIDENT_NOISE_LAGS);
-  double colour = 1; /* chance gains this many times what it does in white noise, at most */
-  for (size_t o = 0; o < form->outputs; o++)
-    colour = fmax(colour, later->scales[o].noise / later->scales[o].innovation);
+  const double colour = si_fit_inflation(fitter, later);
   si_plant_take_terms(form, later, &tracker->live.plant);
   const double ratio = si_fit_evaluate(fitter, later, SI_GATHER_NORMAL) / fitter->freedom;
   return ratio > MISFIT_RATIO &&
@@ -291,6 +287,27 @@ static void choose_if_excited(si_rpem *tracker) {
 /* The window is then too small a part of the evidence to choose the noise model by. */
 static bool is_settled(const si_rpem *tracker) {
   return tracker->has_past && tracker->past.sums.tallies[0].frames > tracker->window.rows / 4.0;
+}
+
+static void fit_now(si_rpem *tracker) {
+  if (!is_settled(tracker))
+    choose_if_excited(tracker);
+  else if (tracker->in_charge)
+    refresh(tracker);
+}
+
+static bool restore_pulses(si_rpem *tracker) {
+  return tracker->pulses.count > 0 &&
+         si_pulses_judge(&tracker->pulses, fitter_for(tracker, tracker->window.rows, false),
+                         &tracker->chooser.rival);
+}
+
+/* Without the credit for a verdict they are glitches, as they must be frequent. */
+static void judge_pulses(si_rpem *tracker) {
+  if (tracker->schedule.credit < 0)
+    tracker->pulses.count = 0;
+  if (restore_pulses(tracker))
+    fit_now(tracker);
 }
 
 /* Choices come first: refreshing leaves half of the credit for them. */
@@ -341,7 +358,7 @@ static double possible_gain(si_rpem *tracker, const double *gram, double *left) 
   const si_form *form = tracker->form;
   si_solver *solver = &tracker->chooser.fitter.solver;
   si_solver_free_state(solver, form);
-  si_solver_add(solver, SI_PLANT_COLUMN, form->state_at);
+  si_solver_add_terms(solver, form);
   si_solver_solve(solver, gram, form->stride, NULL);
   *left = gram[0] - si_solver_decrease(solver, 0, solver->count);
   return si_solver_decrease(solver, form->noise_at - form->state_at, solver->count);
@@ -463,7 +480,11 @@ bool si_rpem_learn(si_rpem *tracker) {
     schedule->span += frames;
     schedule->excited += frames;
     schedule->credit = fmin(schedule->credit + CREDIT_PER_FRAME * frames, MOST_CREDIT);
-    if (tracker->in_charge && tracker->params->tunes_memory && schedule->interim == 0) {
+    if (wanted && si_pulses_are_due(&tracker->pulses, tracker->window.rows))
+      judge_pulses(tracker);
+    /* The response to a pulse that is still withheld would pass for a change. */
+    if (tracker->in_charge && tracker->params->tunes_memory && schedule->interim == 0 &&
+        tracker->pulses.count == 0) {
       watch_for_change(tracker);
       watch_raised_errors(tracker);
     }
@@ -483,10 +504,8 @@ void si_rpem_refit(si_rpem *tracker) {
   tracker->schedule.span += tracker->window.rows - tracker->learnt;
   tracker->learnt = tracker->window.rows;
   tracker->chooser.is_whole = true;
-  if (!is_settled(tracker))
-    choose_if_excited(tracker);
-  else if (tracker->in_charge)
-    refresh(tracker);
+  restore_pulses(tracker);
+  fit_now(tracker);
   tracker->chooser.is_whole = false;
   begin_epoch(tracker);
 }
@@ -564,8 +583,13 @@ const si_pass *si_rpem_peek(si_rpem *tracker) {
 void si_rpem_archive(si_rpem *tracker, si_archive *archive) {
   const si_form *form = tracker->form;
   si_record *window = &tracker->window;
-  bool *flags[] = {&window->from_start, &tracker->in_charge,   &tracker->has_past,
-                   &tracker->changed,   &tracker->closed_loop, &tracker->frozen};
+  bool *flags[] = {&window->from_start,
+                   &tracker->in_charge,
+                   &tracker->has_past,
+                   &tracker->changed,
+                   &tracker->closed_loop,
+                   &tracker->frozen,
+                   &tracker->chooser.fitter.solver.holds_direct};
   for (size_t i = 0; i < sizeof flags / sizeof *flags; i++)
     si_archive_flag(archive, flags[i]);
   si_archive_count(archive, &tracker->learnt, SI_WINDOW_ROWS - 1);
@@ -574,6 +598,7 @@ void si_rpem_archive(si_rpem *tracker, si_archive *archive) {
   archive->failed |= window->rows < tracker->learnt;
   si_archive_reals(archive, window->values, (size_t)window->rows * form->channels);
   si_archive_flags(archive, window->outliers, (size_t)window->rows * form->outputs);
+  si_pulses_archive(&tracker->pulses, window->rows, archive);
   SI_ARCHIVE_STRUCT(archive, &tracker->schedule);
   si_archive_bits(archive, &tracker->outliers);
   si_archive_bits(archive, &tracker->changes);

@@ -13,6 +13,7 @@
 
 #include "engine/params.h"
 #include "plant/choice.h"
+#include "plant/pulses.h"
 
 enum {
   SI_WINDOW_ROWS = 8192,
@@ -44,6 +45,7 @@ typedef struct {
   si_pass live;      /* stands at the end of the last epoch */
   si_pass predictor; /* goes on from there, frame by frame */
   si_prior past;
+  si_pulses pulses;
   si_schedule schedule;
   bool in_charge; /* false: equation error serves as well, and only the window is kept */
   bool has_past, changed, closed_loop;

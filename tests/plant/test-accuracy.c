@@ -197,6 +197,65 @@ static void an_unstable_plant_is_found_in_closed_loop(void) {
   }
 }
 
+/* The first output has the pole, and the controller sees its noise. */
+static void an_unstable_plant_may_have_several_outputs(void) {
+  static const double poles[] = {1.05, 1.3}, units[] = {1, 1e4};
+  static double frames[PLANT_ROWS][3];
+  for (size_t run = 0; run < COUNT_OF(poles); run++) {
+    si_random random = {test_seed(run)};
+    const double h[2][3] = {{1, poles[run], 0.1 / units[run]}, {0.5 * units[run], 0, 0.8}};
+    double s[2] = {0}, r = 0;
+    for (size_t t = 0; t < PLANT_ROWS; t++) {
+      r = t % 100 ? r : 0.3 * si_random_normal(&random);
+      frames[t][1] = s[0] + 0.3 * si_random_normal(&random);
+      frames[t][2] = s[1] + 0.1 * units[run] * si_random_normal(&random);
+      frames[t][0] = r + 0.1 * si_random_normal(&random) - 0.6 * frames[t][1];
+      s[0] = h[0][0] * frames[t][0] + h[0][1] * s[0] + h[0][2] * s[1];
+      s[1] = h[1][0] * frames[t][0] + h[1][2] * s[1];
+    }
+    sysident_settings settings = sysident_default_settings();
+    settings.layout = (sysident_layout){.channels = 3, .taps = 1, .delay = 1, .feedback = 1};
+    settings.layout.outputs = (sysident_channels){(const unsigned[]){1, 2}, 2};
+    sysident *ident = identify(&settings, frames[0], PLANT_ROWS, NULL);
+    const sysident_model *model = sysident_read_model(ident);
+    for (size_t i = 0; i < 6; i++)
+      EXPECT(fabs(model->coefficients[i] - h[i / 3][i % 3]) < 4.5 * model->std_errors[i],
+             "run %zu: term %zu is %g +- %g", run, i, model->coefficients[i], model->std_errors[i]);
+    EXPECT(!*model->stable && model->std_errors[1] < 0.02, "an error of %g", model->std_errors[1]);
+    sysident_destroy(ident);
+  }
+}
+
+/* The set point steps or wanders. The last log has each output a row early, so its lag 0 is real.
+ */
+static void lag_zero_does_not_fit_the_controller(void) {
+  static double frames[PLANT_ROWS][2];
+  for (unsigned run = 0; run < 3; run++) {
+    si_random random = {test_seed(run)};
+    const bool early = run == 2;
+    double s = 0, v = 0, r = 0;
+    for (size_t t = 0; t < PLANT_ROWS; t++) {
+      const double white = si_random_normal(&random);
+      r = run == 1 ? 0.98 * r + 0.1 * white : t % 100 ? r : white;
+      v = 0.9 * v + 0.1 * si_random_normal(&random);
+      frames[t - (early && t > 0)][1] = s + v;
+      frames[t][0] = 2 * (r - s - v);
+      s = 0.95 * s + 0.1 * frames[t][0];
+    }
+    sysident_settings settings = sysident_default_settings();
+    settings.layout = (sysident_layout){.channels = 2, .taps = 2, .feedback = 1};
+    sysident *ident = identify(&settings, frames[0], PLANT_ROWS - 1, NULL);
+    const sysident_model *model = sysident_read_model(ident);
+    const double *taps = model->coefficients;
+    EXPECT(fabs(taps[!early] - 0.1) < 0.03 && fabs(taps[early]) < 0.03, "run %u: taps %g and %g",
+           run, taps[0], taps[1]);
+    EXPECT(*model->closed_loop && model->gain_determined[0] &&
+               fabs(model->gain[0] - TRUE_GAIN) < 0.4,
+           "run %u: a gain of %g", run, model->gain[0]);
+    sysident_destroy(ident);
+  }
+}
+
 int main(int argc, char **argv) {
   static const test_case cases[] = {
       TEST_CASE(a_stream_is_fitted_as_well_as_a_batch),
@@ -206,6 +265,8 @@ int main(int argc, char **argv) {
       TEST_CASE(coupled_outputs_get_their_matrix_of_gains),
       TEST_CASE(an_integrator_and_an_idle_input_have_no_gain),
       TEST_CASE(an_unstable_plant_is_found_in_closed_loop),
+      TEST_CASE(an_unstable_plant_may_have_several_outputs),
+      TEST_CASE(lag_zero_does_not_fit_the_controller),
   };
   return run_tests(cases, COUNT_OF(cases), argc, argv);
 }

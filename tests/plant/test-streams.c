@@ -283,6 +283,32 @@ static void one_wild_value_does_no_harm(void) {
   }
 }
 
+/* The fit is stored and resumed while the pulse waits for its verdict. */
+static void a_pulse_on_an_idle_input_is_no_glitch(void) {
+  static const double poles[] = {0.3, 0.9, 0.99};
+  static double frames[PLANT_ROWS][2], out[PLANT_ROWS];
+  const size_t pulse = 1000, cut = pulse + 20;
+  for (size_t i = 0; i < COUNT_OF(poles); i++) {
+    si_random random = {test_seed(i)};
+    double s = 0;
+    for (size_t t = 0; t < PLANT_ROWS; t++) {
+      frames[t][0] = t == pulse ? 5 : 0.01 * si_random_normal(&random);
+      frames[t][1] = s + 0.005 * si_random_normal(&random);
+      s = poles[i] * s + TRUE_GAIN * (1 - poles[i]) * frames[t][0];
+    }
+    sysident_settings settings = plant_settings(FAST);
+    settings.layout.delay = 1;
+    sysident *first = identify(&settings, frames[0], cut, NULL), *ident = copy_of(first, &settings);
+    sysident_process(ident, frames[cut], PLANT_ROWS - cut, out);
+    const sysident_model *model = sysident_read_model(ident);
+    EXPECT(fabs(model->gain[0] - TRUE_GAIN) < 4 * model->gain_errors[0] &&
+               model->gain_errors[0] < 0.03,
+           "pole %g: a gain of %g +- %g", poles[i], model->gain[0], model->gain_errors[0]);
+    sysident_destroy(first);
+    sysident_destroy(ident);
+  }
+}
+
 /* Silence, a constant, a tone, unrelated noise, and nothing. */
 static void a_plant_is_found_again_after_useless_signals(void) {
   static double out[4 * PLANT_ROWS];
@@ -331,6 +357,7 @@ int main(int argc, char **argv) {
       TEST_CASE(a_simulation_runs_from_the_inputs_alone),
       TEST_CASE(units_and_offsets_do_not_matter),
       TEST_CASE(one_wild_value_does_no_harm),
+      TEST_CASE(a_pulse_on_an_idle_input_is_no_glitch),
       TEST_CASE(a_plant_is_found_again_after_useless_signals),
       TEST_CASE(what_cannot_be_had_is_refused),
   };

@@ -64,6 +64,28 @@ def test_failed_readings_are_left_out():
         assert check(*columns, says="failed reading")["simulation-fit"][0] > 95
 
 
+def test_a_pulse_is_no_failed_reading():
+    pulses = ([700], 1), ([700, 701, 702], 30), (ROWS[99::200], 1)
+    for seed, (rows, dead_time) in enumerate(pulses):
+        random = np.random.default_rng(seed)
+        u = 0.01 * random.normal(size=len(ROWS))
+        u[rows] = 5
+        found = check(u, lag(u, 2, 20, dead_time) + 0.003 * random.normal(size=len(ROWS)))
+        assert found["gain-errors"][0][0] < 0.01
+
+
+def test_a_random_walk_as_large_as_the_response_gives_no_false_gain():
+    for seed in (1, 3, 13, 21):
+        random = np.random.default_rng(seed)
+        u = np.repeat(random.choice([0, 1], 30), 100)
+        walk = np.cumsum(random.normal(size=3000))
+        y = lag(u, 2, 49.5) + walk / walk.std() + 0.05 * random.normal(size=3000)
+        write_log("log.csv", "u,y", u, y)
+        found = report("fit", "log.csv", "--input", "u", "--output", "y")
+        gain, error = found["gain"][0][0], found["gain-errors"][0][0]
+        assert found["gain-determined"] == [False] or abs(gain - 2) < 2 * error, (seed, gain, error)
+
+
 def test_a_sensor_that_is_slower_than_the_logger():
     u, y = plant(5)
     check(u, y[ROWS - ROWS % 7], tolerance=0.02, says="less often")

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* A lone, huge value of an input is a glitch or a test pulse, and only the outputs can tell which.
+ * The intake withholds it from the window. A little later the rows around it are fitted with and
+ * without it, and it is put back if the outputs have clearly responded. */
+#pragma once
+
+#include "plant/fit.h"
+#include "plant/intake.h"
+
+enum {
+  SI_MOST_PULSES = SI_BLOCK
+};
+
+typedef struct {
+  unsigned row, input;
+  double value;
+} si_pulse;
+
+/* Those that wait for a verdict, which they get together. */
+typedef struct {
+  si_intake *intake;
+  unsigned count;
+  si_pulse waiting[SI_MOST_PULSES];
+} si_pulses;
+
+/* Notes what the intake has withheld from the row that it has just read. */
+void si_pulses_note(si_pulses *pulses, unsigned row);
+
+/* Follows a window that has lost so many rows. */
+void si_pulses_slide(si_pulses *pulses, unsigned rows);
+
+/* Whether a window of so many rows holds enough of the response. */
+bool si_pulses_are_due(const si_pulses *pulses, unsigned rows);
+
+/* Judges them on the fitter's record, which it shortens. `plant` is scratch. Returns whether they
+ * have been put back. */
+bool si_pulses_judge(si_pulses *pulses, si_fitter *fitter, si_plant *plant);
+
+void si_pulses_archive(si_pulses *pulses, unsigned rows, si_archive *archive);
