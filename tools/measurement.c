@@ -56,6 +56,11 @@ GstElement *measurement_element(const Options *options, guint64 frames, guint ta
   return element;
 }
 
+/* A file that was played had silence before it, without which a sweep would lose its start. */
+guint measurement_silence(const Measurement *job) {
+  return job->pair->one_file ? 0 : job->window.taps - 1;
+}
+
 static void fit(Measurement *job) {
   const Pair *pair = job->pair;
   const guint inputs = pair->played.channels, outputs = pair->recorded.channels;
@@ -68,9 +73,7 @@ static void fit(Measurement *job) {
   g_autoptr(Runner) runner = runner_new(element, take_report, job);
   runner_add_input(runner, "sink", pair->rate, inputs + outputs, NULL);
   runner_start(runner);
-  /* A file that was played had silence before it, without which a sweep would lose its start. */
-  const gint64 history = pair->one_file ? 0 : job->window.taps - 1;
-  pair_feed(pair, runner, MAX(0, -job->window.first) - history, job->window.first,
+  pair_feed(pair, runner, MAX(0, -job->window.first) - measurement_silence(job), job->window.first,
             job->window.taps);
 }
 

@@ -29,5 +29,8 @@ GstElement *measurement_element(const Options *options, guint64 frames, guint ta
 Measurement measurement_take(const Options *options, Pair *pair);
 void measurement_clear(Measurement *job);
 
+/* The frames that the element is given before the files start. */
+guint measurement_silence(const Measurement *job);
+
 /* The part of a replayed excerpt whose prediction has all of its history. */
 sysident_excerpt measurement_settled(const Measurement *job, sysident_excerpt whole);

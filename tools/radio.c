@@ -214,7 +214,7 @@ static void save(Radio *job) {
 static void say_result(const Radio *job) {
   const sysident_link *link = &job->link;
   const double copies = (double)(link->sent_end - link->sent_first) / (double)link->period;
-  result_say_model(job->report);
+  result_say_response(job->report, link->is_equaliser ? "The equaliser" : "The response", 0);
   say("\nWhat was sent arrives at sample %" G_GINT64_FORMAT " of \"%s\". %zu tap%s at %u Hz were "
       "fitted to %zu samples.\n",
       link->arrival, job->received.name, COUNTED(link->taps), job->rate, link->frames);

@@ -138,7 +138,7 @@ static void say_result(const Measurement *job, const double *fits, const double 
   const Pair *pair = job->pair;
   const double ms = MS_PER_SECOND / pair->rate;
   const guint peak = impulse_peak(impulse);
-  result_say_model(job->report);
+  result_say_response(job->report, "The response", measurement_silence(job));
   say("\nThe response peaks at lag %u (%.2f ms). %u taps (%.1f ms) at %u Hz were fitted from lag "
       "%u.\n",
       peak, peak * ms, impulse->taps, impulse->taps * ms, pair->rate, impulse->delay);

@@ -35,6 +35,15 @@ void result_say_model(const GstStructure *report) {
   say("%s", g_strchug(text->str));
 }
 
+void result_say_response(const GstStructure *report, const char *name, guint64 history) {
+  g_autoptr(GstStructure) named = gst_structure_copy(report);
+  guint64 frames = 0;
+  gst_structure_get_uint64(report, "offset", &frames);
+  gst_structure_set(named, "element", G_TYPE_STRING, name, "offset", G_TYPE_UINT64,
+                    frames - MIN(frames, history), NULL);
+  result_say_model(named);
+}
+
 void result_print_json(const Options *options, const GstStructure *report) {
   if (!options->json)
     return;

@@ -17,6 +17,9 @@ void result_drop_state(GstStructure *report);
 /* The equations, as identlog prints them. */
 void result_say_model(const GstStructure *report);
 
+/* The same under a name of its own, and without the first frames, which were only history. */
+void result_say_response(const GstStructure *report, const char *name, guint64 history);
+
 /* Prints the report if --json was given. */
 void result_print_json(const Options *options, const GstStructure *report);
 

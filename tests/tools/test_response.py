@@ -378,4 +378,12 @@ def test_the_picture_shows_the_response():
     assert columns[rows.argmin()] - columns.min() < 5, "the first tap is not the highest"
 
 
+def test_the_heading_counts_the_recorded_frames():
+    played = noise(8000, 1)
+    write_audio("played.wav", 8000, played)
+    write_audio("recorded.wav", 8000, through([0.5, 0.2], played))
+    text = sysident("response", "played.wav", "recorded.wav", "--taps", 100).stdout
+    assert text.startswith("The response after 8000 frames"), text
+
+
 harness.main(globals())
