@@ -220,9 +220,9 @@ SI_APART unsigned learn_tile(si_recursion *recursion, const double *frames) {
 }
 
 /* Frames that share a pass over A. Waiting costs a frame about n multiply-adds for each of them,
- * which only a larger A repays. */
+ * which only a larger A repays. Complex frames pay twice. */
 static unsigned frames_per_pass(const si_symmetric *p) {
-  const unsigned smallest_for_whole_blocks = 80;
+  const unsigned smallest_for_whole_blocks = p->is_complex ? 200 : 80;
   return p->size < smallest_for_whole_blocks ? SI_BLOCK / 2 : SI_BLOCK;
 }
 

@@ -232,7 +232,10 @@ double si_noise_follow_fall(si_noise *noise) {
   double factor = 0;
   for (const si_target_noise *target = noise->targets; target < end; target++) {
     const double lately = si_greater(target->usual, target->fast);
-    if (!(SI_RAISED * lately < target->nominal && target->power > SI_EXPLAINED * target->fast))
+    /* In a pause the errors are the target. A model fitted to loud noise makes far larger ones. */
+    const bool pause =
+        target->power <= SI_EXPLAINED * target->fast && target->fast <= SI_RAISED * target->power;
+    if (!(SI_RAISED * lately < target->nominal && target->power > 0) || pause)
       return 1;
     factor = si_greater(2 * lately / target->nominal, factor);
   }

@@ -164,8 +164,27 @@ static void a_given_lambda_is_the_reported_memory(void) {
   free(s.frames);
 }
 
+/* The model that the burst leaves is so wrong that its errors hide the target. */
+static void a_deafening_start_is_forgotten(void) {
+  const double noise = 0.03;
+  for (unsigned run = 0; run < 10; run++) {
+    si_random random = {test_seed(run)};
+    double *response = random_response(8, &random);
+    const stream s = fir_stream(8000, response, 8, noise, &random);
+    add_noise(stream_part(s, 0, 300 + 80 * (size_t)run), 1, 1e5, 0, &random);
+    const sysident_settings settings = settings_for(2, 8);
+    double *residual = process_afresh(&settings, s, 480);
+    const double excess = power_db(residual + 6000, 2000, 1) - ratio_db(noise * noise, 1);
+    EXPECT(excess < 1, "run %u ends %.1f dB above the noise", run, excess);
+    free(residual);
+    free(response);
+    free(s.frames);
+  }
+}
+
 int main(int argc, char **argv) {
   static const test_case cases[] = {
+      TEST_CASE(a_deafening_start_is_forgotten),
       TEST_CASE(taps_that_wander_are_followed_as_by_the_best_fixed_memory),
       TEST_CASE(a_plant_that_stands_still_is_fitted_as_with_no_forgetting),
       TEST_CASE(a_jump_is_counted_and_learnt_within_10_frames_a_term_plus_30),
