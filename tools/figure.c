@@ -26,12 +26,14 @@ typedef struct {
   GArray *lines;
   char *time_label; /* NULL if it shares the figure's axis */
   Range times;
+  gboolean logarithmic;
 } Chart;
 
 struct Figure {
   char *time_label;
   Range times;
   GArray *charts;
+  gboolean logarithmic;
 };
 
 static void save_surface(cairo_surface_t *surface, const Output *output) {
@@ -71,8 +73,15 @@ static void clear_chart(gpointer data) {
 
 Figure *figure_new(const char *time_label) {
   Figure *figure = g_new(Figure, 1);
-  *figure = (Figure){g_strdup(time_label), EMPTY_RANGE, g_array_new(FALSE, FALSE, sizeof(Chart))};
+  *figure =
+      (Figure){g_strdup(time_label), EMPTY_RANGE, g_array_new(FALSE, FALSE, sizeof(Chart)), FALSE};
   g_array_set_clear_func(figure->charts, clear_chart);
+  return figure;
+}
+
+Figure *figure_new_logarithmic(const char *label) {
+  Figure *figure = figure_new(label);
+  figure->logarithmic = TRUE;
   return figure;
 }
 
@@ -123,13 +132,18 @@ void figure_append(Figure *figure, Figure *other) {
   for (gsize i = 0; i < count; i++) {
     charts[i].time_label = g_strdup(other->time_label);
     charts[i].times = other->times;
+    charts[i].logarithmic = other->logarithmic;
   }
   g_array_append_vals(figure->charts, charts, count);
 }
 
 static void draw_chart(cairo_t *cr, Box box, const Figure *figure, const Chart *chart) {
-  const Axis time = chart->time_label ? (Axis){.label = chart->time_label, .range = chart->times}
-                                      : (Axis){.label = figure->time_label, .range = figure->times};
+  const Axis time = chart->time_label ? (Axis){.label = chart->time_label,
+                                               .range = chart->times,
+                                               .logarithmic = chart->logarithmic}
+                                      : (Axis){.label = figure->time_label,
+                                               .range = figure->times,
+                                               .logarithmic = figure->logarithmic};
   Plot plot = plot_begin(cr, box, chart->title, time,
                          (Axis){.label = "", .range = chart->range, .padded = TRUE});
   for (guint i = 0; i < chart->lines->len; i++) {

@@ -24,6 +24,8 @@ typedef struct {
 } Curve;
 
 Figure *figure_new(const char *time_label);
+/* Its curves give the log10 of their places on the axis. */
+Figure *figure_new_logarithmic(const char *label);
 void figure_free(Figure *figure);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Figure, figure_free)
 

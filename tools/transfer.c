@@ -119,7 +119,7 @@ static void draw_bode(const sysident_model *model, const Log *log, guint target,
   const double *values[] = {&responses->decibels, &responses->degrees};
   const double *errors[] = {&responses->decibels_error, &responses->degrees_error};
   g_autoptr(Figure) own =
-      figure_new(log->has_clock ? "log10 of the frequency (Hz)" : "log10 of the cycles a row");
+      figure_new_logarithmic(log->has_clock ? "frequency (Hz)" : "cycles a row");
   for (guint i = 0; i < G_N_ELEMENTS(values); i++) {
     g_autofree char *title = g_strdup_printf("%s %s%s", i ? "Phase (degrees)" : "Magnitude (dB)",
                                              pair, banded ? ", with its 95% band" : "");

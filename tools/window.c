@@ -27,16 +27,6 @@ gboolean window_length_is_given(const Options *options) {
          settings_find(options, "taps") || settings_find(options, "model-location");
 }
 
-static guint taps_wanted(const Pair *pair, const Options *options, guint most) {
-  double taps = (double)settings_number(options, "taps", MAX(options->taps, 0));
-  if (options->length != NOT_GIVEN)
-    taps = fmax(1, round(options->length * pair->rate));
-  if (taps > most)
-    fail("That length is %.0f taps at %u Hz, and the limit for this input is %u (%.1f ms).", taps,
-         pair->rate, most, MS_PER_SECOND * most / pair->rate);
-  return (guint)taps;
-}
-
 static sysident_span find_span(const Pair *pair, guint taps, double *energy) {
   const gint64 lag = llround(pair->offset.lag * pair->rate);
   sysident_excerpt played, recorded;
@@ -119,7 +109,7 @@ gboolean window_shorten(Window *window, gsize taps) {
 
 Window window_choose(const Pair *pair, const Options *options) {
   const guint most = most_taps(pair);
-  const guint wanted = taps_wanted(pair, options, most);
+  const guint wanted = options_taps(options, pair->rate, most);
   if (!pair->offset.found)
     return (Window){.taps = wanted ? wanted : MIN(most, sysident_default_settings().layout.taps)};
 
