@@ -73,6 +73,7 @@ static void fold_target(const sysident *ident, const si_model_buffers *real, siz
   const size_t n = ident->model.regressors, apart = part_distance(ident);
   const size_t taps = (size_t)ident->layout.inputs.count * ident->layout.taps;
   const si_phasor turn = ident->carrier.turns[ident->phase];
+  const double phase_error = si_carrier_phase_error(&ident->carrier);
   for (size_t j = 0; j < n; j++) {
     const size_t upper = 4 * o * n + real_term(ident, j), lower = upper + 2 * n;
     const si_phasor h = {real->coefficients[upper], real->coefficients[lower]};
@@ -80,7 +81,8 @@ static void fold_target(const sysident *ident, const si_model_buffers *real, siz
     const double *errors = real->std_errors;
     model->coefficients[o * n + j] = turned.re + 0.0; /* which drops the sign of a zero */
     model->coefficients_imag[o * n + j] = turned.im + 0.0;
-    model->std_errors[o * n + j] = hypot(errors[upper], errors[lower + apart]) / sqrt(2);
+    model->std_errors[o * n + j] = hypot(hypot(errors[upper], errors[lower + apart]) / sqrt(2),
+                                         j < taps ? phase_error * hypot(h.re, h.im) : 0);
   }
   model->noise[o] = hypot(real->noise[2 * o], real->noise[2 * o + 1]);
   model->residual_white[o] = real->residual_white[2 * o] && real->residual_white[2 * o + 1];

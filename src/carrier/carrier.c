@@ -144,9 +144,13 @@ void si_carrier_keep(si_carrier *carrier, const si_source *source, size_t first,
   window->count += count;
 }
 
+/* The model's own error is as large as that share of the noise. On a narrow band, as in a chirp, it
+ * has one phase through the block, and does not average out. */
 void si_carrier_advance(si_carrier *carrier, double gain) {
+  si_phase_error error = si_phase_detector_take(&carrier->detector);
+  error.precision /= 1 + SI_BLOCK * gain;
   carrier->window.measured += si_phase_loop_step(
-      &carrier->loop, si_phase_detector_take(&carrier->detector), SI_BLOCK * gain);
+      &carrier->loop, error, SI_BLOCK * gain / si_unknowns(&carrier->history->shape));
   carrier->window.blocks++;
   if (si_phase_loop_is_running(&carrier->loop))
     fill_turns(carrier);

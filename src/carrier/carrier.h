@@ -59,7 +59,8 @@ void si_carrier_restore(const si_carrier *carrier, unsigned at, unsigned count, 
 void si_carrier_keep(si_carrier *carrier, const si_source *source, size_t first, unsigned at,
                      unsigned count);
 
-/* Moves on to the next block. Each frame of this one has renewed the share `gain` of the model. */
+/* Moves on to the next block. The model has corrected the share `gain` of each error in this one.
+ */
 void si_carrier_advance(si_carrier *carrier, double gain);
 
 /* Takes whole blocks through the history, the carrier and the engine again. If the engine is to
@@ -74,6 +75,11 @@ void si_carrier_review(si_carrier *carrier, const si_replayer *replayer);
 
 /* Cycles a frame. */
 double si_carrier_frequency(const si_carrier *carrier, unsigned at);
+
+/* The standard error of phi, which is 0 if there is no offset. */
+static inline double si_carrier_phase_error(const si_carrier *carrier) {
+  return sqrt(si_lesser(carrier->loop.covariance[SI_PHASE][SI_PHASE], 1));
+}
 
 /* Makes phi 0 at this place, for a model that has taken it up. */
 void si_carrier_zero_phase(si_carrier *carrier, unsigned at);

@@ -9,6 +9,9 @@
 #define FEWEST_FRAMES SI_TILE
 /* Errors below this share of the prediction's power are rounding. */
 #define ROUNDING_SHARE 1e-18
+/* A tone keeps this share of its power in its correlation over a tile. A modulated signal does not.
+ */
+#define TONAL_SHARE 0.8
 
 void si_phase_detector_place(si_phase_detector *detector, const si_shape *shape,
                              const si_kernels *kernels, si_arena *arena) {
@@ -78,9 +81,19 @@ static unsigned drop_outliers(si_phase_detector *detector, size_t signal) {
   return left;
 }
 
+static bool is_tone(const si_kernels *kernels, const double *p, double energy) {
+  const unsigned count = SI_BLOCK - SI_TILE;
+  const double *q = p + SI_BLOCK;
+  const double re = kernels->dot(p, p + SI_TILE, count) + kernels->dot(q, q + SI_TILE, count);
+  const double im = kernels->dot(p, q + SI_TILE, count) - kernels->dot(q, p + SI_TILE, count);
+  const double shared = energy * count / SI_BLOCK;
+  return re * re + im * im > TONAL_SHARE * shared * shared;
+}
+
 si_phase_error si_phase_detector_take(si_phase_detector *detector) {
   double (*const dot)(const double *, const double *, unsigned) = detector->kernels->dot;
   double along = 0, across = 0, precision = 0, noise = 0;
+  bool tonal = true;
   for (size_t signal = 0; signal < detector->shape->targets / 2; signal++) {
     const unsigned count = drop_outliers(detector, signal);
     const double *e = detector->errors + 2 * signal * SI_BLOCK;
@@ -93,12 +106,13 @@ si_phase_error si_phase_detector_take(si_phase_detector *detector) {
     const double im = (dot(e + SI_BLOCK, p, SI_BLOCK) - dot(e, p + SI_BLOCK, SI_BLOCK)) / energy;
     const double left = dot(e, e, 2 * SI_BLOCK) / energy - (re * re + im * im);
     const double weight = 2 * (count - 1) / si_greater(left, ROUNDING_SHARE);
+    tonal = tonal && is_tone(detector->kernels, p, energy);
     noise += energy / weight;
     along += weight * (1 + re);
     across += weight * im;
     precision += weight * ((1 + re) * (1 + re) + im * im);
   }
   clear_block(detector);
-  return isfinite(precision) ? (si_phase_error){atan2(across, along), precision, noise}
+  return isfinite(precision) ? (si_phase_error){atan2(across, along), precision, noise, tonal}
                              : (si_phase_error){0};
 }

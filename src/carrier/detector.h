@@ -23,6 +23,7 @@ typedef struct {
   double phase;
   double precision; /* 0 if the block says nothing */
   double noise;     /* summed over the outputs */
+  bool is_tone;     /* the predictions are, as in a slow sweep */
 } si_phase_error;
 
 void si_phase_detector_place(si_phase_detector *detector, const si_shape *shape,

@@ -97,7 +97,7 @@ static void take_error(si_phase_loop *loop, si_phase_error error, double absorbe
   const double before = loop->state[SI_PHASE];
   loop->usual_noise = si_lesser(error.noise, NOISE_GROWTH * usual);
   const double shown = raised ? wrapped(error.phase - loop->left) : error.phase;
-  measure(loop, shown + absorbed * error.phase, (1 + absorbed) / error.precision, !raised);
+  measure(loop, shown + absorbed * error.phase, 1 / error.precision, !raised);
   const double correction = (loop->state[SI_PHASE] - before) / (1 + absorbed);
   loop->state[SI_PHASE] = before + correction;
   loop->left = error.phase - correction;
@@ -112,7 +112,7 @@ static void propagate(double *v, ptrdiff_t stride, double drifts) {
 /* Unchecked, a drift would carry the frequency away, so a block without a signal holds it. */
 bool si_phase_loop_step(si_phase_loop *loop, si_phase_error error, double absorbed) {
   const bool measured = error.precision > LEAST_PRECISION;
-  if (measured)
+  if (measured && (si_phase_loop_is_running(loop) || !error.is_tone))
     take_error(loop, error, absorbed);
   double *p = &loop->covariance[0][0];
   for (ptrdiff_t i = 0; i < SI_LOOP_ORDER; i++)

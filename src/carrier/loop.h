@@ -10,7 +10,8 @@
  * still to find that out. So then only the error's change from block to block counts.
  *
  * It starts certain that there is no offset, and does nothing until the test says otherwise. So
- * signals on one clock lose nothing to it. */
+ * signals on one clock lose nothing to it. A sweep does not start it, since there a turning phase
+ * is the channel's own. */
 #pragma once
 
 #include "carrier/detector.h"

@@ -72,7 +72,8 @@ typedef struct {
   void (*read)(void *engine, si_model_buffers *model);
   /* The model in use, if a read takes much work. May be NULL. */
   void (*peek)(void *engine, si_model_buffers *model);
-  /* The share of the model that a frame now renews. May be NULL if it is slight. */
+  /* The share of a frame's error that the model has lately corrected. May be NULL if it is slight.
+   */
   double (*gain)(const void *engine);
   /* Fills in the updates and the outliers. */
   void (*count)(const void *engine, sysident_counts *counts);

@@ -75,8 +75,7 @@ static void read_model(void *engine, si_model_buffers *model) {
 }
 
 static double gain(const void *engine) {
-  const si_rls *rls = &((const single *)engine)->stream.estimator.rls;
-  return 1 / (si_greater(rls->memory.span, 1) * rls->noise.base);
+  return ((const single *)engine)->stream.estimator.rls.noise.step;
 }
 
 static void count(const void *engine, sysident_counts *counts) {

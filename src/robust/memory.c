@@ -82,7 +82,9 @@ double si_memory_choose(si_memory *memory, const si_params *params, si_noise *no
   double discount = 1;
   double lambda = (1 + memory->forgetting.lambda) / 2;
   if (memory->shorter >= DECISIVE) {
-    const double shortest = underexcited ? params->default_memory : shortest_memory(memory->shape);
+    const double shortest = underexcited && !memory->shape->is_complex
+                                ? params->default_memory
+                                : shortest_memory(memory->shape);
     discount = si_lesser(si_greater(0.5, shortest / memory->span), 1);
     memory->span *= discount;
     lambda = 1 - 1 / si_greater(memory->span, shortest);

@@ -46,7 +46,7 @@ void si_noise_restart(si_noise *noise) {
   for (si_target_noise *target = noise->targets; target < noise->targets + noise->shape->targets;
        target++)
     target->residual = target->score_squares = target->response = target->blind_response = 0;
-  noise->weight = 0;
+  noise->weight = noise->step = 0;
   noise->unknown = si_unknowns(noise->shape);
 }
 
@@ -95,6 +95,7 @@ void si_noise_archive(si_noise *noise, si_archive *archive) {
     archive->failed |= !(target->recent_count >= 0 && target->recent_count <= SI_FAST_FRAMES);
   }
   si_archive_real(archive, &noise->weight);
+  si_archive_real(archive, &noise->step);
   si_archive_real(archive, &noise->unknown);
   si_archive_real(archive, &noise->age);
   si_archive_real(archive, &noise->raised_at);
@@ -217,6 +218,7 @@ void si_noise_update(si_noise *noise, const si_params *params, const si_innovati
   }
   if (noise->had_outliers)
     noise->outliers += si_noise_count_outliers(noise, params, innovations);
+  noise->step = sums.step / innovations->count;
   noise->weight += sums.weight;
   noise->unknown -= sums.diffuse;
   noise->age += measured;

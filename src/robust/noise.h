@@ -54,6 +54,7 @@ typedef struct {
   double excess;            /* max(1, mean(fast / nominal)) */
   double base;              /* 1 / weight for an ordinary error */
   double rise;              /* mean(fast / usual) */
+  double step;              /* the latest epoch's mean share of an error that was corrected */
   double weight;            /* see si_innovation_sums; since the start */
   double unknown;           /* directions in which nothing has been learnt yet */
   double age;               /* frames measured */

@@ -169,16 +169,70 @@ static void the_cut_of_the_stream_changes_only_rounding(void) {
   free(channel);
 }
 
-/* Each tap is a sum of plane waves from random directions (Clarke's model). */
-static stream fading_stream(size_t taps, double doppler, double noise, double offset,
+static void a_sweep_is_not_taken_for_an_offset(void) {
+  enum {
+    LENGTH = 32000,
+    TAPS = 16
+  };
+  const sysident_settings settings = complex_settings(TAPS);
+  for (unsigned run = 0; run < 6; run++) {
+    si_random random = {test_seed(run)};
+    double complex *channel = random_channel(TAPS, &random);
+    const stream s = stream_new(LENGTH, 4);
+    for (size_t k = 0; k < LENGTH; k++) {
+      const double t = (double)k - LENGTH / 2.0;
+      *signal_at(s, k, SENT) = cexp(I * 0.49 * TWO_PI * t * t / LENGTH);
+      *signal_at(s, k, RECEIVED) = 0.01 * complex_noise(&random);
+      for (size_t j = 0; j < TAPS && j <= k; j++)
+        *signal_at(s, k, RECEIVED) += channel[j] * *signal_at(s, k - j, SENT);
+    }
+    sysident *ident = create(&settings);
+    learn(ident, s);
+    const double error = tap_error(sysident_read_model(ident), channel, false);
+    EXPECT(error < 1e-5, "run %u: the taps are off by %g", run, error);
+    sysident_destroy(ident);
+    free(s.frames);
+    free(channel);
+  }
+}
+
+static void intervals_cover_the_carrier_phase(void) {
+  enum {
+    RUNS = 100,
+    LENGTH = 2000
+  };
+  const double complex channel[] = {0.9, 0.3 * I};
+  const sysident_settings settings = complex_settings(2);
+  unsigned covered = 0;
+  for (unsigned run = 0; run < RUNS; run++) {
+    si_random random = {test_seed(run)};
+    const stream s = transmit(&(link){LENGTH, channel, 2, NOISE, .offset = 0.007}, &random);
+    sysident *ident = create(&settings);
+    learn(ident, s); /* which ends on a whole turn */
+    const sysident_model *model = sysident_read_model(ident);
+    covered += fabs(model->coefficients_imag[0]) < 1.96 * model->std_errors[0];
+    sysident_destroy(ident);
+    free(s.frames);
+  }
+  EXPECT(covered >= 90, "only %u of %d are covered", covered, RUNS);
+}
+
+/* Each tap is a sum of plane waves from random directions (Clarke's model). A pole makes the
+ * input as narrow as an oversampled one. */
+static stream fading_stream(size_t taps, double doppler, double noise, double offset, double pole,
                             si_random *random) {
   enum {
     LENGTH = 16000,
-    WAVES = 12
+    WAVES = 12,
+    STAGES = 4
   };
+  double complex stages[STAGES] = {0};
   const stream s = stream_new(LENGTH, 4);
   for (size_t k = 0; k < LENGTH; k++) {
-    *signal_at(s, k, SENT) = qpsk_symbol(random);
+    double complex symbol = qpsk_symbol(random);
+    for (size_t stage = 0; stage < STAGES; stage++)
+      symbol = stages[stage] = pole * stages[stage] + (1 - pole) * symbol;
+    *signal_at(s, k, SENT) = symbol / (1 - pole);
     *signal_at(s, k, RECEIVED) = noise * complex_noise(random);
   }
   for (size_t i = 0; i < taps * WAVES; i++) {
@@ -207,13 +261,13 @@ static double best_fixed_memory_db(stream s, size_t taps, double noise) {
 /* The reference has no offset to cope with, and is told its best lambda afterwards. */
 static void fading_is_tracked_as_by_the_best_fixed_memory(void) {
   double worst = -INFINITY;
-  for (unsigned i = 0; i < 18; i++) {
+  for (unsigned i = 0; i < 27; i++) {
     const size_t taps = (size_t[]){1, 3, 8}[i % 3];
     const double doppler = (double[]){2e-5, 2e-4, 1e-3}[i / 3 % 3], noise = i % 2 ? 0.1 : NOISE;
-    const double offset = i < 9 ? 0 : 5e-3;
+    const double offset = i < 9 ? 0 : 5e-3, pole = i < 18 ? 0 : 0.7;
     si_random random = {test_seed(i)}, again = random;
-    const stream still = fading_stream(taps, doppler, noise, 0, &random);
-    const stream s = fading_stream(taps, doppler, noise, offset, &again);
+    const stream still = fading_stream(taps, doppler, noise, 0, pole, &random);
+    const stream s = fading_stream(taps, doppler, noise, offset, pole, &again);
     const sysident_settings settings = complex_settings((unsigned)taps);
     double *out = process_afresh(&settings, s, 480);
     const double loss =
@@ -237,6 +291,8 @@ int main(int argc, char **argv) {
       TEST_CASE(the_offset_survives_what_receivers_do),
       TEST_CASE(the_long_engine_follows_it_too),
       TEST_CASE(the_cut_of_the_stream_changes_only_rounding),
+      TEST_CASE(a_sweep_is_not_taken_for_an_offset),
+      TEST_CASE(intervals_cover_the_carrier_phase),
       TEST_CASE(fading_is_tracked_as_by_the_best_fixed_memory),
   };
   return run_tests(cases, COUNT_OF(cases), argc, argv);
