@@ -44,27 +44,48 @@ static Filter *make_filter(const Options *options, const GstSysidentModel *model
   return filter_from_element(options, model, options->iq, IQ_PARTS, NULL);
 }
 
-static Timing find_timing(const Options *options, const Saved *saved, const Cf32 *input) {
+/* Takes back what the model's carrier turns in `frames`. */
+static double complex turn_back(const Options *options, const Saved *saved, double frames) {
+  const double offset = gst_sysident_get_number(saved->report, "carrier-offset", 0);
+  return cexp(-2 * G_PI * I * offset / options->iq * frames);
+}
+
+/* Runs the end of the capture through the filter, if the model has it. Returns its frames. */
+static guint prime(Filter *filter, const Saved *saved) {
+  guint shape[2] = {0};
+  g_autofree double *tail = gst_sysident_get_array(saved->report, CAPTURE_TAIL, 2, shape);
+  if (!tail || shape[1] != IQ_PARTS)
+    return 0;
+  const gsize block = filter_block(filter);
+  for (gsize done = 0; done < shape[0]; done += block)
+    filter_process(filter, tail + IQ_PARTS * done, MIN(block, shape[0] - done),
+                   tail + IQ_PARTS * done);
+  return shape[0];
+}
+
+/* Readies the filter for the input. */
+static Timing start_filter(Filter *filter, const Options *options, const Saved *saved,
+                           const Cf32 *input) {
   const GstSysidentModel *model = saved->model;
   const char *checksum = model ? gst_structure_get_string(saved->report, CAPTURE_CHECKSUM) : NULL;
-  if (g_strcmp0(checksum, input->checksum) != 0) {
-    if (checksum)
-      say("The input is taken to follow the capture that the equaliser was trained on.\n");
+  if (!checksum)
     return (Timing){model ? model->layout.target_delay : 0, 1};
+  if (g_strcmp0(checksum, input->checksum) != 0) {
+    say("The input is taken to follow the capture that the equaliser was trained on.\n");
+    return (Timing){model->layout.target_delay, turn_back(options, saved, prime(filter, saved))};
   }
   say("The input is the capture that the equaliser was trained on. The output starts with the "
       "training sequence.\n");
-  const double cycles = gst_sysident_get_number(saved->report, "carrier-offset", 0) / options->iq *
-                        gst_sysident_get_number(saved->report, CAPTURE_FRAMES, 0);
+  const double frames = gst_sysident_get_number(saved->report, CAPTURE_FRAMES, 0);
   const double delay = gst_sysident_get_number(saved->report, CAPTURE_DELAY, 0);
-  return (Timing){(gint64)CLAMP(delay, -G_MAXINT, G_MAXINT), cexp(-2 * G_PI * I * cycles)};
+  return (Timing){(gint64)CLAMP(delay, -G_MAXINT, G_MAXINT), turn_back(options, saved, frames)};
 }
 
 Written apply_to_iq(const Options *options, const Saved *saved) {
   const double known = saved->model ? gst_sysident_get_number(saved->report, CAPTURE_FRAMES, 0) : 0;
   g_auto(Cf32) input = cf32_open(options->files[1], (guint64)CLAMP(known, 0, G_MAXINT));
   g_autoptr(Filter) filter = make_filter(options, saved->model);
-  const Timing timing = find_timing(options, saved, &input);
+  const Timing timing = start_filter(filter, options, saved, &input);
   const gint64 block = (gint64)filter_block(filter), total = (gint64)input.frames;
   g_autofree double *in = g_new(double, IQ_PARTS *block);
   g_autofree double complex *out = g_new0(double complex, block);

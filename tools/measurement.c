@@ -50,7 +50,7 @@ GstElement *measurement_element(const Options *options, guint64 frames, guint ta
   const guint most_exact = options->set ? MOST_EXACT_WITH_SETTINGS : WINDOW_MOST_EXACT;
   if (taps * inputs > most_exact && inputs <= SYSIDENT_MAX_LONG_INPUTS)
     gst_util_set_object_arg(G_OBJECT(element), "engine", "long");
-  else if (ridge > 0)
+  else if (ridge > 0 && g_strcmp0(settings_find(options, "engine"), "long") != 0)
     g_object_set(element, "initial-covariance", 1 / ridge, NULL);
   settings_apply(options, element);
   return element;

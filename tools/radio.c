@@ -83,6 +83,21 @@ static gint64 following_delay(const Radio *job) {
   return delay >= own - (gint64)link->taps && delay >= 0 ? MIN(delay, SYSIDENT_MAX_DELAY) : own;
 }
 
+/* An equaliser's own offset undoes the received signal's, which is the one that people are shown.
+ */
+static GstStructure *shown_report(const Radio *job, const GstStructure *report) {
+  GstStructure *shown = gst_structure_copy(report);
+  if (job->link.is_equaliser)
+    gst_structure_set(shown, "carrier-offset", G_TYPE_DOUBLE,
+                      0 - gst_sysident_get_number(report, "carrier-offset", 0), NULL);
+  return shown;
+}
+
+static void draw_report(Radio *job, const GstStructure *report) {
+  g_autoptr(GstStructure) shown = shown_report(job, report);
+  scene_take(&job->scene, shown);
+}
+
 static void take_report(GstStructure *report, gpointer user_data) {
   Radio *job = user_data;
   const sysident_link *link = &job->link;
@@ -93,7 +108,7 @@ static void take_report(GstStructure *report, gpointer user_data) {
   result_drop_state(report);
   result_keep_last(report, &job->report);
   if (job->options->plot)
-    scene_take(&job->scene, report);
+    draw_report(job, report);
 }
 
 static void fit(Radio *job) {
@@ -152,15 +167,25 @@ static void turn_taps(Radio *job, const sysident_model *model, double angle) {
   gst_sysident_report_set_model(job->report, &turned, FALSE);
 }
 
+static void describe_capture(Radio *job) {
+  gst_structure_set(job->report, CAPTURE_CHECKSUM, G_TYPE_STRING, job->received.checksum,
+                    CAPTURE_FRAMES, G_TYPE_UINT64, job->received.frames, CAPTURE_DELAY, G_TYPE_INT,
+                    (gint)capture_delay(job), NULL);
+  const sysident_excerpt capture = job->link.received;
+  const gsize frames = MIN(job->link.taps - 1, capture.frames);
+  if (frames > 0 && capture.frames == job->received.frames) /* or its end was not read */
+    gst_sysident_set_array(job->report, CAPTURE_TAIL,
+                           capture.values + IQ_PARTS * (capture.frames - frames), 2,
+                           (guint[]){(guint)frames, IQ_PARTS});
+}
+
 static void complete_report(Radio *job) {
   g_autoptr(GstSysidentModel) model = result_model(job->report);
   assess(job, &model->model);
   turn_taps(job, &model->model, wanted_turn(job, &model->model));
   gst_sysident_set_array(job->report, "fit", &job->assessment.fit, 1, &(guint){1});
   if (job->link.is_equaliser)
-    gst_structure_set(job->report, CAPTURE_CHECKSUM, G_TYPE_STRING, job->received.checksum,
-                      CAPTURE_FRAMES, G_TYPE_UINT64, job->received.frames, CAPTURE_DELAY,
-                      G_TYPE_INT, (gint)capture_delay(job), NULL);
+    describe_capture(job);
   else
     gst_structure_set(job->report, "origin", G_TYPE_DOUBLE, (double)job->origin / job->rate, NULL);
 }
@@ -206,7 +231,7 @@ static void save(Radio *job) {
     impulse_save_iq_spectrum(&job->assessment, job->rate, model->layout.delay,
                              wanted_turn(job, &model->model), options->table);
   if (options->plot) {
-    scene_take(&job->scene, job->report);
+    draw_report(job, job->report);
     scene_save(&job->scene, options->plot);
   }
 }
@@ -214,7 +239,8 @@ static void save(Radio *job) {
 static void say_result(const Radio *job) {
   const sysident_link *link = &job->link;
   const double copies = (double)(link->sent_end - link->sent_first) / (double)link->period;
-  result_say_response(job->report, link->is_equaliser ? "The equaliser" : "The response", 0);
+  g_autoptr(GstStructure) shown = shown_report(job, job->report);
+  result_say_response(shown, link->is_equaliser ? "The equaliser" : "The response", 0);
   say("\nWhat was sent arrives at sample %" G_GINT64_FORMAT " of \"%s\". %zu tap%s at %u Hz were "
       "fitted to %zu samples.\n",
       link->arrival, job->received.name, COUNTED(link->taps), job->rate, link->frames);

@@ -9,5 +9,7 @@
 #define CAPTURE_CHECKSUM "capture-checksum"
 #define CAPTURE_FRAMES "capture-frames"
 #define CAPTURE_DELAY "capture-delay"
+/* The capture's last frames, as [frame][I, Q]: the filter's history for the samples that follow. */
+#define CAPTURE_TAIL "capture-tail"
 
 void radio_run(const Options *options);

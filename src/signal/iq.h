@@ -92,6 +92,7 @@ typedef struct {
   double power;                     /* of the prediction */
   double bandwidth;                 /* of the loop */
   double phase, turn, drift;        /* phi, w and d */
+  size_t silent;                    /* frames for which nothing has been sent */
   double complex output, predicted; /* at the latest frame */
 } si_replay;
 

@@ -4,6 +4,9 @@
  *   p = exp(i phi) h * x      e = Im(y conj p) / mean |p|^2
  *   d += a^3 e / 27         w += d + a^2 e / 3                 phi += w + a e
  *
+ * Through a gap in what was sent, d and w are too noisy to carry phi. So they are held, and phi is
+ * measured afresh on the frames that follow the gap.
+ *
  * With Welch's spectra P of the input, the output and the residual y - p,
  *
  *   coherence = 1 - P_residual / P_y        error^2 = (taps / frames) P_residual / P_x. */
@@ -22,6 +25,7 @@ enum {
 /* a: it adds a 200th to the noise. In much noise it narrows, to hold the loop's own SNR. */
 #define WIDEST_LOOP (1.0 / 64)
 #define LOOP_SNR 100.0
+#define SILENCE 1e-3 /* of the power: too faint to steer the loop */
 /* A constant counts if it is this many times its own variance, and this share of the residual. */
 #define CLEAR_CONSTANT 12.0
 #define NOTABLE_CONSTANT 0.02
@@ -34,31 +38,66 @@ static double complex predict(const si_replay *replay, int64_t t) {
   return sum;
 }
 
+typedef struct {
+  double phase;         /* at its first frame */
+  double energy, heard; /* of the prediction, and of the output */
+  size_t count;         /* frames, from the first with a prediction */
+} opening;
+
+/* Compares up to `frames` from `t` on, at the loop's present frequency. */
+static opening measure_opening(const si_replay *replay, int64_t t, size_t frames) {
+  opening o = {0};
+  double complex sum = 0;
+  for (size_t k = 0; k < frames && o.count < OPENING; k++, t += replay->step) {
+    const double complex p = predict(replay, t), y = si_link_output(replay->link, t);
+    sum += y * conj(p * cexp(I * replay->turn * (double)k));
+    o.energy += si_norm(p);
+    o.heard += si_norm(y);
+    o.count += o.energy > 0;
+  }
+  o.phase = carg(sum);
+  return o;
+}
+
 si_replay si_replay_begin(const sysident_link *link, const double complex *response, int64_t t,
                           int64_t step, size_t frames) {
   si_replay replay = {link, response, t - step, step,
                       .turn = 2 * M_PI * link->frequency * (double)step};
-  double complex sum = 0;
-  double energy = 0, heard = 0;
-  size_t count = 0;
-  for (int64_t k = 0; k < (int64_t)frames && count < OPENING; k++) {
-    const double complex p = predict(&replay, t + k * step), y = si_link_output(link, t + k * step);
-    sum += y * conj(p * cexp(I * replay.turn * (double)k));
-    energy += si_norm(p);
-    heard += si_norm(y);
-    count += energy > 0;
-  }
-  replay.phase = carg(sum);
-  replay.power = energy / fmax((double)count, 1) + DBL_MIN;
-  replay.bandwidth = fmin(WIDEST_LOOP, energy / (heard + DBL_MIN) * 2 / LOOP_SNR);
+  const opening o = measure_opening(&replay, t, frames);
+  replay.phase = o.phase;
+  replay.power = o.energy / fmax((double)o.count, 1) + DBL_MIN;
+  replay.bandwidth = fmin(WIDEST_LOOP, o.energy / (o.heard + DBL_MIN) * 2 / LOOP_SNR);
   return replay;
+}
+
+/* In frames. The loop rides out a silence that is shorter. */
+static size_t loop_memory(const si_replay *replay) {
+  return (size_t)(1 / fmax(replay->bandwidth, 1.0 / OPENING));
+}
+
+static bool is_in_gap(const si_replay *replay) {
+  return replay->silent >= loop_memory(replay);
+}
+
+/* `sent` is the power that this frame has from what was sent. */
+static void follow_gaps(si_replay *replay, double sent) {
+  const bool is_silent = sent < SILENCE * replay->power;
+  if (!is_silent && is_in_gap(replay))
+    replay->phase = measure_opening(replay, replay->t, loop_memory(replay)).phase;
+  replay->silent = is_silent ? replay->silent + 1 : 0;
 }
 
 void si_replay_step(si_replay *replay) {
   replay->t += replay->step;
   replay->output = si_link_output(replay->link, replay->t);
-  replay->predicted = predict(replay, replay->t) * cexp(I * replay->phase);
-  const double a = replay->bandwidth, own = si_norm(replay->predicted);
+  const double complex unturned = predict(replay, replay->t);
+  const double a = replay->bandwidth, own = si_norm(unturned);
+  follow_gaps(replay, replay->link->is_equaliser ? si_norm(replay->output) : own);
+  replay->predicted = unturned * cexp(I * replay->phase);
+  if (is_in_gap(replay)) {
+    replay->phase += replay->turn;
+    return;
+  }
   replay->power += a * a * fmax(own - replay->power, 0); /* the opening may have been faint */
   const double e = cimag(replay->output * conj(replay->predicted)) / fmax(replay->power, a * own);
   const double limited = fmax(-M_PI, fmin(e, M_PI));

@@ -41,6 +41,18 @@ def test_a_drifting_offset():
     assert abs(found["fit"][0] - FIT) < 1, found["fit"]
 
 
+def test_the_fit_of_bursts():
+    for on, period, offset in (200, 1000, 0.004), (1000, 4000, 0), (8, 40, -0.0073):
+        sent = qpsk(20000) * (np.arange(20000) % period < on)
+        found = measure(sent, receive(sent, offset))
+        assert abs(found["fit"][0] - FIT - 10 * np.log10(on / period)) < 0.5, found["fit"]
+
+
+def test_the_long_engine_may_be_chosen():
+    sent = qpsk(6000)
+    expect(measure(sent, receive(sent, 0.004), "--set", "engine=long"), 0, 0.004)
+
+
 def test_a_receivers_constant_is_left_out():
     sent = qpsk(1500)
     found = measure(sent, receive(sent, 0.003) + 0.2 - 0.1j)
@@ -147,6 +159,22 @@ def test_an_equaliser_puts_each_symbol_in_its_place():
         capture = receive(np.r_[np.zeros(max(lag, 0)), air, np.zeros(300)][max(-lag, 0):], -0.01)
         measure(training, capture, "--equaliser", "--save", "equaliser.jsonl")
         assert iq.symbol_errors(equalise("received.cf32")[400:4000], air[400:4000]) == 0
+
+
+def test_an_equaliser_is_as_good_at_the_start_of_a_payload():
+    air = qpsk(4000)
+    capture = receive(air, 0.004, np.r_[1, np.zeros(15), 0.5], noise=0.01)
+    iq.write("payload.cf32", capture[3000:])
+    measure(air[:3000], capture[:3000], "--equaliser", "--save", "equaliser.jsonl")
+    assert np.abs(equalise("payload.cf32") - air[3000:])[:100].max() < 0.1
+
+
+def test_an_equaliser_prints_the_received_offset_and_stores_its_own():
+    sent = qpsk(3000)
+    found = measure(sent, receive(sent, 0.0045), "--equaliser")
+    assert abs(found["carrier-offset"] + 4500) < 10, found["carrier-offset"]
+    text = sysident("response", *FILES, "--equaliser").stdout
+    assert abs(float(text.split("Carrier offset:")[1].split()[0]) - 4500) < 10, text
 
 
 def test_files_that_are_no_capture_of_what_was_sent():
