@@ -229,12 +229,16 @@ static void learn_row(void *self, si_rls *rls, const double *x, const double *y,
   si_pruner *pruner = self;
   double *dense_errors = pruner->errors;
   rls->kernels->row_errors(rls->shape, rls->coefficients, x, y, dense_errors);
+  const double decay = rls->p.decay;
   si_rls_learn_row(rls, x, y, dense_errors, weighs_own_errors(rls) ? errors : dense_errors);
   follow_jump(pruner, rls);
-  const double variance = note_frame(pruner, &rls->innovations, rls->innovations.count - 1);
+  /* An outlier that data selection let in takes none of the memory, so it is no fresh evidence. */
+  const bool counts = rls->p.decay != decay || lambda_of(pruner) == 1;
+  const double variance =
+      counts ? note_frame(pruner, &rls->innovations, rls->innovations.count - 1) : 0;
   for (size_t o = 0; o < pruner->shape->targets; o += pruner->parts) {
     target_state *target = &pruner->targets[o];
-    if (target->running) {
+    if (target->running && counts) {
       double own[2] = {0};
       target->running =
           si_subset_learn_row(&target->subset, x, y + o, variance, lambda_of(pruner), own);
@@ -244,7 +248,7 @@ static void learn_row(void *self, si_rls *rls, const double *x, const double *y,
     }
     publish(pruner, o, rls->coefficients);
   }
-  pruner->frames++;
+  pruner->frames += counts;
 }
 
 static void preview(void *self, bool first, const double *x, const double *y, double variance,

@@ -182,12 +182,42 @@ static void a_short_table_in_mixed_units_is_pruned(void) {
   free(s.frames);
 }
 
+typedef struct {
+  const char *name;
+  bool robust;
+  double eta, gamma_bar, noise, outliers;
+} weighting;
+
+/* Every tap must be right. Returns whether all the others are exactly zero. */
+static bool finds_the_support(const weighting *way, si_random *random) {
+  enum {
+    TAPS = 32,
+    ACTIVE = 5
+  };
+  double *response = sparse_response(TAPS, ACTIVE, random);
+  const stream s = fir_stream(20000, response, TAPS, way->noise, random);
+  for (size_t t = 0; t < s.length; t++)
+    if (si_random_uniform(random) < way->outliers)
+      *stream_at(s, t, 1) += 5 + 10 * si_random_normal(random);
+  sysident_settings settings = pruned_settings(TAPS, 0.995);
+  settings.robust = way->robust;
+  settings.tuning.eta = way->eta;
+  settings.tuning.gamma_bar = way->gamma_bar;
+  sysident *ident = create(&settings);
+  learn(ident, s);
+  const double *found = sysident_read_model(ident)->coefficients;
+  const double error = largest_difference(found, response, TAPS);
+  EXPECT(error < 0.03, "%s: off by %g", way->name, error);
+  const bool exact = count_nonzero(found, TAPS) == ACTIVE;
+  sysident_destroy(ident);
+  free(s.frames);
+  free(response);
+  return exact;
+}
+
+/* Chance lets a faint term in at about one run in fifty, and under eta rounding decides which. */
 static void every_weighting_finds_the_taps(void) {
-  static const struct {
-    const char *name;
-    bool robust;
-    double eta, gamma_bar, noise, outliers;
-  } ways[] = {
+  static const weighting ways[] = {
       {"plain", false, 0, 0, 0.1, 0},
       {"no noise", true, 0, 0, 0, 0},
       {"robust", true, 0, 0, 0.1, 0.3},
@@ -195,24 +225,39 @@ static void every_weighting_finds_the_taps(void) {
       {"gamma-bar", false, 0, 0.2236, 0.1, 0},
       {"automatic gamma-bar", true, 0, SYSIDENT_GAMMA_AUTO, 0.1, 0.05},
   };
-  enum {
-    TAPS = 32
-  };
+  const unsigned runs = 12, most_inexact = 2;
   for (size_t i = 0; i < COUNT_OF(ways); i++) {
     si_random random = {varied_seed(7 + i)};
+    unsigned inexact = 0;
+    for (unsigned run = 0; run < runs; run++)
+      inexact += !finds_the_support(&ways[i], &random);
+    EXPECT(inexact <= most_inexact, "%s: extra terms in %u runs of %u", ways[i].name, inexact,
+           runs);
+  }
+}
+
+static void selected_outliers_let_no_false_terms_in(void) {
+  enum {
+    TAPS = 32,
+    RUNS = 40
+  };
+  si_random random = {varied_seed(19)};
+  sysident_settings settings = pruned_settings(TAPS, 0.995);
+  settings.tuning.gamma_bar = 0.2236;
+  misfits clean = {0}, dirty = {0};
+  for (unsigned run = 0; run < RUNS; run++) {
     double *response = sparse_response(TAPS, 5, &random);
-    const stream s = fir_stream(20000, response, TAPS, ways[i].noise, &random);
-    for (size_t t = 0; t < s.length; t++)
-      if (si_random_uniform(&random) < ways[i].outliers)
-        *stream_at(s, t, 1) += 5 + 10 * si_random_normal(&random);
-    sysident_settings settings = pruned_settings(TAPS, 0.995);
-    settings.robust = ways[i].robust;
-    settings.tuning.eta = ways[i].eta;
-    settings.tuning.gamma_bar = ways[i].gamma_bar;
-    expect_model(&settings, s, response, 0.03, ways[i].name);
+    const stream s = fir_stream(12000, response, TAPS, 0.1, &random);
+    add_misfits(&clean, settings, s, response);
+    for (size_t t = 0; t < s.length; t += 10)
+      *stream_at(s, t, 1) += 5 + 10 * si_random_normal(&random);
+    add_misfits(&dirty, settings, s, response);
     free(s.frames);
     free(response);
   }
+  const double loss = ratio_db(dirty.pruned, clean.pruned);
+  note("outliers cost %.1f dB", loss);
+  EXPECT(loss < 2, "that is too much");
 }
 
 static void standard_errors_cover_the_kept_terms(void) {
@@ -308,6 +353,7 @@ int main(int argc, char **argv) {
       TEST_CASE(arx_terms_are_pruned_and_the_constant_is_not),
       TEST_CASE(a_short_table_in_mixed_units_is_pruned),
       TEST_CASE(every_weighting_finds_the_taps),
+      TEST_CASE(selected_outliers_let_no_false_terms_in),
       TEST_CASE(standard_errors_cover_the_kept_terms),
       TEST_CASE(a_new_system_gets_new_zeros),
       TEST_CASE(freezing_restarting_and_resetting_keep_their_meaning),
