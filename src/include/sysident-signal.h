@@ -112,6 +112,16 @@ SYSIDENT_API size_t sysident_convolver_block(const sysident_convolver *convolver
 SYSIDENT_API void sysident_convolver_process(sysident_convolver *convolver, const double *in,
                                              size_t count, double *out);
 
+enum {
+  SYSIDENT_MAX_TURNS = 1024
+};
+
+/* From the received frame `first` on, a factor exp(2 pi i (cycles + frequency (t - first))). */
+typedef struct {
+  int64_t first;
+  double cycles, frequency;
+} sysident_turn;
+
 /* Radio. Each excerpt has two channels, I and Q. A link is the stretch over which
  *
  *   output[t] = exp(2 pi i frequency t) (sum over k < taps of h[k] input[t - lag - k]) + noise.
@@ -129,6 +139,10 @@ typedef struct {
   size_t taps, frames;          /* and there are `frames` of them */
   double frequency;             /* in cycles a frame */
   double ridge;                 /* the weight of a weak prior on h */
+  double silence;               /* the power up to which nothing is taken to be sent */
+  bool has_bursts;              /* short ones, from all of which the frequency was found */
+  size_t turn_count;            /* 0 unless bursts have carriers of their own, */
+  sysident_turn turns[SYSIDENT_MAX_TURNS]; /* which these turn onto the link's */
 } sysident_link;
 
 /* Searches all lags, and offsets of up to 1.2% of the rate. With 0 taps it finds their number. The

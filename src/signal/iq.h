@@ -7,6 +7,8 @@
 #include <math.h>
 
 #define SI_WIDEST_OFFSET 0.012 /* cycles a frame */
+/* A tap of mere noise gains 1 on average, and this once in 150 times. */
+#define SI_TAP_COST 5.0
 
 enum {
   SI_PROBE_FRAMES = 2048, /* a carrier is taken to be steady over these, and twice as many */
@@ -43,12 +45,29 @@ static inline double complex si_link_sent(const sysident_link *link, int64_t t) 
   return si_iq_at(link->sent, inside ? t : (t % period + period) % period);
 }
 
+/* The factor that turns a received frame onto the link's carrier (bursts.c). */
+double complex si_link_turn(const sysident_link *link, int64_t t);
+
+static inline double complex si_link_received(const sysident_link *link, int64_t t) {
+  const double complex value = si_iq_at(link->received, t);
+  return link->turn_count ? value * si_link_turn(link, t) : value;
+}
+
 static inline double complex si_link_input(const sysident_link *link, int64_t t) {
-  return link->is_equaliser ? si_iq_at(link->received, t) : si_link_sent(link, t);
+  return link->is_equaliser ? si_link_received(link, t) : si_link_sent(link, t);
 }
 
 static inline double complex si_link_output(const sysident_link *link, int64_t t) {
-  return link->is_equaliser ? si_link_sent(link, t) : si_iq_at(link->received, t);
+  return link->is_equaliser ? si_link_sent(link, t) : si_link_received(link, t);
+}
+
+/* The output at `t`, without the carrier. */
+static inline double complex si_link_predict(const sysident_link *link,
+                                             const double complex *response, int64_t t) {
+  double complex sum = 0;
+  for (size_t k = 0; k < link->taps; k++)
+    sum += response[k] * si_link_input(link, t - link->lag - (int64_t)k);
+  return sum;
 }
 
 /* For a `place` function. */
@@ -73,6 +92,7 @@ typedef struct {
   int64_t start;        /* output frames that have all of those */
   size_t frames;
   bool is_first;   /* the frequency is only that of the match */
+  bool is_narrow;  /* the lags are to be few beside a burst's frames */
   double reach;    /* by which the link's frequency may be wrong */
   size_t taps;     /* that are wanted; 0 to find them */
   double evidence; /* filled in: the log likelihood ratio of a link against none */
@@ -81,6 +101,28 @@ typedef struct {
 
 /* Sets the link's lag, taps, frequency and ridge. */
 sysident_status si_survey_run(si_survey *survey, sysident_link *link, sysident_error *error);
+
+/* The frequency of least cost, within `reach` of the guess, for a signal that spans `frames`. */
+double si_best_frequency(double (*cost)(void *context, double frequency), void *context,
+                         double frames, double guess, double reach);
+
+/* bursts.c */
+
+/* The frames of a gap that ends at the sent frame `t`, up to the widest survey. */
+int64_t si_gap_before(const sysident_link *link, int64_t t);
+
+/* In frames, between these two sent ones. */
+int64_t si_longest_burst(const sysident_link *link, int64_t first, int64_t end);
+
+/* If what was sent has bursts, sets the link's frequency and turns from a response at its lags. */
+sysident_status si_follow_bursts(sysident_link *link, const double complex *response,
+                                 sysident_error *error);
+
+/* echoes.c */
+
+/* Widens the link's lags, if the response at them leaves others that matter. */
+sysident_status si_find_echoes(sysident_link *link, const double complex *response,
+                               sysident_error *error);
 
 /* replay.c */
 

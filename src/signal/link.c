@@ -5,7 +5,8 @@
  *   sum of |y|^2 - |y - p|^2,        p the response's prediction (replay.c),
  *
  * is largest. That follows a sequence that is sent over and over, and stops where a payload or
- * silence begins. A second survey has the frames that this has gained. */
+ * silence begins. A second survey has the frames that this has gained. Between bursts the carrier
+ * is lost, so there it and the response are found in turns (bursts.c). */
 #include "signal/iq.h"
 
 #include "util/fail.h"
@@ -19,14 +20,17 @@ enum {
   LONGEST_DROPOUT = 8192, /* frames */
   EDGE_FRAMES = 64,       /* by which noise may move an end of the link */
   SURE_FRAMES = 8,        /* the same, where it is faint enough for that to matter */
-  PERIOD_PASSES = 4,      /* over what was sent, in search of an exact period */
-  PERIOD_FRAMES = 1024,   /* that are compared to find a near period */
+  BURST_FRAMES = 1 << 15, /* of a survey of bursts, whose carrier is known */
+  BURST_ROUNDS = 2,
+  PERIOD_PASSES = 4,    /* over what was sent, in search of an exact period */
+  PERIOD_FRAMES = 1024, /* that are compared to find a near period */
 };
 
-#define CHANCE 8.0      /* the log of the odds that a link must have over any chance match */
-#define ONSET_SHARE 0.1 /* of the largest sample */
-#define ROUNDING 1e-10  /* of the power, between two periods */
-#define REPEATED 0.9    /* the correlation at which two lags cannot be told apart */
+#define CHANCE 8.0        /* the log of the odds that a link must have over any chance match */
+#define ONSET_SHARE 0.1   /* of the largest sample */
+#define SILENT_SHARE 1e-3 /* of the same */
+#define ROUNDING 1e-10    /* of the power, between two periods */
+#define REPEATED 0.9      /* the correlation at which two lags cannot be told apart */
 
 static int64_t find_onset(sysident_excerpt signal) {
   const double least = ONSET_SHARE / si_excerpt_gain(signal);
@@ -75,8 +79,10 @@ static int64_t distinct_lags(const sysident_link *link, int64_t t) {
 static void bound(sysident_link *link) {
   const int64_t received = (int64_t)link->received.frames,
                 last = link->lag + (int64_t)link->taps - 1;
-  const int64_t start =
-      link->is_equaliser ? si_later(link->sent_first, last) : si_later(link->sent_first + last, 0);
+  const int64_t known = link->sent_first - si_gap_before(link, link->sent_first);
+  const int64_t start = link->is_equaliser
+                            ? si_later(link->sent_first, last)
+                            : si_later(si_later(known + last, link->sent_first + link->lag), 0);
   const int64_t end = link->is_equaliser ? si_earlier(link->sent_end, received + link->lag)
                                          : si_earlier(link->sent_end + link->lag, received);
   link->start = start;
@@ -121,10 +127,13 @@ static sysident_status survey_at(sysident_link *link, si_survey *survey, int64_t
   const int64_t first = si_later(link->sent_first, -link->arrival);
   const int64_t end = si_earlier(link->sent_end, (int64_t)link->received.frames - link->arrival);
   survey->evidence = 0;
-  if (end - first < FEWEST_FRAMES)
+  /* Given as many lags as a burst has frames, a response could stand in for any frequency. */
+  const int64_t start = si_later(first, si_earlier(from, end - most)),
+                stop = si_earlier(start + most, end);
+  const int64_t frames = survey->is_narrow ? si_longest_burst(link, start, stop) : stop - start;
+  if (frames < FEWEST_FRAMES)
     return SYSIDENT_OK;
-  const int64_t width =
-      si_earlier(si_earlier(end - first, most) / FRAMES_PER_LAG, distinct_lags(link, from));
+  const int64_t width = si_earlier(frames / FRAMES_PER_LAG, distinct_lags(link, from));
   /* Echoes mostly follow the lags that are known, but an inverse reaches both ways. */
   const int64_t before = link->is_equaliser
                              ? width / 2
@@ -196,10 +205,35 @@ static sysident_status match_probe(sysident_link *link, probe p, si_match *match
                     p.of_sent ? link->received : link->sent, match, error);
   link->lag = link->arrival = p.of_sent ? match->at - p.from : p.from - match->at;
   link->taps = 1;
+  link->has_bursts = false;
+  link->turn_count = 0;
   link->frequency = p.of_sent ? match->frequency : -match->frequency;
   link->sent_first = 0;
   link->sent_end = p.of_sent ? p.end : (int64_t)link->sent.frames;
   return status;
+}
+
+static int64_t steady_frames(const sysident_link *link) {
+  return link->has_bursts ? BURST_FRAMES : 2 * SI_PROBE_FRAMES;
+}
+
+/* Improves on the first survey. */
+static sysident_status survey_again(sysident_link *link, si_survey *survey, int64_t from,
+                                    size_t taps, sysident_error *error) {
+  /* Repeats may have added frames, but an error of a cycle in a period would not show in them. */
+  survey->reach = fmin(SI_WIDEST_OFFSET, 0.25 / (double)survey->frames);
+  survey->is_first = false;
+  sysident_status status = si_follow_bursts(link, survey->response, error);
+  for (int round = 0; round < BURST_ROUNDS && !status && link->has_bursts; round++) {
+    status = survey_at(link, survey, from, BURST_FRAMES, error);
+    if (status)
+      return status;
+    find_ends(link, survey);
+    status = si_follow_bursts(link, survey->response, error);
+  }
+  survey->is_narrow = false;
+  survey->taps = taps;
+  return status ? status : survey_at(link, survey, from, steady_frames(link), error);
 }
 
 static sysident_status try_probe(sysident_link *link, size_t taps, probe p, sysident_error *error) {
@@ -208,19 +242,18 @@ static sysident_status try_probe(sysident_link *link, size_t taps, probe p, sysi
   if (status)
     return status;
   const int64_t from = p.of_sent ? p.from : match.at;
-  si_survey survey = {.is_first = true};
+  si_survey survey = {.is_first = true, .is_narrow = true};
   status = survey_at(link, &survey, from, SI_PROBE_FRAMES, error);
   if (status || survey.evidence < log(match.cells) + CHANCE)
     return status;
 
   find_ends(link, &survey);
-  /* Repeats may have added frames, but an error of a cycle in a period would not show in them. */
-  survey.reach = fmin(SI_WIDEST_OFFSET, 0.25 / (double)survey.frames);
-  survey.is_first = false;
-  survey.taps = taps;
-  status = survey_at(link, &survey, from, 2 * (int64_t)SI_PROBE_FRAMES, error);
+  status = survey_again(link, &survey, from, taps, error);
   link->found = !status && survey.evidence > 0;
   take_first_copy(link);
+  bound(link);
+  if (link->found && !taps)
+    status = si_find_echoes(link, survey.response, error);
   bound(link);
   return status;
 }
@@ -236,7 +269,8 @@ sysident_status sysident_find_link(sysident_excerpt sent, sysident_excerpt recei
   sysident_status status = check_signal(sent, error);
   if (status || (status = check_signal(received, error)))
     return status;
-  *link = (sysident_link){sent, received, .period = find_period(sent)};
+  const double faint = SILENT_SHARE / si_excerpt_gain(sent);
+  *link = (sysident_link){sent, received, .period = find_period(sent), .silence = faint * faint};
   /* The start of one lies within the other, unless it is spoilt. A short sequence is all in the
    * first probe, but may show only in its repeats. */
   const int64_t n = (int64_t)sent.frames, m = (int64_t)received.frames, onset = find_onset(sent);
@@ -254,8 +288,7 @@ sysident_status sysident_invert_link(sysident_link *link, size_t taps, sysident_
   link->frequency = -link->frequency;
   si_survey survey = {.taps = taps};
   const int64_t from = si_later(link->sent_first, find_onset(link->sent));
-  const sysident_status status =
-      survey_at(link, &survey, from, 2 * (int64_t)SI_PROBE_FRAMES, error);
+  const sysident_status status = survey_at(link, &survey, from, steady_frames(link), error);
   bound(link);
   return status;
 }

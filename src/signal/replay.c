@@ -30,14 +30,6 @@ enum {
 #define CLEAR_CONSTANT 12.0
 #define NOTABLE_CONSTANT 0.02
 
-static double complex predict(const si_replay *replay, int64_t t) {
-  const sysident_link *link = replay->link;
-  double complex sum = 0;
-  for (size_t k = 0; k < link->taps; k++)
-    sum += replay->response[k] * si_link_input(link, t - link->lag - (int64_t)k);
-  return sum;
-}
-
 typedef struct {
   double phase;         /* at its first frame */
   double energy, heard; /* of the prediction, and of the output */
@@ -49,7 +41,8 @@ static opening measure_opening(const si_replay *replay, int64_t t, size_t frames
   opening o = {0};
   double complex sum = 0;
   for (size_t k = 0; k < frames && o.count < OPENING; k++, t += replay->step) {
-    const double complex p = predict(replay, t), y = si_link_output(replay->link, t);
+    const double complex p = si_link_predict(replay->link, replay->response, t),
+                         y = si_link_output(replay->link, t);
     sum += y * conj(p * cexp(I * replay->turn * (double)k));
     o.energy += si_norm(p);
     o.heard += si_norm(y);
@@ -90,7 +83,7 @@ static void follow_gaps(si_replay *replay, double sent) {
 void si_replay_step(si_replay *replay) {
   replay->t += replay->step;
   replay->output = si_link_output(replay->link, replay->t);
-  const double complex unturned = predict(replay, replay->t);
+  const double complex unturned = si_link_predict(replay->link, replay->response, replay->t);
   const double a = replay->bandwidth, own = si_norm(unturned);
   follow_gaps(replay, replay->link->is_equaliser ? si_norm(replay->output) : own);
   replay->predicted = unturned * cexp(I * replay->phase);
@@ -160,7 +153,7 @@ static void play(spectra *s, const sysident_link *link, sysident_link_assessment
     s->segments[INPUT * s->length + held] = si_link_input(link, replay.t - link->lag);
     s->segments[OUTPUT * s->length + held] = back * replay.output;
     s->segments[RESIDUAL * s->length + held] = back * (replay.output - replay.predicted);
-    sum += replay.output - replay.predicted;
+    sum += (replay.output - replay.predicted) * conj(si_link_turn(link, replay.t));
     heard += si_norm(replay.output);
     left += si_norm(replay.output - replay.predicted);
     if (++held == s->length) {

@@ -4,15 +4,14 @@
  *   R = X^H X + ridge I      b(f) = X^H (y exp(-2 pi i f t))      S = |y|^2 - b^H R^-1 b
  *
  * The likeliest f has the least S. Of the windows of k lags about the peak, the one is taken that
- * has the least n ln S + TAP_COST k n / (n - k). One Cholesky factor gives S for all windows that
- * start at one lag. Judging by S, and not by the taps' sizes, holds for any spectrum of the input.
+ * has the least n ln S + SI_TAP_COST k n / (n - k). One Cholesky factor gives S for all windows
+ * that start at one lag. Judging by S, and not by the taps' sizes, holds for any spectrum of the
+ * input.
  */
 #include "signal/iq.h"
 
 #include <stdlib.h>
 
-/* A tap of mere noise gains 1 on average, and this once in 150 times. */
-#define TAP_COST 5.0
 #define CHANCE_GAIN 2.0 /* of a tap that was chosen for its gain */
 /* Of the energy: what rounding leaves of a perfect fit. */
 #define ROUNDING 1e-11
@@ -31,7 +30,7 @@ typedef struct {
   double complex *y, *turned;     /* [frames] */
   double complex *gram, *factor;  /* [width][width], the lower halves */
   double complex *cross, *solved; /* [width]: b, and L^-1 b */
-  double energy, ridge;
+  double energy, ridge, tap_cost;
   size_t first, count; /* the window that has been factorised */
 } problem;
 
@@ -100,7 +99,8 @@ static double substitute(problem *p) {
   return left;
 }
 
-static double residual_at(problem *p, double frequency) {
+static double residual_at(void *context, double frequency) {
+  problem *p = context;
   const double complex step = si_turn(-frequency);
   double complex turn = 1;
   for (size_t t = 0; t < p->frames; t++, turn *= step)
@@ -111,19 +111,20 @@ static double residual_at(problem *p, double frequency) {
 }
 
 /* On a grid that cannot miss the main lobe, and then by golden section. */
-static double best_frequency(problem *p, double guess, double reach) {
-  const double spacing = 0.25 / (double)p->frames;
+double si_best_frequency(double (*cost)(void *context, double frequency), void *context,
+                         double frames, double guess, double reach) {
+  const double spacing = 0.25 / frames;
   double best = guess, least = INFINITY;
   for (int side = (int)ceil(reach / spacing), i = -side; i <= side; i++) {
-    const double left = residual_at(p, guess + i * spacing);
+    const double left = cost(context, guess + i * spacing);
     best = left < least ? guess + i * spacing : best;
     least = fmin(left, least);
   }
   double near = best - spacing, far = best + spacing;
   best = far + GOLDEN * (near - far);
-  least = residual_at(p, best);
+  least = cost(context, best);
   for (int i = 0; i < SECTIONS; i++) {
-    const double trial = near + GOLDEN * (far - near), left = residual_at(p, trial);
+    const double trial = near + GOLDEN * (far - near), left = cost(context, trial);
     if (left < least) {
       near = best;
       best = trial;
@@ -134,6 +135,13 @@ static double best_frequency(problem *p, double guess, double reach) {
     }
   }
   return best;
+}
+
+/* Bursts have given theirs from more frames than these. */
+static double best_frequency(problem *p, const sysident_link *link, double reach) {
+  return link->has_bursts
+             ? link->frequency
+             : si_best_frequency(residual_at, p, (double)p->frames, link->frequency, reach);
 }
 
 typedef struct {
@@ -150,7 +158,7 @@ static window best_end(problem *p, size_t fewest) {
   for (size_t k = 1; k <= p->count; k++) {
     left -= si_norm(p->solved[k - 1]);
     const double cost =
-        n * log(fmax(left, ROUNDING * p->energy)) + TAP_COST * (double)k * n / (n - (double)k);
+        n * log(fmax(left, ROUNDING * p->energy)) + p->tap_cost * (double)k * n / (n - (double)k);
     if (k >= fewest && cost < best.cost)
       best = (window){p->first, k, cost};
   }
@@ -194,6 +202,16 @@ static double shared_colour(const problem *p) {
   return fmax(1, 1 + sum / creal(dot(x, x, n) * dot(e, e, n)));
 }
 
+/* The same for a residual that is loud where the input is, as when bursts meet other bursts. */
+static double shared_envelope(const problem *p) {
+  const double complex *x = column(p, p->first), *e = p->turned;
+  const size_t n = p->frames;
+  double sum = 0;
+  for (size_t t = 0; t < n; t++)
+    sum += si_norm(x[t]) * si_norm(e[t]);
+  return fmax(1, (double)n * sum / creal(dot(x, x, n) * dot(e, e, n)));
+}
+
 /* Spare taps go on both sides, but start at lag 0 if they can, and not before it without need. */
 static void widen(problem *p, const si_survey *survey, sysident_link *link) {
   const size_t taps = survey->taps;
@@ -204,7 +222,7 @@ static void widen(problem *p, const si_survey *survey, sysident_link *link) {
                 first = si_later(from, 0);
   factorise(p, (size_t)first,
             (size_t)(si_earlier(from + (int64_t)taps, (int64_t)p->width) - first));
-  link->frequency = best_frequency(p, link->frequency, 0);
+  link->frequency = best_frequency(p, link, 0);
 }
 
 /* In a chirp, spare lags can stand in for any error of the frequency. So all the lags together move
@@ -212,13 +230,24 @@ static void widen(problem *p, const si_survey *survey, sysident_link *link) {
 static void find_frequency(problem *p, const si_survey *survey, sysident_link *link) {
   if (survey->is_first) {
     factorise(p, survey->before, 1);
-    link->frequency = best_frequency(p, link->frequency, 0);
+    link->frequency = best_frequency(p, link, 0);
   }
   factorise(p, 0, p->width);
-  const double other = best_frequency(p, link->frequency, survey->reach);
+  const double other = best_frequency(p, link, survey->reach);
   const double spare = (double)(p->frames - p->width), before = residual_at(p, link->frequency);
   if (spare * log(before / fmax(residual_at(p, other), ROUNDING * p->energy)) > CHANCE_GAIN)
     link->frequency = other;
+}
+
+/* Chooses the lags, and solves for them. Returns S. */
+static double fit_window(problem *p, si_survey *survey, sysident_link *link) {
+  factorise(p, 0, p->width);
+  const window best = best_window(p, survey->before, survey->taps);
+  factorise(p, best.first, best.count);
+  link->frequency = best_frequency(p, link, 0);
+  const double left = fmax(residual_at(p, link->frequency), ROUNDING * p->energy);
+  solve(p, survey->response);
+  return left;
 }
 
 static void fit(problem *p, si_survey *survey, sysident_link *link) {
@@ -227,23 +256,22 @@ static void fit(problem *p, si_survey *survey, sysident_link *link) {
   find_frequency(p, survey, link);
   const double noise = residual_at(p, link->frequency) / (n - (double)p->width);
   p->ridge = fmax(p->ridge, noise * input / p->energy);
-  factorise(p, 0, p->width);
-  const window best = best_window(p, survey->before, survey->taps);
-  factorise(p, best.first, best.count);
-  link->frequency = best_frequency(p, link->frequency, 0);
-  const double left = fmax(residual_at(p, link->frequency), ROUNDING * p->energy);
-  solve(p, survey->response);
-  survey->evidence =
-      n * log(p->energy / left) / shared_colour(p) - CHANCE_GAIN * (double)best.count;
-  link->lag = survey->peak - (int64_t)(survey->before - best.first);
-  link->taps = best.count;
+  double left = fit_window(p, survey, link);
+  if (link->has_bursts) { /* the gaps understate what a response misses */
+    p->tap_cost *= shared_envelope(p);
+    left = fit_window(p, survey, link);
+  }
+  survey->evidence = n * log(p->energy / left) / (shared_colour(p) * shared_envelope(p)) -
+                     CHANCE_GAIN * (double)p->count;
+  link->lag = survey->peak - (int64_t)(survey->before - p->first);
+  link->taps = p->count;
   if (survey->taps)
     widen(p, survey, link);
   link->ridge = p->ridge * (double)link->taps; /* which share the gain */
 }
 
 sysident_status si_survey_run(si_survey *survey, sysident_link *link, sysident_error *error) {
-  problem p = {.frames = survey->frames, .width = survey->width};
+  problem p = {.frames = survey->frames, .width = survey->width, .tap_cost = SI_TAP_COST};
   void *memory = NULL;
   const sysident_status status = si_arena_build(place, &p, &memory, error);
   if (status)

@@ -48,6 +48,38 @@ def test_the_fit_of_bursts():
         assert abs(found["fit"][0] - FIT - 10 * np.log10(on / period)) < 0.5, found["fit"]
 
 
+def bursts(on, period, seed=0):
+    return qpsk(20000, seed) * (np.arange(20000) % period < on)
+
+
+def test_sparse_bursts_give_the_offset_and_not_one_a_burst_rate_away():
+    once = bursts(64, 20000)
+    for sent, offset in ((bursts(100, 2000), 0.0043), (bursts(32, 2000, 1), -0.0091),
+                         (np.tile(once[:2500], 8), 0.0007)):
+        expect(measure(sent, receive(sent, offset)), 0, offset, offset_error=1e-6)
+    expect(measure(once, receive(once, 0.002)), 0, 0.002, 0.02, 1e-4)
+    sent = bursts(100, 2000)
+    expect(measure(sent, receive(sent[5000:], 0.0043)), -5000, 0.0043, offset_error=1e-6)
+    iq.write("received.cf32", receive(bursts(100, 2000, 1), 0))
+    assert "No response" in refusal("response", *FILES)
+
+
+def test_bursts_with_their_own_phases_and_offsets():
+    sent, which = bursts(100, 2000), np.arange(20000) // 2000
+    phases = np.exp(2j * np.pi * np.random.default_rng(0).random(10))[which]
+    for offsets in np.full(10, 0.004), 0.004 + 5e-4 * np.sin(np.arange(10)):
+        found = measure(sent, receive(sent * phases, offsets[which]))
+        expect(found, 0, offsets[-1], offset_error=5e-5)
+        assert abs(found["fit"][0] - FIT - 10 * np.log10(100 / 2000)) < 0.5, found["fit"]
+
+
+def test_echoes_far_from_the_strongest_path():
+    sent = qpsk(12000)
+    for channel in np.r_[1, np.zeros(700), 0.2], np.r_[0.3, np.zeros(600), 1j]:
+        found = measure(sent, receive(sent, 0.003, channel))
+        assert found["delay"] == 0 and iq.distance(iq.taps_of(found), channel) < 0.02
+
+
 def test_the_long_engine_may_be_chosen():
     sent = qpsk(6000)
     expect(measure(sent, receive(sent, 0.004), "--set", "engine=long"), 0, 0.004)
