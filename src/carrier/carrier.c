@@ -10,8 +10,10 @@
 #define STORED_BLOCKS 32.0
 
 enum {
-  /* The search needs about 4 frames for each tap, and more at a low SNR. */
   FIRST_DUE = 2 * SI_BLOCK,
+  /* The search needs these frames, and more at a low SNR. With fewer, it takes the onset of the
+   * response to a sweep for an offset. */
+  SEARCH_PER_TAP = 4,
   WINDOW_PER_TAP = 16,
   SHORTEST_WINDOW = 1024,
   /* A search of this many takes 20 ms, and finds a response whose energy lies within them. */
@@ -149,8 +151,11 @@ void si_carrier_keep(si_carrier *carrier, const si_source *source, size_t first,
 void si_carrier_advance(si_carrier *carrier, double gain) {
   si_phase_error error = si_phase_detector_take(&carrier->detector);
   error.precision /= 1 + SI_BLOCK * gain;
-  carrier->window.measured += si_phase_loop_step(
-      &carrier->loop, error, SI_BLOCK * gain / si_unknowns(&carrier->history->shape));
+  const bool measured = si_phase_loop_step(&carrier->loop, error,
+                                           SI_BLOCK * gain / si_unknowns(&carrier->history->shape));
+  if (!measured && carrier->doubts_turns)
+    si_phase_loop_doubt_turns(&carrier->loop);
+  carrier->window.measured += measured;
   carrier->window.blocks++;
   if (si_phase_loop_is_running(&carrier->loop))
     fill_turns(carrier);
@@ -176,8 +181,7 @@ static void go_back(si_carrier *carrier) {
 
 /* With the model held still, all of the turning is the loop's to find. Returns whether the
  * window was begun with clearly another frequency. */
-static bool refine(si_carrier *carrier, const si_replayer *replayer) {
-  const si_phase_loop running = carrier->loop;
+static bool finds_other(si_carrier *carrier, const si_replayer *replayer) {
   const si_carrier_window *window = &carrier->window;
   si_phase_loop_start(&carrier->loop, window->frequency, 1);
   fill_turns(carrier);
@@ -185,9 +189,19 @@ static bool refine(si_carrier *carrier, const si_replayer *replayer) {
   si_phase_loop first = carrier->loop;
   si_phase_loop_rewind(&first, (double)window->count / SI_BLOCK);
   const double change = first.state[SI_FREQUENCY] - window->frequency;
-  if (change * change > SIGNIFICANT * SIGNIFICANT * first.covariance[SI_FREQUENCY][SI_FREQUENCY])
+  return change * change > SIGNIFICANT * SIGNIFICANT * first.covariance[SI_FREQUENCY][SI_FREQUENCY];
+}
+
+/* Leaves the loop with that frequency, if there is one. That there is an offset at all must show
+ * without counting turns across gaps. */
+static bool refine(si_carrier *carrier, const si_replayer *replayer) {
+  const si_phase_loop before = carrier->loop;
+  carrier->doubts_turns = true;
+  const bool has_offset = si_phase_loop_is_running(&before) || finds_other(carrier, replayer);
+  carrier->doubts_turns = false;
+  if (has_offset && finds_other(carrier, replayer))
     return true;
-  carrier->loop = running;
+  carrier->loop = before;
   fill_turns(carrier);
   return false;
 }
@@ -205,7 +219,9 @@ void si_carrier_review(si_carrier *carrier, const si_replayer *replayer) {
     return;
   const bool locked = 2 * window->measured > window->blocks;
   carrier->has_model |= window->measured >= CONVINCING_BLOCKS;
-  if (!locked && acquire(carrier) && window->is_first)
+  const bool is_ripe =
+      window->due >= si_min(SEARCH_PER_TAP * carrier->history->layout->taps, carrier->search.most);
+  if (!locked && is_ripe && acquire(carrier) && window->is_first)
     learn_afresh(carrier, replayer);
   const bool refines = window->is_first && si_unknowns(&carrier->history->shape) <= MOST_REFINED;
   for (unsigned round = 0; refines && round < MOST_ROUNDS && refine(carrier, replayer); round++)

@@ -31,6 +31,7 @@ typedef struct {
   si_carrier_search search;
   si_carrier_window window;
   bool has_model;            /* that has fitted, or was given */
+  bool doubts_turns;         /* across gaps */
   si_phasor turns[SI_BLOCK]; /* exp(i phi) in the present block */
 } si_carrier;
 

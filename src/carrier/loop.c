@@ -17,6 +17,8 @@
 #define NOISE_GROWTH 1.1
 /* An innovation of this many deviations is a jump of the phase, and counts as no more. */
 #define JUMP 6.0
+/* The phase's variance up to which half a turn is over three deviations. */
+#define COUNTABLE 1.0
 /* The test's allowance and limit, in deviations. Noise reaches it once in a million blocks. */
 #define ALLOWANCE 0.25
 #define DECISIVE 20.0
@@ -29,6 +31,15 @@ void si_phase_loop_start(si_phase_loop *loop, double frequency, double blocks) {
 void si_phase_loop_lose_phase(si_phase_loop *loop) {
   if (si_phase_loop_is_running(loop))
     loop->covariance[SI_PHASE][SI_PHASE] += PI * PI;
+}
+
+void si_phase_loop_doubt_turns(si_phase_loop *loop) {
+  double(*p)[SI_LOOP_ORDER] = loop->covariance;
+  if (p[SI_PHASE][SI_PHASE] <= COUNTABLE)
+    return;
+  for (int i = SI_FREQUENCY; i < SI_LOOP_ORDER; i++)
+    p[SI_PHASE][i] = p[i][SI_PHASE] = 0;
+  p[SI_PHASE][SI_PHASE] = PI * PI;
 }
 
 void si_phase_loop_rewind(si_phase_loop *loop, double blocks) {

@@ -48,6 +48,11 @@ void si_phase_loop_start(si_phase_loop *loop, double frequency, double blocks);
 /* The phase has jumped by an unknown angle. */
 void si_phase_loop_lose_phase(si_phase_loop *loop);
 
+/* In a gap. If whole turns could be missed by now, the next phase will say nothing of the
+ * frequency. Otherwise the loop would be sure of one that is off by a multiple of the bursts' rate.
+ */
+void si_phase_loop_doubt_turns(si_phase_loop *loop);
+
 /* Goes back by this many blocks, to a phase of 0. */
 void si_phase_loop_rewind(si_phase_loop *loop, double blocks);
 

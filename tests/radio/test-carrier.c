@@ -97,6 +97,23 @@ static void a_short_burst_after_silence_is_fitted_as_if_the_offset_were_known(vo
   }
 }
 
+static void keep_bursts(stream s, si_random *random) {
+  for (size_t k = 0; k < s.length; k++) {
+    const double complex sent = k % 1000 < 32 ? *signal_at(s, k, SENT) : 0;
+    *signal_at(s, k, SENT) = sent;
+    *signal_at(s, k, RECEIVED) = 0.8 * sent + 0.2 * complex_noise(random);
+    if (k > 0)
+      *signal_at(s, k, RECEIVED) += 0.6 * *signal_at(s, k - 1, SENT);
+  }
+}
+
+static void the_rate_of_bursts_is_not_taken_for_an_offset(void) {
+  for (int run = 0; run < 30; run++) {
+    const outcome got = run_link((link){3000, .taps = 4}, keep_bursts, SYSIDENT_ENGINE_AUTO);
+    EXPECT(got.offset == 0, "run %d: an offset of %g", run, got.offset);
+  }
+}
+
 static void retune(stream s, si_random *random) {
   (void)random;
   for (size_t k = s.length / 4; k < s.length; k++)
@@ -169,6 +186,37 @@ static void the_cut_of_the_stream_changes_only_rounding(void) {
   free(channel);
 }
 
+static stream sweep(size_t length, const double complex *channel, size_t taps, si_random *random) {
+  const stream s = stream_new(length, 4);
+  for (size_t k = 0; k < length; k++) {
+    const double t = (double)k - (double)length / 2;
+    *signal_at(s, k, SENT) = cexp(I * 0.49 * TWO_PI * t * t / (double)length);
+    *signal_at(s, k, RECEIVED) = 0.01 * complex_noise(random);
+    for (size_t j = 0; j < taps && j <= k; j++)
+      *signal_at(s, k, RECEIVED) += channel[j] * *signal_at(s, k - j, SENT);
+  }
+  return s;
+}
+
+static void the_onset_of_a_sweep_is_not_taken_for_an_offset(void) {
+  enum {
+    TAPS = 128
+  };
+  const sysident_settings settings = complex_settings(TAPS);
+  for (unsigned run = 0; run < 40; run++) {
+    si_random random = {test_seed(run)};
+    double complex *channel = random_channel(TAPS, &random);
+    stream s = sweep(8000, channel, TAPS, &random);
+    s.length = 256;
+    sysident *ident = create(&settings);
+    learn(ident, s);
+    EXPECT(*sysident_read_model(ident)->carrier_offset == 0, "run %u has an offset", run);
+    sysident_destroy(ident);
+    free(s.frames);
+    free(channel);
+  }
+}
+
 static void a_sweep_is_not_taken_for_an_offset(void) {
   enum {
     LENGTH = 32000,
@@ -178,14 +226,7 @@ static void a_sweep_is_not_taken_for_an_offset(void) {
   for (unsigned run = 0; run < 6; run++) {
     si_random random = {test_seed(run)};
     double complex *channel = random_channel(TAPS, &random);
-    const stream s = stream_new(LENGTH, 4);
-    for (size_t k = 0; k < LENGTH; k++) {
-      const double t = (double)k - LENGTH / 2.0;
-      *signal_at(s, k, SENT) = cexp(I * 0.49 * TWO_PI * t * t / LENGTH);
-      *signal_at(s, k, RECEIVED) = 0.01 * complex_noise(&random);
-      for (size_t j = 0; j < TAPS && j <= k; j++)
-        *signal_at(s, k, RECEIVED) += channel[j] * *signal_at(s, k - j, SENT);
-    }
+    const stream s = sweep(LENGTH, channel, TAPS, &random);
     sysident *ident = create(&settings);
     learn(ident, s);
     const double error = tap_error(sysident_read_model(ident), channel, false);
@@ -288,9 +329,11 @@ int main(int argc, char **argv) {
       TEST_CASE(one_clock_has_no_offset),
       TEST_CASE(a_drifting_offset_is_followed_at_any_noise),
       TEST_CASE(a_short_burst_after_silence_is_fitted_as_if_the_offset_were_known),
+      TEST_CASE(the_rate_of_bursts_is_not_taken_for_an_offset),
       TEST_CASE(the_offset_survives_what_receivers_do),
       TEST_CASE(the_long_engine_follows_it_too),
       TEST_CASE(the_cut_of_the_stream_changes_only_rounding),
+      TEST_CASE(the_onset_of_a_sweep_is_not_taken_for_an_offset),
       TEST_CASE(a_sweep_is_not_taken_for_an_offset),
       TEST_CASE(intervals_cover_the_carrier_phase),
       TEST_CASE(fading_is_tracked_as_by_the_best_fixed_memory),
