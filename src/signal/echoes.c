@@ -58,7 +58,7 @@ static void correlate(search *s, const float complex *signal, float *sizes) {
     s->product[k] *= conjf(s->spectrum[k]) / (float)s->size;
   kiss_fft(s->inverse, (kiss_fft_cpx *)s->product, (kiss_fft_cpx *)s->spectrum);
   for (size_t k = 0; k <= 2 * s->reach; k++)
-    sizes[k] = cabsf(s->spectrum[(k + s->size - s->reach) % s->size]);
+    sizes[k] = cabsf(s->spectrum[k < s->reach ? k + s->size - s->reach : k - s->reach]);
 }
 
 /* The first lag at which the input is like itself again. */
