@@ -34,6 +34,8 @@ static double cost_of(const si_long_kernels *kernels, const si_task *task, size_
     return first + task->bins >= task->length ? LAST_PASS_COST : PASS_COST;
   if (task->run == kernels->inverse)
     return first < task->bins ? LAST_PASS_COST : PASS_COST;
+  if (task->run == kernels->invert)
+    return PRODUCT_COST * task->index * task->index;
   if (task->context)
     return SCALAR_COST;
   return task->bins ? PRODUCT_COST : 1;

@@ -3,6 +3,7 @@
 
 #include "kernels/lanes.h"
 #include "long/transform.h"
+#include "sysident-ident.h"
 
 #include <string.h>
 
@@ -71,6 +72,56 @@ static void weigh(const si_task *task, size_t first, size_t end) {
   multiply(task, first, end, 0);
 }
 
+typedef struct {
+  si_doubles re, im;
+} entry;
+
+/* Goodnight's sweep operator on the entries i <= j of m[j][i]. Sweeping every k leaves minus the
+ * inverse, and a positive definite matrix needs no pivoting. */
+SI_INLINE void sweep(entry m[][SYSIDENT_MAX_LONG_INPUTS], size_t p, size_t k) {
+  const si_doubles pivot = keep(1 / m[k][k].re, m[k][k].re > 0);
+  entry column[SYSIDENT_MAX_LONG_INPUTS];
+  for (size_t i = 0; i < p; i++)
+    column[i] = i <= k ? m[k][i] : (entry){m[i][k].re, -m[i][k].im};
+  for (size_t j = 0; j < p; j++) {
+    const entry share = {pivot * column[j].re, -pivot * column[j].im};
+    for (size_t i = 0; i <= j && j != k; i++) {
+      m[j][i].re = m[j][i].re - column[i].re * share.re + column[i].im * share.im;
+      m[j][i].im = m[j][i].im - column[i].re * share.im - column[i].im * share.re;
+    }
+    if (j < k)
+      m[k][j] = (entry){share.re, -share.im};
+    else
+      m[j][k] = share;
+  }
+  m[k][k].re = -pivot;
+}
+
+static void invert(const si_task *task, size_t first, size_t end) {
+  const size_t p = task->index, bins = task->bins;
+  entry m[SYSIDENT_MAX_LONG_INPUTS][SYSIDENT_MAX_LONG_INPUTS];
+  for (size_t bin = first; bin < end; bin += LANES) {
+    for (size_t j = 0; j < p; j++) {
+      const double *from = task->a + bin;
+      for (size_t i = 0; i < j; i++)
+        m[j][i] = (entry){load(from + si_entry_at(bins, i, j)),
+                          load(from + si_entry_at(bins, i, j) + bins)};
+      const si_doubles power = load(from + si_entry_at(bins, j, j));
+      m[j][j] = (entry){.re = SI_WHERE(power < 0, -power, power) + task->b[j]};
+    }
+    for (size_t k = 0; k < p; k++)
+      sweep(m, p, k);
+    for (size_t j = 0; j < p; j++) {
+      for (size_t i = 0; i <= j; i++) {
+        double *to = task->out + si_entry_at(bins, i, j) + bin;
+        store(to, -m[j][i].re);
+        if (i < j)
+          store(to + bins, -m[j][i].im);
+      }
+    }
+  }
+}
+
 static void subtract_filtered(double *out, const double *x, unsigned count, const double *taps,
                               unsigned length) {
   for (size_t k = 0; k < count; k += LANES) {
@@ -94,5 +145,6 @@ const si_long_kernels SI_KERNEL(si_long_kernels) = {
     .convolve = convolve,
     .correlate = correlate,
     .weigh = weigh,
+    .invert = invert,
     .subtract_filtered = subtract_filtered,
 };

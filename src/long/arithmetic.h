@@ -16,6 +16,8 @@ typedef struct {
   si_task_function *dot;     /* *out += scale a'b */
   /* On spectra: out = keep out + scale a b, with b as it is, conjugated, or only its real part. */
   si_task_function *convolve, *correlate, *weigh;
+  /* Bin by bin, out = (a + diag b)^-1, for Hermitian matrices of `index` rows. */
+  si_task_function *invert;
   /* out[k] -= the sum of taps[j] x[k - j], for k below `count`. It may compute up to 7 more. */
   void (*subtract_filtered)(double *out, const double *x, unsigned count, const double *taps,
                             unsigned length);

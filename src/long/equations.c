@@ -42,10 +42,14 @@ static void add_symbol(si_workspace *work, double *out, size_t i, size_t j, si_l
   si_add_lag_spectrum(work, out, n, window == SI_WINDOW_PARZEN);
 }
 
+static void add_symbols(si_workspace *work, double *matrix, si_lag_window window) {
+  for (size_t j = 0; j < work->plan.inputs; j++)
+    for (size_t i = 0; i <= j; i++)
+      add_symbol(work, matrix + si_entry_at(work->plan.bins, i, j), i, j, window);
+}
+
 void si_add_smoothing(si_workspace *work, si_lag_window window) {
-  const size_t p = work->plan.inputs;
-  for (size_t pair = 0; pair < p * p; pair++)
-    add_symbol(work, work->smooth + pair * 2 * work->plan.bins, pair / p, pair % p, window);
+  add_symbols(work, work->smooth, window);
 }
 
 /* c = keep c + the correlations of `newer` with `all`, which are spectra. */
@@ -121,20 +125,27 @@ void si_equations_extend(si_workspace *work, size_t count) {
     si_add_forward(agenda, bins, work->images + start);
   }
   add_correlations(work, keep, work->images, work->spectra);
-  for (size_t pair = 0; pair < p * p; pair++)
-    add_symbol(work, work->symbol + pair * 2 * bins, pair / p, pair % p, SI_WINDOW_NONE);
+  add_symbols(work, work->symbol, SI_WINDOW_NONE);
   si_add_smoothing(work, SI_WINDOW_TRIANGLE);
 }
 
+/* An entry serves both of its places while it is in the cache. */
 void si_add_matrix_product(si_workspace *work, const double *matrix) {
-  const si_long_kernels *kernels = work->agenda.kernels;
-  const size_t p = work->plan.inputs, bins = work->plan.bins;
-  for (size_t i = 0; i < p; i++)
-    for (size_t j = 0; j < p; j++)
-      si_add_task(&work->agenda,
-                  si_product_task(i == j ? kernels->weigh : kernels->convolve, bins, j > 0,
-                                  work->images + i * 2 * bins, 1, work->spectra + j * 2 * bins,
-                                  matrix + (i * p + j) * 2 * bins));
+  si_agenda *agenda = &work->agenda;
+  const size_t bins = work->plan.bins, size = 2 * bins;
+  for (size_t j = 0; j < work->plan.inputs; j++) {
+    double *image = work->images + j * size;
+    const double *spectrum = work->spectra + j * size;
+    si_add_task(agenda, si_product_task(agenda->kernels->weigh, bins, 0, image, 1, spectrum,
+                                        matrix + si_entry_at(bins, j, j)));
+    for (size_t i = 0; i < j; i++) {
+      const double *entry = matrix + si_entry_at(bins, i, j);
+      si_add_task(agenda, si_product_task(agenda->kernels->convolve, bins, 1,
+                                          work->images + i * size, 1, spectrum, entry));
+      si_add_task(agenda, si_product_task(agenda->kernels->correlate, bins, 1, image, 1,
+                                          work->spectra + i * size, entry));
+    }
+  }
 }
 
 void si_add_spectra(si_workspace *work, const double *vector) {

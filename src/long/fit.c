@@ -37,7 +37,7 @@ static double *take(si_arena *arena, size_t count) {
 void si_workspace_place(si_workspace *work, const si_job *job, si_arena *arena) {
   *work = (si_workspace){.plan = make_plan(job->layout), .job = job};
   const si_long_plan *plan = &work->plan;
-  const size_t p = plan->inputs, size = 2 * plan->bins;
+  const size_t p = plan->inputs, size = 2 * plan->bins, matrix = si_entry_at(plan->bins, 0, p);
   si_agenda_place(&work->agenda, job->isa, plan->bins,
                   USUAL_TASKS + TASKS_FOR_EACH * (p * p + p + plan->targets), arena);
   work->inputs = take(arena, p * plan->stored);
@@ -47,9 +47,9 @@ void si_workspace_place(si_workspace *work, const si_job *job, si_arena *arena) 
   work->band = si_arena_take(arena, plan->bins, sizeof *work->band);
   work->window = take(arena, p * size);
   work->last_edge = take(arena, p * size);
-  work->symbol = take(arena, p * p * size);
-  work->smooth = take(arena, p * p * size);
-  work->inverse = take(arena, p * p * size);
+  work->symbol = take(arena, matrix);
+  work->smooth = take(arena, matrix);
+  work->inverse = take(arena, matrix);
   work->spectra = take(arena, p * size);
   work->images = take(arena, p * size);
   work->line = take(arena, size);

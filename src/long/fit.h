@@ -132,7 +132,7 @@ typedef struct {
   double products[3];       /* of errors and the trend's prediction */
   double *window;           /* spectra of the 2N inputs up to the judged frames: [input][2N] */
   double *last_edge;        /* of the latest N faded inputs: [input][2N] */
-  double *symbol;           /* of Toeplitz(c): [input][input][2N] */
+  double *symbol;           /* of Toeplitz(c): a Hermitian matrix of spectra */
   double *smooth;           /* the same under a triangular lag window */
   double *inverse;          /* of smooth + ridge, bin by bin */
   double *spectra;          /* scratch: [input][2N] */
@@ -177,7 +177,7 @@ static inline double si_faded_energy(const si_fit *fit, const si_long_plan *plan
 }
 
 static inline double *si_diagonal_of(const si_workspace *work, double *matrix, size_t input) {
-  return matrix + input * (work->plan.inputs + 1) * 2 * work->plan.bins;
+  return matrix + si_entry_at(work->plan.bins, input, input);
 }
 
 static inline void si_add_own_task(si_workspace *work, si_task_function *run, size_t length,

@@ -3,7 +3,6 @@
 
 #include "long/equations.h"
 
-#include <complex.h>
 #include <string.h>
 
 /* The least ridge, over R's diagonal: well above the rounding of a product with R. */
@@ -36,53 +35,10 @@ static void add_for_responses(si_workspace *work, si_task_function *run, size_t 
     si_add_own_task(work, run, length, target * work->plan.inputs + i);
 }
 
-/* Gauss-Jordan elimination, which needs no pivoting on a positive definite matrix. */
-static void invert(double complex *matrix, size_t p) {
-  for (size_t k = 0; k < p; k++) {
-    double complex *row = matrix + k * p;
-    const double pivot = creal(row[k]) > 0 ? 1 / creal(row[k]) : 0;
-    row[k] = 1;
-    for (size_t j = 0; j < p; j++)
-      row[j] *= pivot;
-    for (size_t i = 0; i < p; i++) {
-      const double complex factor = matrix[i * p + k];
-      if (i == k)
-        continue;
-      matrix[i * p + k] = 0;
-      for (size_t j = 0; j < p; j++)
-        matrix[i * p + j] -= factor * row[j];
-    }
-  }
-}
-
-/* `a` is the ridge of each input. */
-static void invert_spectrum(const si_task *task, size_t first, size_t end) {
-  const si_workspace *work = task->context;
-  const size_t p = work->plan.inputs, bins = work->plan.bins;
-  const double *smooth = work->smooth, ridge = task->a[0];
-  double *inverse = work->inverse;
-  if (p == 1) {
-    for (size_t bin = first; bin < end; bin++)
-      inverse[bin] = 1 / (fabs(smooth[bin]) + ridge);
-    return;
-  }
-  double complex matrix[SI_MOST_LONG_INPUTS * SI_MOST_LONG_INPUTS];
-  for (size_t bin = first; bin < end; bin++) {
-    for (size_t k = 0; k < p * p; k++)
-      matrix[k] = smooth[2 * k * bins + bin] + I * smooth[(2 * k + 1) * bins + bin];
-    for (size_t i = 0; i < p; i++)
-      matrix[i * (p + 1)] = fabs(creal(matrix[i * (p + 1)])) + task->a[i];
-    invert(matrix, p);
-    for (size_t k = 0; k < p * p; k++) {
-      inverse[2 * k * bins + bin] = creal(matrix[k]);
-      inverse[(2 * k + 1) * bins + bin] = cimag(matrix[k]);
-    }
-  }
-}
-
 void si_add_inversion(si_workspace *work, const double *ridge) {
   si_add_task(&work->agenda,
-              (si_task){invert_spectrum, work->plan.bins, .a = ridge, .context = work});
+              (si_task){work->agenda.kernels->invert, work->plan.bins, work->inverse, work->smooth,
+                        ridge, .bins = work->plan.bins, .index = work->plan.inputs});
 }
 
 /* A bin counts as far as the data outweigh the ridge in it. */

@@ -7,6 +7,7 @@
 enum {
   SI_FEWEST_BINS = 64, /* a square tile of the widest vectors */
   SI_SLICE = 16384,    /* elements that are worked on at one go: a spectrum of them fits a cache */
+  SI_ENTRY_GAP = 8,    /* a cache line */
 };
 
 /* An operation on arrays that can be done in slices, first to last. */
@@ -22,6 +23,12 @@ struct si_task {
   void *context;
   unsigned index;
 };
+
+/* A Hermitian matrix of spectra has only its entries i <= j, column by column. This gives where one
+ * starts. The gap between them keeps the same bin of each out of one set of the cache. */
+static inline size_t si_entry_at(size_t bins, size_t i, size_t j) {
+  return (j * (j + 1) / 2 + i) * (2 * bins + SI_ENTRY_GAP);
+}
 
 /* A transform passes over its bins this many times, so its length is that many times the bins. */
 static inline size_t si_transform_passes(size_t bins) {
