@@ -73,10 +73,8 @@ static void run_through(si_fitter *fitter, const si_plant *plant) {
   pass->age = 0;
   for (unsigned row = 0, end; row < record->rows; row = end) {
     unsigned first = row;
-    while (first < record->rows && !si_pass_has_inputs(pass, record, first))
+    while ((end = si_pass_reach(pass, record, first, record->rows)) == first && end < record->rows)
       first++;
-    for (end = first; end < record->rows && si_pass_has_inputs(pass, record, end);)
-      end++;
     const unsigned begun = si_min(first + fitter->form->history, end);
     const bool rests = first == 0 && record->from_start && plant->at_rest;
     si_pass_advance(pass, record, row, begun);

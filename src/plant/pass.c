@@ -24,6 +24,7 @@ void si_bench_place(si_bench *bench, const si_form *form, sysident_isa isa, si_a
   si_dynamics_place(&bench->dynamics, form, arena);
   bench->white = si_arena_take(arena, rows * form->stride, sizeof(double));
   bench->weights = si_arena_take(arena, rows, sizeof(double));
+  bench->driven = si_arena_take(arena, rows, sizeof(double));
   bench->mirrored = si_arena_take(arena, form->stride, sizeof(double));
   const uint64_t feedback = (uint64_t)form->outputs * form->outputs * form->order;
   bench->slopes = si_arena_take(arena, feedback * feedback, sizeof(double));
@@ -141,23 +142,42 @@ static void begin_at_rest(si_pass *pass, const double *inputs) {
 
 /* A block */
 
-/* Writes the regressor x of a row, whose samples are `now`, and returns h x. Before row 0, inputs
- * are as in it. */
-SI_INLINE double gather_terms(const si_form *form, const si_record *record, size_t row,
-                              const si_sample *now, bool measured, const double *h, double *x) {
-  double sum = form->constant ? h[form->terms - 1] : 0;
-  for (size_t input = 0; input < form->inputs; input++)
-    for (size_t tap = 0; tap < form->taps; tap++)
-      sum += *h++ * (*x++ = record->values[(tap < row ? row - tap : 0) * form->channels + input]);
+/* Writes the inputs and the constant of a block's regressors for one output, and their part of h x
+ * to `sums`. Before row 0, inputs are as in it. */
+static void drive(si_pass *pass, const si_record *record, size_t from, size_t count, size_t o,
+                  double *restrict sums) {
+  const si_form form = *pass->bench->form;
+  const size_t step = (size_t)form.outputs * form.stride, column = si_term_column(&form, o, 0);
+  const double *h = pass->plant.theta + column;
+  double *restrict x = pass->rows + (kept(&form) + o) * form.stride + column;
+  for (size_t k = 0; k < count; k++)
+    sums[k] = form.constant ? h[form.terms - 1] : 0;
+  for (size_t k = 0; k < count && form.constant; k++)
+    x[k * step + form.terms - 1] = 1;
+  for (size_t input = 0; input < form.inputs; input++) {
+    for (size_t tap = 0; tap < form.taps; tap++, x++) {
+      const double *u = record->values + input, gain = *h++;
+      size_t k = 0;
+      for (; k < count && from + k < tap; k++)
+        sums[k] += gain * (x[k * step] = *u);
+      for (; k < count; k++)
+        sums[k] += gain * (x[k * step] = u[(from + k - tap) * form.channels]);
+    }
+  }
+}
+
+/* Writes the past outputs of a row, whose samples are `now`, to x, and returns `sum` plus their
+ * part of h x. */
+SI_INLINE double feed_back(const si_form *form, const si_sample *now, unsigned criterion,
+                           double sum, const double *h, double *x) {
   for (size_t o = 0; o < form->outputs; o++) {
     const si_sample *past = now + o;
     for (size_t back = 0; back < form->order; back++) {
       past -= form->outputs;
-      sum += *h++ * (*x++ = measured ? past->measured : past->simulated);
+      sum += *h++ * (criterion == SI_EQUATION_ERROR ? past->measured : past->simulated);
+      *x++ = criterion <= SI_STEIGLITZ_MCBRIDE ? past->measured : past->simulated;
     }
   }
-  if (form->constant)
-    *x = 1;
   return sum;
 }
 
@@ -285,27 +305,25 @@ static double correction(const si_pass *pass, const si_sample *now, size_t outpu
 /* Leaves each output's regressor in its row of sensitivities, and its residual in column 0 of
  * `white`. */
 SI_INLINE void simulate(si_pass *pass, const si_record *record, unsigned from, unsigned count,
-                        unsigned inputs, unsigned outputs) {
+                        unsigned outputs) {
   const si_bench *bench = pass->bench;
   si_form form = *bench->form;
-  form.inputs = inputs;
   form.outputs = outputs;
-  form.channels = inputs + outputs;
   const size_t m = form.outputs;
+  double *driven = bench->driven;
   const unsigned criterion = pass->plant.criterion;
+  for (size_t o = 0; o < m; o++)
+    drive(pass, record, from, count, o, driven + o * SI_BLOCK);
   for (size_t k = 0; k < count; k++) {
     si_sample *now = pass->samples + kept(&form) + k * m;
     double *rows = pass->rows + (kept(&form) + k * m) * form.stride;
     bool trusted = true;
     for (size_t o = 0; o < m; o++) {
-      const double *h = pass->plant.theta + si_term_column(&form, o, 0);
-      double *x = rows + o * form.stride + si_term_column(&form, o, 0);
-      const double sum =
-          gather_terms(&form, record, from + k, now, criterion == SI_EQUATION_ERROR, h, x);
+      const size_t column = si_term_column(&form, o, si_feedback_term(&form, 0, 0));
+      const double sum = feed_back(&form, now, criterion, driven[o * SI_BLOCK + k],
+                                   pass->plant.theta + column, rows + o * form.stride + column);
       now[o].simulated =
           pass->plant.observed ? sum + correction(pass, now, o, rows + o * form.stride) : sum;
-      if (criterion == SI_STEIGLITZ_MCBRIDE)
-        gather_terms(&form, record, from + k, now, true, h, x);
       bench->weights[k * m + o] = measure(pass, &form, record, from + k, o, now + o,
                                           bench->white + (k * m + o) * form.stride);
       trusted &= now[o].doubt == 0;
@@ -435,10 +453,10 @@ static void run_block(si_pass *pass, const si_record *record, unsigned from, uns
     memset(pass->rows + kept(form) * form->stride, 0, size);
     memset(pass->bench->white, 0, size);
   }
-  if (form->inputs == 1 && form->outputs == 1) /* the usual case gets code of its own */
-    simulate(pass, record, from, count, 1, 1);
+  if (form->outputs == 1) /* the usual case gets code of its own */
+    simulate(pass, record, from, count, 1);
   else
-    simulate(pass, record, from, count, form->inputs, form->outputs);
+    simulate(pass, record, from, count, form->outputs);
   if (pass->gathers)
     gather(pass, record->lambda, count);
   keep_history(pass, pass, (size_t)count * form->outputs);
@@ -457,12 +475,15 @@ static void pass_over(si_pass *pass, const si_record *record, size_t row) {
     si_sums_forget(form, &pass->sums, record->lambda);
 }
 
-bool si_pass_has_inputs(const si_pass *pass, const si_record *record, unsigned row) {
-  const si_form *form = pass->bench->form;
-  bool known = row >= record->assumed || pass->plant.at_rest;
-  for (size_t input = 0; input < form->inputs; input++)
-    known &= !isnan(record->values[(size_t)row * form->channels + input]);
-  return known;
+unsigned si_pass_reach(const si_pass *pass, const si_record *record, unsigned from, unsigned to) {
+  const size_t inputs = pass->bench->form->inputs, channels = pass->bench->form->channels;
+  if (from < record->assumed && !pass->plant.at_rest)
+    return from;
+  for (unsigned row = from; row < to; row++)
+    for (size_t input = 0; input < inputs; input++)
+      if (isnan(record->values[row * channels + input]))
+        return row;
+  return to;
 }
 
 void si_pass_break(si_pass *pass) {
@@ -480,9 +501,7 @@ void si_pass_advance(si_pass *pass, const si_record *record, unsigned from, unsi
   if (pass->plant.observed)
     prepare_observer(pass);
   while (from < to) {
-    unsigned count = 0;
-    while (count < SI_BLOCK && from + count < to && si_pass_has_inputs(pass, record, from + count))
-      count++;
+    unsigned count = si_pass_reach(pass, record, from, si_min(from + SI_BLOCK, to)) - from;
     if (count == 0) {
       si_pass_break(pass);
       pass_over(pass, record, from++);

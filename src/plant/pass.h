@@ -27,6 +27,7 @@ typedef struct {
   si_dynamics dynamics;
   double *white;    /* [SI_BLOCK][output][stride] */
   double *weights;  /* [SI_BLOCK][output] */
+  double *driven;   /* [output][SI_BLOCK]: B u + c */
   double *gram;     /* of one block */
   double *mirrored; /* [stride]: an observed plant's parameters, with A* for A */
   double *nudged;   /* the same, for a difference */
@@ -74,8 +75,8 @@ void si_pass_follow(si_pass *pass, const si_pass *other);
 
 void si_pass_archive(si_pass *pass, si_archive *archive);
 
-/* Whether a segment can go through this row. */
-bool si_pass_has_inputs(const si_pass *pass, const si_record *record, unsigned row);
+/* The first row from `from` on that a segment cannot go through, or `to`. */
+unsigned si_pass_reach(const si_pass *pass, const si_record *record, unsigned from, unsigned to);
 
 /* Runs through rows from ... to - 1, which follow those that it has seen. */
 void si_pass_advance(si_pass *pass, const si_record *record, unsigned from, unsigned to);
