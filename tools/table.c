@@ -3,10 +3,6 @@
 
 #include "csvwrite.h"
 
-#include <math.h>
-
-#define STEPS_PER_UNIT 1000000000 /* of a rounded value */
-
 struct Table {
   const Output *output;
   guint width;
@@ -27,32 +23,9 @@ void table_add_row(Table *table, const double *values) {
   output_append(table->output, table->text, FALSE);
 }
 
-static void append_digits(GString *text, gint64 whole) {
-  gint64 place = 1;
-  while (10 * place <= whole)
-    place *= 10;
-  for (; place > 1; place /= 10)
-    g_string_append_c(text, (char)('0' + whole / place % 10));
-  g_string_append_c(text, (char)('0' + whole % 10));
-}
-
-static void append_rounded(GString *text, double value) {
-  gint64 steps = llrint(fabs(value) * STEPS_PER_UNIT);
-  if (value < 0)
-    g_string_append_c(text, '-');
-  append_digits(text, steps / STEPS_PER_UNIT);
-  if (steps % STEPS_PER_UNIT)
-    g_string_append_c(text, '.');
-  while ((steps = steps % STEPS_PER_UNIT * 10) > 0)
-    append_digits(text, steps / STEPS_PER_UNIT);
-}
-
 void table_add_rounded_row(Table *table, const double *values) {
   for (guint i = 0; i < table->width; i++) {
-    if (isnan(values[i]))
-      g_string_append(table->text, "NaN");
-    else
-      append_rounded(table->text, values[i]);
+    csv_append_rounded(table->text, values[i]);
     g_string_append_c(table->text, i + 1 < table->width ? ',' : '\n');
   }
   output_append(table->output, table->text, FALSE);

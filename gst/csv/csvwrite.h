@@ -8,3 +8,6 @@
 void csv_append_header(GString *text, const char *const *names);
 
 void csv_append_row(GString *text, const double *values, guint count);
+
+/* One cell, to nine decimals. For values below 10^9. */
+void csv_append_rounded(GString *text, double value);

@@ -3,6 +3,8 @@
 #include "gstsysidentnames.h"
 #include "streams.h"
 
+#include <math.h>
+
 static const gdouble samples[] = {0.5, -0.25, 0.125, -1};
 
 static void assert_text(GstHarness *harness, const gchar *expected) {
@@ -42,6 +44,25 @@ GST_START_TEST(the_smallest_floats_are_not_zero) {
   g_autoptr(GstHarness) harness = harness_new("csvenc header=false", GST_AUDIO_FORMAT_F32, 10, 1);
   gst_harness_push(harness, gst_buffer_new_memdup(&(gfloat){1e-40F}, sizeof(gfloat)));
   assert_text(harness, "9.99994610111476e-41\n");
+}
+GST_END_TEST
+
+/* Short decimals, their neighbours, and the values around each power of ten. */
+GST_START_TEST(numbers_are_those_of_printf) {
+  g_autoptr(GstHarness) harness = harness_new("csvenc header=false", GST_AUDIO_FORMAT_F64, 10, 1);
+  for (int power = -6; power <= 17; power++) {
+    for (int i = 0; i < 300; i++) {
+      const int hundredths = 100 + i / 3 * 9;
+      g_autofree char *decimal =
+          g_strdup_printf("%de%d", power % 2 ? -hundredths : hundredths, power - 2);
+      const double middle = g_ascii_strtod(decimal, NULL);
+      const double value = nextafter(middle, i % 3 * middle);
+      g_autofree char *shorter = g_strdup_printf("%.15g\n", value);
+      g_autofree char *longer = g_strdup_printf("%.17g\n", value);
+      gst_harness_push(harness, gst_buffer_new_memdup(&value, sizeof value));
+      assert_text(harness, g_ascii_strtod(shorter, NULL) == value ? shorter : longer);
+    }
+  }
 }
 GST_END_TEST
 
@@ -151,6 +172,7 @@ static Suite *csvenc_suite(void) {
   suite_add_tcase(suite, cases);
   tcase_add_loop_test(cases, any_format_cut_at_any_byte, 0, 4);
   tcase_add_test(cases, the_smallest_floats_are_not_zero);
+  tcase_add_test(cases, numbers_are_those_of_printf);
   tcase_add_test(cases, bytes_are_those_of_the_text);
   tcase_add_test(cases, names_stay_text);
   tcase_add_test(cases, only_other_channels_start_another_table);
