@@ -12,17 +12,24 @@
 #define MOST_PANELS 24
 /* The first values of an estimate that are left out of its scale. */
 #define UNSETTLED_SHARE 0.1
+/* Hampel's test: among so many values, an outlier lies this many median deviations from the median.
+ * That is over five deviations of normal noise. */
+#define NEIGHBOURS 15
+#define OUTLIER_DEVIATIONS 8.0
+/* An outlier is still shown if it widens the scale by no more than this share. */
+#define OUTLIER_ROOM 0.5
 
 typedef struct {
   double *times, *values, *spreads; /* the last may be NULL */
   gsize count;
   char *label;
   Colour colour;
+  gboolean measured;
 } Line;
 
 typedef struct {
   char *title;
-  Range range;
+  Range range; /* without outliers */
   GArray *lines;
   char *time_label; /* NULL if it shares the figure's axis */
   Range times;
@@ -99,6 +106,47 @@ void figure_add_panel(Figure *figure, const char *title) {
   g_array_append_val(figure->charts, chart);
 }
 
+static int compare(const void *a, const void *b) {
+  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static double median_distance(const double *values, gsize count, double from, gboolean signs) {
+  double distances[2 * NEIGHBOURS];
+  for (gsize i = 0; i < count; i++)
+    distances[i] = signs ? values[i] - from : fabs(values[i] - from);
+  qsort(distances, count, sizeof(double), compare);
+  return distances[count / 2];
+}
+
+static void include_inliers(Range *range, const Line *line) {
+  g_autofree double *known = g_new(double, line->count);
+  gsize left = 0;
+  for (gsize i = 0; i < line->count; i++)
+    if (isfinite(line->values[i]))
+      known[left++] = line->values[i];
+  for (const double *group = known; left > 0;) {
+    const gsize count = left < (gsize)2 * NEIGHBOURS ? left : NEIGHBOURS;
+    const double median = median_distance(group, count, 0, TRUE);
+    const double limit = OUTLIER_DEVIATIONS * median_distance(group, count, median, FALSE);
+    for (const double *end = group + count; group < end; group++, left--)
+      if (count < NEIGHBOURS || fabs(*group - median) <= limit)
+        range_include(range, *group);
+  }
+}
+
+/* Where all else is constant, the outliers are what there is to see. */
+static Range scale_of(const Chart *chart) {
+  Range range = chart->range;
+  const double room = range.high > range.low ? OUTLIER_ROOM * (range.high - range.low) : INFINITY;
+  for (guint i = 0; i < chart->lines->len; i++) {
+    const Line *line = &g_array_index(chart->lines, Line, i);
+    for (gsize k = 0; k < line->count && line->measured; k++)
+      if (line->values[k] > chart->range.low - room && line->values[k] < chart->range.high + room)
+        range_include(&range, line->values[k]);
+  }
+  return range;
+}
+
 void figure_add_curve(Figure *figure, Curve curve) {
   Chart *chart = &g_array_index(figure->charts, Chart, figure->charts->len - 1);
   if (curve.count == 0 || figure->charts->len > MOST_PANELS)
@@ -108,7 +156,8 @@ void figure_add_curve(Figure *figure, Curve curve) {
                      curve.errors ? g_new(double, curve.count) : NULL,
                      curve.count,
                      g_strdup(curve.label),
-                     curve.colour};
+                     curve.colour,
+                     curve.measured};
   const gsize settled = curve.unsettled ? (gsize)(UNSETTLED_SHARE * (double)curve.count) : 0;
   for (gsize i = 0; i < curve.count; i++) {
     const gboolean timed = isfinite(curve.times[i]);
@@ -118,11 +167,13 @@ void figure_add_curve(Figure *figure, Curve curve) {
     if (line.spreads)
       line.spreads[i] = spread;
     range_include(&figure->times, line.times[i]);
-    if (i >= settled) {
+    if (i >= settled && !curve.measured) {
       range_include(&chart->range, line.values[i] - spread);
       range_include(&chart->range, line.values[i] + spread);
     }
   }
+  if (curve.measured)
+    include_inliers(&chart->range, &line);
   g_array_append_val(chart->lines, line);
 }
 
@@ -145,7 +196,7 @@ static void draw_chart(cairo_t *cr, Box box, const Figure *figure, const Chart *
                                                .range = figure->times,
                                                .logarithmic = figure->logarithmic};
   Plot plot = plot_begin(cr, box, chart->title, time,
-                         (Axis){.label = "", .range = chart->range, .padded = TRUE});
+                         (Axis){.label = "", .range = scale_of(chart), .padded = TRUE});
   for (guint i = 0; i < chart->lines->len; i++) {
     const Line *line = &g_array_index(chart->lines, Line, i);
     if (line->spreads)

@@ -21,6 +21,7 @@ typedef struct {
   const char *label;    /* may be NULL */
   Colour colour;
   gboolean unsettled; /* its wild first values may run off the scale */
+  gboolean measured;  /* and so may its outliers */
 } Curve;
 
 Figure *figure_new(const char *time_label);

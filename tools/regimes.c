@@ -78,7 +78,9 @@ static void draw(const Labels *labels, const Output *output) {
                 ? rows.values[row * rows.channels + channel]
                 : NAN;
       g_autofree char *label = g_strdup_printf("mode %u", mode);
-      draw_rows(figure, log, own, 1, label, canvas_palette(mode));
+      Curve curve = curve_of_rows(log, own, 1, label, canvas_palette(mode));
+      curve.measured = TRUE;
+      figure_add_curve(figure, curve);
     }
   }
   for (guint mode = 0; mode < modes && modes > 1; mode++) {

@@ -93,20 +93,28 @@ Figure *figure_for_log(const Log *log) {
   return figure_new(log->has_clock ? "time (s)" : "row");
 }
 
-void draw_rows(Figure *figure, const Log *log, const double *values, gsize stride,
-               const char *label, Colour colour) {
-  figure_add_curve(figure, (Curve){.times = log->rows.times + log->rest,
-                                   .values = values + log->rest * stride,
-                                   .count = log->rows.rows - log->rest,
-                                   .stride = stride,
-                                   .label = label,
-                                   .colour = colour});
+Curve curve_of_rows(const Log *log, const double *values, gsize stride, const char *label,
+                    Colour colour) {
+  return (Curve){.times = log->rows.times + log->rest,
+                 .values = values + log->rest * stride,
+                 .count = log->rows.rows - log->rest,
+                 .stride = stride,
+                 .label = label,
+                 .colour = colour};
 }
 
+void draw_rows(Figure *figure, const Log *log, const double *values, gsize stride,
+               const char *label, Colour colour) {
+  figure_add_curve(figure, curve_of_rows(log, values, stride, label, colour));
+}
+
+/* An input's lone pulse is no outlier. */
 void draw_channel(Figure *figure, const Log *log, guint channel, const char *label, Colour colour) {
   g_autofree double *storage = NULL;
   const sysident_log rows = log_filled(log, channel + 1, &storage);
-  draw_rows(figure, log, rows.values + channel, rows.channels, label, colour);
+  Curve curve = curve_of_rows(log, rows.values + channel, rows.channels, label, colour);
+  curve.measured = channel >= log->inputs;
+  figure_add_curve(figure, curve);
 }
 
 void scores_draw(const Scores *scores, Figure *figure) {

@@ -36,6 +36,8 @@ void scores_draw(const Scores *scores, Figure *figure);
 Figure *figure_for_log(const Log *log);
 
 /* Adds a curve of one of the log's channels, or of values[row][stride]. */
+Curve curve_of_rows(const Log *log, const double *values, gsize stride, const char *label,
+                    Colour colour);
 void draw_channel(Figure *figure, const Log *log, guint channel, const char *label, Colour colour);
 void draw_rows(Figure *figure, const Log *log, const double *values, gsize stride,
                const char *label, Colour colour);

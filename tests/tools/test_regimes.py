@@ -62,6 +62,16 @@ def test_faint_levels_get_honest_probabilities():
     assert abs(heights[0] - heights[1]) > 10
 
 
+def test_outliers_do_not_set_the_scale_of_the_picture():
+    y = 6.0 * REGIME + np.random.default_rng(2).normal(size=2000)
+    y[[100, 700, 701, 1999]] = 900, -9999, -9999, 400
+    write_log("log.csv", "y", y)
+    sysident("regimes", "log.csv", "--output", "y", "--plot", "modes.png")
+    top = imread("modes.png")[45:200]
+    heights = [colour_mask(top, colour).nonzero()[0].mean() for colour in ("0072b2", "d55e00")]
+    assert abs(heights[0] - heights[1]) > 30
+
+
 def test_modes_with_memory():
     random = np.random.default_rng(3)
     u, y = random.normal(size=2000), np.zeros(2000)
