@@ -2,7 +2,8 @@
 #include "regimes/count.h"
 
 #include "jmls/errors-in-variables.h"
-#include "regimes/starts.h"
+
+#include <float.h>
 
 /* Passes of EM for each start, and the most for the two best and for the models after those. */
 #define HEAT_PASSES 4
@@ -11,6 +12,10 @@
 #define COMPARED_NATS 0.2
 /* By which outliers must beat the textbook model, which has none. */
 #define OUTLIER_NATS 10
+/* Splitting a mode gains much the same until this share of its rows has come or gone. Until then,
+ * only so many of the best such splits are run again. */
+#define MOVED_SHARE 0.05
+#define PROMISING 5
 
 void si_count_place(si_count *count, const si_table *table, unsigned modes, si_arena *arena) {
   const si_sample *sample = &table->snapshot.sample;
@@ -36,16 +41,37 @@ void si_count_start(si_count *count, si_table *table) {
   settle(table, &count->best);
 }
 
-/* Leaves the best model with one more mode as the first finalist. */
-static void race(si_count *count, si_table *table) {
+/* The starts that are run again are those that gained no less than this when they last ran. */
+static double least_promise(const si_count *count) {
+  const unsigned starts = si_start_count(count->best.mixture.count);
+  double least = INFINITY;
+  for (unsigned way = 0; way < starts; way++) {
+    unsigned ahead = 0;
+    for (unsigned other = 0; other < starts; other++)
+      ahead += isfinite(count->gains[other]) && count->gains[other] > count->gains[way];
+    least = ahead < PROMISING ? fmin(least, count->gains[way]) : least;
+  }
+  return least;
+}
+
+/* Leaves the best model with one more mode as the first finalist. Returns whether every start ran.
+ */
+static bool race(si_count *count, si_table *table, double promise) {
   si_candidate *trial = &count->trial, *finalists = count->finalists;
+  bool whole = true;
   finalists[0].score = finalists[1].score = -INFINITY;
   for (unsigned way = 0; way < si_start_count(count->best.mixture.count); way++) {
+    if (count->gains[way] < promise) {
+      whole = false;
+      continue;
+    }
     si_candidate_copy(trial, &count->best);
     si_baum_welch_expect(table, trial);
+    count->gains[way] = -DBL_MAX;
     if (!si_start_birth(table, trial, way, count->settings->variance == SYSIDENT_VARIANCE_AUTO))
       continue;
     si_baum_welch_fit(table, trial, HEAT_PASSES, COMPARED_NATS);
+    count->gains[way] = fmax(trial->score - count->best.score, -DBL_MAX);
     si_candidate *weaker = &finalists[finalists[1].score < finalists[0].score];
     if (trial->score > weaker->score)
       si_candidate_copy(weaker, trial);
@@ -55,6 +81,7 @@ static void race(si_count *count, si_table *table) {
       settle(table, &finalists[i]);
   if (finalists[1].score > finalists[0].score)
     si_candidate_copy(&finalists[0], &finalists[1]);
+  return whole;
 }
 
 static void keep_if_better(si_count *count, si_table *table, si_candidate *kept) {
@@ -72,14 +99,28 @@ static void choose_variances(si_count *count, si_table *table, si_candidate *can
   keep_if_better(count, table, candidate);
 }
 
+/* Forgets what the starts gained, but for the splits of modes that the winner has left alone. */
+static void expire_gains(si_count *count, const si_mixture *winner) {
+  const si_mixture *before = &count->best.mixture;
+  for (unsigned way = 0; way < si_start_count(winner->count); way++) {
+    const int k = si_start_mode(way);
+    if (k < 0 || k >= (int)before->count ||
+        fabs(winner->modes[k].frames - before->modes[k].frames) >
+            MOVED_SHARE * before->modes[k].frames)
+      count->gains[way] = INFINITY;
+  }
+}
+
 static bool grow(si_count *count, si_table *table) {
   si_candidate *winner = &count->finalists[0];
-  race(count, table);
+  if (!race(count, table, least_promise(count)) && winner->score <= count->best.score)
+    race(count, table, -INFINITY);
   if (winner->score == -INFINITY)
     return false;
   choose_variances(count, table, winner);
   if (!count->settings->modes && winner->score <= count->best.score)
     return false;
+  expire_gains(count, &winner->mixture);
   si_candidate_copy(&count->best, winner);
   return true;
 }
@@ -192,6 +233,8 @@ static bool shrink(si_count *count, si_table *table) {
 
 void si_count_search(si_count *count, si_table *table) {
   si_candidate *best = &count->best;
+  for (unsigned way = 0; way < SI_MOST_STARTS; way++)
+    count->gains[way] = INFINITY;
   while (best->mixture.count < best->mixture.capacity && grow(count, table)) {
   }
   if (!count->settings->modes && shrink(count, table)) {

@@ -34,6 +34,12 @@ unsigned si_start_count(unsigned modes) {
   return FIRST_SPLIT + SPLITS * modes;
 }
 
+_Static_assert(SI_MOST_STARTS == FIRST_SPLIT + SPLITS * SYSIDENT_MAX_MODES, "one for each way");
+
+int si_start_mode(unsigned way) {
+  return way < FIRST_SPLIT ? -1 : (int)((way - FIRST_SPLIT) / SPLITS);
+}
+
 static void regress(si_table *table, si_component *mode) {
   si_baum_welch_regress(table, mode, si_total(table->snapshot.weights, table->chain.frames));
 }
