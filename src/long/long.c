@@ -140,13 +140,13 @@ static void process(void *engine, si_block block, bool whole, double *errors, in
   long_engine *self = engine;
   const bool adapts = self->work.job->params->adapt;
   for (unsigned done = 0; done < block.count;) {
-    /* After a freeze, learning waits until the filter is where it was in its block. */
+    /* After a freeze or a dropout, learning waits until the filter is where it was in its block. */
     const size_t clock = self->filter.clock;
     const size_t wait = (size_t)((self->recorder.count - clock) & (self->work.plan.block - 1));
     const size_t room = si_fewer(SI_CELL - clock % SI_CELL, wait ? wait : SI_CELL);
     const si_block frames = si_block_part(block, done, si_min(block.count - done, (unsigned)room));
     si_long_filter_process(&self->filter, frames, errors + done);
-    if (adapts && wait == 0)
+    if (adapts && si_recorder_wants(&self->recorder, whole) && wait == 0)
       learn(self, frames, whole);
     else
       self->recorder.void_until = self->recorder.count + self->work.plan.taps - 1;

@@ -4,15 +4,30 @@
 /* A model has to explain this share of its targets before an input is doubted for its sake. */
 #define EXPLAINED_SHARE 0.5
 
+/* In chunks. A pause costs one of the good frames after it, and one bad input spoils one. */
+#define FIRST_PATIENCE 2
+
 /* The rings are zero before the first frame, for as far as a window reaches. */
 static uint64_t first_frame(const si_workspace *work) {
   return 2 * work->plan.bins;
 }
 
+static void put_off_pause(si_recorder *recorder) {
+  recorder->pause_at = (recorder->count + recorder->patience) / SI_CELL * SI_CELL;
+}
+
 void si_recorder_start(si_recorder *recorder, si_workspace *work) {
-  const uint64_t first = first_frame(work);
-  *recorder = (si_recorder){work, first,
-                            .whole_from = first + work->job->layout->delay + work->plan.taps - 1};
+  const uint64_t first = first_frame(work), delay = work->job->layout->delay;
+  *recorder =
+      (si_recorder){work, first, .whole_from = first + delay + work->plan.taps - 1,
+                    .patience = delay / SI_CELL * SI_CELL + FIRST_PATIENCE * work->plan.bins};
+  put_off_pause(recorder);
+}
+
+bool si_recorder_wants(si_recorder *recorder, bool whole) {
+  if (whole)
+    put_off_pause(recorder);
+  return recorder->count < recorder->pause_at;
 }
 
 void si_recorder_guard(si_recorder *recorder, const si_fit *fit) {
@@ -115,4 +130,8 @@ void si_recorder_write(si_recorder *recorder, si_block frames, bool whole) {
       work->measured[o * stored + at] = usable && frame >= recorder->void_until ? y : NAN;
     }
   }
+  /* If the last pause has cost all the good frames since, the next must not. */
+  if (recorder->count == recorder->pause_at &&
+      recorder->pause_at < recorder->void_until + recorder->patience)
+    recorder->patience *= 2;
 }

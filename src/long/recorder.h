@@ -18,6 +18,8 @@ typedef struct {
   uint64_t count;      /* the next frame's number */
   uint64_t whole_from; /* frames before it lack history only because the stream has just begun */
   uint64_t void_until; /* frames before it have a gap among their recorded inputs */
+  uint64_t patience;   /* frames in a row with a missing value that are still recorded, */
+  uint64_t pause_at;   /* and the start of the cell in which the last of them would come */
   uint64_t glitch_at;  /* the latest input beyond its limit, */
   unsigned glitches;   /* and how many came in a row, each within n frames */
   unsigned suspects;   /* those of them that have not been removed yet */
@@ -41,6 +43,10 @@ uint64_t si_recorder_spike(si_recorder *recorder);
 
 /* The next frame does not follow the last one. */
 void si_recorder_interrupt(si_recorder *recorder);
+
+/* Whether the next frames are to be written. One that lacks its target still has full weight in R,
+ * where it holds the taps to what they were. So a long dropout is left out, as a freeze is. */
+bool si_recorder_wants(si_recorder *recorder, bool whole);
 
 /* The frames must not pass the end of a cell. */
 void si_recorder_write(si_recorder *recorder, si_block frames, bool whole);

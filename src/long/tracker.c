@@ -11,6 +11,8 @@
 #define TRAILING 0.5
 /* Errors beyond this many times the target are worse than no model. */
 #define USELESS 2.0
+/* A prediction with less than this share of the target's power is one of silence. */
+#define ROUNDING 1e-12
 /* A first cell with this many times the noise's power had input before it. */
 #define LOUD_ONSET 2.0
 /* Errors follow the trend also where a band is being learnt, as all through a sweep. So a block
@@ -62,6 +64,7 @@ void si_tracker_reset(si_tracker *tracker, uint64_t first, uint64_t whole) {
   si_fit_assume(tracker->model, &work->plan, start);
   tracker->raised_at = whole + si_long_terms(&work->plan);
   tracker->memory = INFINITY;
+  tracker->muted = 0;
   tracker->alignment = tracker->aligned_blocks = 0;
 }
 
@@ -161,6 +164,14 @@ static bool is_stuck(const si_fit *fit, const si_long_plan *plan) {
   return false;
 }
 
+/* Whether the latest block had digital silence where the model expected sound. */
+static bool is_muted(const si_fit *fit, const si_long_plan *plan) {
+  for (const si_fit_target *t = fit->targets; t < fit->targets + plan->targets; t++)
+    if (t->power == 0 && t->error_power * fit->at.sums.frames > ROUNDING * t->sums.energy)
+      return true;
+  return false;
+}
+
 static void watch_errors(si_tracker *tracker) {
   const si_fit *model = tracker->model;
   const si_long_plan *plan = &tracker->work->plan;
@@ -172,13 +183,18 @@ static void watch_errors(si_tracker *tracker) {
                isfinite(t->expected);
   }
   const bool mature = model->at.sums.frames >= (double)(MATURE * si_long_terms(plan));
+  /* Fits that have given way to silence take the sound for noise, so its return raises no errors.
+   */
+  const bool muted = is_muted(model, plan);
+  const bool returns = !muted && tracker->muted > si_long_terms(plan) && !raised;
+  tracker->muted = muted ? tracker->muted + plan->block : 0;
   /* While the rival tests the start, a change has to wait for it. */
-  tracker->wants_rival |= mature && (raised || useless);
+  tracker->wants_rival |= mature && (raised || useless || returns);
   if (!tracker->wants_rival || tracker->tests_start)
     return;
   tracker->wants_rival = false;
   tracker->raised_at = tracker->end;
-  if (!tracker->has_rival || (useless && is_stuck(tracker->rival, plan)))
+  if (!tracker->has_rival || returns || (useless && is_stuck(tracker->rival, plan)))
     start_rival(tracker, tracker->end, useless ? NULL : model->taps);
 }
 
@@ -218,7 +234,7 @@ static void supervise(void *context, unsigned unused) {
   (void)unused;
   tracker->outliers += tracker->model->at.outliers;
   tracker->model->at.outliers = tracker->rival->at.outliers = 0;
-  if (params->tunes_memory)
+  if (params->tunes_memory && !tracker->muted)
     choose_memory(tracker);
   const si_fit *judged = tracker->model;
   if (tracker->has_rival && tracker->end > tracker->rival->at.first)

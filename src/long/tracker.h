@@ -24,6 +24,7 @@ typedef struct {
   bool wants_rival;      /* errors have risen, and no rival has started since */
   bool tests_start;      /* the rival is the one that leaves out the first frames */
   uint64_t raised_at;    /* the last frame at which the errors were raised */
+  uint64_t muted;        /* frames in a row of digital silence in a target */
   uint64_t changed_at;   /* the last at which a rival won */
   size_t trusted_blocks; /* since the rival first won, pauses left out */
   double *lead;          /* [target]: the recent mean of log(model's error power / rival's) */

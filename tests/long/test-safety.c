@@ -95,6 +95,35 @@ static void impulses_and_gaps_cost_only_their_own_frames(void) {
   room_free(&r);
 }
 
+static void a_long_dropout_does_not_hold_the_taps(void) {
+  const sysident_settings settings = long_settings(2, TAPS);
+  for (unsigned run = 0; run < 4; run++) {
+    room r = room_with_noise(TAPS, ORDEAL + TRAINING, 30 + run);
+    for (size_t t = run < 2 ? 0 : TAPS; t < ORDEAL; t++)
+      *stream_at(r.s, t, run % 2) = NAN;
+    sysident *ident = create(&settings);
+    learn(ident, r.s);
+    const sysident_model *model = sysident_read_model(ident);
+    const double db = misalignment_db(model->coefficients, r.response, TAPS);
+    const double ratio = model->std_errors[0] * sqrt(TRAINING) / ROOM_NOISE;
+    EXPECT(db < -54 && fabs(ratio - 1) < 0.25, "run %u: %.1f dB, errors %.2f times the true", run,
+           db, ratio);
+    sysident_destroy(ident);
+    room_free(&r);
+  }
+}
+
+static void short_stretches_between_dropouts_are_learnt(void) {
+  const sysident_settings settings = long_settings(2, TAPS);
+  room r = room_with_noise(TAPS, ORDEAL, 34);
+  for (size_t t = 0; t < ORDEAL; t++)
+    if (t % 2000 < 1600)
+      *stream_at(r.s, t, 1) = NAN;
+  const double db = final_misalignment_db(&settings, &r);
+  EXPECT(db < -50, "%.1f dB", db);
+  room_free(&r);
+}
+
 static void frequent_impulses_do_not_pass_for_noise(void) {
   static const size_t shapes[][2] = {{40, 8000}, {TAPS, TRAINING}};
   for (size_t i = 0; i < COUNT_OF(shapes); i++) {
@@ -148,7 +177,10 @@ static void a_microphone_that_comes_back_is_followed(void) {
   static const struct {
     size_t from, to, length;
     double gain;
-  } mutes[] = {{0, 40000, 300000, 0}, {0, 5000, 300000, 1e-4}, {128000, 176000, 256000, 0}};
+  } mutes[] = {{0, 40000, 300000, 0},
+               {0, 5000, 300000, 1e-4},
+               {128000, 176000, 256000, 0},
+               {3000, 200000, 260000, 0}};
   const size_t taps = 1300;
   const sysident_settings settings = long_settings(2, taps);
   for (size_t i = 0; i < COUNT_OF(mutes); i++) {
@@ -186,6 +218,8 @@ int main(int argc, char **argv) {
       TEST_CASE(one_wild_value_does_no_harm),
       TEST_CASE(a_sudden_sound_is_no_wild_value),
       TEST_CASE(impulses_and_gaps_cost_only_their_own_frames),
+      TEST_CASE(a_long_dropout_does_not_hold_the_taps),
+      TEST_CASE(short_stretches_between_dropouts_are_learnt),
       TEST_CASE(frequent_impulses_do_not_pass_for_noise),
       TEST_CASE(a_change_of_path_is_followed_unless_all_is_to_be_fitted),
       TEST_CASE(a_microphone_that_comes_back_is_followed),
