@@ -43,8 +43,9 @@ static void learn_one_by_one(si_stream *stream, si_block block, double *errors) 
     gather(stream, block.base + k);
     si_estimator_predict(estimator, stream->row, stream->targets, stream->errors);
     write_row_errors(stream, errors + k);
-    estimator->learner->learn_row(estimator->wrapper, &estimator->rls, stream->row, stream->targets,
-                                  stream->errors);
+    if (!si_rls_skips_dropout(&estimator->rls, block.base + k, stream->row, stream->errors))
+      estimator->learner->learn_row(estimator->wrapper, &estimator->rls, stream->row,
+                                    stream->targets, stream->errors);
   }
 }
 

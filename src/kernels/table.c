@@ -22,6 +22,7 @@ const si_kernels SI_KERNEL(si_kernels) = {
     .energy = SI_KERNEL(si_energy),
     .levels = SI_KERNEL(si_measure_levels),
     .add_squares = SI_KERNEL(si_add_squares),
+    .are_ordinary = SI_KERNEL(si_are_ordinary),
     .least_step = SI_KERNEL(si_least_step),
     .sum_innovations = SI_KERNEL(si_sum_innovations),
     .autocorrelate = SI_KERNEL(si_autocorrelate),

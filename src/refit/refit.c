@@ -130,7 +130,6 @@ typedef enum {
   NO_REASON,
   SPIKES,
   WRONG_WEIGHTS,
-  LOPSIDED,
   PRIOR_BIAS, /* without noise, the errors are the diffuse prior's; a fit that starts from H has
                  none */
 } reason;
@@ -142,7 +141,6 @@ static reason find_reason(si_refit *refit, si_range range, si_rls *model, bool *
   /* Frames that a short memory has let go say nothing of the model. */
   if (!spikes && (range.end - range.from) * (1 - si_rls_forgetting(model)->lambda) > 2)
     return NO_REASON;
-  const bool lopsided = si_residuals_are_lopsided(residuals, range, model->coefficients, &model->p);
   si_residuals_of_fit(residuals, range, model->coefficients, &model->noise);
   *confirmed = si_residuals_confirm(residuals, range, refit->store->variances);
   if (spikes || !*confirmed)
@@ -150,7 +148,7 @@ static reason find_reason(si_refit *refit, si_range range, si_rls *model, bool *
   if (model->params->initial_covariance == 0 && si_antiwindup_is_determined(&model->antiwindup) &&
       residuals->scales[0] < EXACT_SHARE * model->noise.targets[0].nominal)
     return PRIOR_BIAS;
-  return lopsided ? LOPSIDED : NO_REASON;
+  return NO_REASON;
 }
 
 bool si_refit_begin_again(si_refit *refit, si_range range, si_rls *model, const si_start *origin) {
@@ -161,9 +159,7 @@ bool si_refit_begin_again(si_refit *refit, si_range range, si_rls *model, const 
   take_job(refit, range, model, why == PRIOR_BIAS ? NULL : origin);
   take_scales(refit);
   si_leave_out_spikes(&refit->residuals, range, refit->variances, refit->sizes);
-  if (why == LOPSIDED)
-    si_residuals_reweight_to_median(&refit->residuals, range, refit->variances);
-  else if (why != SPIKES)
+  if (why != SPIKES)
     si_residuals_reweight(&refit->residuals, range, refit->variances);
   refit->on_trial = confirmed && why != PRIOR_BIAS;
   begin_pass(refit, true);

@@ -7,18 +7,12 @@
  * give (with no weights at all, Gaussian noise gives 1.2), or if they add up to this share. */
 #define OVERTRUSTED 1.5
 #define UNDERTRUSTED 0.5
-/* Symmetric noise gives the score of the signs a mean of 0.36 n. */
-#define LOPSIDED_PER_TERM 1.0
-#define LOPSIDED_MARGIN 6.0
-/* Residuals below this many variances all get the same weight. */
-#define LEAST_SQUARE 1e-3
 
 void si_residuals_place(si_residuals *residuals, const si_store *store, const si_kernels *kernels,
                         si_arena *arena) {
   const size_t m = store->shape.targets;
   *residuals = (si_residuals){.store = store, .kernels = kernels};
   residuals->squares = si_arena_take(arena, m * store->capacity + SI_TILE, sizeof(double));
-  residuals->gradient = si_arena_take(arena, 2 * (size_t)store->shape.padded, sizeof(double));
   residuals->scratch = si_arena_take(arena, store->capacity + SI_TILE, sizeof(double));
   residuals->errors = si_arena_take(arena, m * SI_ERROR_STRIDE, sizeof(double));
   residuals->scales = si_arena_take(arena, m, sizeof(double));
@@ -107,36 +101,4 @@ void si_residuals_reweight(const si_residuals *residuals, si_range range, double
     variances[place] = residuals->store->variances[place] == 0
                            ? 0
                            : 1 + relative_square(residuals, frame++) / SI_TRIM_LIMIT;
-}
-
-bool si_residuals_are_lopsided(si_residuals *residuals, si_range range, const double *coefficients,
-                               si_covariance *p) {
-  const si_store *store = residuals->store;
-  const si_shape *shape = &store->shape;
-  double *signs = residuals->scratch, score = 0;
-  si_store_next(store, &range.from, range.end);
-  const unsigned places = si_round_up(range.end - range.from, SI_TILE);
-  find_residuals(residuals, range, coefficients);
-  for (size_t o = 0; o < shape->targets; o++) {
-    memset(signs, 0, places * sizeof(double));
-    for (size_t place = range.from, frame = 0; place < range.end; place++)
-      if (store->variances[place] != 0)
-        signs[place - range.from] = copysign(1, squares_of(residuals, o)[frame++]);
-    for (size_t j = 0; j < shape->terms; j++)
-      residuals->gradient[j] =
-          residuals->kernels->dot(signs, store->values + range.from + shape->term_at[j], places);
-    score = si_greater(
-        si_covariance_gain(p, residuals->gradient, 1, residuals->gradient + shape->padded) /
-            p->decay,
-        score);
-  }
-  return score > LOPSIDED_PER_TERM * shape->terms + LOPSIDED_MARGIN;
-}
-
-void si_residuals_reweight_to_median(const si_residuals *residuals, si_range range,
-                                     double *variances) {
-  for (size_t place = range.from, frame = 0; place < range.end; place++)
-    variances[place] = residuals->store->variances[place] == 0
-                           ? 0
-                           : sqrt(LEAST_SQUARE + relative_square(residuals, frame++));
 }

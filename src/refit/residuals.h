@@ -8,7 +8,6 @@
 #pragma once
 
 #include "refit/store.h"
-#include "rls/covariance.h"
 #include "robust/noise.h"
 
 /* Places of the store. */
@@ -19,12 +18,11 @@ typedef struct {
 typedef struct {
   const si_store *store;
   const si_kernels *kernels;
-  unsigned count;   /* frames */
-  double *squares;  /* [m][capacity], without the padding */
-  double *scratch;  /* [capacity] */
-  double *errors;   /* [m][SI_ERROR_STRIDE] */
-  double *gradient; /* [2][padded] */
-  double *scales;   /* [m] */
+  unsigned count;  /* frames */
+  double *squares; /* [m][capacity], without the padding */
+  double *scratch; /* [capacity] */
+  double *errors;  /* [m][SI_ERROR_STRIDE] */
+  double *scales;  /* [m] */
 } si_residuals;
 
 void si_residuals_place(si_residuals *residuals, const si_store *store, const si_kernels *kernels,
@@ -41,16 +39,6 @@ void si_residuals_of_prediction(si_residuals *residuals, si_range range, const d
 
 /* After si_residuals_of_fit(): whether weights of 1 / used[place] were about right. */
 bool si_residuals_confirm(const si_residuals *residuals, si_range range, const double *used);
-
-/* Whether the residuals' signs are a function of x. Outliers that all lie to one side, as dropouts
- * do, then hold the fit between them and the rest, where no residual stands out. */
-bool si_residuals_are_lopsided(si_residuals *residuals, si_range range, const double *coefficients,
-                               si_covariance *p);
-
-/* After si_residuals_of_fit(): writes variances[place] for a step towards least absolute
- * deviations, which such outliers do not hold. */
-void si_residuals_reweight_to_median(const si_residuals *residuals, si_range range,
-                                     double *variances);
 
 /* After the same: writes variances[place]. */
 void si_residuals_reweight(const si_residuals *residuals, si_range range, double *variances);

@@ -3,11 +3,10 @@
 
 #include <string.h>
 
-/* A spike steps this many times as far as all but the largest twentieth of its signal's steps,
- * which is 8 deviations for Gaussian noise. Steps, unlike values, also show it in a smooth signal.
- */
-#define SPIKE_RATIO 4.0
-#define LARGE_STEPS_PER 20
+/* A spike steps this many times as far as all but the largest fifth of its signal's steps, which is
+ * 6 deviations for Gaussian noise. Steps, unlike values, also show it in a smooth signal. */
+#define SPIKE_RATIO 5.0
+#define LARGE_STEPS_PER 5
 /* A frame of this variance is as good as left out. */
 #define LEFT_OUT 1e6
 

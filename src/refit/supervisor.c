@@ -128,12 +128,20 @@ static bool is_passing_fault(const si_supervisor *supervisor) {
   return frames > 0 && 2 * frames < si_window_frames(model->shape->terms);
 }
 
+/* A model that has found no response to a loud input takes no notice of a far fainter one, and
+ * its errors do not rise. Yet the loud one may have been interference. */
+static bool ignores_its_input(const si_rls *model) {
+  const bool forgets = model->params->tunes_memory || model->params->forgetting.lambda < 1;
+  return forgets && !model->screen.has_limits &&
+         si_powers_outlast_inputs(&model->antiwindup.powers, &model->noise);
+}
+
 /* The epoch's frames that speak against the model. The first of a rise may be from before it. */
 static si_block suspect_frames(const si_supervisor *supervisor, si_block frames) {
   const si_rls *model = model_of(supervisor);
   if (is_passing_fault(supervisor))
     return si_block_part(frames, 0, 0);
-  if (model->noise.rise > SI_RAISED) {
+  if (model->noise.rise > SI_RAISED || ignores_its_input(model)) {
     const unsigned count = has_rival(supervisor) ? frames.count : si_min(frames.count, SI_TILE);
     return si_block_part(frames, frames.count - count, count);
   }
@@ -186,7 +194,8 @@ static double mean_ratio(const si_supervisor *supervisor, const double *scales) 
 
 /* In a pause, the noise of the input's own sensor is all that the model sees, and a rival of zeros
  * would win. So errors count against the target's loudest power, unless the rival explains it. And
- * a rival always fits a narrow band better, so there they must be large. */
+ * a rival always fits a narrow band better, so there they must be large. Through a burst in the
+ * input a rival of zeros wins too, and is not worth having. */
 static bool errors_matter(const si_supervisor *supervisor, const double *rival_scales) {
   const si_rls *model = model_of(supervisor);
   const bool narrow = model->antiwindup.underexcited;
@@ -194,6 +203,8 @@ static bool errors_matter(const si_supervisor *supervisor, const double *rival_s
   for (unsigned o = 0; o < model->shape->targets; o++) {
     const si_signal_power *target = &model->antiwindup.powers.targets[o];
     const bool explained = !narrow && target->epoch_power > SI_EXPLAINED * rival_scales[o];
+    if (model->noise.glitch_frames > 0 && !explained)
+      continue;
     matter |= supervisor->scales[o] >
               (explained ? LEAST_CLEAR_CHANGE * target->epoch_power : LEAST_CHANGE * target->peak);
   }
@@ -227,6 +238,7 @@ static void accept_change(si_supervisor *supervisor) {
   if (!forgets)
     return;
   si_antiwindup_release(&model->antiwindup);
+  si_screen_reset(&model->screen);
   stop(supervisor);
 }
 
@@ -299,7 +311,8 @@ static void give_verdict(si_supervisor *supervisor) {
   if (wins_clearly(supervisor, residuals->scales) && errors_matter(supervisor, residuals->scales) &&
       beats_least_squares(supervisor, unseen))
     accept_rival(supervisor);
-  else if (mean_ratio(supervisor, NULL) < SI_RAISED || 2 * length > supervisor->store.span)
+  else if ((mean_ratio(supervisor, NULL) < SI_RAISED && !ignores_its_input(model)) ||
+           2 * length > supervisor->store.span)
     supervisor->activity = SI_WATCHING;
   else if (fitted)
     si_refit_extend(refit, unseen.end, true);

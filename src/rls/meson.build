@@ -8,5 +8,6 @@ core_sources += files(
   'recursion.c',
   'rejected.c',
   'rls.c',
+  'screen.c',
   'update.c',
 )

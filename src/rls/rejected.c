@@ -11,6 +11,8 @@
 #define CHANCE 2.5
 /* Nearly a half, at which least squares would gain 3 dB on two clusters. */
 #define LEAST_MAJORITY 0.47
+/* Errors are unanswered if their product with the target is under this share of their square. */
+#define UNANSWERED_SHARE 0.25
 /* The next check waits until the rejected errors have grown by this factor. */
 #define GROWTH_BETWEEN_CHECKS 1.2
 /* What is this small beside the sums that it was found from is rounding. */
@@ -152,13 +154,21 @@ static double find_gradient(si_rejected *rejected, const si_weighted_fit *fit, s
       rejected->energy[o] - kernels->dot(h, cross, padded) - kernels->dot(h, gradient, padded), 0);
 }
 
-/* After gain_of_least_squares(): whether D holds most of the information along the move. Dropouts
- * are predictable too, but the frames among them know better. */
-static bool outweighs_the_rest(si_rejected *rejected, double gain) {
+/* After gain_of_least_squares(): whether the frames that kept their weight know better. They do if
+ * they hold most of the information along the move, as among dropouts. They also do if it would
+ * spoil their fit for errors that the target has no part in, as from glitches of the input. */
+static bool is_overruled(si_rejected *rejected, const si_weighted_fit *fit, size_t o, double errors,
+                         double gain) {
+  const si_kernels *kernels = rejected->negated.kernels;
   const unsigned padded = rejected->shape->padded;
   const double *move = rejected->vectors + (size_t)(VECTORS - 1) * padded;
   si_symmetric_multiply(&rejected->negated, move, 1, rejected->vectors);
-  return -rejected->negated.kernels->dot(move, rejected->vectors, padded) > LEAST_MAJORITY * gain;
+  const double cost = gain + kernels->dot(move, rejected->vectors, padded); /* move' P^-1 move */
+  const double answered = rejected->energy[o] - kernels->dot(fit->coefficients + o * padded,
+                                                             rejected->cross + o * padded, padded);
+  return !(cost < (1 - LEAST_MAJORITY) * gain) ||
+         (fabs(answered) < UNANSWERED_SHARE * errors &&
+          cost > (SI_RAISED - 1) * fit->noise->targets[o].residual);
 }
 
 /* Also writes the sum of squares that least squares would leave. */
@@ -172,7 +182,7 @@ static bool wins_target(si_rejected *rejected, const si_weighted_fit *fit, size_
   const double needed = *left * margin / (1 + margin);
   const double gain = errors > needed ? gain_of_least_squares(rejected, fit->p, needed) : 0;
   *left = si_greater(*left - gain, ROUNDING_SHARE * rejected->energy[o]);
-  return gain > needed && outweighs_the_rest(rejected, gain);
+  return gain > needed && !is_overruled(rejected, fit, o, errors, gain);
 }
 
 static bool least_squares_wins(si_rejected *rejected, const si_weighted_fit *fit) {

@@ -19,7 +19,7 @@ void si_rls_place(si_rls *rls, const si_shape *shape, const si_params *params,
   si_covariance_place(&rls->p, shape, kernels, arena);
   si_noise_place(&rls->noise, shape, kernels, arena);
   si_antiwindup_place(&rls->antiwindup, shape, kernels, arena);
-
+  si_screen_place(&rls->screen, shape, kernels, arena);
   si_memory_place(&rls->memory, shape, arena);
   si_error_bars_place(&rls->error_bars, shape, arena);
   if (params->robust)
@@ -55,6 +55,7 @@ void si_rls_restart(si_rls *rls) {
   si_covariance_reset(&rls->p);
   si_noise_restart(&rls->noise);
   si_antiwindup_reset(&rls->antiwindup);
+  si_screen_reset(&rls->screen);
   si_memory_reset(&rls->memory, rls->params);
   si_error_bars_reset(&rls->error_bars);
   if (rls->params->robust)
@@ -78,6 +79,7 @@ void si_rls_archive(si_rls *rls, si_archive *archive) {
   si_covariance_archive(&rls->p, archive);
   si_noise_archive(&rls->noise, archive);
   si_antiwindup_archive(&rls->antiwindup, archive);
+  si_screen_archive(&rls->screen, archive);
   si_memory_archive(&rls->memory, rls->params, archive);
   si_error_bars_archive(&rls->error_bars, archive);
   if (rls->params->robust)
@@ -101,7 +103,7 @@ const double *si_rls_coefficients(const si_rls *rls) {
 }
 
 void si_rls_read_from(si_rls *rls, const si_shape *shape) {
-  rls->shape = rls->p.shape = rls->antiwindup.powers.shape = shape;
+  rls->shape = rls->p.shape = rls->screen.shape = rls->antiwindup.powers.shape = shape;
 }
 
 si_weights si_rls_weights(const si_rls *rls) {
@@ -171,6 +173,8 @@ static void limit_covariance(si_rls *rls, const double *anchor) {
   if (si_antiwindup_is_due(&rls->antiwindup, p, rls->params)) {
     if (!si_antiwindup_check(&rls->antiwindup, &check))
       si_rls_restart(rls);
+    si_screen_update(&rls->screen, &rls->antiwindup.powers, &rls->noise, rls->params, p,
+                     rls->coefficients);
     /* After strong forgetting, A and V V' would each be far larger than their difference. */
     si_symmetric_flush(&p->matrix);
   }

@@ -19,6 +19,7 @@
 #include "rls/antiwindup.h"
 #include "rls/error-bars.h"
 #include "rls/rejected.h"
+#include "rls/screen.h"
 #include "robust/memory.h"
 
 typedef struct {
@@ -29,6 +30,7 @@ typedef struct {
   si_noise noise;
   si_antiwindup antiwindup;
   si_memory memory;
+  si_screen screen;
   si_rejected rejected;
   si_error_bars error_bars;
   si_innovations innovations;
@@ -53,6 +55,7 @@ typedef struct {
   double *slopes;  /* [m] */
   double *row;     /* [padded]: of a frame of a block */
   double leverage; /* x'Px */
+  bool left_out;   /* for a glitch in x */
 } si_rls;
 
 /* The shape and the parameters must outlast it. Reset it (coordinates.h) before use. */

@@ -6,10 +6,8 @@
 
 #include <string.h>
 
-/* A glitch leaves no more of its squared error than its terms make at their usual level, give or
- * take this share; or before that level is known, the second share. */
-#define GLITCH_TOLERANCE 0.01
-#define FIRST_GLITCH_SHARE 0.25
+/* A frame that is left out has this many times the variance that would halve its step. */
+#define LEFT_OUT 1e12
 
 /* Whether epsilon or beta acts. They wait for a model that is worth making sparse. */
 static bool is_sparse(const si_rls *rls) {
@@ -82,22 +80,9 @@ static const double *absorb_offset(si_rls *rls, const double *errors) {
   return rls->steps;
 }
 
-/* Whether the errors are what the model makes of those terms that lie far above their usual level:
- * an input that the plant has not answered. */
-static bool is_glitch(const si_rls *rls, const double *x, const double *errors, size_t stride) {
-  const si_shape *shape = rls->shape;
-  double unexplained = 0, whole = 0, ordinary = 0;
-  for (size_t o = 0; o < shape->targets; o++) {
-    const si_excess excess =
-        si_powers_excess(&rls->antiwindup.powers, rls->coefficients + o * shape->padded, x);
-    const double error = errors[o * stride], rest = error + excess.part;
-    ordinary += rls->noise.gains[o] * excess.ordinary;
-    unexplained += rls->noise.gains[o] * rest * rest;
-    whole += rls->noise.gains[o] * error * error;
-  }
-  if (ordinary == INFINITY)
-    return unexplained < FIRST_GLITCH_SHARE * whole;
-  return ordinary > 0 && unexplained < ordinary + SI_TRIM_LIMIT + GLITCH_TOLERANCE * whole;
+static si_frame_view view_of(si_rls *rls, const double *x, const double *errors, size_t stride) {
+  return (si_frame_view){
+      &rls->antiwindup.powers, &rls->noise, rls->coefficients, x, errors, stride};
 }
 
 /* Forgets, and returns the frame's measurement variance. */
@@ -106,9 +91,16 @@ static double weigh(si_rls *rls, const double *x, const double *errors) {
   const double before = rls->p.decay, decay = before * si_rls_forgetting(rls)->lambda;
   double variance = si_frame_variance(&weights, rls->innovations.count, decay, errors,
                                       rls->shape->targets, rls->leverage);
-  /* Far from the other frames the model is only an extrapolation, so its error counts for less. */
   const double usual = decay * weights.base;
-  if (weights.gains && rls->leverage > usual && !is_glitch(rls, x, errors, 1)) {
+  const si_frame_view frame = view_of(rls, x, errors, 1);
+  rls->left_out = weights.gains && si_screen_finds_glitch(&rls->screen, &frame);
+  if (rls->left_out) {
+    rls->noise.has_glitch |=
+        SI_LEAST_KEPT_WEIGHT * variance > decay && si_errors_are_a_glitch(&frame);
+    variance = si_greater(variance, LEFT_OUT * (usual + rls->leverage));
+  } else if (weights.gains && rls->leverage > usual && !si_errors_are_a_glitch(&frame)) {
+    /* Far from the other frames the model is only an extrapolation, so its error counts for less.
+     */
     si_powers_accept(&rls->antiwindup.powers, x);
     if (si_frame_is_leverage_outlier(&weights, rls->leverage, variance, decay))
       variance = usual * (1 + (variance + rls->leverage) / (usual + rls->leverage));
@@ -135,7 +127,8 @@ static void update_sensitivity(si_rls *rls, const double *x, const double *error
 void si_rls_keep_rejected(si_rls *rls, double lost, const double *x, const double *y,
                           const double *errors, size_t stride) {
   const si_weighted_fit fit = si_rls_fit(rls);
-  if (is_glitch(rls, x, errors, stride))
+  const si_frame_view frame = view_of(rls, x, errors, stride);
+  if (si_errors_are_a_glitch(&frame))
     rls->noise.has_glitch = true;
   else
     si_rejected_add(&rls->rejected, &fit, lost, x, y, errors, stride);
@@ -166,6 +159,21 @@ static void record(si_rls *rls, const double *errors, size_t stride, double vari
 
 void si_rls_pass_over(si_rls *rls, const double *errors, size_t stride) {
   record(rls, errors, stride, INFINITY, 0);
+}
+
+/* A sensor may also rest at 0, as the model predicts or has yet to learn. */
+static bool is_plausible(si_rls *rls, const double *x, const double *errors) {
+  const double size = SI_TRIM_LIMIT * si_noise_size(&rls->noise, errors);
+  return size < 1 || size < 1 + si_rls_leverage(rls, x);
+}
+
+bool si_rls_skips_dropout(si_rls *rls, const double *frame, const double *x, const double *errors) {
+  if (!rls->screen.has_restless || !si_screen_finds_dropout(&rls->screen, frame) ||
+      is_plausible(rls, x, errors))
+    return false;
+  rls->noise.outliers += si_noise_is_outlier(&rls->noise, errors);
+  si_rls_pass_over(rls, &(double){0}, 0);
+  return true;
 }
 
 void si_rls_learn_row(si_rls *rls, const double *x, const double *y, const double *errors,
@@ -201,14 +209,16 @@ void si_rls_learn_row(si_rls *rls, const double *x, const double *y, const doubl
   if (rls->has_shift)
     shift_coefficients(rls, inverse);
   record(rls, weighed, 1, variance, leverage);
-  if (keeps_rejected(rls, rls->innovations.count - 1))
+  if (!rls->left_out && keeps_rejected(rls, rls->innovations.count - 1))
     keep_rejected(rls, rls->innovations.count - 1, regressor, y);
   rls->updates++;
 }
 
+/* Whole tiles are screened as they are learnt, several at once. */
 bool si_rls_takes_tile(const si_rls *rls, si_block tile) {
   return !rls->offset_unknown && rls->params->gamma_bar == 0 && !is_sparse(rls) &&
-         si_covariance_takes_block(&rls->p, tile);
+         si_covariance_takes_block(&rls->p, tile) &&
+         (tile.count == SI_TILE || si_screen_passes(&rls->screen, tile));
 }
 
 static si_recursion block_recursion(si_rls *rls) {
@@ -227,11 +237,15 @@ unsigned si_rls_learn_tiles(si_rls *rls, si_block block) {
   si_recursion recursion = block_recursion(rls);
   /* Any tile may be the first to excite a term. */
   block.count = rls->p.unexcited ? SI_TILE : block.count;
+  block.count = si_screen_passes_tiles(&rls->screen, block);
+  if (block.count == 0)
+    return 0;
   block.count = rls->kernels->learn_block(&recursion, block) / SI_TILE * SI_TILE;
   rls->p.decay = recursion.decay;
   if (block.count == 0)
     return 0;
   rls->has_shift = rls->fresh = false;
+  si_screen_note_tiles(&rls->screen, block);
   rls->updates += block.count;
   for (size_t k = 0, frame = rls->innovations.count - block.count;
        recursion.lost_weight && k < block.count; k++, frame++) {

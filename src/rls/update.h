@@ -30,6 +30,10 @@ bool si_rls_takes_tile(const si_rls *rls, si_block tile);
 /* Returns the frames learnt from. They end before a tile that is not block-safe. */
 unsigned si_rls_learn_tiles(si_rls *rls, si_block block);
 
+/* Passes over a block's frame if it is in a dropout (screen.h). Its errors[m] then say nothing of
+ * the noise. */
+bool si_rls_skips_dropout(si_rls *rls, const double *frame, const double *x, const double *errors);
+
 /* Writes a tile's innovations after the epoch's last, and learns nothing. Returns the number of
  * leading block-safe frames. */
 unsigned si_rls_dry_run(si_rls *rls, si_block tile);

@@ -10,6 +10,9 @@
 #define ROUNDING_SHARE 1e-28
 /* Frames with z beyond this many variances, 4.5 deviations, are outliers. */
 #define OUTLIER_LIMIT 20.0
+/* Four steps of a quantiser, squared, over its rounding variance. Smaller errors keep their weight,
+ * or small counts, which are skewed, would be fitted low. */
+#define LEAST_OUTLIER (16 / SI_ROUNDING_VARIANCE)
 /* A frame whose x'Px exceeds this meets a diffuse prior, and says nothing of the noise. */
 #define DIFFUSE_LEVERAGE 1e4
 /* Frames from which a variance is good to about 30%. A stored one counts as that many. */
@@ -34,7 +37,8 @@ static void derive_weights(si_noise *noise) {
   for (unsigned o = 0; o < m; o++) {
     const si_target_noise *target = &noise->targets[o];
     const double share = target->fast > 0 ? 1 / (m * target->nominal) : 0;
-    noise->gains[o] = share * (1 / SI_TRIM_LIMIT);
+    const double limit = si_greater(SI_TRIM_LIMIT * target->nominal, LEAST_OUTLIER * target->least);
+    noise->gains[o] = target->fast > 0 ? 1 / (m * limit) : 0;
     excess += share * target->fast;
     noise->rise += target->fast > 0 ? target->fast / (m * target->usual) : 0;
   }
@@ -257,6 +261,17 @@ bool si_noise_was_outlier(const si_noise *noise, unsigned k) {
   for (unsigned o = 0; o < noise->shape->targets; o++)
     size += noise->gains[o] * noise->targets[o].squares[k];
   return size > outlier_threshold(noise);
+}
+
+double si_noise_size(const si_noise *noise, const double *errors) {
+  double size = 0;
+  for (unsigned o = 0; o < noise->shape->targets; o++)
+    size += noise->gains[o] * errors[o] * errors[o];
+  return size;
+}
+
+bool si_noise_is_outlier(const si_noise *noise, const double *errors) {
+  return si_noise_size(noise, errors) > outlier_threshold(noise);
 }
 
 bool si_noise_is_steady(const si_noise *noise, const si_params *params,

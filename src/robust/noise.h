@@ -102,6 +102,12 @@ static inline si_standardised si_noise_standardised(si_target_noise *target) {
 /* Whether frame k of the latest epoch was an outlier. */
 bool si_noise_was_outlier(const si_noise *noise, unsigned k);
 
+/* The same for errors[m] that the epoch does not record. */
+bool si_noise_is_outlier(const si_noise *noise, const double *errors);
+
+/* Their mean square, in units of the error at which the weight begins to fall. */
+double si_noise_size(const si_noise *noise, const double *errors);
+
 /* Whether the errors are mostly noise, and not the model's. */
 bool si_noise_is_steady(const si_noise *noise, const si_params *params,
                         const si_forgetting *forgetting);

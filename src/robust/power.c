@@ -8,7 +8,7 @@
 /* The model explains a target if the noise is under this share of its power. */
 #define EXPLAINED_SHARE 0.5
 #define LOUD_SHARE 0.01
-/* Five times the root mean square, which noise and speech do not reach. */
+/* Five times the root mean square, which noise and speech seldom reach. */
 #define EXCESSIVE_POWER 25.0
 
 static size_t signal_count(const si_shape *shape) {
@@ -54,7 +54,7 @@ void si_powers_observe_block(si_powers *powers, si_block block, unsigned clock) 
 
 void si_powers_observe_row(si_powers *powers, const double *x, const double *y) {
   const si_shape *shape = powers->shape;
-  double *squares = powers->squares;
+  double *squares = powers->squares + powers->recent % SI_TILE;
   for (unsigned r = 0; r < shape->run_count; r++, squares += SI_TILE)
     *squares += x[shape->runs[r].first] * x[shape->runs[r].first];
   for (unsigned o = 0; o < shape->targets; o++, squares += SI_TILE) {
@@ -71,11 +71,19 @@ bool si_power_is_loud(const si_signal_power *signal, double power) {
   return power > LOUD_SHARE * signal->peak;
 }
 
-static double take_energy(si_powers *powers, size_t signal) {
-  double *s = powers->squares + signal * SI_TILE;
-  const double energy = ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]));
+/* Returns the epoch's energy. Its bulk is from the faintest of four interleaved parts, since
+ * glitches seldom hit them all. An input that the outputs have not answered is `capped` at its
+ * peak. */
+static double take_energy(si_powers *powers, size_t index, bool capped) {
+  si_signal_power *signal = &powers->runs[index];
+  double *s = powers->squares + index * SI_TILE;
+  const double parts[] = {s[0] + s[1], s[2] + s[3], s[4] + s[5], s[6] + s[7]};
+  const double energy = (parts[0] + parts[1]) + (parts[2] + parts[3]);
+  const double bulk = 4 * si_lesser(si_lesser(parts[0], parts[1]), si_lesser(parts[2], parts[3]));
+  const double most = capped && signal->peak > 0 ? signal->peak * powers->recent : INFINITY;
+  signal->energy += si_lesser(energy, most);
+  signal->bulk_energy += si_lesser(bulk, most);
   memset(s, 0, SI_TILE * sizeof(double));
-  powers->runs[signal].energy += energy;
   return energy;
 }
 
@@ -83,11 +91,11 @@ void si_powers_collect(si_powers *powers, si_noise *noise) {
   const si_shape *shape = powers->shape;
   const double per_frame = 1.0 / si_max(powers->recent, 1);
   for (unsigned r = 0; r < shape->run_count; r++)
-    take_energy(powers, r);
+    take_energy(powers, r, noise->has_glitch);
   for (unsigned o = 0; o < shape->targets; o++) {
     si_signal_power *target = &powers->targets[o];
     const double before = target->epoch_power;
-    target->epoch_power = take_energy(powers, shape->run_count + o) * per_frame;
+    target->epoch_power = take_energy(powers, shape->run_count + o, false) * per_frame;
     si_noise_observe(noise, o, si_lesser(before, target->epoch_power), target->least_step);
   }
   powers->frames += powers->recent;
@@ -121,7 +129,9 @@ void si_powers_close_window(si_powers *powers, const si_noise *noise) {
     signal->power = si_lesser(power, signal->last_power);
     signal->last_power = power;
     signal->total += signal->energy;
-    signal->energy = 0;
+    signal->bulk = si_lesser(signal->bulk_energy / powers->frames, signal->last_bulk);
+    signal->last_bulk = signal->bulk_energy / powers->frames;
+    signal->energy = signal->bulk_energy = 0;
   }
   powers->age += powers->frames;
   powers->frames = 0;
@@ -133,6 +143,7 @@ void si_powers_close_window(si_powers *powers, const si_noise *noise) {
   const double scale = powers->noise > 0 ? powers->noise : INFINITY;
   for (si_signal_power *signal = powers->runs; signal < end; signal++) {
     signal->peak = si_greater(signal->power, afresh ? 0 : signal->peak);
+    signal->peak_bulk = si_greater(signal->bulk, afresh ? 0 : signal->peak_bulk);
     signal->peak_snr = si_greater(signal->power / scale, afresh ? 0 : signal->peak_snr);
   }
   powers->trusted = explained;
@@ -175,10 +186,10 @@ double si_powers_natural_gain(const si_powers *powers, size_t run, size_t target
                            (from * from));
 }
 
-/* A square; 0 before anything is known. The first sound of an input that was silent is no glitch.
- */
-static double largest_ordinary(const si_powers *powers, const si_signal_power *signal) {
-  const double power = signal->peak > 0 ? signal->peak : signal->last_power;
+/* The first sound of an input that was silent is no glitch. */
+double si_powers_largest_ordinary(const si_powers *powers, size_t run) {
+  const si_signal_power *signal = &powers->runs[run];
+  const double power = signal->peak_bulk > 0 ? signal->peak_bulk : signal->last_bulk;
   if (power == 0 && powers->age > 0)
     return INFINITY;
   return si_greater(EXCESSIVE_POWER * power, SI_RAISED * signal->answered);
@@ -189,24 +200,4 @@ void si_powers_accept(si_powers *powers, const double *x) {
   for (unsigned r = 0; r < shape->run_count; r++)
     for (unsigned j = shape->runs[r].first; j < shape->runs[r].first + shape->runs[r].count; j++)
       powers->runs[r].answered = si_greater(x[j] * x[j], powers->runs[r].answered);
-}
-
-si_excess si_powers_excess(const si_powers *powers, const double *h, const double *x) {
-  const si_shape *shape = powers->shape;
-  si_excess excess = {0};
-  for (unsigned r = 0; r < shape->run_count - shape->constant; r++) {
-    const double limit = largest_ordinary(powers, &powers->runs[r]);
-    double gain = 0, part = 0;
-    bool excessive = false;
-    for (unsigned j = shape->runs[r].first; j < shape->runs[r].first + shape->runs[r].count; j++) {
-      gain += fabs(h[j]);
-      excessive |= x[j] * x[j] > limit;
-      part += h[j] * x[j];
-    }
-    if (!excessive)
-      continue;
-    excess.part += part;
-    excess.ordinary += limit > 0 ? gain * gain * limit : INFINITY;
-  }
-  return excess;
 }

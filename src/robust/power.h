@@ -15,6 +15,8 @@ typedef struct {
   double latest, least_step; /* targets only: a value, and the least square of a change */
   double epoch_power;        /* targets only: in the latest epoch */
   double total;              /* the energy of the windows before this one */
+  /* Inputs only: the same for the bulk of the values, which scattered glitches leave alone. */
+  double bulk_energy, last_bulk, bulk, peak_bulk;
   double answered; /* inputs only: the largest square that the outputs have clearly answered */
   double peak_snr; /* the peak of power over the noise */
 } si_signal_power;
@@ -59,14 +61,8 @@ bool si_powers_outlast_inputs(const si_powers *powers, const si_noise *noise);
 /* The square of the coefficient with which one run's signal alone would make a target. */
 double si_powers_natural_gain(const si_powers *powers, size_t run, size_t target);
 
-/* Of those runs of x that hold a value far above their signal's loudest level. */
-typedef struct {
-  double part;     /* h'x */
-  double ordinary; /* the largest square that they make at their usual level; infinite if
-                      none is known */
-} si_excess;
-
-si_excess si_powers_excess(const si_powers *powers, const double *h, const double *x);
+/* The largest square that a run's values ordinarily have; 0 before anything is known. */
+double si_powers_largest_ordinary(const si_powers *powers, size_t run);
 
 /* The outputs have answered x, so values of its size are no longer excessive. */
 void si_powers_accept(si_powers *powers, const double *x);

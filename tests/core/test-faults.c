@@ -1,0 +1,235 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The defaults on streams from faulty sensors: glitches, bursts and dropouts. */
+#include "expect.h"
+#include "signals.h"
+
+#include <stdlib.h>
+
+#define NOISE 0.03
+/* Least squares is off by 0.2 to 1 on all of these. */
+#define LARGEST_ERROR 0.03
+/* The root mean square of the errors over the reported ones. */
+#define LARGEST_SCORE 4.0
+
+enum {
+  LENGTH = 8000,
+  RUNS = 8
+};
+
+typedef struct fault {
+  void (*spoil)(stream s, const struct fault *f, si_random *random);
+  double share; /* of the frames */
+  double size;
+  size_t first, frames;
+} fault;
+
+static void add_glitches(stream s, const fault *f, si_random *random) {
+  for (size_t t = 0; t < s.length; t++)
+    if (si_random_uniform(random) < f->share)
+      *stream_at(s, t, 0) += f->size * si_random_normal(random);
+}
+
+static void write_sentinels(stream s, const fault *f, si_random *random) {
+  for (size_t t = 0; t < s.length; t++)
+    if (si_random_uniform(random) < f->share)
+      *stream_at(s, t, 0) = f->size;
+}
+
+static void write_burst(stream s, const fault *f, si_random *random) {
+  for (size_t t = f->first; t < f->first + f->frames; t++)
+    *stream_at(s, t, 0) = f->size * si_random_normal(random);
+}
+
+static void lose_packets(stream s, const fault *f, si_random *random) {
+  for (size_t t = 0; t + f->frames <= s.length; t += f->frames)
+    if (si_random_uniform(random) < f->share)
+      for (size_t k = t; k < t + f->frames; k++)
+        *stream_at(s, k, 1) = 0;
+}
+
+static void hold_packets(stream s, const fault *f, si_random *random) {
+  for (size_t t = 1; t + f->frames <= s.length; t += f->frames)
+    if (si_random_uniform(random) < f->share)
+      for (size_t k = t; k < t + f->frames; k++)
+        *stream_at(s, k, 1) = *stream_at(s, k - 1, 1);
+}
+
+static stream spoilt_stream(const fault *f, const double *response, unsigned taps, double pole,
+                            si_random *random) {
+  const stream s = coloured_stream(LENGTH, response, taps, pole, NOISE, random);
+  f->spoil(s, f, random);
+  return s;
+}
+
+static bool is_fitted(const fault *f, unsigned taps, double pole, si_random *random) {
+  double *response = random_response(taps, random);
+  const stream s = spoilt_stream(f, response, taps, pole, random);
+  const sysident_settings settings = settings_for(2, taps);
+  sysident *ident = create(&settings);
+  learn(ident, s);
+  const sysident_model *model = sysident_read_model(ident);
+  double score = 0;
+  for (size_t j = 0; j < taps; j++)
+    score += pow((model->coefficients[j] - response[j]) / model->std_errors[j], 2) / taps;
+  const bool fitted = relative_error(model->coefficients, response, taps) < LARGEST_ERROR &&
+                      sqrt(score) < LARGEST_SCORE;
+  sysident_destroy(ident);
+  free(s.frames);
+  free(response);
+  return fitted;
+}
+
+/* A start can be so unlucky that its first frames are mostly spoilt. */
+static void expect_fits(fault f, unsigned taps, double pole) {
+  const unsigned most_missed = 2;
+  unsigned missed = 0;
+  for (unsigned run = 0; run < RUNS; run++)
+    missed += !is_fitted(&f, taps, pole, &(si_random){test_seed(run)});
+  EXPECT(missed <= most_missed, "%u taps, share %g, size %g, %zu frames: %u of %d runs are wrong",
+         taps, f.share, f.size, f.frames, missed, RUNS);
+}
+
+static void glitches_in_the_input_do_not_shrink_the_model(void) {
+  expect_fits((fault){add_glitches, .share = 0.03, .size = 100}, 1, 0.9);
+  expect_fits((fault){add_glitches, .share = 0.03, .size = 100}, 4, 0);
+  expect_fits((fault){add_glitches, .share = 0.01, .size = 100}, 4, 0.9);
+  expect_fits((fault){add_glitches, .share = 0.01, .size = 100}, 16, 0);
+  expect_fits((fault){write_sentinels, .share = 0.003, .size = -999}, 16, 0.9);
+}
+
+static void a_burst_in_the_input_leaves_the_model_as_it_was(void) {
+  static const double sizes[] = {1e3, 1e12};
+  for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+    expect_fits((fault){write_burst, .size = sizes[i], .first = 3000, .frames = 2000}, 1, 0.5);
+    expect_fits((fault){write_burst, .size = sizes[i], .first = 3000, .frames = 2000}, 16, 0.5);
+  }
+}
+
+static void an_input_that_starts_as_interference_is_learnt_later(void) {
+  expect_fits((fault){write_burst, .size = 1e3, .frames = 2000}, 1, 0.5);
+  expect_fits((fault){write_burst, .size = 1e6, .frames = 2000}, 16, 0.5);
+}
+
+static void dropouts_are_left_out(void) {
+  static const size_t packets[] = {1, 14, 200};
+  for (size_t i = 0; i < COUNT_OF(packets); i++) {
+    expect_fits((fault){lose_packets, .share = 0.4, .frames = packets[i]}, 1, 0.5);
+    expect_fits((fault){lose_packets, .share = 0.4, .frames = packets[i]}, 16, 0.5);
+    expect_fits((fault){hold_packets, .share = 0.4, .frames = packets[i]}, 4, 0.5);
+  }
+}
+
+static void a_sensor_that_rests_at_zero_gives_the_baseline(void) {
+  const double rest = 2, gain = 3;
+  const stream s = stream_new(LENGTH, 2);
+  si_random random = {test_seed(4)};
+  for (size_t t = 0; t < LENGTH; t++) {
+    const bool open = t / 200 % 2 == 0;
+    *stream_at(s, t, 0) = rest + open;
+    *stream_at(s, t, 1) = open ? gain + NOISE * si_random_normal(&random) : 0;
+  }
+  sysident_settings settings = settings_for(2, 1);
+  settings.layout.intercept = true;
+  sysident *ident = create(&settings);
+  learn(ident, s);
+  const double error = largest_difference(sysident_read_model(ident)->coefficients,
+                                          (double[]){gain, -gain * rest}, 2);
+  EXPECT(error < LARGEST_ERROR, "off by %g", error);
+  sysident_destroy(ident);
+  free(s.frames);
+}
+
+static void a_dropout_in_a_noiseless_target_is_no_change(void) {
+  static const double response[] = {0.8, -0.4};
+  const stream s = fir_stream(LENGTH, response, 2, 0, &(si_random){test_seed(5)});
+  for (size_t t = LENGTH - 200; t < LENGTH; t++)
+    *stream_at(s, t, 1) = 0;
+  const sysident_settings settings = settings_for(2, 2);
+  sysident *ident = create(&settings);
+  learn(ident, s);
+  const double error = largest_difference(sysident_read_model(ident)->coefficients, response, 2);
+  EXPECT(error < LARGEST_ERROR, "off by %g", error);
+  sysident_destroy(ident);
+  free(s.frames);
+}
+
+static void a_target_that_stays_silent_ends_with_a_silent_residual(void) {
+  static const double response[] = {0.8, -0.4};
+  const stream s = fir_stream(LENGTH, response, 2, NOISE, &(si_random){test_seed(1)});
+  for (size_t t = LENGTH / 2; t < LENGTH; t++)
+    *stream_at(s, t, 1) = 0;
+  const sysident_settings settings = settings_for(2, 2);
+  double *residual = process_afresh(&settings, s, LENGTH);
+  const double left = power_db(residual + LENGTH - 2000, 2000, 1);
+  EXPECT(left < -60, "%.1f dB", left);
+  free(residual);
+  free(s.frames);
+}
+
+static void faults_give_the_same_residual_in_any_buffers(void) {
+  static const unsigned sizes[] = {1, 5, 40};
+  static const size_t buffers[] = {1, 7, 100};
+  si_random random = {test_seed(2)};
+  for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+    double *response = random_response(sizes[i], &random);
+    const fault glitches = {add_glitches, .share = 0.002, .size = 30};
+    const stream s = spoilt_stream(&glitches, response, sizes[i], 0.5, &random);
+    lose_packets(s, &(fault){.share = 0.05, .frames = 11}, &random);
+    hold_packets(s, &(fault){.share = 0.2, .frames = 601}, &random);
+    const sysident_settings settings = settings_for(2, sizes[i]);
+    double *whole = process_afresh(&settings, s, LENGTH);
+    for (size_t b = 0; b < COUNT_OF(buffers); b++) {
+      double *cut = process_afresh(&settings, s, buffers[b]);
+      const double difference = largest_difference(whole, cut, LENGTH);
+      EXPECT(difference < 1e-6, "%u taps in buffers of %zu: %g", sizes[i], buffers[b], difference);
+      free(cut);
+    }
+    free(whole);
+    free(s.frames);
+    free(response);
+  }
+}
+
+/* Knuth's method. */
+static double draw_count(double mean, si_random *random) {
+  unsigned count = 0;
+  double product = si_random_uniform(random);
+  for (; product > exp(-mean); count++)
+    product *= si_random_uniform(random);
+  return count;
+}
+
+static void small_counts_are_fitted_at_their_mean(void) {
+  static const double gains[] = {0.03, 0.1, 0.4};
+  const sysident_settings settings = settings_for(2, 1);
+  const stream s = stream_new(5 * (size_t)LENGTH, 2);
+  si_random random = {test_seed(3)};
+  for (size_t i = 0; i < COUNT_OF(gains); i++) {
+    for (size_t t = 0; t < s.length; t++) {
+      *stream_at(s, t, 0) = 2 * si_random_uniform(&random);
+      *stream_at(s, t, 1) = draw_count(gains[i] * *stream_at(s, t, 0), &random);
+    }
+    sysident *ident = create(&settings);
+    learn(ident, s);
+    const sysident_model *model = sysident_read_model(ident);
+    EXPECT(fabs(model->coefficients[0] - gains[i]) < LARGEST_SCORE * model->std_errors[0],
+           "%g +- %g, not %g", model->coefficients[0], model->std_errors[0], gains[i]);
+    sysident_destroy(ident);
+  }
+  free(s.frames);
+}
+
+int main(int argc, char **argv) {
+  static const test_case cases[] = {
+      TEST_CASE(glitches_in_the_input_do_not_shrink_the_model),
+      TEST_CASE(a_burst_in_the_input_leaves_the_model_as_it_was),
+      TEST_CASE(an_input_that_starts_as_interference_is_learnt_later),
+      TEST_CASE(dropouts_are_left_out),
+      TEST_CASE(a_sensor_that_rests_at_zero_gives_the_baseline),
+      TEST_CASE(a_dropout_in_a_noiseless_target_is_no_change),
+      TEST_CASE(a_target_that_stays_silent_ends_with_a_silent_residual),
+      TEST_CASE(faults_give_the_same_residual_in_any_buffers),
+      TEST_CASE(small_counts_are_fitted_at_their_mean),
+  };
+  return run_tests(cases, COUNT_OF(cases), argc, argv);
+}
