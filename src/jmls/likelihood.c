@@ -153,6 +153,7 @@ static bool advance_search(si_likelihood *rule) {
       continue;
     }
     rule->search.merge_test.tested = 0;
+    rule->search.noisy_rests = rule->detector.noisy_rests;
     const bool complete = si_search_step(&rule->search);
     si_budget_pay_tests(&rule->budget, rule->search.merge_test.tested);
     if (complete) {

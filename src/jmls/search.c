@@ -96,10 +96,22 @@ static unsigned pick_replaced(si_search *search) {
   return drawn < mixture->count && mixture->modes[drawn].free_coefficients ? drawn : replaced;
 }
 
+/* A mode that was born in a rest has learnt some direction from the input's noise, and takes each
+ * frame that shows it for an outlier. EM cannot leave that, and the few frames of the events do not
+ * pay for a better mode beside it. So every other birth is in place of one. */
+static void give_up_any_free_mode(si_search *search) {
+  si_mixture *mixture = &search->candidate;
+  const unsigned drawn = si_random_below(&search->proposer.random, 2 * mixture->count);
+  if (drawn < mixture->count && mixture->modes[drawn].free_coefficients)
+    si_mixture_remove(mixture, drawn);
+}
+
 static void propose_birth(si_search *search) {
   si_mixture *mixture = &search->candidate;
   si_mixture_copy(mixture, &search->best);
   search->move = SI_MOVE_BIRTH;
+  if (mixture->count < mixture->capacity && search->noisy_rests && mixture->count > 1)
+    give_up_any_free_mode(search);
   if (mixture->count == mixture->capacity) {
     const unsigned replaced = pick_replaced(search);
     if (!mixture->modes[replaced].free_coefficients && mixture->count > 1)

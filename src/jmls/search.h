@@ -23,6 +23,7 @@ typedef enum {
 typedef struct {
   bool count_known; /* the capacity is the true number of modes */
   bool recursive;   /* past targets are among the regressors */
+  bool noisy_rests; /* the input is known to have them (excitation.h) */
 
   si_snapshot snapshot;
   si_mixture best;      /* the best so far; the result, at the end */
