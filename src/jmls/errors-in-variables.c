@@ -49,16 +49,20 @@ bool si_is_idle(const si_snapshot *snapshot, const si_mixture *mixture, unsigned
   return activity_of(snapshot, mixture, k).idle;
 }
 
-bool si_idle_mode_misses_events(const si_snapshot *snapshot, const si_mixture *mixture) {
+static activity activity_of_largest(const si_snapshot *snapshot, const si_mixture *mixture) {
   unsigned largest = 0;
   for (unsigned k = 1; k < mixture->count; k++)
     largest = mixture->modes[k].frames > mixture->modes[largest].frames ? k : largest;
-  const activity own = activity_of(snapshot, mixture, largest);
+  return activity_of(snapshot, mixture, largest);
+}
+
+bool si_idle_mode_misses_events(const si_snapshot *snapshot, const si_mixture *mixture) {
+  const activity own = activity_of_largest(snapshot, mixture);
   return own.idle && own.missed > 0 && own.events + own.missed >= FEWEST_EVENTS;
 }
 
 bool si_predicts_all_events(const si_snapshot *snapshot, const si_mixture *mixture) {
-  const activity own = activity_of(snapshot, mixture, 0);
+  const activity own = activity_of_largest(snapshot, mixture);
   return own.events >= FEWEST_EVENTS && own.missed == 0;
 }
 

@@ -22,7 +22,7 @@ bool si_is_idle(const si_snapshot *snapshot, const si_mixture *mixture, unsigned
 /* Whether the mode with the most frames is idle, and does not predict all the events. */
 bool si_idle_mode_misses_events(const si_snapshot *snapshot, const si_mixture *mixture);
 
-/* Whether there are events, and the first mode predicts every one. */
+/* Whether there are events, and that mode predicts every one. */
 bool si_predicts_all_events(const si_snapshot *snapshot, const si_mixture *mixture);
 
 /* Whether the mode holds only the frames in which another mode's system rests. */

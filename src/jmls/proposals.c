@@ -100,11 +100,15 @@ void si_propose(si_proposer *proposer, si_snapshot *snapshot, si_mixture *mixtur
 }
 
 void si_propose_merged(si_snapshot *snapshot, si_mixture *mixture) {
-  while (mixture->count > 1)
-    si_mixture_remove(mixture, mixture->count - 1);
+  unsigned kept = 0;
+  while (!mixture->modes[kept].free_coefficients)
+    kept++;
+  for (unsigned k = mixture->count; --k > kept;)
+    if (mixture->modes[k].free_coefficients)
+      si_mixture_remove(mixture, k);
   for (unsigned t = 0; t < snapshot->sample.frames; t++)
     snapshot->weights[t] = 1;
-  mixture->modes[0].frames = snapshot->sample.frames;
-  si_em_regress(snapshot, &mixture->modes[0], true);
+  mixture->modes[kept].frames = snapshot->sample.frames;
+  si_em_regress(snapshot, &mixture->modes[kept], true);
   si_em_bound_variances(snapshot, mixture);
 }

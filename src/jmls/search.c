@@ -129,8 +129,10 @@ static void propose_birth(si_search *search) {
  * After the refit; false if there is no call for it. */
 static bool propose_merge(si_search *search) {
   si_mixture *mixture = &search->candidate;
-  if (si_mixture_indices(mixture, true) != si_mixture_indices(mixture, false) ||
-      !si_idle_mode_misses_events(&search->snapshot, mixture))
+  for (unsigned k = 0; k < mixture->count; k++)
+    if (!mixture->modes[k].free_coefficients && mixture->modes[k].frames >= 1)
+      return false;
+  if (!si_mixture_indices(mixture, true) || !si_idle_mode_misses_events(&search->snapshot, mixture))
     return false;
   si_propose_merged(&search->snapshot, mixture);
   search->move = SI_MOVE_MERGE;

@@ -14,7 +14,7 @@
 
 typedef enum {
   SI_MOVE_REFIT,
-  SI_MOVE_MERGE,       /* one mode in place of all, from least squares on every frame */
+  SI_MOVE_MERGE,       /* one mode for all free ones, from least squares on every frame */
   SI_MOVE_BIRTH,       /* at capacity, in place of a free mode or the only one */
   SI_MOVE_REPLACEMENT, /* a birth in place of a fixed mode */
   SI_MOVE_DEATH,
