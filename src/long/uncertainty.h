@@ -15,7 +15,7 @@
 
 void si_add_variances(si_workspace *work);
 
-/* Solves for target o with that prior, within work->descent. The variances stay, as an empty band
- * is no better known. The fit can learn nothing afterwards. The agenda must be empty, and is left
- * so. */
+/* Solves for target o with that prior, within work->descent. The variances gain what refused frames
+ * leave unknown, and lose nothing, as an empty band is no better known. The fit can learn nothing
+ * afterwards. The agenda must be empty, and is left so. */
 void si_apply_band_prior(si_workspace *work, unsigned o);

@@ -110,10 +110,34 @@ static void clicks_in_the_first_of_three_sweeps_are_outvoted(void) {
   room_free(&r);
 }
 
+static void the_errors_count_what_a_cough_hid(void) {
+  const sweep s = {.taps = 1100, .frames = 60000, .top = 1, .scale = 1};
+  const sysident_settings settings = long_settings(2, s.taps);
+  for (size_t first = 40000; first < s.frames - 4000; first += 12000) {
+    room r = room_new(s.taps, s.frames + s.taps, first);
+    play(&s, r.s);
+    record(&r, NOISE);
+    for (size_t t = first; t < first + 4000; t++)
+      *stream_at(r.s, t, 1) += 0.3 * si_random_normal(&r.random);
+    sysident *ident = create(&settings);
+    learn(ident, r.s);
+    const sysident_model *model = sysident_read_model(ident);
+    double squares = 0;
+    for (size_t k = 0; k < s.taps; k++)
+      squares += pow(model->coefficients[k] - r.response[k], 2);
+    const double ratio = sqrt(squares / (double)s.taps) / model->std_errors[0];
+    note("the taps are off by %.2f standard errors", ratio);
+    EXPECT(ratio > 0.6 && ratio < 1.6, "a cough at frame %zu", first);
+    sysident_destroy(ident);
+    room_free(&r);
+  }
+}
+
 int main(int argc, char **argv) {
   static const test_case cases[] = {
       TEST_CASE(any_sweep_gives_the_room_and_its_noise),
       TEST_CASE(clicks_in_the_first_of_three_sweeps_are_outvoted),
+      TEST_CASE(the_errors_count_what_a_cough_hid),
   };
   return run_tests(cases, COUNT_OF(cases), argc, argv);
 }
