@@ -140,8 +140,9 @@ typedef struct {
   double frequency;             /* in cycles a frame */
   double ridge;                 /* the weight of a weak prior on h */
   double silence;               /* the power up to which nothing is taken to be sent */
-  bool has_bursts;              /* short ones, from all of which the frequency was found */
-  size_t turn_count;            /* 0 unless bursts have carriers of their own, */
+  bool is_chirp;     /* a slow one, in which an offset is a delay: the frequency is left at 0 */
+  bool has_bursts;   /* short ones, from all of which the frequency was found */
+  size_t turn_count; /* 0 unless bursts have carriers of their own, */
   sysident_turn turns[SYSIDENT_MAX_TURNS]; /* which these turn onto the link's */
 } sysident_link;
 

@@ -105,7 +105,7 @@ static peak search_block(search *s, sysident_excerpt signal, double gain, int64_
                                      ROUNDING * s->energies[s->size]));
   for (int trial = -s->side; trial <= s->side; trial++) {
     const float complex *probe = s->probes + (size_t)(trial + s->side) * s->size;
-    const double favour = 1 - WIDEST_HANDICAP * abs(trial) / s->side;
+    const double favour = 1 - WIDEST_HANDICAP * abs(trial) / fmax(s->side, 1);
     for (size_t k = 0; k < s->size; k++)
       s->product[k] = s->spectrum[k] * conjf(probe[k]);
     kiss_fft(s->inverse, (kiss_fft_cpx *)s->product, (kiss_fft_cpx *)s->time);
@@ -120,11 +120,11 @@ static peak search_block(search *s, sysident_excerpt signal, double gain, int64_
   return best;
 }
 
-sysident_status si_find_probe(sysident_excerpt probe, sysident_excerpt signal, si_match *match,
-                              sysident_error *error) {
+sysident_status si_find_probe(sysident_excerpt probe, sysident_excerpt signal, double widest,
+                              si_match *match, sysident_error *error) {
   search s = {.length = probe.frames,
               .size = LEAST_SIZE,
-              .side = (int)ceil(2 * SI_WIDEST_OFFSET * (double)probe.frames)};
+              .side = (int)ceil(2 * widest * (double)probe.frames)};
   while (s.size < SIZE_PER_FRAME * s.length)
     s.size *= 2;
   void *memory = NULL;

@@ -81,8 +81,9 @@ typedef struct {
   double cells;     /* pairs of the two that were tried */
 } si_match;
 
-sysident_status si_find_probe(sysident_excerpt probe, sysident_excerpt signal, si_match *match,
-                              sysident_error *error);
+/* Tries frequencies up to `widest` each way. */
+sysident_status si_find_probe(sysident_excerpt probe, sysident_excerpt signal, double widest,
+                              si_match *match, sysident_error *error);
 
 /* survey.c */
 

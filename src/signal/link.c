@@ -11,6 +11,7 @@
 
 #include "util/fail.h"
 
+#include <float.h>
 #include <string.h>
 
 enum {
@@ -22,6 +23,8 @@ enum {
   SURE_FRAMES = 8,        /* the same, where it is faint enough for that to matter */
   BURST_FRAMES = 1 << 15, /* of a survey of bursts, whose carrier is known */
   BURST_ROUNDS = 2,
+  CHIRP_FRAMES = 1 << 20, /* of a survey of a chirp, which plays each band once */
+  CHIRP_LAG = 16,
   PERIOD_PASSES = 4,    /* over what was sent, in search of an exact period */
   PERIOD_FRAMES = 1024, /* that are compared to find a near period */
 };
@@ -30,6 +33,7 @@ enum {
 #define ONSET_SHARE 0.1   /* of the largest sample */
 #define SILENT_SHARE 1e-3 /* of the same */
 #define ROUNDING 1e-10    /* of the power, between two periods */
+#define LINEAR 0.99       /* the correlation that only a chirp has */
 #define REPEATED 0.9      /* the correlation at which two lags cannot be told apart */
 
 static int64_t find_onset(sysident_excerpt signal) {
@@ -56,6 +60,32 @@ static size_t find_period(sysident_excerpt sent) {
       return (size_t)period;
   }
   return sent.frames;
+}
+
+static double complex lag_product(sysident_excerpt sent, int64_t t) {
+  return si_iq_at(sent, t + CHIRP_LAG) * conj(si_iq_at(sent, t));
+}
+
+/* How nearly that product keeps one phase against itself `apart` frames on, or for 0 against 1. */
+static double coherence(sysident_excerpt sent, int64_t apart) {
+  const int64_t n = (int64_t)sent.frames;
+  double complex sum = 0;
+  double size = DBL_MIN;
+  for (int64_t t = 0; t < n; t += 1 + n / PERIOD_FRAMES) {
+    const double complex term =
+        (apart ? lag_product(sent, t + apart) : 1) * conj(lag_product(sent, t));
+    sum += term;
+    size += cabs(term);
+  }
+  return cabs(sum) / size;
+}
+
+/* In one slow, linear chirp the product is a tone, but no constant. A repeat may pass at one
+ * distance, and slow keying at the other. */
+static bool is_chirp(sysident_excerpt sent) {
+  return sent.frames > 2 * (size_t)SI_PROBE_FRAMES && coherence(sent, 0) < 0.5 &&
+         coherence(sent, CHIRP_LAG + 1) > LINEAR &&
+         coherence(sent, (int64_t)sent.frames / 4) > LINEAR;
 }
 
 /* The first lag at which what was sent, after `t`, is like itself again. */
@@ -200,9 +230,9 @@ static sysident_status match_probe(sysident_link *link, probe p, si_match *match
   const int64_t length = si_earlier(p.end - p.from, SI_PROBE_FRAMES);
   for (int64_t k = 0; k < length; k++)
     values[k] = p.of_sent ? si_link_sent(link, p.from + k) : si_iq_at(link->received, p.from + k);
-  const sysident_status status =
-      si_find_probe((sysident_excerpt){(double *)values, (size_t)length, 2},
-                    p.of_sent ? link->received : link->sent, match, error);
+  const sysident_status status = si_find_probe(
+      (sysident_excerpt){(double *)values, (size_t)length, 2},
+      p.of_sent ? link->received : link->sent, link->is_chirp ? 0 : SI_WIDEST_OFFSET, match, error);
   link->lag = link->arrival = p.of_sent ? match->at - p.from : p.from - match->at;
   link->taps = 1;
   link->has_bursts = false;
@@ -214,6 +244,8 @@ static sysident_status match_probe(sysident_link *link, probe p, si_match *match
 }
 
 static int64_t steady_frames(const sysident_link *link) {
+  if (link->is_chirp)
+    return si_earlier((int64_t)link->sent.frames, CHIRP_FRAMES);
   return link->has_bursts ? BURST_FRAMES : 2 * SI_PROBE_FRAMES;
 }
 
@@ -243,7 +275,8 @@ static sysident_status try_probe(sysident_link *link, size_t taps, probe p, sysi
     return status;
   const int64_t from = p.of_sent ? p.from : match.at;
   si_survey survey = {.is_first = true, .is_narrow = true};
-  status = survey_at(link, &survey, from, SI_PROBE_FRAMES, error);
+  status =
+      survey_at(link, &survey, from, link->is_chirp ? steady_frames(link) : SI_PROBE_FRAMES, error);
   if (status || survey.evidence < log(match.cells) + CHANCE)
     return status;
 
@@ -271,6 +304,7 @@ sysident_status sysident_find_link(sysident_excerpt sent, sysident_excerpt recei
     return status;
   const double faint = SILENT_SHARE / si_excerpt_gain(sent);
   *link = (sysident_link){sent, received, .period = find_period(sent), .silence = faint * faint};
+  link->is_chirp = link->period == sent.frames && is_chirp(sent);
   /* The start of one lies within the other, unless it is spoilt. A short sequence is all in the
    * first probe, but may show only in its repeats. */
   const int64_t n = (int64_t)sent.frames, m = (int64_t)received.frames, onset = find_onset(sent);

@@ -137,9 +137,9 @@ double si_best_frequency(double (*cost)(void *context, double frequency), void *
   return best;
 }
 
-/* Bursts have given theirs from more frames than these. */
+/* Bursts have given theirs from more frames than these, and a chirp has none to give. */
 static double best_frequency(problem *p, const sysident_link *link, double reach) {
-  return link->has_bursts
+  return link->has_bursts || link->is_chirp
              ? link->frequency
              : si_best_frequency(residual_at, p, (double)p->frames, link->frequency, reach);
 }

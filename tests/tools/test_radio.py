@@ -113,6 +113,13 @@ def test_a_chirp_gets_the_smallest_offset_that_fits():
     expect(measure(sent, receive(np.r_[np.zeros(90), np.tile(sent, 9)], 2e-4)), 90, 2e-4)
 
 
+def test_one_slow_chirp_is_fitted_over_its_whole_band():
+    sent = np.exp(0.95j * np.pi * np.arange(-20000, 20000)**2 / 40000)
+    found = measure(sent, receive(np.r_[np.zeros(50), sent], 0))
+    expect(found, 50, 0, offset_error=1e-9)
+    assert abs(found["fit"][0] - FIT) < 0.5, found["fit"]
+
+
 def test_an_oversampled_signal():
     sent = signal.upfirdn(signal.firwin(65, 0.25) * 4, qpsk(1500), 4)
     channel = np.r_[np.zeros(40), 0.8j, np.zeros(6), 0.4]
