@@ -79,13 +79,21 @@ static void measure_segment(si_denoiser *d, double gain, size_t centre, const si
   }
 }
 
+/* A short segment has fewer degrees of freedom than a band should, and so scatters more. The cube
+ * root of a mean power is nearly normal (Wilson and Hilferty, 1931). */
+static double beyond_chance(const si_denoiser *d) {
+  const double lack = fmax(2.0 * LEAST_REACH / (double)(SI_HOPS * d->hop), 1);
+  return pow(1 + (cbrt(BEYOND_CHANCE) - 1) * sqrt(lack), 3);
+}
+
 /* Leaves the noise in the spectrum. */
 static void judge_segment(si_denoiser *d, size_t centre, size_t end, sysident_length *length) {
   const bool whole = end <= d->taps, last_whole = whole && end + d->hop > d->taps;
+  const double limit = beyond_chance(d);
   for (size_t k = 0; k < d->transform.bins; k++) {
     const band b = band_about(d, k);
     d->spectrum[k] /= (float)(1 + b.power * d->bins[k].precision);
-    if (whole && b.ratio > BEYOND_CHANCE) {
+    if (whole && b.ratio > limit) {
       length->taps = last_whole ? d->taps : centre + d->hop;
       length->cut_off |= last_whole && b.loud > WIDE;
     }

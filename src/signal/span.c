@@ -7,7 +7,10 @@
  * were hardly played, and being smooth it rings for few taps. The energy h^2 is summed over all
  * pairs of channels. From its peak, the span grows each way to where the sum of h^2 less a multiple
  * of the noise floor is largest, which reaches past the silence before a late echo. It stays
- * within one period of a sound that repeats. */
+ * within one period of a sound that repeats.
+ *
+ * Several played channels are noise to each other, which would hide a room. So further passes take
+ * out of Y what each makes within the span so far, and estimate the lags outside it again. */
 #include "signal/transform.h"
 
 #include "util/fail.h"
@@ -15,12 +18,15 @@
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
   BANDS = 32,
   SHORTEST_PERIOD = 1000,
   FLOOR_BLOCKS = 256, /* the floor is the median of so many stretches of lags */
   AROUND = 512,       /* lags, against which an echo is judged */
+  FEWEST_PASSES = 3,  /* with several inputs: the floor falls only after all have been taken out */
+  MOST_PASSES = 8,
 };
 
 #define NULL_DEPTH 1e-3f /* d: bounds the gain at the chance nulls of a noise */
@@ -29,21 +35,25 @@ enum {
 #define ECHO_MARGIN 30.0 /* Gaussian noise reaches it once in 20 million lags */
 #define REPEATED 0.8     /* of the autocorrelation that an exact period has */
 #define NEGLIGIBLE 5e-7  /* of the energy, at each end */
+#define FALLING 0.7      /* a pass that leaves more of the floor is the last */
 
 typedef struct {
-  size_t frames;
+  size_t frames, outputs;
   int64_t reach;  /* lags are searched from -reach to reach */
   int64_t period; /* of what was played */
   si_transform transform;
-  float complex *inverse, *spectrum; /* [bin] */
-  float *energy;                     /* [2 reach + 1] */
+  float complex *played, *inverse, *spectrum; /* [bin] */
+  float complex *left;                        /* of Y: [output][bin] */
+  float *energy;                              /* [2 reach + 1] */
 } search;
 
 static void place(void *object, si_arena *arena) {
   search *s = object;
   si_transform_place(&s->transform, s->frames + (size_t)s->reach, arena);
+  s->played = si_arena_take(arena, s->transform.bins, sizeof *s->played);
   s->inverse = si_arena_take(arena, s->transform.bins, sizeof *s->inverse);
   s->spectrum = si_arena_take(arena, s->transform.bins, sizeof *s->spectrum);
+  s->left = si_arena_take(arena, s->outputs * s->transform.bins, sizeof *s->left);
   s->energy = si_arena_take(arena, 2 * s->reach + 1, sizeof *s->energy);
 }
 
@@ -97,22 +107,47 @@ static void find_period(search *s) {
       s->period = lag;
 }
 
-static void sum_energy(search *s, sysident_excerpt played, sysident_excerpt recorded) {
+/* Takes from `left` the best multiple of what the known lags of the time side make of the input. */
+static void cancel(search *s, const sysident_span *known, float complex *left) {
   si_transform *transform = &s->transform;
-  const double played_gain = si_excerpt_gain(played);
-  const double recorded_gain = si_excerpt_gain(recorded) / (double)transform->size;
+  const int64_t size = (int64_t)transform->size;
+  for (int64_t lag = known->last + 1; lag < known->first + size; lag++)
+    transform->time[(lag + size) % size] = 0;
+  si_transform_forward(transform, s->spectrum);
+  double along = 0, power = DBL_MIN;
+  for (size_t k = 0; k < transform->bins; k++) {
+    s->spectrum[k] *= s->played[k] / (float)size;
+    along += crealf(s->spectrum[k] * conjf(left[k]));
+    power += si_power(s->spectrum[k]);
+  }
+  for (size_t k = 0; k < transform->bins; k++)
+    left[k] -= (float)(along / power) * s->spectrum[k];
+}
+
+/* At the lags outside `known`, which is NULL in the first pass. */
+static void sum_energy(search *s, sysident_excerpt played, const sysident_span *known) {
+  si_transform *transform = &s->transform;
+  const double gain = si_excerpt_gain(played);
+  const int64_t first = known ? known->first : 1, last = known ? known->last : 0;
+  for (int64_t lag = -s->reach; lag <= s->reach; lag++)
+    s->energy[s->reach + lag] *= (float)(lag >= first && lag <= last);
   for (unsigned input = 0; input < played.channels; input++) {
-    take_spectrum(transform, played, input, played_gain, s->inverse);
-    find_period(s);
+    take_spectrum(transform, played, input, gain, s->played);
+    memcpy(s->inverse, s->played, transform->bins * sizeof *s->inverse);
+    if (!known)
+      find_period(s);
     invert(s->inverse, transform->bins);
-    for (unsigned output = 0; output < recorded.channels; output++) {
-      take_spectrum(transform, recorded, output, recorded_gain, s->spectrum);
+    for (size_t output = 0; output < s->outputs; output++) {
+      float complex *left = s->left + output * transform->bins;
       for (size_t k = 0; k < transform->bins; k++)
-        s->spectrum[k] *= s->inverse[k];
+        s->spectrum[k] = left[k] * s->inverse[k];
       si_transform_inverse(transform, s->spectrum);
       for (int64_t lag = -s->reach; lag <= s->reach; lag++)
-        s->energy[s->reach + lag] +=
-            si_transform_at(transform, lag) * si_transform_at(transform, lag);
+        if (lag < first || lag > last)
+          s->energy[s->reach + lag] +=
+              si_transform_at(transform, lag) * si_transform_at(transform, lag);
+      if (known)
+        cancel(s, known, left);
     }
   }
 }
@@ -195,9 +230,8 @@ static int64_t least(int64_t one, int64_t other) {
   return one < other ? one : other;
 }
 
-static sysident_span measure(const search *s, size_t taps) {
+static sysident_span measure(const search *s, size_t taps, double noise) {
   const float *energy = s->energy + s->reach;
-  const double noise = noise_floor(s->energy, 2 * s->reach + 1);
   int64_t peak = 0;
   for (int64_t lag = -s->reach; lag <= s->reach; lag++)
     if (energy[lag] > energy[peak])
@@ -216,19 +250,53 @@ static sysident_span measure(const search *s, size_t taps) {
   return span;
 }
 
+/* What the inputs make after the recording has ended is no error. */
+static void cut_tails(search *s) {
+  si_transform *transform = &s->transform;
+  for (float complex *left = s->left; left < s->left + s->outputs * transform->bins;
+       left += transform->bins) {
+    si_transform_inverse(transform, left);
+    for (size_t t = 0; t < transform->size; t++)
+      transform->time[t] *= t < s->frames ? 1 / (float)transform->size : 0;
+    si_transform_forward(transform, left);
+  }
+}
+
+static sysident_span find(search *s, sysident_excerpt played, sysident_excerpt recorded,
+                          size_t taps) {
+  const double gain = si_excerpt_gain(recorded) / (double)s->transform.size;
+  for (unsigned output = 0; output < recorded.channels; output++)
+    take_spectrum(&s->transform, recorded, output, gain, s->left + output * s->transform.bins);
+  sysident_span span;
+  double before = 0;
+  for (unsigned pass = 1;; pass++) {
+    sum_energy(s, played, pass > 1 ? &span : NULL);
+    const double noise = noise_floor(s->energy, 2 * s->reach + 1);
+    span = measure(s, taps, noise);
+    if (played.channels == 1 || pass == MOST_PASSES ||
+        (pass >= FEWEST_PASSES && !(noise < FALLING * before)))
+      return span;
+    before = noise;
+    if (pass > 1)
+      cut_tails(s);
+  }
+}
+
 sysident_status sysident_find_span(sysident_excerpt played, sysident_excerpt recorded, size_t taps,
                                    sysident_span *span, sysident_error *error) {
   if (played.frames != recorded.frames || taps == 0)
     return si_fail(error, SYSIDENT_ERROR_SETTINGS,
                    "A span needs two excerpts of one length, and at least one tap.");
-  search s = {.frames = played.frames, .reach = (int64_t)played.frames / 2, .period = INT64_MAX};
+  search s = {.frames = played.frames,
+              .outputs = recorded.channels,
+              .reach = (int64_t)played.frames / 2,
+              .period = INT64_MAX};
   void *memory = NULL;
   sysident_status status = si_excerpt_check(played, error);
   if (status || (status = si_excerpt_check(recorded, error)) ||
       (status = si_arena_build(place, &s, &memory, error)))
     return status;
-  sum_energy(&s, played, recorded);
-  *span = measure(&s, taps);
+  *span = find(&s, played, recorded, taps);
   free(memory);
   return SYSIDENT_OK;
 }

@@ -108,6 +108,17 @@ def test_many_microphones():
     assert all(misalignment(found[:, i], h) < -60 for i, h in enumerate(truths))
 
 
+def test_loudspeakers_do_not_hide_each_others_rooms():
+    played = [white(8, seed) for seed in (1, 2, 3)]
+    truths = [np.r_[np.zeros(9), 0.5, 0.03 * h / np.linalg.norm(h)]
+              for h in (room(1500, 1, seed) for seed in range(3))]
+    write_pair(np.column_stack(played),
+               sum(signal.oaconvolve(x, h) for x, h in zip(played, truths)))
+    sysident(*FILES)
+    found = read_audio("path.wav")[1]
+    assert all(misalignment(found[:, i], h) < -55 for i, h in enumerate(truths))
+
+
 def hall(seconds, delay):
     """Falls by 60 dB in that time, and goes on for as long again as it takes to fall by 15."""
     lags = np.arange(int(1.25 * seconds * RATE))
