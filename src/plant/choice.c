@@ -29,7 +29,10 @@ enum {
 #define UNREST_RATIO 2.0
 /* Growth by e to this power puts most of a record's energy in its last tenth. */
 #define RUNAWAY 4.0
-/* A model that leaves less than this share of it is no misfit. */
+/* Of the diagonal. At a high order, weaker directions hold only the rounding of the two matrices.
+ */
+#define ROUNDING_RIDGE 1e-10
+/* A model that leaves less than this share of a variance is no misfit. */
 #define EXACT 1e-14
 
 void si_chooser_place(si_chooser *chooser, const si_form *form, unsigned rows, sysident_isa isa,
@@ -216,7 +219,9 @@ static double gain_by_chance(const context *c, const si_plant *plant) {
   si_fit_evaluate(fitter, plant, SI_GATHER_CORRELATIONS);
   si_sums_drop_state(form, sums, SI_GATHER_CORRELATIONS);
   si_solver_free_all(&fitter->solver, form, plant);
-  si_solver_solve(&fitter->solver, sums->gram, form->stride, NULL);
+  for (size_t column = 0; column < form->stride; column++)
+    fitter->damping[column] = ROUNDING_RIDGE * sums->gram[column * (form->stride + 1)];
+  si_solver_solve(&fitter->solver, sums->gram, form->stride, fitter->damping);
   for (size_t column = SI_PLANT_COLUMN; column < form->state_at; column++) {
     si_solver_divide(&fitter->solver, form->stride, sums->meat + column * form->stride);
     trace += sums->meat[column * (form->stride + 1)];
