@@ -9,6 +9,8 @@ enum {
   FEWEST_BLOCKS_IN_A_CHUNK = 4,
   SHORT_BLOCK = 512,
   LONGEST_BLOCK = 1 << 16,
+  /* So many take as many times longer to converge, which hides a block twice as long. */
+  MANY_INPUTS = 8,
   /* Outliers are judged again for 32 N frames: at least 5 s at 48 kHz, and at most 175 s. */
   STORED_CHUNKS = 32,
   FEWEST_STORED = 1 << 18,
@@ -26,6 +28,9 @@ static si_long_plan make_plan(const sysident_layout *layout) {
     plan.bins *= 2;
   plan.block = si_more(si_fewer(plan.bins / BLOCKS_IN_A_CHUNK, LONGEST_BLOCK),
                        si_fewer(plan.bins / FEWEST_BLOCKS_IN_A_CHUNK, SHORT_BLOCK));
+  const size_t longest = si_fewer(plan.bins / 2, LONGEST_BLOCK);
+  for (unsigned p = plan.inputs; p >= MANY_INPUTS && plan.block < longest; p /= 2)
+    plan.block *= 2;
   plan.stored = si_fewer(si_more(STORED_CHUNKS * plan.bins, FEWEST_STORED), MOST_STORED);
   return plan;
 }

@@ -18,11 +18,14 @@ JOBS = {
     "response, 20 minutes": (
         "response both.wav --taps 64",
         "filesrc location=both.wav ! wavparse ! rlsident taps=64 lambda=1 ! fakesink"),
+    "response, 8 inputs": ("response eight.wav one.wav", None),
     "fit, 3 million rows": (
         "fit long.csv --input u --output y",
         "filesrc location=long.csv ! csvparse columns=u,y"
         " ! rlsident taps=1 delay=1 feedback=1 intercept=true lambda=1 ! fakesink"),
     "fit, 3000 rows": ("fit short.csv --input u --output y", None),
+    "fit, 10 inputs": (f"fit wide.csv --input {','.join('abcdefghij')} --output y", None),
+    "regimes, 24 modes": ("regimes many.csv --input u --output y --modes 24", None),
     "regimes, a million rows": (
         "regimes valve.csv --input u --output y --save labels.csv",
         "filesrc location=valve.csv ! csvparse ! jmlsident taps=1 intercept=true output=mode"
@@ -47,6 +50,22 @@ def write_inputs():
     np.savetxt("valve.csv", np.column_stack([u, y]), "%.3f,%.3f", header="u,y", comments="")
 
 
+def write_wide_inputs():
+    random = np.random.default_rng(1)
+    played = 0.1 * random.standard_normal((20 * RATE, 8))
+    rooms = 0.01 * random.standard_normal((3000, 8)) * np.logspace(0, -3, 3000)[:, None]
+    heard = signal.oaconvolve(played, rooms, axes=0)[:len(played)].sum(axis=1)
+    for name, samples in (("eight", played), ("one", random.normal(heard, 3e-4))):
+        wavfile.write(f"{name}.wav", RATE, samples.astype(np.float32))
+    u = np.repeat(random.standard_normal((250, 10)), 20, axis=0)
+    y = sum(signal.lfilter([0] * k + [0.1], [1, -0.9], u[:, k]) for k in range(10))
+    np.savetxt("wide.csv", np.column_stack([u, random.normal(y, 0.1)]), "%.4f", ",",
+               header=",".join("abcdefghijy"), comments="")
+    modes, u = np.repeat(random.integers(24, size=200), 50), random.standard_normal(10000)
+    y = random.normal(modes // 4 * u + modes % 4, 0.2)
+    np.savetxt("many.csv", np.column_stack([u, y]), "%.3f,%.3f", header="u,y", comments="")
+
+
 def measure(line):
     """The least CPU seconds of three runs, and MiB."""
     runs = []
@@ -61,6 +80,7 @@ def measure(line):
 with tempfile.TemporaryDirectory() as folder:
     os.chdir(folder)
     write_inputs()
+    write_wide_inputs()
     for job, (words, pipeline) in JOBS.items():
         bare = f", pipeline {measure(f'gst-launch-1.0 -q {pipeline}')}" if pipeline else ""
         own = measure(f"{os.environ['SYSIDENT_BUILD']}/tools/sysident {words}")
