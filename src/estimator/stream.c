@@ -108,6 +108,8 @@ static bool dry_run(si_stream *stream, si_block tile, double *errors) {
 
 /* Holds back an unfinished tile, unless it already shows that the block kernel will refuse it. */
 static bool hold(si_stream *stream, si_block tile, double *errors) {
+  if (!si_screen_passes_rest(&stream->estimator.rls.screen, tile, stream->held.count))
+    return false;
   stream->dry_runs &= stream->held.count > 0;
   stream->dry_runs = stream->dry_runs || !preview(stream, tile, errors);
   stream->held = tile;

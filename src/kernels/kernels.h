@@ -155,7 +155,7 @@ struct si_kernels {
   void (*add_squares)(const si_shape *shape, si_block block, unsigned phase, double *squares);
   /* Whether no term has a square above limits[its run], and no target that is `restless` repeats
    * its value or is the user's 0. That may be NULL for none. */
-  bool (*are_ordinary)(const si_shape *shape, si_block block, const double *limits,
+  bool (*are_ordinary)(const si_shape *shape, si_block tiles, const double *limits,
                        const bool *restless);
   /* The least of `least` and the squares of the differences from each value to the one before,
    * zeros left out. */

@@ -63,25 +63,29 @@ void SI_KERNEL(si_add_squares)(const si_shape *shape, si_block block, unsigned p
     add_to_lanes(1, block, shape->target_at + o, phase, squares);
 }
 
-bool SI_KERNEL(si_are_ordinary)(const si_shape *shape, si_block block, const double *limits,
+bool SI_KERNEL(si_are_ordinary)(const si_shape *shape, si_block tiles, const double *limits,
                                 const bool *restless) {
-  lane_mask odd = {0};
+  const si_doubles one = (si_doubles){0} + 1;
+  si_doubles odd = {0};
   for (size_t r = 0; r < shape->run_count; r++) {
-    const si_run run = shape->runs[r];
-    const ptrdiff_t count = block.count + si_lags(shape, run) - 1;
-    for (size_t j = run.first + run.count - si_parts(shape); j < run.first + run.count; j++) {
-      const double *oldest = block.base + shape->term_at[j];
-      for (ptrdiff_t k = 0; k < count; k += LANES)
-        odd |= (load(oldest + k) * load(oldest + k) > limits[r]) & first_lanes(count - k);
+    const size_t first = shape->runs[r].first, end = first + shape->runs[r].count;
+    for (size_t part = 0; part < si_parts(shape); part++) {
+      const double *at = tiles.base + shape->term_at[end - si_parts(shape) + part];
+      const double *last = tiles.base + shape->term_at[first + part] + tiles.count - LANES;
+      si_doubles peak = load(last) * load(last);
+      for (; at < last; at += LANES)
+        peak = greater(load(at) * load(at), peak);
+      odd = SI_WHERE(peak > limits[r], one, odd);
     }
   }
   for (size_t o = 0; restless && o < shape->targets; o++) {
-    const double *y = block.base + shape->target_at[o];
-    for (ptrdiff_t k = 0; restless[o] && k < (ptrdiff_t)block.count; k += LANES)
-      odd |= ((load(y + k) == load(y + k - 1)) | (load(y + k) == -shape->target_origin[o])) &
-             first_lanes(block.count - k);
+    const double *y = tiles.base + shape->target_at[o], zero = -shape->target_origin[o];
+    for (size_t k = 0; restless[o] && k < tiles.count; k += LANES) {
+      odd = SI_WHERE(load(y + k) == load(y + k - 1), one, odd);
+      odd = SI_WHERE(load(y + k) == zero, one, odd);
+    }
   }
-  return sum_lanes(keep(1 + (si_doubles){0}, odd)) == 0;
+  return sum_lanes(odd) == 0;
 }
 
 double SI_KERNEL(si_least_step)(const double *values, unsigned count, double least) {

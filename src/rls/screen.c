@@ -87,16 +87,8 @@ void si_screen_update(si_screen *screen, const si_powers *powers, const si_noise
   }
 }
 
-/* Dropouts */
-
 static bool watches(const si_screen *screen) {
   return screen->has_restless && screen->repeats < longest_dropout(screen);
-}
-
-bool si_screen_passes(const si_screen *screen, si_block frames) {
-  return !(screen->has_limits || watches(screen)) ||
-         screen->kernels->are_ordinary(screen->shape, frames, screen->limits,
-                                       watches(screen) ? screen->restless : NULL);
 }
 
 static bool repeats(const si_screen *screen, const double *frame) {
@@ -113,9 +105,28 @@ unsigned si_screen_passes_tiles(const si_screen *screen, si_block tiles) {
   for (unsigned end = SI_TILE; end < tiles.count && !watches(screen) && screen->repeats;
        end += SI_TILE)
     tiles.count = repeats(screen, tiles.base + end - 1) ? tiles.count : end;
-  while (tiles.count && !si_screen_passes(screen, tiles))
+  while (tiles.count && (screen->has_limits || watches(screen)) &&
+         !screen->kernels->are_ordinary(screen->shape, tiles, screen->limits,
+                                        watches(screen) ? screen->restless : NULL))
     tiles.count -= SI_TILE;
   return tiles.count;
+}
+
+/* Not the kernel, whose loads would wait long for values that were stored one by one just now. */
+bool si_screen_passes_rest(const si_screen *screen, si_block tile, unsigned passed) {
+  const si_shape *shape = screen->shape;
+  for (size_t k = passed; k < tile.count; k++) {
+    const double *frame = tile.base + k;
+    if (watches(screen) && repeats(screen, frame))
+      return false;
+    for (size_t r = 0; r < shape->run_count && screen->has_limits; r++) {
+      const ptrdiff_t *at = shape->term_at + shape->runs[r].first;
+      for (size_t j = 0; j < (k == 0 ? shape->runs[r].count : si_parts(shape)); j++)
+        if (frame[at[j]] * frame[at[j]] > screen->limits[r])
+          return false;
+    }
+  }
+  return true;
 }
 
 void si_screen_note_tiles(si_screen *screen, si_block tiles) {
@@ -129,8 +140,6 @@ bool si_screen_finds_dropout(si_screen *screen, const double *frame) {
   screen->repeats = repeats(screen, frame) ? si_min(screen->repeats + 1, longest) : 0;
   return screen->repeats > 0 && screen->repeats < longest;
 }
-
-/* Glitches */
 
 /* What the terms beyond their limits make of one target. NaN if there are none. */
 static double excessive_part(const si_screen *screen, const double *h, const double *x) {

@@ -46,13 +46,13 @@ void si_screen_archive(si_screen *screen, si_archive *archive);
 void si_screen_update(si_screen *screen, const si_powers *powers, const si_noise *noise,
                       const si_params *params, const si_covariance *p, const double *coefficients);
 
-/* Whether none of these frames needs the two tests below. */
-bool si_screen_passes(const si_screen *screen, si_block frames);
-
-/* The frames of the leading tiles that do not. */
+/* The frames of the leading tiles that need neither of the two tests below. */
 unsigned si_screen_passes_tiles(const si_screen *screen, si_block tiles);
 
-/* Such tiles have been learnt. */
+/* Whether an unfinished tile needs none, of which some frames have passed already. */
+bool si_screen_passes_rest(const si_screen *screen, si_block tile, unsigned passed);
+
+/* Tiles that passed have been learnt. */
 void si_screen_note_tiles(si_screen *screen, si_block tiles);
 
 /* For each frame in turn. `frame` is its place in a block. */

@@ -214,11 +214,9 @@ void si_rls_learn_row(si_rls *rls, const double *x, const double *y, const doubl
   rls->updates++;
 }
 
-/* Whole tiles are screened as they are learnt, several at once. */
 bool si_rls_takes_tile(const si_rls *rls, si_block tile) {
   return !rls->offset_unknown && rls->params->gamma_bar == 0 && !is_sparse(rls) &&
-         si_covariance_takes_block(&rls->p, tile) &&
-         (tile.count == SI_TILE || si_screen_passes(&rls->screen, tile));
+         si_covariance_takes_block(&rls->p, tile);
 }
 
 static si_recursion block_recursion(si_rls *rls) {
