@@ -254,7 +254,7 @@ static void say_result(const Radio *job) {
       link->is_equaliser ? "sent" : "received");
   if (job->assessment.fit < MEASUREMENT_POOR_FIT_DB)
     warn("The taps explain little. There may be noise, distortion or fading, or the two sample "
-         "clocks may differ. A channel of over 512 taps needs --taps.");
+         "clocks may differ.");
 }
 
 void radio_run(const Options *options) {

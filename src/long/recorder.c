@@ -7,6 +7,11 @@
 /* In chunks. A pause costs one of the good frames after it, and one bad input spoils one. */
 #define FIRST_PATIENCE 2
 
+/* A target that keeps its value for this many frames while the input moves has dropped out, */
+#define SHORTEST_DROPOUT 4
+/* unless it does so for longer than this, and than the model: then it is muted. */
+#define LONGEST_DROPOUT 4096
+
 /* The rings are zero before the first frame, for as far as a window reaches. */
 static uint64_t first_frame(const si_workspace *work) {
   return 2 * work->plan.bins;
@@ -113,6 +118,24 @@ static double admit(si_recorder *recorder, size_t input, double x, uint64_t fram
   return x;
 }
 
+static bool keeps_value(const double *value, ptrdiff_t frames) {
+  for (ptrdiff_t back = 1; back < frames; back++)
+    if (value[-back] != *value)
+      return false;
+  return true;
+}
+
+static bool drops_out(const si_recorder *recorder, const double *frame, const double *y) {
+  const si_workspace *work = recorder->work;
+  if (!keeps_value(y, SHORTEST_DROPOUT) || !work->job->params->robust)
+    return false;
+  for (size_t i = 0; i < work->plan.inputs; i++)
+    if (!keeps_value(frame + work->job->shape->term_at[si_first_term(&work->plan, i)],
+                     SHORTEST_DROPOUT))
+      return true;
+  return false;
+}
+
 void si_recorder_write(si_recorder *recorder, si_block frames, bool whole) {
   const si_workspace *work = recorder->work;
   const si_shape *shape = work->job->shape;
@@ -123,12 +146,18 @@ void si_recorder_write(si_recorder *recorder, si_block frames, bool whole) {
     for (size_t i = 0; i < work->plan.inputs; i++)
       work->inputs[i * stored + at] = admit(
           recorder, i, (frames.base + k)[shape->term_at[si_first_term(&work->plan, i)]], frame);
+    bool stuck = false;
     for (size_t o = 0; o < work->plan.targets; o++) {
       /* A missing target reads as 0. */
-      const double y = frames.base[shape->target_at[o] + (ptrdiff_t)k];
-      const bool usable = whole || (frame < recorder->whole_from && y != 0);
-      work->measured[o * stored + at] = usable && frame >= recorder->void_until ? y : NAN;
+      const double *y = frames.base + k + shape->target_at[o];
+      bool usable = whole || (frame < recorder->whole_from && *y != 0);
+      if (drops_out(recorder, frames.base + k, y)) {
+        stuck = true;
+        usable &= recorder->stuck > si_more(work->plan.taps, LONGEST_DROPOUT);
+      }
+      work->measured[o * stored + at] = usable && frame >= recorder->void_until ? *y : NAN;
     }
+    recorder->stuck = stuck ? recorder->stuck + 1 : 0;
   }
   /* If the last pause has cost all the good frames since, the next must not. */
   if (recorder->count == recorder->pause_at &&

@@ -20,6 +20,7 @@ typedef struct {
   uint64_t void_until; /* frames before it have a gap among their recorded inputs */
   uint64_t patience;   /* frames in a row with a missing value that are still recorded, */
   uint64_t pause_at;   /* and the start of the cell in which the last of them would come */
+  uint64_t stuck;      /* frames in a row in which a target has kept its value */
   uint64_t glitch_at;  /* the latest input beyond its limit, */
   unsigned glitches;   /* and how many came in a row, each within n frames */
   unsigned suspects;   /* those of them that have not been removed yet */

@@ -64,7 +64,8 @@ void si_tracker_reset(si_tracker *tracker, uint64_t first, uint64_t whole) {
   si_fit_assume(tracker->model, &work->plan, start);
   tracker->raised_at = whole + si_long_terms(&work->plan);
   tracker->memory = INFINITY;
-  tracker->muted = 0;
+  tracker->muted = tracker->ignored = 0;
+  tracker->loudness = tracker->blocks = 0;
   tracker->alignment = tracker->aligned_blocks = 0;
 }
 
@@ -172,6 +173,29 @@ static bool is_muted(const si_fit *fit, const si_long_plan *plan) {
   return false;
 }
 
+/* Whether the latest block's targets were as loud as ever, and unexplained, while an input was
+ * fainter than the model has had it. A burst of interference leaves such a model behind: it holds
+ * the taps near zero, and the errors pass for noise. */
+static bool ignores_input(si_tracker *tracker) {
+  const si_long_plan *plan = &tracker->work->plan;
+  const si_input_sums *sums = &tracker->model->at.sums;
+  double power = 0, errors = 0;
+  bool faint = false;
+  for (size_t o = 0; o < plan->targets; o++) {
+    power += tracker->model->targets[o].power;
+    errors += tracker->model->targets[o].error_power;
+  }
+  tracker->loudness += si_finite_or_zero(power);
+  tracker->blocks++;
+  for (size_t i = 0; i < plan->inputs; i++) {
+    const double latest = (sums->energy[i] - tracker->heard[i]) / (double)plan->block;
+    faint |= latest >= 0 && SI_RAISED * latest * sums->frames < sums->energy[i];
+    tracker->heard[i] = sums->energy[i];
+  }
+  return faint && SI_RAISED * errors > power &&
+         SI_RAISED * power * tracker->blocks > tracker->loudness;
+}
+
 static void watch_errors(si_tracker *tracker) {
   const si_fit *model = tracker->model;
   const si_long_plan *plan = &tracker->work->plan;
@@ -188,13 +212,17 @@ static void watch_errors(si_tracker *tracker) {
   const bool muted = is_muted(model, plan);
   const bool returns = !muted && tracker->muted > si_long_terms(plan) && !raised;
   tracker->muted = muted ? tracker->muted + plan->block : 0;
+  /* The rival must not have the burst among its lags. */
+  tracker->ignored = ignores_input(tracker) ? tracker->ignored + plan->block : 0;
+  const bool after_burst =
+      tracker->ignored == plan->bins + plan->block && si_tracker_best(tracker) == model;
   /* While the rival tests the start, a change has to wait for it. */
-  tracker->wants_rival |= mature && (raised || useless || returns);
+  tracker->wants_rival |= mature && (raised || useless || returns || after_burst);
   if (!tracker->wants_rival || tracker->tests_start)
     return;
   tracker->wants_rival = false;
   tracker->raised_at = tracker->end;
-  if (!tracker->has_rival || returns || (useless && is_stuck(tracker->rival, plan)))
+  if (!tracker->has_rival || returns || after_burst || (useless && is_stuck(tracker->rival, plan)))
     start_rival(tracker, tracker->end, useless ? NULL : model->taps);
 }
 

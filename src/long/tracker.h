@@ -21,14 +21,17 @@ typedef struct {
   si_fit fits[2];
   si_fit *model, *rival;
   bool has_rival;
-  bool wants_rival;      /* errors have risen, and no rival has started since */
-  bool tests_start;      /* the rival is the one that leaves out the first frames */
-  uint64_t raised_at;    /* the last frame at which the errors were raised */
-  uint64_t muted;        /* frames in a row of digital silence in a target */
-  uint64_t changed_at;   /* the last at which a rival won */
-  size_t trusted_blocks; /* since the rival first won, pauses left out */
-  double *lead;          /* [target]: the recent mean of log(model's error power / rival's) */
-  double memory;         /* frames; infinite for all */
+  bool wants_rival;                  /* errors have risen, and no rival has started since */
+  bool tests_start;                  /* the rival is the one that leaves out the first frames */
+  uint64_t raised_at;                /* the last frame at which the errors were raised */
+  uint64_t muted;                    /* frames in a row of digital silence in a target */
+  uint64_t ignored;                  /* frames in a row in which the model ignored its input */
+  double heard[SI_MOST_LONG_INPUTS]; /* the model's energy of each input, a block ago */
+  double loudness, blocks; /* the sum of the targets' power over the blocks, and their count */
+  uint64_t changed_at;     /* the last at which a rival won */
+  size_t trusted_blocks;   /* since the rival first won, pauses left out */
+  double *lead;            /* [target]: the recent mean of log(model's error power / rival's) */
+  double memory;           /* frames; infinite for all */
   double alignment, aligned_blocks; /* a sum, and its count */
   double noise;                     /* its logarithm, when that sum began */
   uint64_t end;                     /* of the block in hand */

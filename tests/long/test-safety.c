@@ -124,6 +124,38 @@ static void short_stretches_between_dropouts_are_learnt(void) {
   room_free(&r);
 }
 
+static void lost_packets_do_not_shrink_the_taps(void) {
+  static const size_t packets[] = {20, 160, 960};
+  const sysident_settings settings = long_settings(2, TAPS);
+  for (size_t i = 0; i < COUNT_OF(packets); i++) {
+    room r = room_with_noise(TAPS, LENGTH, 40 + i);
+    const double clean = final_misalignment_db(&settings, &r);
+    for (size_t t = 0; t < LENGTH; t++)
+      if (t / packets[i] % 4 == 1)
+        *stream_at(r.s, t, 1) = 0;
+    const double db = final_misalignment_db(&settings, &r);
+    EXPECT(db < clean + 4, "packets of %zu: %.1f dB for %.1f", packets[i], db, clean);
+    room_free(&r);
+  }
+}
+
+static void a_burst_in_the_input_does_not_hold_the_taps_at_zero(void) {
+  static const struct {
+    size_t first, frames;
+    double size;
+  } bursts[] = {{TRAINING, 100, 1e3}, {TRAINING, 5000, 30}, {0, 5000, 1e6}};
+  const sysident_settings settings = long_settings(2, TAPS);
+  for (size_t i = 0; i < COUNT_OF(bursts); i++) {
+    room r = room_with_noise(TAPS, LENGTH, 44 + i);
+    const double clean = final_misalignment_db(&settings, &r);
+    for (size_t t = 0; t < bursts[i].frames; t++)
+      *stream_at(r.s, bursts[i].first + t, 0) = bursts[i].size * si_random_normal(&r.random);
+    const double db = final_misalignment_db(&settings, &r);
+    EXPECT(db < clean + 5, "burst %zu: %.1f dB for %.1f", i, db, clean);
+    room_free(&r);
+  }
+}
+
 static void frequent_impulses_do_not_pass_for_noise(void) {
   static const size_t shapes[][2] = {{40, 8000}, {TAPS, TRAINING}};
   for (size_t i = 0; i < COUNT_OF(shapes); i++) {
@@ -220,6 +252,8 @@ int main(int argc, char **argv) {
       TEST_CASE(impulses_and_gaps_cost_only_their_own_frames),
       TEST_CASE(a_long_dropout_does_not_hold_the_taps),
       TEST_CASE(short_stretches_between_dropouts_are_learnt),
+      TEST_CASE(lost_packets_do_not_shrink_the_taps),
+      TEST_CASE(a_burst_in_the_input_does_not_hold_the_taps_at_zero),
       TEST_CASE(frequent_impulses_do_not_pass_for_noise),
       TEST_CASE(a_change_of_path_is_followed_unless_all_is_to_be_fitted),
       TEST_CASE(a_microphone_that_comes_back_is_followed),
