@@ -85,7 +85,8 @@ static void draw_header(cairo_t *cr, Box box, const Scene *scene) {
   append_figure(text, "%.6g", gst_sysident_get_number(report, "carrier-offset", NAN),
                 " Hz carrier offset");
   append_figure(text, "%.0f", frames, " frames");
-  append_figure(text, "%.1f", scene_has_clock(scene) ? scene->seconds : NAN, " s");
+  append_figure(text, scene->seconds < 1 ? "%.2g" : "%.1f",
+                scene_has_clock(scene) ? scene->seconds : NAN, " s");
   append_figure(text, "%.1f", 100 * gst_sysident_get_number(report, "outliers", NAN) / frames,
                 "% outliers");
   append_figure(text, "%.0f", gst_sysident_get_number(report, "skipped", NAN), " skipped");
