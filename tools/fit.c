@@ -200,7 +200,7 @@ static Log *read_screened(const Options *options, const char *file) {
   g_autoptr(GstElement) element = element_as_set(options);
   g_object_get(element, "robust", &robust, NULL);
   if (robust && has_lags(options))
-    log_screen(log);
+    log_screen(log, sysident_log_screen);
   return log;
 }
 

@@ -180,8 +180,8 @@ const char *log_unit(const Log *log, double time) {
   return log->has_clock ? "s" : time == 1 ? "row" : "rows";
 }
 
-void log_screen(Log *log) {
-  const sysident_screening found = sysident_log_screen(&log->rows, log->inputs);
+void log_screen(Log *log, sysident_screening (*screen)(sysident_log *, unsigned)) {
+  const sysident_screening found = screen(&log->rows, log->inputs);
   if (found.codes)
     note("In \"%s\", %zu value%s far from all others stood for a failed reading.", log->file,
          COUNTED(found.codes));

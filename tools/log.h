@@ -33,7 +33,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Log, log_free)
 const char *log_unit(const Log *log, double time);
 
 /* As sysident_log_screen(), and says what was done. */
-void log_screen(Log *log);
+void log_screen(Log *log, sysident_screening (*screen)(sysident_log *, unsigned));
 
 /* As sysident_log_tidy(), and says what was done. `places` may be NULL. */
 void log_tidy(Log *log, double period, size_t *places);

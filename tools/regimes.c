@@ -168,6 +168,8 @@ static void run(const Options *options) {
   g_autoptr(GstElement) element = take_settings(options);
   const sysident_regime_settings settings = settings_of(options, element);
   g_autoptr(Log) log = log_read(options, options->files[0], options->input, options->output, FALSE);
+  if (!settings.no_outliers)
+    log_screen(log, sysident_log_screen_brief_codes);
   g_autofree guint *channels = g_new(guint, log->rows.channels);
   const sysident_layout layout = layout_of(element, log, channels);
   const gsize file_rows = log->rows.rows;

@@ -32,6 +32,10 @@ typedef struct {
 /* Marks them as missing. The log's first `inputs` channels are the inputs. */
 SYSIDENT_API sysident_screening sysident_log_screen(sysident_log *log, unsigned inputs);
 
+/* For a log with regimes, in which a value that stays may be one: only the codes that come and go.
+ */
+SYSIDENT_API sysident_screening sysident_log_screen_brief_codes(sysident_log *log, unsigned inputs);
+
 /* What tidying found. The counts are of rows. */
 typedef struct {
   double period;       /* the step between rows; 0 if the times do not advance */

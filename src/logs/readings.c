@@ -18,6 +18,8 @@ enum {
 /* A code lies this many times the other values' range away from them. If it only opens the log it
  * may be the level before a step, so it must also be as many times their size. */
 #define CODE_GAP 10.0
+/* Of a brief code's runs, on average. A regime stays longer. */
+#define BRIEF_ROWS 3.0
 /* A response to a pulse is this many times the output's largest move elsewhere. */
 #define RESPONSE_RATIO 2.0
 /* A zero is suspect at this gap, in up to this share of the rows. */
@@ -123,17 +125,19 @@ static bool is_pulse(const sysident_log *log, unsigned inputs, suspect s) {
 
 /* An output's lone wild value is left to the fit, which knows whether the inputs explain it. */
 static size_t drop_code(const sysident_log *log, unsigned inputs, unsigned channel, double value,
-                        range rest) {
+                        range rest, double longest) {
   const column own = column_of(log, channel), *c = &own;
   const bool is_input = channel < inputs;
   if (!(gap_to(rest, value) > CODE_GAP))
     return 0;
-  size_t count = 0, last = 0;
+  size_t count = 0, runs = 0, last = 0;
   for (size_t row = 0; row < c->rows; row++) {
     count += *cell(c, row) == value;
+    runs += *cell(c, row) == value && (row == 0 || *cell(c, row - 1) != value);
     last = *cell(c, row) == value ? row : last;
   }
-  if (2 * count > c->rows || (count == 1 && !is_input) || (value == 0 && is_input) ||
+  if (2 * count > c->rows || (double)count > longest * (double)runs || (count == 1 && !is_input) ||
+      (value == 0 && is_input) ||
       (last + 1 == count && fabs(value) < CODE_GAP * fmax(-rest.low, rest.high)) ||
       (is_input && is_pulse(log, inputs, (suspect){c, value})))
     return 0;
@@ -142,14 +146,16 @@ static size_t drop_code(const sysident_log *log, unsigned inputs, unsigned chann
   return count;
 }
 
-static size_t drop_codes(const sysident_log *log, unsigned inputs, unsigned channel) {
+/* Those whose mean run is no longer than `longest`. */
+static size_t drop_codes(const sysident_log *log, unsigned inputs, unsigned channel,
+                         double longest) {
   const column own = column_of(log, channel), *c = &own;
   const range all = range_without(c, NAN, NAN), inner = range_without(c, all.low, all.high);
   const bool both = fmin(gap_to(inner, all.low), gap_to(inner, all.high)) > CODE_GAP;
   const range above = both ? inner : range_without(c, all.low, NAN);
   const range below = both ? inner : range_without(c, all.high, NAN);
-  return drop_code(log, inputs, channel, all.low, above) +
-         drop_code(log, inputs, channel, all.high, below);
+  return drop_code(log, inputs, channel, all.low, above, longest) +
+         drop_code(log, inputs, channel, all.high, below, longest);
 }
 
 /* Rows in which every channel is 0, if none comes near 0 otherwise. */
@@ -241,7 +247,14 @@ sysident_screening sysident_log_screen(sysident_log *log, unsigned inputs) {
     const column c = column_of(log, channel);
     if (inputs > 0 && channel >= inputs && is_slow_sensor(log, inputs, &c))
       found.repeats += drop_repeats(&c);
-    found.codes += drop_codes(log, inputs, channel);
+    found.codes += drop_codes(log, inputs, channel, INFINITY);
   }
+  return found;
+}
+
+sysident_screening sysident_log_screen_brief_codes(sysident_log *log, unsigned inputs) {
+  sysident_screening found = {0};
+  for (unsigned channel = log->channels; channel-- > 0;)
+    found.codes += drop_codes(log, inputs, channel, BRIEF_ROWS);
   return found;
 }

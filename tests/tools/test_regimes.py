@@ -64,12 +64,22 @@ def test_faint_levels_get_honest_probabilities():
 
 def test_outliers_do_not_set_the_scale_of_the_picture():
     y = 6.0 * REGIME + np.random.default_rng(2).normal(size=2000)
-    y[[100, 700, 701, 1999]] = 900, -9999, -9999, 400
+    y[[100, 700, 701, 1999]] = 900, -700, -800, 400
     write_log("log.csv", "y", y)
     sysident("regimes", "log.csv", "--output", "y", "--plot", "modes.png")
     top = imread("modes.png")[45:200]
     heights = [colour_mask(top, colour).nonzero()[0].mean() for colour in ("0072b2", "d55e00")]
     assert abs(heights[0] - heights[1]) > 30
+
+
+def test_a_code_is_no_regime_unless_it_stays():
+    u, y = valve()
+    y[57::100] = -9999
+    write_log("log.csv", "u,y", u, y)
+    assert_allclose(report(*JOB)["dwell-time"], [250, 250], rtol=0.35)
+    assert agreement(read_table("labels.csv")[:, 0], REGIME) > 0.99
+    write_log("log.csv", "u,y", u, np.where(np.arange(2000) // 300 == 3, 0, 5000 + valve()[1]))
+    assert len(report(*JOB)["dwell-time"]) == 3
 
 
 def test_modes_with_memory():
