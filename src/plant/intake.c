@@ -10,7 +10,11 @@
 /* A step across a hole that is this many times the one before was an edge, whose time is unknown.
  */
 #define EDGE_RATIO 10.0
+/* A value is wild at this many times the peak before it; or at six deviations, and twice any pulse
+ * that has proved real. */
 #define GLITCH_RATIO 20.0
+#define GLITCH_VARIANCES 36.0
+#define REAL_RATIO 2.0
 
 void si_intake_place(si_intake *intake, const si_form *form, const si_history *history,
                      si_arena *arena) {
@@ -59,16 +63,25 @@ static double take_input(si_input *input, double value, double share) {
   return missed_edge ? NAN : value;
 }
 
-/* A lone value far beyond all before it may be a glitch, and is held over (pulses.h). If the next
- * is as far it was a step, and is put back. */
-static double without_glitch(si_input *input, double value, double *before) {
+/* A peak alone would be raised by one small glitch after another. */
+static bool is_wild(const si_input *input, double size, double frames) {
+  return input->peak > 0 && (size > GLITCH_RATIO * input->peak ||
+                             (frames > SI_BLOCK && size * size > GLITCH_VARIANCES * input->spread &&
+                              size > REAL_RATIO * input->real));
+}
+
+/* A lone wild value may be a glitch, and is held over (pulses.h). If the next is alike it was a
+ * step, and if the next two are wild, a louder signal. It is then put back. */
+static double without_glitch(si_input *input, double value, double frames, double *before) {
   const double size = fabs(value - input->mean);
-  const bool wild = input->peak > 0 && size > GLITCH_RATIO * input->peak;
-  const bool follows = !isnan(input->withheld);
-  if (wild && follows && before)
+  const bool wild = is_wild(input, size, frames);
+  const bool lasts = 2 * fabs(value - input->withheld) < fabs(input->withheld - input->mean) ||
+                     (wild && input->wild_frames > 1);
+  if (lasts && before && !isnan(input->withheld))
     *before = input->withheld;
-  input->withheld = wild && !follows ? value : NAN;
-  if (wild && !follows)
+  input->wild_frames = wild ? input->wild_frames + 1 : 0;
+  input->withheld = wild && !lasts ? value : NAN;
+  if (wild && !lasts)
     return input->latest;
   input->peak = isnan(input->latest) ? input->peak : si_greater(size, input->peak);
   return value;
@@ -76,7 +89,8 @@ static double without_glitch(si_input *input, double value, double *before) {
 
 void si_intake_admit(si_intake *intake, size_t input, double value) {
   si_input *admitted = &intake->inputs[input];
-  admitted->peak = si_greater(fabs(value - admitted->mean), admitted->peak);
+  admitted->real = si_greater(fabs(value - admitted->mean), admitted->real);
+  admitted->peak = si_greater(admitted->real, admitted->peak);
 }
 
 bool si_intake_read(si_intake *intake, const double *frame, double *row, double *before) {
@@ -87,7 +101,8 @@ bool si_intake_read(si_intake *intake, const double *frame, double *row, double 
   for (size_t i = 0; i < form->inputs; i++) {
     const double *at = frame + history->shape.term_at[i * form->taps] + lacking;
     si_input *input = &intake->inputs[i];
-    const double value = without_glitch(input, read_value(history, at), before ? before + i : NULL);
+    const double value =
+        without_glitch(input, read_value(history, at), intake->frames, before ? before + i : NULL);
     row[i] = take_input(input, value, 1 / intake->frames);
   }
   for (size_t o = 0; o < form->outputs; o++)

@@ -10,6 +10,8 @@ typedef struct {
   double latest, hole;   /* its last known value, and the frames since */
   double step;           /* the size of its last step */
   double peak, withheld; /* its largest distance from the mean; the last value, if a glitch */
+  double real;           /* the largest distance of a pulse that the outputs answered */
+  double wild_frames;    /* in a row */
   double mean, spread, roughness; /* and the mean squares about that, and of its steps */
 } si_input;
 

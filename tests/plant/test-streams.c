@@ -309,6 +309,28 @@ static void a_pulse_on_an_idle_input_is_no_glitch(void) {
   }
 }
 
+static void glitches_of_all_sizes_leave_the_gain(void) {
+  static double frames[PLANT_ROWS][2];
+  const unsigned runs = 8, most_missed = 2;
+  unsigned missed = 0;
+  for (unsigned run = 0; run < runs; run++) {
+    si_random random = {test_seed(run)};
+    double s = 0, u = 0;
+    for (size_t t = 0; t < PLANT_ROWS; t++) {
+      u = 0.5 * u + si_random_normal(&random);
+      frames[t][0] = t % 100 == 99 ? 100 * si_random_normal(&random) : u;
+      frames[t][1] = s + 0.03 * si_random_normal(&random);
+      s = 0.9 * s + 0.1 * TRUE_GAIN * u;
+    }
+    sysident_settings settings = plant_settings(FAST);
+    settings.layout.delay = 1;
+    sysident *ident = identify(&settings, frames[0], PLANT_ROWS, NULL);
+    missed += !(fabs(sysident_read_model(ident)->gain[0] / TRUE_GAIN - 1) < 0.05);
+    sysident_destroy(ident);
+  }
+  EXPECT(missed <= most_missed, "%u of %u gains are wrong", missed, runs);
+}
+
 /* Silence, a constant, a tone, unrelated noise, and nothing. */
 static void a_plant_is_found_again_after_useless_signals(void) {
   static double out[4 * PLANT_ROWS];
@@ -358,6 +380,7 @@ int main(int argc, char **argv) {
       TEST_CASE(units_and_offsets_do_not_matter),
       TEST_CASE(one_wild_value_does_no_harm),
       TEST_CASE(a_pulse_on_an_idle_input_is_no_glitch),
+      TEST_CASE(glitches_of_all_sizes_leave_the_gain),
       TEST_CASE(a_plant_is_found_again_after_useless_signals),
       TEST_CASE(what_cannot_be_had_is_refused),
   };
