@@ -110,8 +110,8 @@ def test_many_microphones():
 
 def test_loudspeakers_do_not_hide_each_others_rooms():
     played = [white(8, seed) for seed in (1, 2, 3)]
-    truths = [np.r_[np.zeros(9), 0.5, 0.03 * h / np.linalg.norm(h)]
-              for h in (room(1500, 1, seed) for seed in range(3))]
+    truths = [np.r_[np.zeros(9), 0.5, np.zeros(80), 0.1 * room(3000, 0, seed)[1:]]
+              for seed in range(3)]
     write_pair(np.column_stack(played),
                sum(signal.oaconvolve(x, h) for x, h in zip(played, truths)))
     sysident(*FILES)
