@@ -37,7 +37,7 @@ si_levels SI_KERNEL(si_measure_levels)(const double *errors, const double *value
 void SI_KERNEL(si_add_squares)(const si_shape *shape, si_block block, unsigned phase,
                                double *squares);
 bool SI_KERNEL(si_are_ordinary)(const si_shape *shape, si_block tiles, const double *limits,
-                                const bool *restless);
+                                bool dropouts);
 double SI_KERNEL(si_least_step)(const double *values, unsigned count, double least);
 si_innovation_sums SI_KERNEL(si_sum_innovations)(const si_innovations *innovations, unsigned target,
                                                  const si_limits *limits,

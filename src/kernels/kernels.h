@@ -153,10 +153,9 @@ struct si_kernels {
   /* squares[signal][(phase + k) % SI_TILE] += the square of each run's first lag, then of each
    * target. Reads `phase` frames back. */
   void (*add_squares)(const si_shape *shape, si_block block, unsigned phase, double *squares);
-  /* Whether no term has a square above limits[its run], and no target that is `restless` repeats
-   * its value or is the user's 0. That may be NULL for none. */
-  bool (*are_ordinary)(const si_shape *shape, si_block tiles, const double *limits,
-                       const bool *restless);
+  /* Whether no term has a square above limits[its run]; and with `dropouts`, whether each frame has
+   * a target that neither repeats its value nor is the user's 0. */
+  bool (*are_ordinary)(const si_shape *shape, si_block tiles, const double *limits, bool dropouts);
   /* The least of `least` and the squares of the differences from each value to the one before,
    * zeros left out. */
   double (*least_step)(const double *values, unsigned count, double least);

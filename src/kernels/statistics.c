@@ -64,7 +64,7 @@ void SI_KERNEL(si_add_squares)(const si_shape *shape, si_block block, unsigned p
 }
 
 bool SI_KERNEL(si_are_ordinary)(const si_shape *shape, si_block tiles, const double *limits,
-                                const bool *restless) {
+                                bool dropouts) {
   const si_doubles one = (si_doubles){0} + 1;
   si_doubles odd = {0};
   for (size_t r = 0; r < shape->run_count; r++) {
@@ -78,12 +78,13 @@ bool SI_KERNEL(si_are_ordinary)(const si_shape *shape, si_block tiles, const dou
       odd = SI_WHERE(peak > limits[r], one, odd);
     }
   }
-  for (size_t o = 0; restless && o < shape->targets; o++) {
-    const double *y = tiles.base + shape->target_at[o], zero = -shape->target_origin[o];
-    for (size_t k = 0; restless[o] && k < tiles.count; k += LANES) {
-      odd = SI_WHERE(load(y + k) == load(y + k - 1), one, odd);
-      odd = SI_WHERE(load(y + k) == zero, one, odd);
+  for (size_t k = 0; dropouts && k < tiles.count; k += LANES) {
+    si_doubles stuck = one;
+    for (size_t o = 0; o < shape->targets; o++) {
+      const double *y = tiles.base + shape->target_at[o] + k;
+      stuck = keep(stuck, (load(y) == load(y - 1)) | (load(y) == -shape->target_origin[o]));
     }
+    odd += stuck;
   }
   return sum_lanes(odd) == 0;
 }

@@ -7,8 +7,10 @@
 /* In chunks. A pause costs one of the good frames after it, and one bad input spoils one. */
 #define FIRST_PATIENCE 2
 
-/* A target that keeps its value for this many frames while the input moves has dropped out, */
+/* A target that keeps its value for this many frames has dropped out, if chance stops fewer than
+ * one in so many of its moves, and the input has been busy for the length of the model, */
 #define SHORTEST_DROPOUT 4
+#define MOVES_PER_STOP 16
 /* unless it does so for longer than this, and than the model: then it is muted. */
 #define LONGEST_DROPOUT 4096
 
@@ -125,15 +127,20 @@ static bool keeps_value(const double *value, ptrdiff_t frames) {
   return true;
 }
 
-static bool drops_out(const si_recorder *recorder, const double *frame, const double *y) {
-  const si_workspace *work = recorder->work;
-  if (!keeps_value(y, SHORTEST_DROPOUT) || !work->job->params->robust)
-    return false;
+static bool is_busy(const si_workspace *work, const double *frame) {
   for (size_t i = 0; i < work->plan.inputs; i++)
     if (!keeps_value(frame + work->job->shape->term_at[si_first_term(&work->plan, i)],
                      SHORTEST_DROPOUT))
       return true;
   return false;
+}
+
+static bool drops_out(si_recorder *recorder, const double *y) {
+  const si_workspace *work = recorder->work;
+  recorder->moves += y[-1] != y[-2];
+  recorder->stops += y[-1] != y[-2] && y[0] == y[-1];
+  return keeps_value(y, SHORTEST_DROPOUT) && work->job->params->robust &&
+         recorder->busy > work->plan.taps && recorder->moves > MOVES_PER_STOP * recorder->stops;
 }
 
 void si_recorder_write(si_recorder *recorder, si_block frames, bool whole) {
@@ -146,12 +153,13 @@ void si_recorder_write(si_recorder *recorder, si_block frames, bool whole) {
     for (size_t i = 0; i < work->plan.inputs; i++)
       work->inputs[i * stored + at] = admit(
           recorder, i, (frames.base + k)[shape->term_at[si_first_term(&work->plan, i)]], frame);
+    recorder->busy = is_busy(work, frames.base + k) ? recorder->busy + 1 : 0;
     bool stuck = false;
     for (size_t o = 0; o < work->plan.targets; o++) {
       /* A missing target reads as 0. */
       const double *y = frames.base + k + shape->target_at[o];
       bool usable = whole || (frame < recorder->whole_from && *y != 0);
-      if (drops_out(recorder, frames.base + k, y)) {
+      if (drops_out(recorder, y)) {
         stuck = true;
         usable &= recorder->stuck > si_more(work->plan.taps, LONGEST_DROPOUT);
       }

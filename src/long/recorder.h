@@ -15,15 +15,17 @@ typedef struct {
 
 typedef struct {
   si_workspace *work;
-  uint64_t count;      /* the next frame's number */
-  uint64_t whole_from; /* frames before it lack history only because the stream has just begun */
-  uint64_t void_until; /* frames before it have a gap among their recorded inputs */
-  uint64_t patience;   /* frames in a row with a missing value that are still recorded, */
-  uint64_t pause_at;   /* and the start of the cell in which the last of them would come */
-  uint64_t stuck;      /* frames in a row in which a target has kept its value */
-  uint64_t glitch_at;  /* the latest input beyond its limit, */
-  unsigned glitches;   /* and how many came in a row, each within n frames */
-  unsigned suspects;   /* those of them that have not been removed yet */
+  uint64_t count;        /* the next frame's number */
+  uint64_t whole_from;   /* frames before it lack history only because the stream has just begun */
+  uint64_t void_until;   /* frames before it have a gap among their recorded inputs */
+  uint64_t patience;     /* frames in a row with a missing value that are still recorded, */
+  uint64_t pause_at;     /* and the start of the cell in which the last of them would come */
+  uint64_t stuck;        /* frames in a row in which a target has kept its value */
+  uint64_t busy;         /* and in which some input has not */
+  uint64_t moves, stops; /* changes of the targets, and those that a repeat followed */
+  uint64_t glitch_at;    /* the latest input beyond its limit, */
+  unsigned glitches;     /* and how many came in a row, each within n frames */
+  unsigned suspects;     /* those of them that have not been removed yet */
   si_suspect suspect[SI_MOST_GLITCHES];
   double limit[SI_MOST_LONG_INPUTS]; /* of an input's square */
   double energy[SI_MOST_LONG_INPUTS];

@@ -87,6 +87,10 @@ static double without_glitch(si_input *input, double value, double frames, doubl
   return value;
 }
 
+bool si_intake_is_absurd(const si_intake *intake, size_t input, double value) {
+  return fabs(value - intake->inputs[input].mean) > GLITCH_RATIO * intake->inputs[input].peak;
+}
+
 void si_intake_admit(si_intake *intake, size_t input, double value) {
   si_input *admitted = &intake->inputs[input];
   admitted->real = si_greater(fabs(value - admitted->mean), admitted->real);

@@ -29,6 +29,9 @@ void si_intake_reset(si_intake *intake);
 void si_intake_interrupt(si_intake *intake);
 void si_intake_archive(si_intake *intake, si_archive *archive);
 
+/* Whether a value that was withheld is so far out that only a clear response makes it real. */
+bool si_intake_is_absurd(const si_intake *intake, size_t input, double value);
+
 /* A value that was withheld has proved real, so others like it are no glitches. */
 void si_intake_admit(si_intake *intake, size_t input, double value);
 

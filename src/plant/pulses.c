@@ -51,6 +51,13 @@ static double deviance_of(si_fitter *fitter, si_plant *plant) {
   return si_fit_output_error(fitter, plant);
 }
 
+static bool has_absurd_value(const si_pulses *pulses) {
+  for (const si_pulse *p = pulses->waiting; p < pulses->waiting + pulses->count; p++)
+    if (si_intake_is_absurd(pulses->intake, p->input, p->value))
+      return true;
+  return false;
+}
+
 static bool outputs_respond(si_pulses *pulses, si_fitter *fitter, si_plant *plant, double *values) {
   const si_form *form = fitter->form;
   if (!exchange(pulses, values))
@@ -59,8 +66,11 @@ static bool outputs_respond(si_pulses *pulses, si_fitter *fitter, si_plant *plan
   const double with = deviance_of(fitter, plant), frames = fitter->errors / form->outputs;
   const double colour = isfinite(with) ? si_fit_inflation(fitter, plant) : INFINITY;
   exchange(pulses, values);
-  return frames * (deviance_of(fitter, plant) - with) >
-         colour * (form->outputs * form->terms + EVIDENCE);
+  const double gain = frames * (deviance_of(fitter, plant) - with);
+  const double clear = form->outputs * form->terms + EVIDENCE;
+  if (has_absurd_value(pulses))
+    return gain > colour * clear;
+  return gain >= 0 || (isfinite(gain) && -gain < si_fit_inflation(fitter, plant) * clear);
 }
 
 bool si_pulses_judge(si_pulses *pulses, si_fitter *fitter, si_plant *plant) {

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A lone, huge value of an input is a glitch or a test pulse, and only the outputs can tell which.
  * The intake withholds it from the window. A little later the rows around it are fitted with and
- * without it, and it is put back if the outputs have clearly responded. */
+ * without it. It is put back if the outputs have clearly responded, or, if it is only moderately
+ * large, unless they clearly have not. */
 #pragma once
 
 #include "plant/fit.h"

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "rls/screen.h"
 
-#include <string.h>
-
 /* A glitch leaves no more of its squared error than its terms make at their usual level, give or
  * take this share; or before that level is known, the second share. */
 #define GLITCH_TOLERANCE 0.01
@@ -10,16 +8,15 @@
 /* A value that holds for more frames than this, to within this share, is a new level. */
 #define WIDEST_GLITCH 3
 #define LEVEL_TOLERANCE 0.05
-/* An answer is at least six deviations of the noise, in the unit of the weight's three. */
-#define LEAST_ANSWER 4.0
+/* The evidence of one answer of six deviations. */
+#define LEAST_ANSWER 36.0
 /* Noise of this many squared steps repeats a value in one frame of thirty. */
-#define RESTLESS_STEPS 64.0
+#define NOISY_STEPS 64.0
 
 void si_screen_place(si_screen *screen, const si_shape *shape, const si_kernels *kernels,
                      si_arena *arena) {
   *screen = (si_screen){.shape = shape, .kernels = kernels};
   screen->limits = si_arena_take(arena, shape->run_count, sizeof(double));
-  screen->restless = si_arena_take(arena, shape->targets, sizeof(bool));
 }
 
 static void lift_limits(si_screen *screen) {
@@ -32,9 +29,9 @@ static void lift_limits(si_screen *screen) {
 
 void si_screen_reset(si_screen *screen) {
   lift_limits(screen);
-  memset(screen->restless, 0, screen->shape->targets * sizeof(bool));
-  screen->has_restless = false;
+  screen->is_noisy = false;
   screen->repeats = 0;
+  screen->evidence = 0;
 }
 
 static unsigned longest_dropout(const si_screen *screen) {
@@ -46,8 +43,8 @@ void si_screen_archive(si_screen *screen, si_archive *archive) {
   si_archive_flag(archive, &screen->has_limits);
   si_archive_real(archive, &screen->latest);
   si_archive_count(archive, &screen->streak, WIDEST_GLITCH);
-  si_archive_flags(archive, screen->restless, screen->shape->targets);
-  si_archive_flag(archive, &screen->has_restless);
+  si_archive_real(archive, &screen->evidence);
+  si_archive_flag(archive, &screen->is_noisy);
   si_archive_count(archive, &screen->repeats, longest_dropout(screen));
 }
 
@@ -71,12 +68,9 @@ void si_screen_update(si_screen *screen, const si_powers *powers, const si_noise
     si_screen_reset(screen);
     return;
   }
-  screen->has_restless = false;
-  for (size_t o = 0; o < shape->targets; o++) {
-    screen->restless[o] =
-        noise->targets[o].nominal > RESTLESS_STEPS * powers->targets[o].least_step;
-    screen->has_restless |= screen->restless[o];
-  }
+  screen->is_noisy = false;
+  for (size_t o = 0; o < shape->targets; o++)
+    screen->is_noisy |= noise->targets[o].nominal > NOISY_STEPS * powers->targets[o].least_step;
   lift_limits(screen);
   for (size_t r = 0; r < shape->run_count - shape->constant && !p->unexcited; r++) {
     const double limit = si_powers_largest_ordinary(powers, r);
@@ -88,16 +82,16 @@ void si_screen_update(si_screen *screen, const si_powers *powers, const si_noise
 }
 
 static bool watches(const si_screen *screen) {
-  return screen->has_restless && screen->repeats < longest_dropout(screen);
+  return screen->is_noisy && screen->repeats < longest_dropout(screen);
 }
 
 static bool repeats(const si_screen *screen, const double *frame) {
   for (size_t o = 0; o < screen->shape->targets; o++) {
     const double *y = frame + screen->shape->target_at[o];
-    if (screen->restless[o] && (y[0] == y[-1] || y[0] == -screen->shape->target_origin[o]))
-      return true;
+    if (y[0] != y[-1] && y[0] != -screen->shape->target_origin[o])
+      return false;
   }
-  return false;
+  return true;
 }
 
 unsigned si_screen_passes_tiles(const si_screen *screen, si_block tiles) {
@@ -106,8 +100,7 @@ unsigned si_screen_passes_tiles(const si_screen *screen, si_block tiles) {
        end += SI_TILE)
     tiles.count = repeats(screen, tiles.base + end - 1) ? tiles.count : end;
   while (tiles.count && (screen->has_limits || watches(screen)) &&
-         !screen->kernels->are_ordinary(screen->shape, tiles, screen->limits,
-                                        watches(screen) ? screen->restless : NULL))
+         !screen->kernels->are_ordinary(screen->shape, tiles, screen->limits, watches(screen)))
     tiles.count -= SI_TILE;
   return tiles.count;
 }
@@ -175,7 +168,7 @@ static bool is_new_level(si_screen *screen, const double *x) {
 
 bool si_screen_finds_glitch(si_screen *screen, const si_frame_view *frame) {
   const si_shape *shape = screen->shape;
-  double answer = 0, errors = 0;
+  double unanswered = 0, errors = 0;
   if (screen->has_limits && is_new_level(screen, frame->x))
     lift_limits(screen);
   if (!screen->has_limits)
@@ -185,11 +178,16 @@ bool si_screen_finds_glitch(si_screen *screen, const si_frame_view *frame) {
     const double error = frame->errors[o * frame->stride];
     if (isnan(part))
       return false;
-    answer += frame->noise->gains[o] * part * part;
+    unanswered += frame->noise->gains[o] * (error + part) * (error + part);
     errors += frame->noise->gains[o] * error * error;
   }
-  if (!(answer > si_greater(SI_EXPLAINED * errors, LEAST_ANSWER * frame->noise->excess)))
+  /* Page's test on the squared errors without that part and with it, against the larger of the
+   * noise and what is left. */
+  const double scale = si_greater(errors, frame->noise->excess / SI_TRIM_LIMIT);
+  screen->evidence = si_greater(screen->evidence + (unanswered - errors) / scale, 0);
+  if (!(screen->evidence > LEAST_ANSWER))
     return true;
+  screen->evidence = 0;
   si_powers_accept(frame->powers, frame->x);
   for (size_t r = 0; r < shape->run_count; r++)
     screen->limits[r] = si_greater(si_powers_largest_ordinary(frame->powers, r), screen->limits[r]);

@@ -7,9 +7,9 @@
  * model knows an input's response, frames that hold such a value are left out, until the outputs
  * answer one as predicted. That raises the usual level.
  *
- * In a dropout, a target reads exactly 0, or keeps one value, although its noise is many steps of
- * its quantiser. Those errors all pull one way, and a model of zeros fits them exactly. They count
- * only if the model finds them plausible, or if that lasts. */
+ * In a dropout, every target reads exactly 0, or keeps its value, although the noise is many steps
+ * of the quantiser. Those errors all pull one way, and a model of zeros fits them exactly. They
+ * count only if the model finds them plausible, or if that lasts. */
 #pragma once
 
 #include "rls/covariance.h"
@@ -18,13 +18,13 @@
 typedef struct {
   const si_shape *shape;
   const si_kernels *kernels;
-  double *limits;  /* [runs]: the largest square that is learnt from; infinite for any */
-  bool has_limits; /* some are finite */
-  double latest;   /* the value beyond them that the latest frame brought, or 0 */
-  unsigned streak; /* frames for which it has held since */
-  bool *restless;  /* [m]: the target's noise seldom lets it repeat a value */
-  bool has_restless;
-  unsigned repeats; /* frames in a row in which such a target did */
+  double *limits;   /* [runs]: the largest square that is learnt from; infinite for any */
+  bool has_limits;  /* some are finite */
+  double latest;    /* the value beyond them that the latest frame brought, or 0 */
+  unsigned streak;  /* frames for which it has held since */
+  double evidence;  /* that the outputs answer the values beyond them */
+  bool is_noisy;    /* some target's noise seldom lets it repeat a value */
+  unsigned repeats; /* frames in a row in which all targets did */
 } si_screen;
 
 /* One frame, and the model that meets it. */

@@ -168,7 +168,7 @@ static bool is_plausible(si_rls *rls, const double *x, const double *errors) {
 }
 
 bool si_rls_skips_dropout(si_rls *rls, const double *frame, const double *x, const double *errors) {
-  if (!rls->screen.has_restless || !si_screen_finds_dropout(&rls->screen, frame) ||
+  if (!rls->screen.is_noisy || !si_screen_finds_dropout(&rls->screen, frame) ||
       is_plausible(rls, x, errors))
     return false;
   rls->noise.outliers += si_noise_is_outlier(&rls->noise, errors);

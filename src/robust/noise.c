@@ -13,6 +13,9 @@
 /* Four steps of a quantiser, squared, over its rounding variance. Smaller errors keep their weight,
  * or small counts, which are skewed, would be fitted low. */
 #define LEAST_OUTLIER (16 / SI_ROUNDING_VARIANCE)
+/* That holds if the errors reach this share of the rounding variance. Otherwise the steps are the
+ * signal's own. */
+#define FLICKER_SHARE 0.05
 /* A frame whose x'Px exceeds this meets a diffuse prior, and says nothing of the noise. */
 #define DIFFUSE_LEVERAGE 1e4
 /* Frames from which a variance is good to about 30%. A stored one counts as that many. */
@@ -37,7 +40,9 @@ static void derive_weights(si_noise *noise) {
   for (unsigned o = 0; o < m; o++) {
     const si_target_noise *target = &noise->targets[o];
     const double share = target->fast > 0 ? 1 / (m * target->nominal) : 0;
-    const double limit = si_greater(SI_TRIM_LIMIT * target->nominal, LEAST_OUTLIER * target->least);
+    const bool flickers = target->inlier_sum > FLICKER_SHARE * target->least * target->inliers;
+    const double limit =
+        si_greater(SI_TRIM_LIMIT * target->nominal, flickers ? LEAST_OUTLIER * target->least : 0);
     noise->gains[o] = target->fast > 0 ? 1 / (m * limit) : 0;
     excess += share * target->fast;
     noise->rise += target->fast > 0 ? target->fast / (m * target->usual) : 0;

@@ -131,6 +131,7 @@ void si_powers_close_window(si_powers *powers, const si_noise *noise) {
     signal->total += signal->energy;
     signal->bulk = si_lesser(signal->bulk_energy / powers->frames, signal->last_bulk);
     signal->last_bulk = signal->bulk_energy / powers->frames;
+    signal->peak_bulk = si_greater(signal->bulk, signal->peak_bulk);
     signal->energy = signal->bulk_energy = 0;
   }
   powers->age += powers->frames;
@@ -143,7 +144,7 @@ void si_powers_close_window(si_powers *powers, const si_noise *noise) {
   const double scale = powers->noise > 0 ? powers->noise : INFINITY;
   for (si_signal_power *signal = powers->runs; signal < end; signal++) {
     signal->peak = si_greater(signal->power, afresh ? 0 : signal->peak);
-    signal->peak_bulk = si_greater(signal->bulk, afresh ? 0 : signal->peak_bulk);
+    signal->peak_bulk = afresh ? signal->bulk : signal->peak_bulk;
     signal->peak_snr = si_greater(signal->power / scale, afresh ? 0 : signal->peak_snr);
   }
   powers->trusted = explained;

@@ -153,6 +153,52 @@ static void a_dropout_in_a_noiseless_target_is_no_change(void) {
   free(s.frames);
 }
 
+static void a_slowly_read_output_takes_no_frames_from_the_others(void) {
+  const size_t hold = 50;
+  si_random random = {test_seed(6)};
+  const stream s = stream_new(LENGTH, 3);
+  add_noise(s, 0, 1, 0, &random);
+  add_noise(s, 1, NOISE, 0, &random);
+  add_noise(s, 2, 1, 0, &random);
+  add_filtered(s, 0, 1, &(double){1}, 1, 0, LENGTH);
+  for (size_t t = 0; t < LENGTH; t++)
+    *stream_at(s, t, 2) = *stream_at(s, t / hold * hold, 2);
+  sysident_settings settings = settings_for(3, 1);
+  settings.layout.outputs = (sysident_channels){(const unsigned[]){1, 2}, 2};
+  sysident *ident = create(&settings);
+  learn(ident, s);
+  EXPECT(sysident_read_counts(ident).updates == LENGTH, "frames were left out");
+  sysident_destroy(ident);
+  free(s.frames);
+}
+
+static void an_input_that_rises_out_of_the_noise_is_no_glitch(void) {
+  enum {
+    TAPS = 8,
+    RISE = 4000,
+    CHANGE = 5000
+  };
+  const sysident_settings settings = settings_for(2, TAPS);
+  for (unsigned run = 0; run < 5 * RUNS; run++) {
+    si_random random = {test_seed(run)};
+    double before[TAPS], after[TAPS];
+    draw_response(before, TAPS, &random);
+    draw_response(after, TAPS, &random);
+    const stream s = stream_new(LENGTH, 2);
+    add_noise(stream_part(s, 0, RISE), 0, 0.02, 0, &random);
+    add_noise(stream_part(s, RISE, LENGTH), 0, 1, 0, &random);
+    add_noise(s, 1, 1, 0, &random);
+    add_filtered(s, 0, 1, before, TAPS, 0, CHANGE);
+    add_filtered(s, 0, 1, after, TAPS, CHANGE, LENGTH);
+    sysident *ident = create(&settings);
+    learn(ident, s);
+    const double error = relative_error(sysident_read_model(ident)->coefficients, after, TAPS);
+    EXPECT(error < 0.5, "run %u: off by %g", run, error);
+    sysident_destroy(ident);
+    free(s.frames);
+  }
+}
+
 static void a_target_that_stays_silent_ends_with_a_silent_residual(void) {
   static const double response[] = {0.8, -0.4};
   const stream s = fir_stream(LENGTH, response, 2, NOISE, &(si_random){test_seed(1)});
@@ -166,7 +212,7 @@ static void a_target_that_stays_silent_ends_with_a_silent_residual(void) {
   free(s.frames);
 }
 
-static void faults_give_the_same_residual_in_any_buffers(void) {
+static void faults_give_the_same_results_in_any_buffers(void) {
   static const unsigned sizes[] = {1, 5, 40};
   static const size_t buffers[] = {1, 7, 100};
   si_random random = {test_seed(2)};
@@ -177,13 +223,20 @@ static void faults_give_the_same_residual_in_any_buffers(void) {
     lose_packets(s, &(fault){.share = 0.05, .frames = 11}, &random);
     hold_packets(s, &(fault){.share = 0.2, .frames = 601}, &random);
     const sysident_settings settings = settings_for(2, sizes[i]);
-    double *whole = process_afresh(&settings, s, LENGTH);
+    sysident *first = create(&settings);
+    double *whole = process_in_buffers(first, s, LENGTH);
     for (size_t b = 0; b < COUNT_OF(buffers); b++) {
-      double *cut = process_afresh(&settings, s, buffers[b]);
+      sysident *ident = create(&settings);
+      double *cut = process_in_buffers(ident, s, buffers[b]);
+      EXPECT(largest_difference(sysident_read_model(first)->coefficients,
+                                sysident_read_model(ident)->coefficients, sizes[i]) == 0,
+             "%u taps in buffers of %zu: another model", sizes[i], buffers[b]);
+      sysident_destroy(ident);
       const double difference = largest_difference(whole, cut, LENGTH);
       EXPECT(difference < 1e-6, "%u taps in buffers of %zu: %g", sizes[i], buffers[b], difference);
       free(cut);
     }
+    sysident_destroy(first);
     free(whole);
     free(s.frames);
     free(response);
@@ -227,8 +280,10 @@ int main(int argc, char **argv) {
       TEST_CASE(dropouts_are_left_out),
       TEST_CASE(a_sensor_that_rests_at_zero_gives_the_baseline),
       TEST_CASE(a_dropout_in_a_noiseless_target_is_no_change),
+      TEST_CASE(a_slowly_read_output_takes_no_frames_from_the_others),
+      TEST_CASE(an_input_that_rises_out_of_the_noise_is_no_glitch),
       TEST_CASE(a_target_that_stays_silent_ends_with_a_silent_residual),
-      TEST_CASE(faults_give_the_same_residual_in_any_buffers),
+      TEST_CASE(faults_give_the_same_results_in_any_buffers),
       TEST_CASE(small_counts_are_fitted_at_their_mean),
   };
   return run_tests(cases, COUNT_OF(cases), argc, argv);

@@ -331,6 +331,25 @@ static void glitches_of_all_sizes_leave_the_gain(void) {
   EXPECT(missed <= most_missed, "%u of %u gains are wrong", missed, runs);
 }
 
+static void rare_doses_in_strong_noise_are_no_glitches(void) {
+  static double frames[PLANT_ROWS][2];
+  for (unsigned run = 0; run < 4; run++) {
+    si_random random = {test_seed(run)};
+    double s = 0;
+    for (size_t t = 0; t < PLANT_ROWS; t++) {
+      frames[t][0] = t % 97 == 50;
+      frames[t][1] = s + 0.2 * si_random_normal(&random);
+      s = 0.9 * s + 0.1 * TRUE_GAIN * frames[t][0];
+    }
+    sysident_settings settings = plant_settings(FAST);
+    settings.layout.delay = 1;
+    sysident *ident = identify(&settings, frames[0], PLANT_ROWS, NULL);
+    const double pole = sysident_read_model(ident)->coefficients[1];
+    EXPECT(fabs(pole - 0.9) < 0.07, "run %u: a pole of %g", run, pole);
+    sysident_destroy(ident);
+  }
+}
+
 /* Silence, a constant, a tone, unrelated noise, and nothing. */
 static void a_plant_is_found_again_after_useless_signals(void) {
   static double out[4 * PLANT_ROWS];
@@ -381,6 +400,7 @@ int main(int argc, char **argv) {
       TEST_CASE(one_wild_value_does_no_harm),
       TEST_CASE(a_pulse_on_an_idle_input_is_no_glitch),
       TEST_CASE(glitches_of_all_sizes_leave_the_gain),
+      TEST_CASE(rare_doses_in_strong_noise_are_no_glitches),
       TEST_CASE(a_plant_is_found_again_after_useless_signals),
       TEST_CASE(what_cannot_be_had_is_refused),
   };
