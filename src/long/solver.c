@@ -66,7 +66,11 @@ static void choose_ridge(si_workspace *work, si_fit_target *target) {
   const double prior =
       fmax(sums->energy / terms,
            2 * work->descent.distance / fmax(sums->freedom, LEAST_KNOWN_SHARE * terms));
-  const double spare = fmax(sums->weight - sums->freedom, LEAST_FREE_SHARE * sums->weight);
+  /* Digital silence stands in for frames that are lacking, or a short response to a noiseless click
+   * would pass for noise. */
+  const double silent = fmin(inputs->frames, terms) - sums->weight;
+  const double spare =
+      fmax(fmax(sums->weight - sums->freedom, LEAST_FREE_SHARE * sums->weight), silent);
   sums->variance = fmax(sums->cost / spare, LEAST_NOISE * sums->energy / inputs->frames);
   const double excess = SOFTENING * fmax(target->kept_power - sums->variance, 0);
   for (size_t i = 0; i < work->plan.inputs; i++) {

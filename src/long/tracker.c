@@ -85,10 +85,18 @@ static bool may_take_over(const si_tracker *tracker) {
   return tracker->tests_start || tracker->work->job->params->tunes_memory;
 }
 
+static bool has_had_input(const si_fit *fit, const si_long_plan *plan) {
+  for (size_t i = 0; i < plan->inputs; i++)
+    if (fit->at.sums.energy[i] > 0)
+      return true;
+  return false;
+}
+
 /* The first frames' regressors are nearly empty, so no model can fit what came before them. */
 static bool start_was_false(const si_tracker *tracker, const si_fit *later) {
   const si_long_plan *plan = &tracker->work->plan;
-  if (!tracker->tests_start || later->at.sums.frames < (double)si_long_terms(plan))
+  if (!tracker->tests_start || later->at.sums.frames < (double)si_long_terms(plan) ||
+      !has_had_input(later, plan))
     return false;
   for (size_t o = 0; o < plan->targets; o++)
     if (tracker->model->targets[o].onset_power > LOUD_ONSET * later->targets[o].sums.variance)
@@ -136,6 +144,11 @@ static void score(si_tracker *tracker) {
 static void judge_rival(si_tracker *tracker) {
   const si_long_plan *plan = &tracker->work->plan;
   const uint64_t unit = span_unit(tracker), age = tracker->end - tracker->rival->at.first;
+  /* After a lone click, a rival of zeros predicts the digital silence best. */
+  if (tracker->tests_start && !has_had_input(tracker->rival, plan)) {
+    tracker->raised_at = tracker->end;
+    return;
+  }
   score(tracker);
   const double lead = largest_lead(tracker);
   const bool ahead = lead > SI_RAISED || (lead > LEADING && age > LASTING_LEAD * unit);

@@ -156,6 +156,24 @@ static void a_burst_in_the_input_does_not_hold_the_taps_at_zero(void) {
   }
 }
 
+static void a_noiseless_click_gives_the_response(void) {
+  enum {
+    CLICK = 3000,
+    DELAY = 100,
+    RINGING = 20
+  };
+  const sysident_settings settings = long_settings(2, TAPS);
+  room r = room_new(TAPS, TRAINING, 47);
+  *stream_at(r.s, CLICK, 0) = 1;
+  for (size_t j = 0; j < TAPS; j++) {
+    r.response[j] *= j >= DELAY && j < DELAY + RINGING;
+    *stream_at(r.s, CLICK + j, 1) = r.response[j];
+  }
+  const double db = final_misalignment_db(&settings, &r);
+  EXPECT(db < -80, "%.1f dB", db);
+  room_free(&r);
+}
+
 static void frequent_impulses_do_not_pass_for_noise(void) {
   static const size_t shapes[][2] = {{40, 8000}, {TAPS, TRAINING}};
   for (size_t i = 0; i < COUNT_OF(shapes); i++) {
@@ -254,6 +272,7 @@ int main(int argc, char **argv) {
       TEST_CASE(short_stretches_between_dropouts_are_learnt),
       TEST_CASE(lost_packets_do_not_shrink_the_taps),
       TEST_CASE(a_burst_in_the_input_does_not_hold_the_taps_at_zero),
+      TEST_CASE(a_noiseless_click_gives_the_response),
       TEST_CASE(frequent_impulses_do_not_pass_for_noise),
       TEST_CASE(a_change_of_path_is_followed_unless_all_is_to_be_fitted),
       TEST_CASE(a_microphone_that_comes_back_is_followed),
