@@ -190,7 +190,7 @@ double si_powers_natural_gain(const si_powers *powers, size_t run, size_t target
 /* The first sound of an input that was silent is no glitch. */
 double si_powers_largest_ordinary(const si_powers *powers, size_t run) {
   const si_signal_power *signal = &powers->runs[run];
-  const double power = signal->peak_bulk > 0 ? signal->peak_bulk : signal->last_bulk;
+  const double power = si_greater(signal->peak_bulk, signal->last_bulk);
   if (power == 0 && powers->age > 0)
     return INFINITY;
   return si_greater(EXCESSIVE_POWER * power, SI_RAISED * signal->answered);

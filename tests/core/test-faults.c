@@ -199,6 +199,36 @@ static void an_input_that_rises_out_of_the_noise_is_no_glitch(void) {
   }
 }
 
+/* Every step is the only one that its input makes. */
+static void one_inputs_new_level_does_not_hide_the_next_ones_step(void) {
+  enum {
+    TAPS = 16,
+    FRAMES = 1000
+  };
+  sysident_settings settings = settings_for(3, TAPS);
+  settings.tuning.lambda = 1;
+  si_random random = {test_seed(7)};
+  for (size_t first = 400; first < 500; first += 5) {
+    double truth[2][TAPS];
+    const stream s = stream_new(FRAMES, 3);
+    for (unsigned c = 0; c < 2; c++) {
+      draw_response(truth[c], TAPS, &random);
+      for (size_t t = first + 2 * (size_t)TAPS * c; t < FRAMES; t++)
+        *stream_at(s, t, c) = 1;
+      add_noise(s, c, 1e-4, 0, &random);
+      add_filtered(s, c, 2, truth[c], TAPS, 0, FRAMES);
+    }
+    add_noise(s, 2, 0.01, 0, &random);
+    sysident *ident = create(&settings);
+    learn(ident, s);
+    const double error = largest_difference(sysident_read_model(ident)->coefficients,
+                                            (const double *)truth, 2 * (size_t)TAPS);
+    EXPECT(error < 0.08, "first step at %zu: off by %g", first, error);
+    sysident_destroy(ident);
+    free(s.frames);
+  }
+}
+
 static void a_target_that_stays_silent_ends_with_a_silent_residual(void) {
   static const double response[] = {0.8, -0.4};
   const stream s = fir_stream(LENGTH, response, 2, NOISE, &(si_random){test_seed(1)});
@@ -282,6 +312,7 @@ int main(int argc, char **argv) {
       TEST_CASE(a_dropout_in_a_noiseless_target_is_no_change),
       TEST_CASE(a_slowly_read_output_takes_no_frames_from_the_others),
       TEST_CASE(an_input_that_rises_out_of_the_noise_is_no_glitch),
+      TEST_CASE(one_inputs_new_level_does_not_hide_the_next_ones_step),
       TEST_CASE(a_target_that_stays_silent_ends_with_a_silent_residual),
       TEST_CASE(faults_give_the_same_results_in_any_buffers),
       TEST_CASE(small_counts_are_fitted_at_their_mean),
