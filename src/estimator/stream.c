@@ -8,6 +8,7 @@ void si_stream_place(si_stream *stream, bool prune, const si_shape *shape, const
   const size_t m = shape->targets;
   *stream = (si_stream){0};
   si_estimator_place(&stream->estimator, prune, shape, params, kernels, arena);
+  stream->estimator.rls.screen.is_on = true;
   si_preview_place(&stream->preview, m, shape->padded, arena);
   stream->row = si_arena_take(arena, shape->padded, sizeof(double));
   stream->targets = si_arena_take(arena, m, sizeof(double));

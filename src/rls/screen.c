@@ -64,7 +64,7 @@ static bool is_known(const si_noise *noise, const si_params *params, const si_co
 void si_screen_update(si_screen *screen, const si_powers *powers, const si_noise *noise,
                       const si_params *params, const si_covariance *p, const double *coefficients) {
   const si_shape *shape = screen->shape;
-  if (!si_params_weigh_by_noise(params) || !si_noise_known(noise)) {
+  if (!screen->is_on || !si_params_weigh_by_noise(params) || !si_noise_known(noise)) {
     si_screen_reset(screen);
     return;
   }

@@ -18,6 +18,7 @@
 typedef struct {
   const si_shape *shape;
   const si_kernels *kernels;
+  bool is_on;       /* only for frames that follow each other, unlike those of a mode */
   double *limits;   /* [runs]: the largest square that is learnt from; infinite for any */
   bool has_limits;  /* some are finite */
   double latest;    /* the value beyond them that the latest frame brought, or 0 */
