@@ -63,9 +63,13 @@ static double take_input(si_input *input, double value, double share) {
   return missed_edge ? NAN : value;
 }
 
+static bool is_absurd(const si_input *input, double size) {
+  return size > GLITCH_RATIO * input->peak;
+}
+
 /* A peak alone would be raised by one small glitch after another. */
 static bool is_wild(const si_input *input, double size, double frames) {
-  return input->peak > 0 && (size > GLITCH_RATIO * input->peak ||
+  return input->peak > 0 && (is_absurd(input, size) ||
                              (frames > SI_BLOCK && size * size > GLITCH_VARIANCES * input->spread &&
                               size > REAL_RATIO * input->real));
 }
@@ -88,7 +92,7 @@ static double without_glitch(si_input *input, double value, double frames, doubl
 }
 
 bool si_intake_is_absurd(const si_intake *intake, size_t input, double value) {
-  return fabs(value - intake->inputs[input].mean) > GLITCH_RATIO * intake->inputs[input].peak;
+  return is_absurd(&intake->inputs[input], fabs(value - intake->inputs[input].mean));
 }
 
 void si_intake_admit(si_intake *intake, size_t input, double value) {

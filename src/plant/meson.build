@@ -1,4 +1,6 @@
 core_sources += files(
+  'batch.c',
+  'change.c',
   'choice.c',
   'disturbance.c',
   'dynamics.c',
@@ -6,6 +8,7 @@ core_sources += files(
   'estimate.c',
   'fit.c',
   'form.c',
+  'horizon.c',
   'intake.c',
   'loop.c',
   'mirror.c',

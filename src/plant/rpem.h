@@ -1,14 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Follows a stream with a plant model.
  *
- * The latest frames are kept in a window. Each time that a quarter of it is new, the noise model is
- * chosen and the plant fitted in batch (choice.h). In between, every epoch adds its frames to the
- * normal equations and takes one Gauss-Newton step: the recursive prediction-error method. Frames
- * that leave the window stay on as a quadratic prior, as in moving-horizon estimation. Batch work
- * is paid from a credit that frames earn, so it does not depend on a clock.
- *
- * A change of plant is a short memory whose own fit would be far better (Chow's test). Under a
- * memory that the data choose, all frames before it are then dropped. */
+ * The latest frames are kept in a window (horizon.h), which is fitted in batch from time to time
+ * (batch.h) and cut at a change of plant (change.h). In between, every epoch adds its frames to the
+ * normal equations and takes one Gauss-Newton step: the recursive prediction-error method. */
 #pragma once
 
 #include "engine/params.h"
@@ -20,6 +15,9 @@ enum {
   /* A choice that was made on fewer is no ground for counting outliers or changes as they come. */
   SI_TRUSTED_FRAMES = 256,
 };
+
+/* Enough for every batch fit of a first window, at low orders. */
+#define SI_MOST_CREDIT 12e6
 
 /* The numbers of a tracker's state. */
 typedef struct {
