@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "refit/spikes.h"
 
+#include "rls/screen.h"
+
 #include <string.h>
 
 /* A spike steps this many times as far as all but the largest fifth of its signal's steps, which is
@@ -68,10 +70,10 @@ static search begin_search(const si_residuals *room, si_range range, unsigned li
   return found;
 }
 
-/* The frames whose lags read a place. */
-static si_range readers(const search *found, unsigned place) {
-  return (si_range){si_max(place, found->range.from),
-                    si_min(place + si_lags(&found->store->shape, found->run), found->range.end)};
+/* The frames whose lags read these places. */
+static si_range readers(const search *found, si_range places) {
+  const unsigned end = places.end - 1 + si_lags(&found->store->shape, found->run);
+  return (si_range){si_max(places.from, found->range.from), si_min(end, found->range.end)};
 }
 
 static bool is_answered(const search *found, si_range frames) {
@@ -84,19 +86,27 @@ static bool is_answered(const search *found, si_range frames) {
   return false;
 }
 
-/* Finds the next spike that no output answers, and the frames that read it. Returns its height in
- * usual steps, or 0 after the last. A spike steps out and back, and an edge does not. */
+/* The height, in usual steps, by which these places stand out from both neighbours. A spike steps
+ * out and back, and an edge does not. */
+static double height_of(const search *found, si_range spike) {
+  const double *line = found->line;
+  const double in = spike.from > found->places.from ? line[spike.from] - line[spike.from - 1] : NAN;
+  const double out = spike.end < found->places.end ? line[spike.end - 1] - line[spike.end] : NAN;
+  return in * out < 0 ? 0 : fmin(fabs(in), fabs(out)) / found->usual;
+}
+
+/* Finds the next spike that no output answers, and the frames that read it. Returns its height, or
+ * 0 after the last. */
 static double next_spike(search *found, si_range *frames) {
   while (found->usual > 0 && found->next < found->places.end) {
     const unsigned place = found->next++;
-    const double in =
-        place > found->places.from ? found->line[place] - found->line[place - 1] : NAN;
-    const double out =
-        place + 1 < found->places.end ? found->line[place] - found->line[place + 1] : NAN;
-    const double height = fmin(fabs(in), fabs(out)) / found->usual;
-    *frames = readers(found, place);
-    if (height > SPIKE_RATIO && !(in * out < 0) && !is_answered(found, *frames))
-      return height;
+    for (si_range spike = {place, place + 1};
+         spike.end <= si_min(place + SI_WIDEST_GLITCH, found->places.end); spike.end++) {
+      const double height = height_of(found, spike);
+      *frames = readers(found, spike);
+      if (height > SPIKE_RATIO && !is_answered(found, *frames))
+        return height;
+    }
   }
   return 0;
 }

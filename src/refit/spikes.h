@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Leverage points: single samples of an input that lie far outside the rest, and that no output
+/* Leverage points: brief values of an input that lie far outside the rest, and that no output
  * answers.
  *
  * A fit that took one in before it knew the plant passes through it, so no residual shows it. The

@@ -129,11 +129,11 @@ static bool is_passing_fault(const si_supervisor *supervisor) {
 }
 
 /* A model that has found no response to a loud input takes no notice of a far fainter one, and
- * its errors do not rise. Yet the loud one may have been interference. */
-static bool ignores_its_input(const si_rls *model) {
+ * its errors do not rise. Yet the loud one may have been interference, or glitches. */
+static bool ignores_its_input(const si_rls *model, si_block frames) {
   const bool forgets = model->params->tunes_memory || model->params->forgetting.lambda < 1;
   return forgets && !model->screen.has_limits &&
-         si_powers_outlast_inputs(&model->antiwindup.powers, &model->noise);
+         si_powers_outlast_inputs(&model->antiwindup.powers, &model->noise, frames);
 }
 
 /* The epoch's frames that speak against the model. The first of a rise may be from before it. */
@@ -141,7 +141,7 @@ static si_block suspect_frames(const si_supervisor *supervisor, si_block frames)
   const si_rls *model = model_of(supervisor);
   if (is_passing_fault(supervisor))
     return si_block_part(frames, 0, 0);
-  if (model->noise.rise > SI_RAISED || ignores_its_input(model)) {
+  if (model->noise.rise > SI_RAISED || ignores_its_input(model, frames)) {
     const unsigned count = has_rival(supervisor) ? frames.count : si_min(frames.count, SI_TILE);
     return si_block_part(frames, frames.count - count, count);
   }
@@ -291,7 +291,7 @@ static void accept_rival(si_supervisor *supervisor) {
 
 /* Scores the model, and the rival if it has been fitted, on the frames that the rival has not seen.
  */
-static void give_verdict(si_supervisor *supervisor) {
+static void give_verdict(si_supervisor *supervisor, si_block frames) {
   const si_rls *model = model_of(supervisor);
   si_refit *refit = &supervisor->refit;
   si_residuals *residuals = &refit->residuals;
@@ -311,7 +311,7 @@ static void give_verdict(si_supervisor *supervisor) {
   if (wins_clearly(supervisor, residuals->scales) && errors_matter(supervisor, residuals->scales) &&
       beats_least_squares(supervisor, unseen))
     accept_rival(supervisor);
-  else if ((mean_ratio(supervisor, NULL) < SI_RAISED && !ignores_its_input(model)) ||
+  else if ((mean_ratio(supervisor, NULL) < SI_RAISED && !ignores_its_input(model, frames)) ||
            2 * length > supervisor->store.span)
     supervisor->activity = SI_WATCHING;
   else if (fitted)
@@ -355,7 +355,7 @@ static void supervise(void *context, si_block frames) {
     gather_suspects(supervisor, frames);
   if (has_rival(supervisor) && supervisor->activity != SI_RIVAL_FITTING &&
       store->end >= supervisor->verdict_due)
-    give_verdict(supervisor);
+    give_verdict(supervisor, frames);
   if (supervisor->activity == SI_WATCHING &&
       (!supervisor->starting || supervisor->refit_due > store->span + SI_BLOCK * SI_TILE))
     stop(supervisor);

@@ -216,7 +216,7 @@ void si_antiwindup_release(si_antiwindup *antiwindup) {
 static bool has_lost_the_plant(si_antiwindup *antiwindup, const si_inspection *check,
                                double frames) {
   const bool lost = !si_params_weigh_by_noise(check->params) &&
-                    si_powers_outlast_inputs(&antiwindup->powers, check->noise);
+                    si_powers_outlast_inputs(&antiwindup->powers, check->noise, (si_block){0});
   antiwindup->unexplained = lost ? antiwindup->unexplained + frames : 0;
   return antiwindup->unexplained > check->params->default_memory;
 }

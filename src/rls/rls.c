@@ -123,6 +123,17 @@ unsigned si_rls_epoch(const si_rls *rls) {
   return alert && si_rls_is_agile(rls) ? si_min(longest, SI_TILE) : longest;
 }
 
+/* Targets that read exactly 0 until now were muted. Their frames keep the weight of one for each
+ * term, without which the first predictions would click. */
+static double forget_muted_start(si_rls *rls) {
+  if (rls->noise.age == 0 || !si_powers_were_muted(&rls->antiwindup.powers))
+    return 1;
+  const double discount = si_lesser(si_unknowns(rls->shape) / rls->memory.span, 1);
+  rls->memory.span *= discount;
+  rls->p.decay *= discount;
+  return discount;
+}
+
 /* Returns the factor by which the weights of all earlier frames were scaled. */
 static double update_memory(si_rls *rls, bool scaled) {
   const si_innovations *innovations = &rls->innovations;
@@ -130,8 +141,10 @@ static double update_memory(si_rls *rls, bool scaled) {
                   innovations->decay[innovations->count - 1] * si_rls_forgetting(rls)->lambda /
                       innovations->decay[0],
                   innovations->count);
-  if (!scaled || !si_rls_tunes_memory(rls))
+  if (!si_rls_tunes_memory(rls))
     return 1;
+  if (!scaled)
+    return forget_muted_start(rls);
   const double fall = si_noise_follow_fall(&rls->noise);
   rls->memory.span *= fall;
   const double discount = fall * si_memory_choose(&rls->memory, rls->params, &rls->noise,

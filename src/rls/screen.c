@@ -5,11 +5,13 @@
  * take this share; or before that level is known, the second share. */
 #define GLITCH_TOLERANCE 0.01
 #define FIRST_GLITCH_SHARE 0.25
-/* A value that holds for more frames than this, to within this share, is a new level. */
-#define WIDEST_GLITCH 3
+/* A value that holds for longer than a glitch, to within this share, is a new level. */
 #define LEVEL_TOLERANCE 0.05
 /* The evidence of one answer of six deviations. */
 #define LEAST_ANSWER 36.0
+/* Now and then a small glitch cancels a large one. So once many have gone unanswered, it takes this
+ * many more answers. */
+#define MOST_ANSWERS_OWED 4
 /* Noise of this many squared steps repeats a value in one frame of thirty. */
 #define NOISY_STEPS 64.0
 
@@ -42,7 +44,7 @@ void si_screen_archive(si_screen *screen, si_archive *archive) {
   si_archive_reals(archive, screen->limits, screen->shape->run_count);
   si_archive_flag(archive, &screen->has_limits);
   si_archive_real(archive, &screen->latest);
-  si_archive_count(archive, &screen->streak, WIDEST_GLITCH);
+  si_archive_count(archive, &screen->streak, SI_WIDEST_GLITCH);
   si_archive_real(archive, &screen->evidence);
   si_archive_flag(archive, &screen->is_noisy);
   si_archive_count(archive, &screen->repeats, longest_dropout(screen));
@@ -163,7 +165,7 @@ static bool is_new_level(si_screen *screen, const double *x) {
   screen->streak =
       fabs(value - screen->latest) < LEVEL_TOLERANCE * fabs(value) ? screen->streak + 1 : 0;
   screen->latest = value;
-  return screen->streak >= WIDEST_GLITCH;
+  return screen->streak >= SI_WIDEST_GLITCH;
 }
 
 bool si_screen_finds_glitch(si_screen *screen, const si_frame_view *frame) {
@@ -184,8 +186,11 @@ bool si_screen_finds_glitch(si_screen *screen, const si_frame_view *frame) {
   /* Page's test on the squared errors without that part and with it, against the larger of the
    * noise and what is left. */
   const double scale = si_greater(errors, frame->noise->excess / SI_TRIM_LIMIT);
-  screen->evidence = si_greater(screen->evidence + (unanswered - errors) / scale, 0);
-  if (!(screen->evidence > LEAST_ANSWER))
+  const double support = si_lesser((unanswered - errors) / scale, LEAST_ANSWER);
+  screen->evidence = si_greater(screen->evidence + support, -MOST_ANSWERS_OWED * LEAST_ANSWER);
+  if (screen->evidence == -MOST_ANSWERS_OWED * LEAST_ANSWER)
+    si_powers_withdraw(frame->powers);
+  if (!(screen->evidence >= LEAST_ANSWER))
     return true;
   screen->evidence = 0;
   si_powers_accept(frame->powers, frame->x);

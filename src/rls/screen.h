@@ -15,6 +15,10 @@
 #include "rls/covariance.h"
 #include "robust/power.h"
 
+enum {
+  SI_WIDEST_GLITCH = 3 /* frames */
+};
+
 typedef struct {
   const si_shape *shape;
   const si_kernels *kernels;

@@ -155,17 +155,41 @@ double si_powers_when_loud(const si_powers *powers, const si_signal_power *signa
   return si_greater(signal->power, lowered > 0 ? si_lesser(lowered, signal->peak) : signal->peak);
 }
 
-bool si_powers_outlast_inputs(const si_powers *powers, const si_noise *noise) {
-  bool faint = false;
-  bool unexplained = false;
-  for (const si_signal_power *run = powers->runs; run < powers->targets; run++)
-    faint |= run->power > 0 && !si_power_is_loud(run, run->power);
+static bool is_unexplained(const si_powers *powers, const si_noise *noise) {
   for (unsigned o = 0; o < powers->shape->targets; o++) {
     const si_signal_power *target = &powers->targets[o];
-    unexplained |= si_power_is_loud(target, target->power) &&
-                   noise->targets[o].usual > LOUD_SHARE * target->power;
+    if (si_power_is_loud(target, target->power) &&
+        noise->targets[o].usual > LOUD_SHARE * target->power)
+      return true;
   }
-  return faint && unexplained;
+  return false;
+}
+
+/* A single burst sets no peak, but shows in the mean. */
+static bool is_faint(const si_powers *powers, size_t r, si_block frames) {
+  const si_shape *shape = powers->shape;
+  const si_signal_power *signal = &powers->runs[r];
+  if (frames.count == 0)
+    return signal->power > 0 && !si_power_is_loud(signal, signal->power);
+  const double power = si_run_energy(powers->kernels, shape, shape->runs[r], frames) /
+                       (frames.count + si_lags(shape, shape->runs[r]) - 1);
+  return power > 0 && power < LOUD_SHARE * si_greater(signal->total / powers->age, signal->peak);
+}
+
+bool si_powers_outlast_inputs(const si_powers *powers, const si_noise *noise, si_block frames) {
+  if (!is_unexplained(powers, noise))
+    return false;
+  for (size_t r = 0; r < powers->shape->run_count; r++)
+    if (is_faint(powers, r, frames))
+      return true;
+  return false;
+}
+
+bool si_powers_were_muted(const si_powers *powers) {
+  for (unsigned o = 0; o < powers->shape->targets; o++)
+    if (powers->targets[o].total > 0)
+      return false;
+  return powers->age > 2.0 * powers->shape->terms;
 }
 
 static double total_energy(const si_powers *powers, size_t signal) {
@@ -201,4 +225,9 @@ void si_powers_accept(si_powers *powers, const double *x) {
   for (unsigned r = 0; r < shape->run_count; r++)
     for (unsigned j = shape->runs[r].first; j < shape->runs[r].first + shape->runs[r].count; j++)
       powers->runs[r].answered = si_greater(x[j] * x[j], powers->runs[r].answered);
+}
+
+void si_powers_withdraw(si_powers *powers) {
+  for (si_signal_power *run = powers->runs; run < powers->targets; run++)
+    run->answered = 0;
 }

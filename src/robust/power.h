@@ -55,8 +55,12 @@ double si_powers_when_loud(const si_powers *powers, const si_signal_power *signa
 /* Whether a signal is within 20 dB of its peak. */
 bool si_power_is_loud(const si_signal_power *signal, double power);
 
-/* Whether some target is loud and unexplained, and some input faint but not silent. */
-bool si_powers_outlast_inputs(const si_powers *powers, const si_noise *noise);
+/* Whether some target is loud and unexplained, and some input faint but not silent: in these
+ * frames, or if there are none, in the latest windows. */
+bool si_powers_outlast_inputs(const si_powers *powers, const si_noise *noise, si_block frames);
+
+/* Whether every target was 0 before this window, for longer than a delay explains. */
+bool si_powers_were_muted(const si_powers *powers);
 
 /* The square of the coefficient with which one run's signal alone would make a target. */
 double si_powers_natural_gain(const si_powers *powers, size_t run, size_t target);
@@ -66,3 +70,6 @@ double si_powers_largest_ordinary(const si_powers *powers, size_t run);
 
 /* The outputs have answered x, so values of its size are no longer excessive. */
 void si_powers_accept(si_powers *powers, const double *x);
+
+/* So many excessive values have gone unanswered that the answers were chance. */
+void si_powers_withdraw(si_powers *powers);

@@ -21,6 +21,7 @@ typedef struct fault {
   double share; /* of the frames */
   double size;
   size_t first, frames;
+  size_t length; /* of the stream; 0 for LENGTH */
 } fault;
 
 static void add_glitches(stream s, const fault *f, si_random *random) {
@@ -30,9 +31,10 @@ static void add_glitches(stream s, const fault *f, si_random *random) {
 }
 
 static void write_sentinels(stream s, const fault *f, si_random *random) {
-  for (size_t t = 0; t < s.length; t++)
+  for (size_t t = 0; t + f->frames <= s.length; t += f->frames)
     if (si_random_uniform(random) < f->share)
-      *stream_at(s, t, 0) = f->size;
+      for (size_t k = t; k < t + f->frames; k++)
+        *stream_at(s, k, 0) = f->size;
 }
 
 static void write_burst(stream s, const fault *f, si_random *random) {
@@ -56,7 +58,8 @@ static void hold_packets(stream s, const fault *f, si_random *random) {
 
 static stream spoilt_stream(const fault *f, const double *response, unsigned taps, double pole,
                             si_random *random) {
-  const stream s = coloured_stream(LENGTH, response, taps, pole, NOISE, random);
+  const stream s =
+      coloured_stream(f->length ? f->length : LENGTH, response, taps, pole, NOISE, random);
   f->spoil(s, f, random);
   return s;
 }
@@ -94,7 +97,50 @@ static void glitches_in_the_input_do_not_shrink_the_model(void) {
   expect_fits((fault){add_glitches, .share = 0.03, .size = 100}, 4, 0);
   expect_fits((fault){add_glitches, .share = 0.01, .size = 100}, 4, 0.9);
   expect_fits((fault){add_glitches, .share = 0.01, .size = 100}, 16, 0);
-  expect_fits((fault){write_sentinels, .share = 0.003, .size = -999}, 16, 0.9);
+  expect_fits((fault){write_sentinels, .share = 0.003, .size = -999, .frames = 1}, 16, 0.9);
+}
+
+/* Sooner or later, a small glitch cancels a large one, as if the output had answered it. */
+static void glitches_do_not_wear_the_model_down(void) {
+  expect_fits((fault){add_glitches, .share = 0.03, .size = 100, .length = 60000}, 16, 0);
+}
+
+static void failure_codes_may_come_in_pairs(void) {
+  expect_fits((fault){write_sentinels, .share = 0.02, .size = -999, .frames = 2}, 16, 0.5);
+}
+
+/* At first they are too many to stand out. */
+static void write_early_sentinels(stream s, const fault *f, si_random *random) {
+  write_sentinels(s, f, random);
+  write_sentinels(stream_part(s, 0, 200), &(fault){.share = 0.5, .size = f->size, .frames = 1},
+                  random);
+}
+
+static void a_model_that_failure_codes_have_zeroed_recovers(void) {
+  expect_fits((fault){write_early_sentinels, .share = 0.01, .size = -999, .frames = 1}, 4, 0.5);
+  expect_fits((fault){write_early_sentinels, .share = 0.01, .size = -999, .frames = 1}, 16, 0);
+}
+
+static void an_output_that_starts_muted_is_fitted_at_once(void) {
+  static const struct {
+    double gamma_bar;
+    size_t length;
+  } cases[] = {{0, 2000}, {-1, LENGTH}};
+  for (size_t i = 0; i < COUNT_OF(cases); i++) {
+    si_random random = {test_seed(8)};
+    double *response = random_response(4, &random);
+    const stream s = coloured_stream(cases[i].length, response, 4, 0.5, NOISE, &random);
+    lose_packets(stream_part(s, 0, 1600), &(fault){.share = 1, .frames = 1}, &random);
+    sysident_settings settings = settings_for(2, 4);
+    settings.tuning.gamma_bar = cases[i].gamma_bar;
+    sysident *ident = create(&settings);
+    learn(ident, s);
+    const double error = relative_error(sysident_read_model(ident)->coefficients, response, 4);
+    EXPECT(error < LARGEST_ERROR, "gamma-bar %g: off by %g", cases[i].gamma_bar, error);
+    sysident_destroy(ident);
+    free(s.frames);
+    free(response);
+  }
 }
 
 static void a_burst_in_the_input_leaves_the_model_as_it_was(void) {
@@ -305,6 +351,10 @@ static void small_counts_are_fitted_at_their_mean(void) {
 int main(int argc, char **argv) {
   static const test_case cases[] = {
       TEST_CASE(glitches_in_the_input_do_not_shrink_the_model),
+      TEST_CASE(glitches_do_not_wear_the_model_down),
+      TEST_CASE(failure_codes_may_come_in_pairs),
+      TEST_CASE(a_model_that_failure_codes_have_zeroed_recovers),
+      TEST_CASE(an_output_that_starts_muted_is_fitted_at_once),
       TEST_CASE(a_burst_in_the_input_leaves_the_model_as_it_was),
       TEST_CASE(an_input_that_starts_as_interference_is_learnt_later),
       TEST_CASE(dropouts_are_left_out),
