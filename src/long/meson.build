@@ -6,11 +6,13 @@ core_sources += files(
   'filter.c',
   'fit.c',
   'long.c',
+  'reading.c',
   'recorder.c',
   'solver.c',
   'tracker.c',
   'uncertainty.c',
   'update.c',
+  'visits.c',
   'weights.c',
 )
 kernel_sources += files('arithmetic.c', 'transform.c')

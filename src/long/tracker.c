@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "long/tracker.h"
 
+#include "long/reading.h"
 #include "long/update.h"
+#include "long/visits.h"
 #include "robust/noise.h"
 
 #include <string.h>

@@ -1,16 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What is done to a fit for each block, and to a copy of it for a reading. */
+/* What is done to a fit for each block. */
 #pragma once
 
 #include "long/fit.h"
 
-/* Adds the tasks that learn the frames up to `end`, which are at most a block: they are judged, one
- * stored chunk is judged again, and the taps take a few steps. */
+/* Adds the tasks that judge the frames up to `end`, and take them into the fit in hand. They must
+ * lie in one chunk. */
+void si_add_frames(si_workspace *work, uint64_t end);
+
+/* The same for this fit; then one stored chunk is judged again, and the taps take a few steps. */
 void si_add_update(si_workspace *work, si_fit *fit, uint64_t end);
-
-/* Learns the frames up to `end`, and iterates until weights and taps have converged. The agenda
- * must be empty. */
-void si_converge(si_workspace *work, si_fit *fit, uint64_t end);
-
-/* Frames from `from` on get their full weight, up to the N after the fit's end. */
-void si_trust_frames(const si_workspace *work, si_fit *fit, uint64_t from);
