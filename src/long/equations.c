@@ -103,6 +103,7 @@ void si_equations_begin(si_workspace *work) {
     si_add_dot(&work->agenda, bins, &work->products[0], 1, before, before);
     si_add_spectrum(&work->agenda, bins, fit->first_edge + 2 * bins * i, before, bins);
   }
+  si_add_copy(&work->agenda, work->plan.inputs, fit->at.edge_energy, fit->at.sums.energy);
   add_correlations(work, 1, fit->first_edge, fit->first_edge);
   si_then(work, keep_edge_if_any, 0);
 }

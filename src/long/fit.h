@@ -68,6 +68,7 @@ typedef struct {
   double freshness;        /* the larger of that and the one before */
   double faded;            /* the logarithm of all the forgetting so far */
   double edge_share; /* of the rows before `first` that is taken out of R; 0 once that has ended */
+  double edge_energy[SI_MOST_LONG_INPUTS]; /* the part of sums.energy from before `first` */
   si_input_sums sums;
 } si_fit_progress;
 

@@ -156,9 +156,9 @@ void si_recorder_write(si_recorder *recorder, si_block frames, bool whole) {
     recorder->busy = is_busy(work, frames.base + k) ? recorder->busy + 1 : 0;
     bool stuck = false;
     for (size_t o = 0; o < work->plan.targets; o++) {
-      /* A missing target reads as 0. */
       const double *y = frames.base + k + shape->target_at[o];
-      bool usable = whole || (frame < recorder->whole_from && *y != 0);
+      bool usable = whole || (frame < recorder->whole_from &&
+                              !si_history_lacks(work->job->history, frames.base + k, o));
       if (drops_out(recorder, y)) {
         stuck = true;
         usable &= recorder->stuck > si_more(work->plan.taps, LONGEST_DROPOUT);

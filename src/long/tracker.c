@@ -87,9 +87,10 @@ static bool may_take_over(const si_tracker *tracker) {
   return tracker->tests_start || tracker->work->job->params->tunes_memory;
 }
 
+/* The inputs before its first frame do not count: their echo alone can be fitted in many ways. */
 static bool has_had_input(const si_fit *fit, const si_long_plan *plan) {
   for (size_t i = 0; i < plan->inputs; i++)
-    if (fit->at.sums.energy[i] > 0)
+    if (fit->at.sums.energy[i] > fit->at.edge_energy[i])
       return true;
   return false;
 }
@@ -280,7 +281,7 @@ static void supervise(void *context, unsigned unused) {
   if (params->tunes_memory && !tracker->muted)
     choose_memory(tracker);
   const si_fit *judged = tracker->model;
-  if (tracker->has_rival && tracker->end > tracker->rival->at.first)
+  if (tracker->has_rival && tracker->end >= tracker->rival->at.first + tracker->work->plan.block)
     judge_rival(tracker);
   if (params->robust && judged == tracker->model)
     watch_errors(tracker);

@@ -174,6 +174,25 @@ static void a_noiseless_click_gives_the_response(void) {
   room_free(&r);
 }
 
+/* The fit that leaves out the first frames has little or none of the input. A length that is a
+ * power of 2 gives it a first block of one frame. */
+static void a_noiseless_burst_from_the_first_frame_gives_the_response(void) {
+  static const size_t delays[] = {0, 500, 1000, 1900}, bursts[] = {50, 500, 1500, 2300};
+  const size_t taps = 2048, ringing = 100;
+  const sysident_settings settings = long_settings(2, taps);
+  for (size_t i = 0; i < COUNT_OF(delays) * COUNT_OF(bursts); i++) {
+    const size_t delay = delays[i / COUNT_OF(bursts)], burst = bursts[i % COUNT_OF(bursts)];
+    room r = room_new(taps, TRAINING, 50 + i);
+    for (size_t j = 0; j < taps; j++)
+      r.response[j] *= j >= delay && j < delay + ringing;
+    add_noise(stream_part(r.s, 0, burst), 0, 1, 0, &r.random);
+    add_filtered(r.s, 0, 1, r.response, taps, 0, burst + taps);
+    const double db = final_misalignment_db(&settings, &r);
+    EXPECT(db < -150, "%zu frames, %zu late: %.1f dB", burst, delay, db);
+    room_free(&r);
+  }
+}
+
 static void frequent_impulses_do_not_pass_for_noise(void) {
   static const size_t shapes[][2] = {{40, 8000}, {TAPS, TRAINING}};
   for (size_t i = 0; i < COUNT_OF(shapes); i++) {
@@ -273,6 +292,7 @@ int main(int argc, char **argv) {
       TEST_CASE(lost_packets_do_not_shrink_the_taps),
       TEST_CASE(a_burst_in_the_input_does_not_hold_the_taps_at_zero),
       TEST_CASE(a_noiseless_click_gives_the_response),
+      TEST_CASE(a_noiseless_burst_from_the_first_frame_gives_the_response),
       TEST_CASE(frequent_impulses_do_not_pass_for_noise),
       TEST_CASE(a_change_of_path_is_followed_unless_all_is_to_be_fitted),
       TEST_CASE(a_microphone_that_comes_back_is_followed),
