@@ -8,6 +8,7 @@ core_sources += files(
   'long.c',
   'reading.c',
   'recorder.c',
+  'refusals.c',
   'solver.c',
   'tracker.c',
   'uncertainty.c',

@@ -2,18 +2,13 @@
 #include "long/uncertainty.h"
 
 #include "long/equations.h"
+#include "long/refusals.h"
 #include "long/solver.h"
 
 #include <float.h>
-#include <string.h>
 
 /* R's rows are fewer than Toeplitz(c) counts. At least this share of them is taken to be there. */
 #define LEAST_SPARE_SHARE 0.1
-
-#define REFUSED 0.5        /* a cell with less weight */
-#define LEAST_WEIGHT 1e-12 /* which missing frames get */
-#define EXPECTED_NOISE 2.0 /* the power that weights are measured against, over the noise's */
-#define WHOLE_SHARE 0.9    /* of a band: the rest may be what the spectra leak */
 
 #define SCATTER_MARGIN 1.25 /* for the errors of the two spectra that it comes from */
 #define CHANCE 2.0          /* standard errors */
@@ -94,92 +89,6 @@ void si_add_variances(si_workspace *work) {
   si_add_smoothing(work, SI_WINDOW_PARZEN);
   for (unsigned o = 0; o < work->plan.targets; o++)
     si_then(work, find_variances, o);
-}
-
-/* The mean weight of a target's cell. Digital silence has none, but lacks nothing. */
-static double weight_at(const si_workspace *work, unsigned o, uint64_t frame) {
-  const size_t at = o * work->plan.stored + (size_t)(frame & (work->plan.stored - 1));
-  const double weight = work->fit->cell_weight[at / SI_CELL] / SI_CELL;
-  const bool is_whole = frame >= work->fit->at.first && frame + SI_CELL <= work->fit->at.end;
-  return is_whole && (weight > 0 || isnan(work->measured[at])) ? fmax(weight, LEAST_WEIGHT) : 1;
-}
-
-static bool has_refusals(const si_workspace *work, unsigned o, uint64_t start) {
-  for (uint64_t frame = start; frame < start + work->plan.bins; frame += SI_CELL)
-    if (weight_at(work, o, frame) < REFUSED)
-      return true;
-  return false;
-}
-
-/* Adds to `powers` the spectrum of what the middle tap saw in a chunk, weighed by 1 - w, or by the
- * extra noise 1 / w - 1 that the weight w stands for. */
-static void add_refused(si_workspace *work, unsigned o, unsigned input, uint64_t start,
-                        bool by_noise, double *powers) {
-  const size_t bins = work->plan.bins;
-  const double fading =
-      exp(work->fit->at.faded - work->fit->chunks[si_chunk_slot(&work->plan, start)].faded);
-  double *x = work->window;
-  si_add_inputs(work, x, input, start + bins - work->plan.taps / 2, bins);
-  si_add_zeros(&work->agenda, bins, x + bins);
-  si_agenda_finish(&work->agenda);
-  for (size_t k = 0; k < bins; k += SI_CELL) {
-    const double weight = weight_at(work, o, start + k);
-    const double gain =
-        sqrt(fading * fmax(1 - weight, 0) * (by_noise ? EXPECTED_NOISE * fading / weight : 1));
-    for (size_t t = k; t < k + SI_CELL; t++)
-      x[t] *= gain;
-  }
-  si_add_forward(&work->agenda, bins, x);
-  si_agenda_finish(&work->agenda);
-  for (size_t bin = 0; bin < bins; bin++)
-    powers[bin] += (x[bin] * x[bin] + x[bins + bin] * x[bins + bin]) / (double)bins;
-}
-
-/* Sums those over the stored chunks, as smoothly as S is. False if no frame was refused. */
-static bool sum_refused(si_workspace *work, unsigned o, unsigned input, bool by_noise,
-                        double *powers) {
-  const size_t bins = work->plan.bins;
-  const si_fit_progress *at = &work->fit->at;
-  const uint64_t first =
-      (at->end - si_fewer(at->end - at->first, work->plan.stored - 2 * bins)) / bins * bins;
-  bool any = false;
-  memset(powers, 0, 2 * bins * sizeof *powers);
-  for (uint64_t start = first; start < work->fit->at.end; start += bins) {
-    if (!has_refusals(work, o, start))
-      continue;
-    any = true;
-    for (unsigned part = 0; part < work->plan.parts; part++)
-      add_refused(work, o, input ^ part, start, by_noise, powers);
-  }
-  if (any) {
-    si_add_inverse(&work->agenda, bins, powers);
-    si_add_lag_spectrum(work, powers, work->plan.taps, true);
-    si_agenda_finish(&work->agenda);
-  }
-  return any;
-}
-
-/* R counts refused frames in full. A bin whose share q was refused has q / (1 - q) times more
- * variance. If that is all of it, as in a sweep, it has the refused noise, or at worst the prior's.
- */
-static void count_refusals(si_workspace *work, unsigned o, unsigned input) {
-  si_target_sums *sums = &work->fit->targets[o].sums;
-  double *lost = work->spectra, *noise = work->images, sum = 0;
-  if (!sum_refused(work, o, input, false, lost))
-    return;
-  sum_refused(work, o, input, true, noise);
-  si_add_smoothing(work, SI_WINDOW_PARZEN);
-  si_add_inversion(work, sums->ridge);
-  si_agenda_finish(&work->agenda);
-  const double *inverse = si_diagonal_of(work, work->inverse, input);
-  const double *power = si_diagonal_of(work, work->smooth, input);
-  for (size_t bin = 0; bin < work->plan.bins; bin++) {
-    const double share = fabs(lost[bin]) / (fabs(power[bin]) + sums->ridge[input]) / WHOLE_SHARE;
-    const double unknown =
-        fmin(fabs(noise[bin]) * inverse[bin] * inverse[bin], 1 / sums->ridge[input]);
-    sum += share < 1 ? fmin(inverse[bin] * share / (1 - share), unknown) : unknown;
-  }
-  sums->tap_variance[input] += sums->variance * sum / (double)work->plan.bins;
 }
 
 static size_t bands_of(const si_workspace *work) {
@@ -266,7 +175,7 @@ static void add_pull_to_zero(si_workspace *work, unsigned o) {
 void si_apply_band_prior(si_workspace *work, unsigned o) {
   si_target_sums *sums = &work->fit->targets[o].sums;
   for (unsigned i = 0; i < work->plan.inputs && is_fitted(sums); i++)
-    count_refusals(work, o, i);
+    si_count_refusals(work, o, i);
   if (o % work->plan.parts || !is_fitted(sums))
     return;
   si_target_sums *last = &work->fit->targets[o + work->plan.parts - 1].sums;

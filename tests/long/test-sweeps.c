@@ -110,27 +110,45 @@ static void clicks_in_the_first_of_three_sweeps_are_outvoted(void) {
   room_free(&r);
 }
 
-static void the_errors_count_what_a_cough_hid(void) {
-  const sweep s = {.taps = 1100, .frames = 60000, .top = 1, .scale = 1};
+/* The taps' mean square error over their variance, after a cough in a single sweep. */
+static double error_after_cough(size_t taps, size_t first, size_t frames) {
+  const sweep s = {.taps = taps, .frames = 60000, .top = 1, .scale = 1};
   const sysident_settings settings = long_settings(2, s.taps);
-  for (size_t first = 40000; first < s.frames - 4000; first += 12000) {
-    room r = room_new(s.taps, s.frames + s.taps, first);
-    play(&s, r.s);
-    record(&r, NOISE);
-    for (size_t t = first; t < first + 4000; t++)
-      *stream_at(r.s, t, 1) += 0.3 * si_random_normal(&r.random);
-    sysident *ident = create(&settings);
-    learn(ident, r.s);
-    const sysident_model *model = sysident_read_model(ident);
-    double squares = 0;
-    for (size_t k = 0; k < s.taps; k++)
-      squares += pow(model->coefficients[k] - r.response[k], 2);
-    const double ratio = sqrt(squares / (double)s.taps) / model->std_errors[0];
+  room r = room_new(s.taps, s.frames + s.taps, first);
+  play(&s, r.s);
+  record(&r, NOISE);
+  for (size_t t = first; t < first + frames; t++)
+    *stream_at(r.s, t, 1) += 0.3 * si_random_normal(&r.random);
+  sysident *ident = create(&settings);
+  learn(ident, r.s);
+  const sysident_model *model = sysident_read_model(ident);
+  double squares = 0;
+  for (size_t k = 0; k < s.taps; k++)
+    squares += pow((model->coefficients[k] - r.response[k]) / model->std_errors[k], 2);
+  sysident_destroy(ident);
+  room_free(&r);
+  return squares / (double)s.taps;
+}
+
+static void the_errors_count_what_a_cough_hid(void) {
+  for (size_t first = 40000; first < 56000; first += 12000) {
+    const double ratio = sqrt(error_after_cough(1100, first, 4000));
     note("the taps are off by %.2f standard errors", ratio);
     EXPECT(ratio > 0.6 && ratio < 1.6, "a cough at frame %zu", first);
-    sysident_destroy(ident);
-    room_free(&r);
   }
+}
+
+/* Each hides only a few degrees of freedom, so its error scatters widely. */
+static void the_errors_count_short_coughs_too(void) {
+  static const size_t coughs[][2] = {{38000, 300}, {42000, 200}, {45000, 150},
+                                     {48000, 100}, {52000, 70},  {56000, 50}};
+  const size_t count = COUNT_OF(coughs);
+  double sum = 0;
+  for (size_t i = 0; i < count; i++)
+    sum += error_after_cough(2048, coughs[i][0], coughs[i][1]);
+  const double ratio = sqrt(sum / (double)count);
+  note("the taps are off by %.2f standard errors", ratio);
+  EXPECT(ratio > 0.3 && ratio < 1.6, "short coughs");
 }
 
 int main(int argc, char **argv) {
@@ -138,6 +156,7 @@ int main(int argc, char **argv) {
       TEST_CASE(any_sweep_gives_the_room_and_its_noise),
       TEST_CASE(clicks_in_the_first_of_three_sweeps_are_outvoted),
       TEST_CASE(the_errors_count_what_a_cough_hid),
+      TEST_CASE(the_errors_count_short_coughs_too),
   };
   return run_tests(cases, COUNT_OF(cases), argc, argv);
 }
