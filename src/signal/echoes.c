@@ -43,7 +43,7 @@ static void load(search *s, const sysident_link *link, const double complex *res
   const double sent = si_excerpt_gain(link->sent), received = si_excerpt_gain(link->received);
   si_replay replay = si_replay_begin(link, response, link->start, 1, s->frames);
   for (size_t t = 0; t < s->frames; t++) {
-    const double complex back = received * cexp(-I * replay.phase);
+    const double complex back = received * conj(replay.carrier);
     si_replay_step(&replay);
     s->residual[t] = (float complex)(back * (replay.output - replay.predicted));
     s->input[t] = (float complex)(sent * si_link_sent(link, replay.t - link->lag));

@@ -61,9 +61,30 @@ static inline double complex si_link_output(const sysident_link *link, int64_t t
   return link->is_equaliser ? si_link_sent(link, t) : si_link_received(link, t);
 }
 
-/* The output at `t`, without the carrier. */
+/* `x` is the latest frame of the input. */
+static inline double complex si_convolve_at(const double complex *response, size_t taps,
+                                            const double *x) {
+  double along[2] = {0}, across[2] = {0};
+  for (ptrdiff_t k = 0; k < (ptrdiff_t)taps; k++) {
+    for (ptrdiff_t part = 0; part < 2; part++) {
+      along[part] += creal(response[k]) * x[part - 2 * k];
+      across[part] += cimag(response[k]) * x[part - 2 * k];
+    }
+  }
+  return along[0] - across[1] + I * (along[1] + across[0]);
+}
+
+/* The output at `t`, without the carrier. Most frames need no look at each value. */
 static inline double complex si_link_predict(const sysident_link *link,
                                              const double complex *response, int64_t t) {
+  const sysident_excerpt input = link->is_equaliser ? link->received : link->sent;
+  const int64_t latest = t - link->lag;
+  if (latest + 1 >= (int64_t)link->taps && latest < (int64_t)input.frames &&
+      !(link->is_equaliser && link->turn_count)) {
+    const double complex plain = si_convolve_at(response, link->taps, input.values + 2 * latest);
+    if (isfinite(creal(plain) + cimag(plain)))
+      return plain;
+  }
   double complex sum = 0;
   for (size_t k = 0; k < link->taps; k++)
     sum += response[k] * si_link_input(link, t - link->lag - (int64_t)k);
@@ -134,7 +155,8 @@ typedef struct {
   int64_t t, step;
   double power;                     /* of the prediction */
   double bandwidth;                 /* of the loop */
-  double phase, turn, drift;        /* phi, w and d */
+  double complex carrier;           /* exp(i phi) */
+  double turn, drift;               /* w and d */
   size_t silent;                    /* frames for which nothing has been sent */
   double complex output, predicted; /* at the latest frame */
 } si_replay;

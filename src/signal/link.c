@@ -328,9 +328,11 @@ sysident_status sysident_invert_link(sysident_link *link, size_t taps, sysident_
 }
 
 void sysident_link_frames(const sysident_link *link, int64_t first, size_t count, double *frames) {
-  for (int64_t t = first; t < first + (int64_t)count; t++, frames += 4) {
+  const double complex step = si_turn(-link->frequency);
+  double complex back = si_turn(-link->frequency * (double)first);
+  for (int64_t t = first; t < first + (int64_t)count; t++, frames += 4, back *= step) {
     const double complex pair[] = {si_link_input(link, t - link->lag),
-                                   si_link_output(link, t) * si_turn(-link->frequency * (double)t)};
+                                   si_link_output(link, t) * back};
     memcpy(frames, pair, sizeof pair);
   }
 }

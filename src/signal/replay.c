@@ -12,6 +12,8 @@
  *   coherence = 1 - P_residual / P_y        error^2 = (taps / frames) P_residual / P_x. */
 #include "signal/iq.h"
 
+#include "kernels/shape.h"
+
 #include <float.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,7 +27,8 @@ enum {
 /* a: it adds a 200th to the noise. In much noise it narrows, to hold the loop's own SNR. */
 #define WIDEST_LOOP (1.0 / 64)
 #define LOOP_SNR 100.0
-#define SILENCE 1e-3 /* of the power: too faint to steer the loop */
+#define SMALL_ANGLE 0.12 /* up to which the series is exact to rounding */
+#define SILENCE 1e-3     /* of the power: too faint to steer the loop */
 /* A constant counts if it is this many times its own variance, and this share of the residual. */
 #define CLEAR_CONSTANT 12.0
 #define NOTABLE_CONSTANT 0.02
@@ -57,7 +60,7 @@ si_replay si_replay_begin(const sysident_link *link, const double complex *respo
   si_replay replay = {link, response, t - step, step,
                       .turn = 2 * M_PI * link->frequency * (double)step};
   const opening o = measure_opening(&replay, t, frames);
-  replay.phase = o.phase;
+  replay.carrier = cexp(I * o.phase);
   replay.power = o.energy / fmax((double)o.count, 1) + DBL_MIN;
   replay.bandwidth = fmin(WIDEST_LOOP, o.energy / (o.heard + DBL_MIN) * 2 / LOOP_SNR);
   return replay;
@@ -65,7 +68,7 @@ si_replay si_replay_begin(const sysident_link *link, const double complex *respo
 
 /* In frames. The loop rides out a silence that is shorter. */
 static size_t loop_memory(const si_replay *replay) {
-  return (size_t)(1 / fmax(replay->bandwidth, 1.0 / OPENING));
+  return (size_t)(1 / si_greater(replay->bandwidth, 1.0 / OPENING));
 }
 
 static bool is_in_gap(const si_replay *replay) {
@@ -76,8 +79,18 @@ static bool is_in_gap(const si_replay *replay) {
 static void follow_gaps(si_replay *replay, double sent) {
   const bool is_silent = sent < SILENCE * replay->power;
   if (!is_silent && is_in_gap(replay))
-    replay->phase = measure_opening(replay, replay->t, loop_memory(replay)).phase;
+    replay->carrier = cexp(I * measure_opening(replay, replay->t, loop_memory(replay)).phase);
   replay->silent = is_silent ? replay->silent + 1 : 0;
+}
+
+/* exp(i angle). A frame's turn is small, and Taylor's series is then much the faster. */
+static double complex rotation(double angle) {
+  const double u = angle * angle, v = u * u;
+  if (!(u < SMALL_ANGLE * SMALL_ANGLE))
+    return cexp(I * angle);
+  return 1 - u / 2 + v * (1.0 / 24 - u * (1.0 / 720) + v * (1.0 / 40320)) +
+         I * (angle *
+              (1 - u * (1.0 / 6) + v * (1.0 / 120 - u * (1.0 / 5040) + v * (1.0 / 362880))));
 }
 
 void si_replay_step(si_replay *replay) {
@@ -86,17 +99,18 @@ void si_replay_step(si_replay *replay) {
   const double complex unturned = si_link_predict(replay->link, replay->response, replay->t);
   const double a = replay->bandwidth, own = si_norm(unturned);
   follow_gaps(replay, replay->link->is_equaliser ? si_norm(replay->output) : own);
-  replay->predicted = unturned * cexp(I * replay->phase);
+  replay->predicted = unturned * replay->carrier;
   if (is_in_gap(replay)) {
-    replay->phase += replay->turn;
+    replay->carrier *= rotation(replay->turn);
     return;
   }
-  replay->power += a * a * fmax(own - replay->power, 0); /* the opening may have been faint */
-  const double e = cimag(replay->output * conj(replay->predicted)) / fmax(replay->power, a * own);
-  const double limited = fmax(-M_PI, fmin(e, M_PI));
+  replay->power += a * a * si_greater(own - replay->power, 0); /* the opening may have been faint */
+  const double e =
+      cimag(replay->output * conj(replay->predicted)) / si_greater(replay->power, a * own);
+  const double limited = si_greater(si_lesser(e, M_PI), -M_PI);
   replay->drift += a * a * a / 27 * limited;
   replay->turn += replay->drift + a * a / 3 * limited;
-  replay->phase += replay->turn + a * limited;
+  replay->carrier *= rotation(replay->turn + a * limited);
 }
 
 enum {
@@ -112,6 +126,7 @@ typedef struct {
   double complex *response;       /* [taps] */
   double complex *segments;       /* [signal][length] */
   float complex *time, *spectrum; /* [bins] */
+  double *window;                 /* [length] */
   double *powers;                 /* [signal][bins] */
 } spectra;
 
@@ -122,6 +137,7 @@ static void place(void *object, si_arena *arena) {
   s->segments = si_arena_take(arena, SIGNALS * s->length, sizeof *s->segments);
   s->time = si_arena_take(arena, s->bins, sizeof *s->time);
   s->spectrum = si_arena_take(arena, s->bins, sizeof *s->spectrum);
+  s->window = si_arena_take(arena, s->length, sizeof *s->window);
   s->powers = si_arena_take(arena, SIGNALS * s->bins, sizeof *s->powers);
 }
 
@@ -130,10 +146,8 @@ static void add_segments(spectra *s) {
   const size_t hop = (s->length + 1) / 2;
   for (size_t signal = 0; signal < SIGNALS; signal++) {
     double complex *segment = s->segments + signal * s->length;
-    for (size_t k = 0; k < s->length; k++) {
-      const double root = sin(M_PI * ((double)k + 0.5) / (double)s->length);
-      s->time[k] = (float complex)(root * root * segment[k]);
-    }
+    for (size_t k = 0; k < s->length; k++)
+      s->time[k] = (float complex)(s->window[k] * segment[k]);
     kiss_fft(s->plan, (kiss_fft_cpx *)s->time, (kiss_fft_cpx *)s->spectrum);
     for (size_t k = 0; k < s->bins; k++)
       s->powers[signal * s->bins + k] += si_norm(s->spectrum[k]);
@@ -144,11 +158,11 @@ static void add_segments(spectra *s) {
 /* The spectra are those without the offset, so that the input's and the output's line up. */
 static void play(spectra *s, const sysident_link *link, sysident_link_assessment *result) {
   si_replay replay = si_replay_begin(link, s->response, link->start, 1, link->frames);
-  result->first_phase = replay.phase;
+  result->first_phase = carg(replay.carrier);
   double heard = 0, left = 0;
   double complex sum = 0;
   for (size_t t = 0, held = 0; t < link->frames; t++) {
-    const double complex back = cexp(-I * replay.phase);
+    const double complex back = conj(replay.carrier);
     si_replay_step(&replay);
     s->segments[INPUT * s->length + held] = si_link_input(link, replay.t - link->lag);
     s->segments[OUTPUT * s->length + held] = back * replay.output;
@@ -198,6 +212,8 @@ sysident_status sysident_assess_link(const sysident_link *link, const double *re
     return status;
   for (size_t k = 0; k < s.taps; k++)
     s.response[k] = real[k] + I * imag[k];
+  for (size_t k = 0; k < s.length; k++)
+    s.window[k] = pow(sin(M_PI * ((double)k + 0.5) / (double)s.length), 2);
   play(&s, link, result);
   describe(&s, link, result);
   free(memory);
