@@ -3,6 +3,10 @@
 
 #include "kernels/simd.h"
 
+enum {
+  FEW = 3 /* states, which are faster without vectors */
+};
+
 void si_chain_place(si_chain *chain, unsigned states, size_t stride, si_arena *arena) {
   chain->stride = stride;
   chain->likelihood = si_arena_take(arena, (uint64_t)states * stride, sizeof(double));
@@ -16,7 +20,7 @@ SI_INLINE void run_forward(si_chain *chain, const double *restrict transition, s
   const size_t stride = chain->stride;
   const double *restrict likelihood = chain->likelihood;
   double *restrict filtered = chain->filtered, *restrict scaling = chain->scaling;
-  double prior[SYSIDENT_MAX_MODES], belief[SYSIDENT_MAX_MODES], scale = 1;
+  double prior[FEW], belief[FEW], scale = 1;
   for (size_t k = 0; k < count; k++)
     prior[k] = chain->start[k];
   for (size_t t = 0; t < chain->frames; t++) {
@@ -37,8 +41,8 @@ SI_INLINE void run_backward(si_chain *chain, const double *restrict transition, 
   const size_t stride = chain->stride;
   const double *restrict likelihood = chain->likelihood, *restrict filtered = chain->filtered;
   double *restrict smoothed = chain->smoothed;
-  double later[SYSIDENT_MAX_MODES], after[SYSIDENT_MAX_MODES];
-  double jumps[SYSIDENT_MAX_MODES * SYSIDENT_MAX_MODES];
+  double later[FEW], after[FEW];
+  double jumps[FEW * FEW];
   for (size_t k = 0; k < count; k++)
     later[k] = 1;
   for (size_t k = 0; k < count * count; k++)
@@ -62,7 +66,7 @@ SI_INLINE void run_backward(si_chain *chain, const double *restrict transition, 
 }
 
 SI_INLINE void smooth(si_chain *chain, si_transitions transition, size_t count) {
-  double packed[SYSIDENT_MAX_MODES * SYSIDENT_MAX_MODES];
+  double packed[FEW * FEW];
   for (size_t from = 0; from < count; from++)
     for (size_t to = 0; to < count; to++)
       packed[from * count + to] = transition[from][to];
@@ -79,6 +83,6 @@ double si_chain_smooth(si_chain *chain, si_transitions transition) {
   else if (chain->count == 3)
     smooth(chain, transition, 3);
   else
-    smooth(chain, transition, chain->count);
+    chain->kernels->smooth(chain, transition);
   return -si_sum_of_logs(chain->scaling, chain->frames);
 }

@@ -4,13 +4,23 @@
 
 #include "sysident-ident.h"
 #include "util/arena.h"
+#include "util/isa.h"
 
 #include <math.h>
 
 typedef double si_transitions[SYSIDENT_MAX_MODES][SYSIDENT_MAX_MODES]; /* [from][to] */
 
+typedef struct si_chain si_chain;
+
 typedef struct {
-  unsigned count; /* of states */
+  void (*smooth)(si_chain *chain, si_transitions transition);
+} si_chain_kernels;
+
+SI_DECLARE_KERNELS(si_chain_kernels, si_chain_kernels);
+
+struct si_chain {
+  const si_chain_kernels *kernels; /* given, for over 3 states; the stride is then whole tiles */
+  unsigned count;                  /* of states */
   size_t frames, stride;
   double start[SYSIDENT_MAX_MODES]; /* given: the probabilities before the first frame */
   double *likelihood;               /* given: [state][frame] */
@@ -18,7 +28,7 @@ typedef struct {
   double *smoothed;                 /* and given all of them */
   double *scaling;                  /* [frame]: 1 over its likelihood */
   si_transitions jumps;             /* expected counts */
-} si_chain;
+};
 
 void si_chain_place(si_chain *chain, unsigned states, size_t stride, si_arena *arena);
 

@@ -18,4 +18,4 @@ core_sources += files(
   'switching.c',
   'window.c',
 )
-kernel_sources += files('em-kernels.c')
+kernel_sources += files('chain-kernels.c', 'em-kernels.c')

@@ -12,6 +12,7 @@ void si_table_place(si_table *table, const si_window *sizes, unsigned modes, sys
   table->snapshot.kernels = SI_PICK_KERNELS(si_em_kernels, isa);
   si_snapshot_place(&table->snapshot, sizes, 0, arena);
   const size_t stride = table->snapshot.sample.stride;
+  table->chain.kernels = SI_PICK_KERNELS(si_chain_kernels, isa);
   si_chain_place(&table->chain, modes, stride, arena);
   double **arrays[] = {&table->complete, &table->usable, &table->outlier, &table->cost};
   for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++)

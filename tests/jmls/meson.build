@@ -6,7 +6,8 @@ jmls_trials_dep = declare_dependency(
 )
 
 foreach name : [
-  'counts', 'discovery', 'lifetime', 'logs', 'paper', 'probes', 'resume', 'settings', 'whole',
+  'chain', 'counts', 'discovery', 'lifetime', 'logs', 'paper', 'probes', 'resume', 'settings',
+  'whole',
 ]
   test('jmls-' + name,
     executable('test-' + name, 'test-' + name + '.c', dependencies: jmls_trials_dep),
