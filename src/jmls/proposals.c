@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "jmls/proposals.h"
 
+#include "jmls/chain.h"
 #include "jmls/em.h"
 
 #include <math.h>
@@ -99,6 +100,22 @@ void si_propose(si_proposer *proposer, si_snapshot *snapshot, si_mixture *mixtur
   si_em_bound_variances(snapshot, mixture);
 }
 
+/* By the regressor's squared step, with a mean of 1. Rests are so many that their noise would
+ * shrink a plain fit. */
+static void weigh_by_steps(si_snapshot *snapshot) {
+  const si_sample *sample = &snapshot->sample;
+  double *weights = snapshot->weights;
+  memset(weights, 0, sample->frames * sizeof(double));
+  for (size_t j = 0; j < sample->regressors; j++) {
+    const double *x = sample->columns + j * sample->stride;
+    for (size_t t = 1; t < sample->frames; t++)
+      weights[t] += (x[t] - x[t - 1]) * (x[t] - x[t - 1]);
+  }
+  const double mean = si_total(weights, sample->frames) / sample->frames;
+  for (size_t t = 0; t < sample->frames; t++)
+    weights[t] = isnormal(mean) ? weights[t] / mean : 1;
+}
+
 void si_propose_merged(si_snapshot *snapshot, si_mixture *mixture) {
   unsigned kept = 0;
   while (!mixture->modes[kept].free_coefficients)
@@ -106,9 +123,15 @@ void si_propose_merged(si_snapshot *snapshot, si_mixture *mixture) {
   for (unsigned k = mixture->count; --k > kept;)
     if (mixture->modes[k].free_coefficients)
       si_mixture_remove(mixture, k);
+  si_component *mode = &mixture->modes[kept];
+  mode->frames = snapshot->sample.frames;
+  weigh_by_steps(snapshot);
+  si_em_regress(snapshot, mode, true);
   for (unsigned t = 0; t < snapshot->sample.frames; t++)
     snapshot->weights[t] = 1;
-  mixture->modes[kept].frames = snapshot->sample.frames;
-  si_em_regress(snapshot, &mixture->modes[kept], true);
+  snapshot->kernels->subtract(&snapshot->sample, mode->coefficients);
+  for (unsigned a = 0; a < mixture->targets; a++)
+    mode->variance[a] =
+        snapshot->kernels->squares(&snapshot->sample, a, snapshot->weights) / mode->frames;
   si_em_bound_variances(snapshot, mixture);
 }

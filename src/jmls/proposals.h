@@ -39,5 +39,5 @@ static inline si_proposal_kind si_proposer_next_kind(si_proposer *proposer) {
 void si_propose(si_proposer *proposer, si_snapshot *snapshot, si_mixture *mixture,
                 si_proposal_kind kind);
 
-/* Replaces the free modes, of which there must be some, by one: least squares on every frame. */
+/* Replaces the free modes, of which there must be some, by one: least squares led by the events. */
 void si_propose_merged(si_snapshot *snapshot, si_mixture *mixture);

@@ -125,7 +125,7 @@ static void propose_birth(si_search *search) {
 }
 
 /* EM does not get from a mode that fits the input's noise to the true one, since each event that
- * it misses counts as an outlier or as another mode's. Plain least squares is led by the events.
+ * it misses counts as an outlier or as another mode's. So a fit that the events lead is tried.
  * After the refit; false if there is no call for it. */
 static bool propose_merge(si_search *search) {
   si_mixture *mixture = &search->candidate;

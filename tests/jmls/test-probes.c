@@ -75,6 +75,7 @@ static void input_noise_does_not_outvote_clicks_or_edges(void) {
   expect_filters((probe_spec){TAPS, 1, 3e-4, 0.01, 0, RUNS});
   expect_filters((probe_spec){8, 1, 0.01, 0.03, 0, RUNS});
   expect_filters((probe_spec){8, 2, 0.01, 0.03, 0, RUNS});
+  expect_filters((probe_spec){8, 2, 0.02, 0.05, 0, RUNS / 3});
 }
 
 /* The gain takes more steps of 5% than the 8 places for modes. */
