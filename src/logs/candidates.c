@@ -7,7 +7,6 @@
 #include <string.h>
 
 enum {
-  COARSE_ORDER = 2,
   PATIENCE = 2,
   ROWS_PER_COEFFICIENT = 4,
   GRID_RATIO = 3,
@@ -15,23 +14,52 @@ enum {
   NEAR_LAGS = 8,  /* and half as many again as were found, for the finer search */
 };
 
+/* At each break, one more lag takes two errors out of the comparison, which is worth a chance
+ * variance of 4. The lag must gain two such deviations. */
+#define LAG_PER_ROOT_BREAK 4.0
+
 si_form si_candidates_form(const si_candidates *s, unsigned order, unsigned taps) {
   return si_form_of(s->inputs, s->outputs, s->inputs ? taps : 0, order, s->wanted->intercept);
 }
 
-void si_candidates_place(void *object, si_arena *arena) {
+static bool is_small(const si_candidates *s, unsigned order, unsigned taps) {
+  const uint64_t terms = (uint64_t)s->inputs * taps + (uint64_t)s->outputs * order + 1;
+  return s->outputs * terms <= SYSIDENT_MAX_PLANT_COEFFICIENTS;
+}
+
+bool si_candidates_limit_order(si_candidates *s, unsigned order) {
+  s->highest = order;
+  while (s->highest > 0 && !is_small(s, s->highest, s->highest + 1))
+    s->highest--;
+  s->largest = si_candidates_form(s, s->highest, s->highest + 1);
+  return is_small(s, s->highest, s->highest + 1);
+}
+
+static void place(void *object, si_arena *arena) {
   si_candidates *s = object;
   sysident_isa isa = SYSIDENT_ISA_AUTO;
   si_isa_resolve(&isa, NULL);
   s->form = s->largest;
   si_log_window_place(&s->window, arena);
   si_chooser_place(&s->chooser, &s->form, (unsigned)s->window.log.rows, isa, arena);
+  si_faults_place(&s->faults, &s->form, (unsigned)s->window.log.rows, arena);
   s->guesses = si_arena_take(arena, s->inputs, sizeof(unsigned));
   si_candidate *all[] = {&s->trial, &s->present, &s->shortest, &s->best, &s->predictive};
   for (size_t i = 0; i < sizeof all / sizeof(si_candidate *); i++) {
     all[i]->lags = si_arena_take(arena, s->form.channels, sizeof(unsigned));
     si_plant_place(&all[i]->plant, &s->form, arena);
   }
+}
+
+sysident_status si_candidates_build(si_candidates *s, void **memory, sysident_error *error) {
+  const sysident_status status = si_arena_build(place, s, memory, error);
+  if (status != SYSIDENT_OK)
+    return status;
+  s->faults.origins = s->window.origins + s->inputs;
+  s->chooser.fitter.tolerance = SI_CANDIDATE_TOLERANCE;
+  s->chooser.is_whole = true;
+  s->chooser.fitter.robust = s->wanted->robust;
+  return SYSIDENT_OK;
 }
 
 void si_candidates_copy(const si_candidates *s, const si_candidate *from, si_candidate *to) {
@@ -57,6 +85,8 @@ void si_candidates_evaluate(si_candidates *s, bool warm) {
   trial->plant.at_rest = s->window.at_rest;
   const double frames = fmin(s->window.frames, s->most_frames);
   trial->bic = si_score_form(&s->chooser, s->noise_model, frames, warm, &trial->plant);
+  trial->bic += LAG_PER_ROOT_BREAK * sqrt((double)s->window.breaks) * s->form.history * frames /
+                s->window.frames;
   /* A free run earns nothing by leaving less than the sensor's rounding. */
   for (unsigned o = 0; o < s->outputs && isfinite(s->most_frames); o++) {
     const si_scales *scales = &trial->plant.scales[o];
@@ -64,6 +94,13 @@ void si_candidates_evaluate(si_candidates *s, bool warm) {
   }
   for (unsigned input = 0; input < s->inputs; input++)
     trial->bic += 2 * log(si_max(trial->lags[input], 1));
+}
+
+double si_candidates_unexplained(const si_candidates *s, const si_plant *plant) {
+  double sum = 0;
+  for (unsigned o = 0; o < s->outputs; o++)
+    sum += log(plant->scales[o].unit / plant->scales[o].signal);
+  return sum / s->outputs;
 }
 
 bool si_candidates_keep_better(const si_candidates *s, const si_candidate *rival,
@@ -137,7 +174,7 @@ static bool try_form(si_candidates *s, unsigned order, unsigned taps) {
   si_candidates_copy(s, &s->best, &s->trial);
   si_candidates_begin_form(s, order, taps);
   for (unsigned input = 0; input < s->inputs && si_candidates_finds_lags(s); input++) {
-    if (taps == order && order > COARSE_ORDER)
+    if (taps == order && order > SI_COARSE_ORDER)
       try_lag(s, input, s->least_lag, false);
     descend(s, input);
   }
@@ -174,7 +211,7 @@ void si_candidates_locate_lags(si_candidates *s) {
   si_candidates_load(s, &s->best);
   si_screen_spikes(&s->chooser.fitter);
   si_log_window_skip(&s->window, si_candidates_finds_lags(s) ? s->longest_lag : 0);
-  const unsigned highest = si_min(COARSE_ORDER, s->highest);
+  const unsigned highest = si_min(SI_COARSE_ORDER, s->highest);
   for (unsigned order = si_min(1, highest); order <= highest; order++)
     locate_at_order(s, order);
   unsigned longest = 0;
@@ -208,7 +245,7 @@ void si_candidates_raise_order(si_candidates *s) {
       gained |= try_form(s, order, 1);
     if (s->inputs && order > 0 && !given)
       gained |= try_form(s, order, order + 1);
-    idle = gained || order <= COARSE_ORDER ? 0 : idle + 1;
+    idle = gained || order <= SI_COARSE_ORDER ? 0 : idle + 1;
   }
   while (!given && simplify(s)) {
   }

@@ -11,6 +11,11 @@
 #include "logs/window.h"
 #include "plant/choice.h"
 
+enum {
+  SI_COARSE_ORDER = 2,    /* up to which the dead times are located */
+  SI_FIRST_WINDOW = 8192, /* rows */
+};
+
 /* In chi-squared. Candidates differ by several. */
 #define SI_CANDIDATE_TOLERANCE 0.1
 
@@ -26,6 +31,7 @@ typedef struct {
   si_log_window window;
   si_form form;
   si_chooser chooser;
+  si_faults faults;
   sysident_noise_model noise_model;
   unsigned inputs, outputs, highest, least_lag, longest_lag;
   double most_frames; /* that count as evidence */
@@ -37,7 +43,11 @@ typedef struct {
 
 si_form si_candidates_form(const si_candidates *s, unsigned order, unsigned taps);
 
-void si_candidates_place(void *object, si_arena *arena);
+/* Sets the highest order, which is lower if the model would be too large. False if any would. */
+bool si_candidates_limit_order(si_candidates *s, unsigned order);
+
+/* After that, and with a window. Free the memory with free(). */
+sysident_status si_candidates_build(si_candidates *s, void **memory, sysident_error *error);
 
 void si_candidates_copy(const si_candidates *s, const si_candidate *from, si_candidate *to);
 
@@ -46,6 +56,9 @@ void si_candidates_load(si_candidates *s, const si_candidate *c);
 /* Fits the trial: from its plant if `warm`, and else from nothing. A dead time costs the length of
  * its description, as a long one is the best of many. */
 void si_candidates_evaluate(si_candidates *s, bool warm);
+
+/* The mean logarithm of the share of each output that the plant's criterion leaves. */
+double si_candidates_unexplained(const si_candidates *s, const si_plant *plant);
 
 bool si_candidates_keep_better(const si_candidates *s, const si_candidate *rival,
                                si_candidate *kept);

@@ -7,6 +7,7 @@ core_sources += files(
   'holes.c',
   'merge.c',
   'readings.c',
+  'sensors.c',
   'simulate.c',
   'memory.c',
   'structure.c',

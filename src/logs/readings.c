@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Finds the cells of a log that are no measurements: a logger's code for a failed reading, rows of
  * zeros, and the repeats of a sensor that is read more often than it measures. */
-#include "sysident-log.h"
+#include "logs/sensors.h"
 
 #include <math.h>
 
@@ -249,6 +249,7 @@ sysident_screening sysident_log_screen(sysident_log *log, unsigned inputs) {
       found.repeats += drop_repeats(&c);
     found.codes += drop_codes(log, inputs, channel, INFINITY);
   }
+  found.codes += si_sensors_screen(log, inputs);
   return found;
 }
 

@@ -2,7 +2,7 @@
 /* Finds a log's structure: which searches are made (logs/candidates.h), on how many rows, and what
  * is reported of them. In closed loop the best fit at lag 0 is the controller's inverse, so that
  * lag is then left out. */
-#include "logs/candidates.h"
+#include "logs/sensors.h"
 #include "plant/loop.h"
 #include "util/fail.h"
 #include "util/quantiser.h"
@@ -14,13 +14,14 @@ enum {
   HIGHEST_ORDER = 10,
   /* A window of rows grows until it holds so many of the plant's responses. */
   RESPONSES_PER_WINDOW = 16,
-  FIRST_WINDOW = 8192,
   WINDOW_RATIO = 4,
-  LAST_WINDOW = FIRST_WINDOW * WINDOW_RATIO * WINDOW_RATIO,
+  LAST_WINDOW = SI_FIRST_WINDOW * WINDOW_RATIO * WINDOW_RATIO,
 };
 
 /* A free run that leaves this share of the variance is poor. */
 #define POOR_RUN 0.1
+/* Of the rows. Normal noise gives a sixteenth of it. */
+#define FEW_OUTLIERS 0.001
 /* A misfit does not average out, so however long the log, it counts as so many frames at most. A
  * coefficient must then take 2% off the error, and 7% if it counts as the fewest. */
 #define MOST_MISFIT_FRAMES 120.0
@@ -33,14 +34,6 @@ enum {
  * a gain of less than this share of its direct term. */
 #define CONTROLLER_ROUNDING 1e-3
 #define NO_GAIN 0.02
-
-/* The mean logarithm of the share of each output that the plant's criterion leaves. */
-static double unexplained(const si_candidates *s, const si_plant *plant) {
-  double sum = 0;
-  for (unsigned o = 0; o < s->outputs; o++)
-    sum += log(plant->scales[o].unit / plant->scales[o].signal);
-  return sum / s->outputs;
-}
 
 static void restore_predictive(si_candidates *s) {
   s->noise_model = SYSIDENT_NOISE_AUTO;
@@ -62,7 +55,7 @@ static bool is_rounding(const si_candidates *s, const si_plant *plant) {
 /* A noise model can predict a smooth log whatever the plant. So in open loop, if the free run is
  * poor, the search is made again on that alone. Its errors are coloured, so they count as fewer. */
 static void search_by_free_run(si_candidates *s, const si_choice *choice) {
-  const double left = unexplained(s, &s->chooser.output_error);
+  const double left = si_candidates_unexplained(s, &s->chooser.output_error);
   const bool rounded = is_rounding(s, &s->chooser.output_error);
   if (!choice->misfit && !rounded && (left < log(POOR_RUN) || choice->white))
     return;
@@ -84,7 +77,8 @@ static void search_by_free_run(si_candidates *s, const si_choice *choice) {
   si_candidates_keep_better(s, &s->trial, &s->present);
   s->chooser.finds_order = s->wanted->order == SYSIDENT_FIND;
   const bool runs_better = s->best.bic < s->present.bic - SI_CLEARLY &&
-                           unexplained(s, &s->best.plant) < unexplained(s, &s->present.plant);
+                           si_candidates_unexplained(s, &s->best.plant) <
+                               si_candidates_unexplained(s, &s->present.plant);
   if (runs_better || (rounded && s->best.bic < s->present.bic))
     return;
   if (choice->misfit)
@@ -132,7 +126,7 @@ static void find_gains(si_candidates *s, const si_candidate *c, double *gains) {
  * does a high-pass filter, but that is seldom tested with an input that wanders slowly. */
 static bool fits_a_regulator(si_candidates *s) {
   if (!si_candidates_finds_lags(s) || isinf(s->best.bic) || s->outputs > 1 || s->best.order == 0 ||
-      unexplained(s, &s->best.plant) > log(CONTROLLER_ROUNDING))
+      si_candidates_unexplained(s, &s->best.plant) > log(CONTROLLER_ROUNDING))
     return false;
   si_candidates_load(s, &s->best);
   double gains[SYSIDENT_MAX_PLANT_COEFFICIENTS] = {0};
@@ -175,7 +169,8 @@ static double find(si_candidates *s, bool interpolate) {
   if (isinf(s->best.bic))
     return INFINITY;
   const double wild = SI_OUTLIER_DEVIATIONS * SI_OUTLIER_DEVIATIONS;
-  return unexplained(s, &s->best.plant) + log1p(wild * si_log_window_outlier_share(&s->window));
+  return si_candidates_unexplained(s, &s->best.plant) +
+         log1p(wild * si_log_window_outlier_share(&s->window));
 }
 
 /* Adds the gains' variance over an input's dead times, each weighted by its probability under BIC
@@ -233,11 +228,6 @@ static void report_with_doubt(si_candidates *s, bool interpolate, sysident_struc
       structure->gain_variances[i] = INFINITY;
 }
 
-static bool is_small(const si_candidates *s, unsigned order, unsigned taps) {
-  const uint64_t terms = (uint64_t)s->inputs * taps + (uint64_t)s->outputs * order + 1;
-  return s->outputs * terms <= SYSIDENT_MAX_PLANT_COEFFICIENTS;
-}
-
 /* Whether the best plant's dead time and slowest pole take up much of the window. */
 static bool is_slow(si_candidates *s) {
   unsigned rows = 0;
@@ -254,22 +244,34 @@ static bool is_slow(si_candidates *s) {
          (double)s->window.log.rows;
 }
 
-/* Searches the window that `s` has. Writes whether a longer one is called for. */
-static sysident_status search_window(si_candidates *s, sysident_structure *structure, bool *slow,
-                                     sysident_error *error) {
-  void *memory = NULL;
-  const sysident_status status = si_arena_build(si_candidates_place, s, &memory, error);
-  if (status != SYSIDENT_OK)
-    return status;
-  const uint64_t mode = si_denormals_flush();
-  s->chooser.fitter.tolerance = SI_CANDIDATE_TOLERANCE;
-  s->chooser.is_whole = true;
-  s->chooser.fitter.robust = s->wanted->robust;
-  const double deviance = find(s, true);
+/* Writes whether a longer window is called for. Returns whether the model runs free well, with
+ * few outliers. */
+static bool search_rows(si_candidates *s, sysident_structure *structure, bool *slow) {
+  si_log_window_fill(&s->window, true);
+  double deviance =
+      s->window.guessed > 0 && si_log_window_is_rough(&s->window) ? find(s, false) : INFINITY;
+  if (isinf(deviance))
+    deviance = find(s, true);
+  const bool runs_well = isfinite(deviance) && s->noise_model != SYSIDENT_NOISE_NONE &&
+                         si_candidates_unexplained(s, &s->chooser.output_error) < log(POOR_RUN) &&
+                         si_log_window_outlier_share(&s->window) < FEW_OUTLIERS;
   report_with_doubt(s, s->window.guessed > 0, structure);
   *slow = is_slow(s);
   if (s->window.guessed > 0 && find(s, false) < deviance - log(SPOILT))
     report_with_doubt(s, false, structure);
+  return runs_well;
+}
+
+/* Searches the window that `s` has, and again if a faulty sensor has spoilt that. */
+static sysident_status search_window(si_candidates *s, sysident_structure *structure, bool *slow,
+                                     sysident_error *error) {
+  void *memory = NULL;
+  const sysident_status status = si_candidates_build(s, &memory, error);
+  if (status != SYSIDENT_OK)
+    return status;
+  const uint64_t mode = si_denormals_flush();
+  if (!search_rows(s, structure, slow) && s->wanted->robust && si_sensors_judge(s))
+    search_rows(s, structure, slow);
   si_denormals_restore(mode);
   free(memory);
   return SYSIDENT_OK;
@@ -281,20 +283,17 @@ sysident_status sysident_find_structure(const sysident_log *table, unsigned inpu
     return si_fail(error, SYSIDENT_ERROR_SETTINGS, "The log has no rows, or no output.");
   const sysident_structure wanted = *structure;
   si_candidates s = {.wanted = &wanted, .inputs = inputs, .outputs = table->channels - inputs};
-  s.highest = wanted.order == SYSIDENT_FIND ? HIGHEST_ORDER : (unsigned)wanted.order;
-  while (s.highest > 0 && !is_small(&s, s.highest, s.highest + 1))
-    s.highest--;
-  if (!is_small(&s, s.highest, s.highest + 1)) {
+  if (!si_candidates_limit_order(&s, wanted.order == SYSIDENT_FIND ? HIGHEST_ORDER
+                                                                   : (unsigned)wanted.order)) {
     s.best = (si_candidate){.bic = INFINITY, .lags = structure->dead_times};
     for (unsigned input = 0; input < inputs; input++)
       s.best.lags[input] = (unsigned)wanted.dead_time;
     report(&s, false, structure);
     return SYSIDENT_OK;
   }
-  s.largest = si_candidates_form(&s, s.highest, s.highest + 1);
   sysident_status status = SYSIDENT_OK;
   bool slow = true;
-  for (size_t rows = FIRST_WINDOW; slow && rows <= LAST_WINDOW && status == SYSIDENT_OK;
+  for (size_t rows = SI_FIRST_WINDOW; slow && rows <= LAST_WINDOW && status == SYSIDENT_OK;
        rows *= WINDOW_RATIO) {
     si_candidates fresh = s;
     fresh.window = si_log_window_of(table, rows, inputs, wanted.intercept);

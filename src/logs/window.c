@@ -47,6 +47,7 @@ si_log_window si_log_window_of(const sysident_log *log, size_t rows, unsigned in
 void si_log_window_place(si_log_window *window, si_arena *arena) {
   const uint64_t cells = window->log.rows * window->log.channels;
   window->filled.values = si_arena_take(arena, cells, sizeof(double));
+  window->origins = si_arena_take(arena, window->log.channels, sizeof(double));
   window->delayed = si_arena_take(arena, cells, sizeof(double));
   window->outliers = si_arena_take(arena, cells, sizeof(bool));
 }
@@ -65,6 +66,11 @@ static void centre(si_log_window *window, unsigned channel) {
   const double median = count ? si_order_statistic(window->delayed, count, count / 2) : 0;
   for (size_t at = channel; at < log->rows * log->channels; at += log->channels)
     log->values[at] -= median;
+  window->origins[channel] = median;
+}
+
+si_record si_log_window_whole(const si_log_window *window) {
+  return (si_record){.values = window->filled.values, .rows = (unsigned)window->filled.rows};
 }
 
 size_t sysident_log_last_move(const sysident_log *log, unsigned inputs) {
@@ -73,19 +79,32 @@ size_t sysident_log_last_move(const sysident_log *log, unsigned inputs) {
                              &(si_record){.values = log->values, .rows = (unsigned)log->rows});
 }
 
+static size_t count_breaks(const sysident_log *log, unsigned inputs) {
+  size_t count = 0;
+  for (size_t at = log->channels; at < log->rows * log->channels; at++)
+    count += at % log->channels < inputs && isnan(log->values[at]) &&
+             !isnan(log->values[at - log->channels]);
+  return count;
+}
+
 void si_log_window_fill(si_log_window *window, bool interpolate) {
   sysident_log *log = &window->filled;
-  for (size_t i = 0; i < log->rows * log->channels; i++)
-    log->values[i] = isfinite(window->log.values[i]) ? window->log.values[i] : NAN;
+  for (size_t i = 0; i < log->rows * log->channels; i++) {
+    const double value = window->log.values[i];
+    const bool faulty =
+        window->faults && si_excludes(window->faults, window->inputs, i % log->channels, value);
+    log->values[i] = isfinite(value) && !faulty ? value : NAN;
+  }
   sysident_log_fill_levels(log, window->inputs);
   bool smooth = false; /* a step at the wrong row would spoil the fit */
   for (unsigned input = 0; input < window->inputs; input++)
     smooth |= !si_log_is_staircase(log, input);
   window->guessed = sysident_log_fill(log, interpolate && smooth ? window->inputs : 0);
+  window->breaks = count_breaks(log, window->inputs);
   for (unsigned channel = 0; channel < log->channels && window->centred; channel++)
     centre(window, channel);
   const si_form form = signals_of(window);
-  const si_record whole = {.values = log->values, .rows = (unsigned)log->rows};
+  const si_record whole = si_log_window_whole(window);
   const size_t last = sysident_log_last_move(log, window->inputs);
   window->at_rest =
       window->from_start && last > 0 &&
@@ -174,12 +193,23 @@ bool si_log_window_is_tone(const si_log_window *window, unsigned input) {
   return turns;
 }
 
-bool si_log_window_wanders(const si_log_window *window, unsigned input) {
-  const sysident_log *log = &window->filled;
+static sysident_score steps_of(const sysident_log *log, unsigned input) {
   const double *u = log->values + input;
-  const sysident_score steps =
-      sysident_compare(u + log->channels, log->channels, u, log->channels, log->rows - 1);
+  return sysident_compare(u + log->channels, log->channels, u, log->channels, log->rows - 1);
+}
+
+bool si_log_window_wanders(const si_log_window *window, unsigned input) {
+  const sysident_score steps = steps_of(&window->filled, input);
   return 2 * steps.error_rms < steps.spread;
+}
+
+bool si_log_window_is_rough(const si_log_window *window) {
+  bool rough = true;
+  for (unsigned input = 0; input < window->inputs; input++) {
+    const sysident_score steps = steps_of(&window->filled, input);
+    rough &= steps.error_rms > steps.spread;
+  }
+  return rough;
 }
 
 si_record si_log_window_record(const si_log_window *window, const unsigned *lags) {

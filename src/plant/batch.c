@@ -54,8 +54,8 @@ static bool seems_white(const si_rpem *tracker) {
 static void choose(si_rpem *tracker) {
   si_plant *plant = &tracker->chooser.rival;
   si_horizon_fitter(tracker, tracker->window.rows, false);
-  if (!tracker->in_charge && tracker->schedule.judged >= SI_TRUSTED_FRAMES &&
-      si_equation_still_serves(&tracker->chooser))
+  if (!tracker->in_charge && !tracker->chooser.has_faults &&
+      tracker->schedule.judged >= SI_TRUSTED_FRAMES && si_equation_still_serves(&tracker->chooser))
     return;
   tracker->chooser.has_past = tracker->has_past;
   const bool *holds_direct = &tracker->chooser.fitter.solver.holds_direct, held = *holds_direct;
@@ -131,24 +131,15 @@ void si_batch_fit_now(si_rpem *tracker) {
     si_batch_refresh(tracker);
 }
 
-bool si_batch_restore_pulses(si_rpem *tracker) {
-  return tracker->pulses.count > 0 &&
-         si_pulses_judge(&tracker->pulses, si_horizon_fitter(tracker, tracker->window.rows, false),
-                         &tracker->chooser.rival);
-}
-
-void si_batch_judge_pulses(si_rpem *tracker) {
-  if (tracker->schedule.credit < 0)
-    tracker->pulses.count = 0;
-  if (si_batch_restore_pulses(tracker))
-    si_batch_fit_now(tracker);
+bool si_batch_choice_is_due(const si_rpem *tracker) {
+  return !is_settled(tracker) && tracker->schedule.due <= 0;
 }
 
 void si_batch_fit_if_due(si_rpem *tracker) {
   si_schedule *schedule = &tracker->schedule;
   const bool outdated =
       tracker->in_charge && schedule->white > 0 && schedule->interim == 0 && !seems_white(tracker);
-  if ((outdated || (!is_settled(tracker) && schedule->due <= 0)) && schedule->credit > 0)
+  if ((outdated || si_batch_choice_is_due(tracker)) && schedule->credit > 0)
     choose_if_excited(tracker);
   else if (tracker->in_charge && schedule->interim == 0 && schedule->credit > SI_MOST_CREDIT / 2 &&
            schedule->moved > MOVED_PER_COLUMN * tracker->form->stride)

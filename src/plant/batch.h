@@ -14,10 +14,7 @@ void si_batch_pay(si_rpem *tracker);
 
 void si_batch_fit_now(si_rpem *tracker);
 
-bool si_batch_restore_pulses(si_rpem *tracker);
-
-/* Without the credit for a verdict they are glitches, as they must be frequent. */
-void si_batch_judge_pulses(si_rpem *tracker);
+bool si_batch_choice_is_due(const si_rpem *tracker);
 
 /* Choices come first: refreshing leaves half of the credit for them. */
 void si_batch_fit_if_due(si_rpem *tracker);

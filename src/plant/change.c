@@ -5,8 +5,6 @@
 
 #include <string.h>
 
-/* With the count of coefficients, a gain that a short memory never makes by chance. */
-#define CHANGE_EVIDENCE 30.0
 /* Where the model is known not to fit, a change must cut the errors' power by this factor. */
 #define MISFIT_RATIO 4.0
 
@@ -18,15 +16,13 @@ bool si_change_ends_window(si_rpem *tracker, unsigned rows) {
   si_fitter *fitter = si_horizon_fitter(tracker, tracker->window.rows, false);
   si_record_drop(form, &fitter->record, tracker->window.rows - rows);
   si_plant *later = &tracker->chooser.output_error;
-  si_fit_clear(fitter, later);
-  later->at_rest = false;
-  if (si_record_last_move(form, &fitter->record) == 0 || isinf(si_fit_output_error(fitter, later)))
+  if (si_record_last_move(form, &fitter->record) == 0 || isinf(si_fit_afresh(fitter, later)))
     return false;
   const double colour = si_fit_inflation(fitter, later);
   si_plant_take_terms(form, later, &tracker->live.plant);
   const double ratio = si_fit_evaluate(fitter, later, SI_GATHER_NORMAL) / fitter->freedom;
   return ratio > MISFIT_RATIO &&
-         (ratio - 1) * fitter->freedom > colour * (form->outputs * form->terms + CHANGE_EVIDENCE);
+         (ratio - 1) * fitter->freedom > colour * (form->outputs * form->terms + SI_BEYOND_CHANCE);
 }
 
 /* What the plant's coefficients would take off a cost, beyond the state. Writes what is left. */
@@ -51,7 +47,7 @@ static bool shows_change(si_rpem *tracker, unsigned watch) {
   double left, whole;
   const double gain = possible_gain(tracker, si_sums_watch(form, sums, watch), &left);
   const double chance =
-      (terms + CHANGE_EVIDENCE) * tracker->schedule.inflation * fmax(left / freedom, 1);
+      (terms + SI_BEYOND_CHANCE) * tracker->schedule.inflation * fmax(left / freedom, 1);
   const double needed = fmax(chance, tracker->live.plant.misfit ? (MISFIT_RATIO - 1) * left : 0);
   return gain > needed && gain - possible_gain(tracker, sums->gram, &whole) > needed;
 }

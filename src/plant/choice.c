@@ -350,6 +350,7 @@ static si_choice choose(si_chooser *chooser, sysident_noise_model wanted, const 
   }
   equation_bic -= choice.plant->at_rest * form->outputs * state_penalty(&c);
   if (wanted == SYSIDENT_NOISE_AUTO && !c.must_rest && !fitter->solver.holds_direct &&
+      !chooser->has_faults &&
       equation_bic < choice.bic + (chooser->has_past ? -SI_CLEARLY : SI_BARELY))
     choice.plant = equation;
   choice.bic = fmin(choice.bic, equation_bic);

@@ -13,8 +13,9 @@ typedef struct {
   si_plant output_error, equation_error, box_jenkins, rival;
   const double *hint; /* [stride]: a plant to start from as well; may be NULL */
   bool has_past;      /* earlier frames have spoken against equation error */
-  bool is_whole;      /* the record is a whole log, so an input that has stopped moving is a step */
-  bool finds_order;   /* a form is then not scored for fitting a disturbance */
+  bool has_faults;  /* so has a faulty sensor: the single engine, which fits it, has learnt those */
+  bool is_whole;    /* the record is a whole log, so an input that has stopped moving is a step */
+  bool finds_order; /* a form is then not scored for fitting a disturbance */
 } si_chooser;
 
 typedef struct {

@@ -4,6 +4,7 @@
 #include "plant/estimate.h"
 #include "plant/intake.h"
 #include "plant/simulator.h"
+#include "plant/verdicts.h"
 #include "robust/scale.h"
 
 #include <string.h>
@@ -79,6 +80,7 @@ static void *place(const si_job *job, si_arena *arena) {
   if (self->tracks) {
     si_rpem_place(&self->tracker, &self->form, job->params, self->delays, job->isa, arena);
     self->tracker.pulses.intake = &self->intake;
+    self->tracker.faults.origins = job->shape->target_origin;
     si_reader_place(&self->reader, job->shape, &self->tracker, arena);
     self->hint = si_arena_take(arena, self->form.stride, sizeof(double));
     self->p = si_arena_take(arena, (uint64_t)self->form.terms * self->form.terms, sizeof(double));
@@ -189,7 +191,7 @@ static void end_epoch(plant_engine *self) {
   if (!si_rpem_learn(&self->tracker))
     return;
   if (standing.changes != self->taken.changes && self->job->params->tunes_memory &&
-      !self->tracker.in_charge)
+      !self->tracker.in_charge && self->tracker.schedule.doubted == 0)
     si_rpem_drop_window(&self->tracker);
   self->taken = standing;
   self->seen = inner_counts(self);
@@ -304,8 +306,8 @@ static void process_part(plant_engine *self, si_block block, bool learn, double 
     const bool follows = self->tracks && self->tracker.window.rows + k > 0;
     const bool known = si_intake_read(&self->intake, block.base + k, row,
                                       follows ? row - self->form.channels : NULL);
-    if (self->tracks && known && !self->tracker.frozen)
-      si_pulses_note(&self->tracker.pulses, self->tracker.window.rows + (unsigned)k);
+    if (self->tracks && known)
+      si_verdicts_note(&self->tracker, self->tracker.window.rows + (unsigned)k);
     if (simulates(self)) {
       si_simulator_step(&self->simulator, row, known, self->job->params->adapt);
       write_errors(self, block.base + k, self->simulator.outputs, errors + k);

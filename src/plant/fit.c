@@ -303,6 +303,12 @@ double si_fit_output_error(si_fitter *fitter, si_plant *plant) {
   return best;
 }
 
+double si_fit_afresh(si_fitter *fitter, si_plant *plant) {
+  si_fit_clear(fitter, plant);
+  plant->at_rest = false;
+  return si_fit_output_error(fitter, plant);
+}
+
 void si_fit_damping(si_fitter *fitter, const si_plant *plant, double weight) {
   const si_form *form = fitter->form;
   for (size_t column = 0; column < form->stride; column++)
@@ -391,4 +397,9 @@ double si_fit_inflation(si_fitter *fitter, si_plant *plant) {
   for (size_t o = 0; o < fitter->form->outputs; o++)
     inflation = fmax(inflation, plant->scales[o].noise / plant->scales[o].innovation);
   return inflation;
+}
+
+bool si_fit_is_clear(si_fitter *fitter, si_plant *plant, double gain) {
+  const double chance = fitter->form->outputs * fitter->form->terms + SI_BEYOND_CHANCE;
+  return gain > chance && gain > chance * si_fit_inflation(fitter, plant);
 }

@@ -14,6 +14,10 @@
 #define SI_BARELY 2.0
 #define SI_CLEARLY 10.0
 
+/* In chi-squared, beyond the count of coefficients: a gain that chance never makes, however often
+ * it is tried. */
+#define SI_BEYOND_CHANCE 30.0
+
 /* A tolerance that leaves a fit a tenth of a standard error from its minimum. */
 #define SI_FINAL_TOLERANCE 0.01
 
@@ -61,6 +65,8 @@ void si_fit_clear(si_fitter *fitter, si_plant *plant);
  * outputs of the logarithm of the criterion's variance. That is infinite if the fit has failed. */
 double si_fit_equation_error(si_fitter *fitter, si_plant *plant);
 double si_fit_output_error(si_fitter *fitter, si_plant *plant);
+/* Output error from any plant, with a free first state. */
+double si_fit_afresh(si_fitter *fitter, si_plant *plant);
 /* From the plant as it is, by its own criterion. */
 double si_fit_refine(si_fitter *fitter, si_plant *plant);
 
@@ -72,6 +78,9 @@ void si_fit_colour(si_fitter *fitter, si_plant *plant, unsigned least_lags, unsi
 /* Fits D as BIC picks. Returns the most times that chance then gains what it does in white noise.
  */
 double si_fit_inflation(si_fitter *fitter, si_plant *plant);
+
+/* Whether a gain in chi-squared is far beyond what chance gives in the plant's residual. */
+bool si_fit_is_clear(si_fitter *fitter, si_plant *plant, double gain);
 
 /* Brings the scales of v and e up to date. */
 void si_fit_scales(si_fitter *fitter, si_plant *plant);

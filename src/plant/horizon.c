@@ -67,11 +67,15 @@ void si_horizon_make_past(si_rpem *tracker, const si_pass *pass) {
   tracker->has_past = true;
 }
 
-void si_horizon_slide_if_full(si_rpem *tracker) {
-  const unsigned rows = tracker->window.rows, history = tracker->form->history;
+bool si_horizon_is_full(const si_rpem *tracker) {
   const double memories = WINDOW_MEMORIES / (1 - tracker->window.lambda);
   const double shortest = SHORTEST_WINDOW + 2 * si_horizon_first_fit(tracker->form);
-  if (rows < fmin(fmax(memories, shortest), SI_WINDOW_ROWS))
+  return tracker->window.rows >= fmin(fmax(memories, shortest), SI_WINDOW_ROWS);
+}
+
+void si_horizon_slide_if_full(si_rpem *tracker) {
+  const unsigned rows = tracker->window.rows, history = tracker->form->history;
+  if (!si_horizon_is_full(tracker))
     return;
   if (tracker->in_charge && !tracker->frozen) {
     si_fitter *fitter = si_horizon_fitter(tracker, rows / 2, true);

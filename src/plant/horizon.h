@@ -21,6 +21,7 @@ void si_horizon_keep_history(si_rpem *tracker);
 /* Makes the pass's sums the prior. */
 void si_horizon_make_past(si_rpem *tracker, const si_pass *pass);
 
+bool si_horizon_is_full(const si_rpem *tracker);
 void si_horizon_slide_if_full(si_rpem *tracker);
 
 /* Counts a change, and keeps so many rows. */

@@ -24,7 +24,7 @@ void si_intake_place(si_intake *intake, const si_form *form, const si_history *h
 
 void si_intake_reset(si_intake *intake) {
   for (size_t i = 0; i < intake->form->inputs; i++)
-    intake->inputs[i] = (si_input){0};
+    intake->inputs[i] = (si_input){.level.limit = INFINITY};
   intake->frames = 0;
   si_intake_interrupt(intake);
 }
@@ -48,13 +48,15 @@ static double read_value(const si_history *history, const double *at) {
 
 static double take_input(si_input *input, double value, double share) {
   if (isnan(value))
-    return ++input->hole <= SYSIDENT_LONGEST_HOLE && input->roughness <= SMOOTH * input->spread
+    return ++input->hole <= SYSIDENT_LONGEST_HOLE &&
+                   input->level.roughness <= SMOOTH * input->level.spread
                ? input->latest
                : NAN;
   const double step = si_finite_or_zero(value - input->latest);
-  input->mean += share * (value - input->mean);
-  input->spread += share * ((value - input->mean) * (value - input->mean) - input->spread);
-  input->roughness += share * (step * step - input->roughness);
+  input->level.mean += share * (value - input->level.mean);
+  input->level.spread +=
+      share * ((value - input->level.mean) * (value - input->level.mean) - input->level.spread);
+  input->level.roughness += share * (step * step - input->level.roughness);
   const double expected = EDGE_RATIO * (input->hole + 1) * input->step;
   const bool missed_edge = input->hole > 0 && fabs(step) > expected;
   input->step = fabs(step);
@@ -64,25 +66,29 @@ static double take_input(si_input *input, double value, double share) {
 }
 
 static bool is_absurd(const si_input *input, double size) {
-  return size > GLITCH_RATIO * input->peak;
+  return size > si_lesser(GLITCH_RATIO * input->peak, input->level.limit);
 }
 
 /* A peak alone would be raised by one small glitch after another. */
 static bool is_wild(const si_input *input, double size, double frames) {
-  return input->peak > 0 && (is_absurd(input, size) ||
-                             (frames > SI_BLOCK && size * size > GLITCH_VARIANCES * input->spread &&
-                              size > REAL_RATIO * input->real));
+  return input->peak > 0 &&
+         (is_absurd(input, size) ||
+          (frames > SI_BLOCK && size * size > GLITCH_VARIANCES * input->level.spread &&
+           size > REAL_RATIO * input->real));
 }
 
 /* A lone wild value may be a glitch, and is held over (pulses.h). If the next is alike it was a
  * step, and if the next two are wild, a louder signal. It is then put back. */
 static double without_glitch(si_input *input, double value, double frames, double *before) {
-  const double size = fabs(value - input->mean);
+  const double size = fabs(value - input->level.mean);
   const bool wild = is_wild(input, size, frames);
-  const bool lasts = 2 * fabs(value - input->withheld) < fabs(input->withheld - input->mean) ||
-                     (wild && input->wild_frames > 1);
-  if (lasts && before && !isnan(input->withheld))
-    *before = input->withheld;
+  const bool lasts =
+      2 * fabs(value - input->withheld) < fabs(input->withheld - input->level.mean) ||
+      (wild && input->wild_frames > 1);
+  if (before && !isnan(input->withheld) && (lasts || !(wild || isnan(value + input->latest))))
+    *before = lasts ? input->withheld : si_level_bridge(&input->level, input->latest, value);
+  if (wild && lasts)
+    input->departed = si_greater(size, input->departed);
   input->wild_frames = wild ? input->wild_frames + 1 : 0;
   input->withheld = wild && !lasts ? value : NAN;
   if (wild && !lasts)
@@ -92,13 +98,41 @@ static double without_glitch(si_input *input, double value, double frames, doubl
 }
 
 bool si_intake_is_absurd(const si_intake *intake, size_t input, double value) {
-  return is_absurd(&intake->inputs[input], fabs(value - intake->inputs[input].mean));
+  return is_absurd(&intake->inputs[input], fabs(value - intake->inputs[input].level.mean));
+}
+
+static void admit(si_input *input, double size) {
+  input->real = si_greater(size, input->real);
+  input->peak = si_greater(input->real, input->peak);
+  input->level.limit = size > input->level.limit ? INFINITY : input->level.limit;
 }
 
 void si_intake_admit(si_intake *intake, size_t input, double value) {
   si_input *admitted = &intake->inputs[input];
-  admitted->real = si_greater(fabs(value - admitted->mean), admitted->real);
-  admitted->peak = si_greater(admitted->real, admitted->peak);
+  admit(admitted, fabs(value - admitted->level.mean));
+}
+
+bool si_intake_has_left_level(const si_intake *intake) {
+  bool left = false;
+  for (size_t i = 0; i < intake->form->inputs; i++)
+    left |= intake->inputs[i].departed > 0;
+  return left;
+}
+
+void si_intake_believe(si_intake *intake) {
+  for (si_input *input = intake->inputs; input < intake->inputs + intake->form->inputs; input++) {
+    admit(input, input->departed);
+    input->departed = 0;
+  }
+}
+
+void si_intake_set_level(si_intake *intake, size_t input, const si_level *level) {
+  si_input *set = &intake->inputs[input];
+  set->level = *level;
+  set->peak = si_lesser(set->peak, level->limit);
+  set->real = set->real > level->limit ? 0 : set->real;
+  set->latest = si_level_excludes(level, set->latest) ? NAN : set->latest;
+  set->departed = 0;
 }
 
 bool si_intake_read(si_intake *intake, const double *frame, double *row, double *before) {

@@ -2,7 +2,7 @@
 /* Reads a stream's frames from the delay lines, as the rows of a record (form.h). */
 #pragma once
 
-#include "plant/form.h"
+#include "plant/suspects.h"
 #include "regressor/history.h"
 
 /* Of one input. The sums fade, so that they follow the input's character. */
@@ -12,7 +12,8 @@ typedef struct {
   double peak, withheld; /* its largest distance from the mean; the last value, if a glitch */
   double real;           /* the largest distance of a pulse that the outputs answered */
   double wild_frames;    /* in a row */
-  double mean, spread, roughness; /* and the mean squares about that, and of its steps */
+  double departed; /* the largest distance of wild values that have lasted, until their verdict */
+  si_level level;  /* its limit is infinite, unless values beyond it have proved faults */
 } si_input;
 
 typedef struct {
@@ -34,6 +35,15 @@ bool si_intake_is_absurd(const si_intake *intake, size_t input, double value);
 
 /* A value that was withheld has proved real, so others like it are no glitches. */
 void si_intake_admit(si_intake *intake, size_t input, double value);
+
+/* Whether wild values have lasted, and so have been let through. */
+bool si_intake_has_left_level(const si_intake *intake);
+
+/* They have proved real. */
+void si_intake_believe(si_intake *intake);
+
+/* An input's values beyond this level have proved faults, and are forgotten. */
+void si_intake_set_level(si_intake *intake, size_t input, const si_level *level);
 
 /* Writes a frame's row. A short hole in a smooth input is bridged. Returns false if the delayed
  * inputs lie before the segment; they are then its first ones. `before` is the previous row, which

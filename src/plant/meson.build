@@ -6,6 +6,7 @@ core_sources += files(
   'dynamics.c',
   'engine.c',
   'estimate.c',
+  'faults.c',
   'fit.c',
   'form.c',
   'horizon.c',
@@ -19,5 +20,7 @@ core_sources += files(
   'screen.c',
   'simulator.c',
   'sums.c',
+  'suspects.c',
+  'verdicts.c',
 )
 kernel_sources += files('kernels.c')

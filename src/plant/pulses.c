@@ -4,12 +4,8 @@
 #include "plant/screen.h"
 
 enum {
-  RESPONSE_ROWS = 2 * SI_BLOCK, /* after the plant's history */
-  ROWS_BEFORE = 6 * SI_BLOCK,   /* which show the noise */
+  ROWS_BEFORE = 6 * SI_BLOCK, /* which show the noise */
 };
-
-/* In chi-squared, beyond what the coefficients gain by chance. */
-#define EVIDENCE 30.0
 
 void si_pulses_note(si_pulses *pulses, unsigned row) {
   for (unsigned input = 0; input < pulses->intake->form->inputs; input++) {
@@ -27,28 +23,37 @@ void si_pulses_slide(si_pulses *pulses, unsigned rows) {
   pulses->count = kept;
 }
 
-bool si_pulses_are_due(const si_pulses *pulses, unsigned rows) {
-  return pulses->count > 0 &&
-         rows > pulses->waiting[0].row + pulses->intake->form->history + RESPONSE_ROWS;
+void si_pulses_dismiss(si_pulses *pulses, unsigned input) {
+  unsigned kept = 0;
+  for (const si_pulse *p = pulses->waiting; p < pulses->waiting + pulses->count; p++)
+    if (p->input != input)
+      pulses->waiting[kept++] = *p;
+  pulses->count = kept;
 }
 
-/* Returns false if that changes nothing: the intake has itself put back the start of a step. */
-static bool exchange(si_pulses *pulses, double *values) {
-  bool differs = false;
+bool si_pulses_are_due(const si_pulses *pulses, unsigned rows) {
+  return pulses->count > 0 &&
+         rows > pulses->waiting[0].row + si_response_rows(pulses->intake->form);
+}
+
+static double *cell_of(const si_pulses *pulses, const si_pulse *p, double *values) {
+  return values + (size_t)p->row * pulses->intake->form->channels + p->input;
+}
+
+unsigned si_pulses_withheld(const si_pulses *pulses, double *values) {
+  unsigned count = 0;
+  for (const si_pulse *p = pulses->waiting; p < pulses->waiting + pulses->count; p++)
+    count += *cell_of(pulses, p, values) != p->value;
+  return count;
+}
+
+void si_pulses_exchange(si_pulses *pulses, double *values) {
   for (si_pulse *p = pulses->waiting; p < pulses->waiting + pulses->count; p++) {
-    double *value = values + (size_t)p->row * pulses->intake->form->channels + p->input;
+    double *value = cell_of(pulses, p, values);
     const double held = *value;
-    differs |= held != p->value;
     *value = p->value;
     p->value = held;
   }
-  return differs;
-}
-
-static double deviance_of(si_fitter *fitter, si_plant *plant) {
-  si_fit_clear(fitter, plant);
-  plant->at_rest = false;
-  return si_fit_output_error(fitter, plant);
 }
 
 static bool has_absurd_value(const si_pulses *pulses) {
@@ -60,14 +65,15 @@ static bool has_absurd_value(const si_pulses *pulses) {
 
 static bool outputs_respond(si_pulses *pulses, si_fitter *fitter, si_plant *plant, double *values) {
   const si_form *form = fitter->form;
-  if (!exchange(pulses, values))
+  if (si_pulses_withheld(pulses, values) == 0)
     return false;
+  si_pulses_exchange(pulses, values);
   si_screen_spikes(fitter);
-  const double with = deviance_of(fitter, plant), frames = fitter->errors / form->outputs;
+  const double with = si_fit_afresh(fitter, plant), frames = fitter->errors / form->outputs;
   const double colour = isfinite(with) ? si_fit_inflation(fitter, plant) : INFINITY;
-  exchange(pulses, values);
-  const double gain = frames * (deviance_of(fitter, plant) - with);
-  const double clear = form->outputs * form->terms + EVIDENCE;
+  si_pulses_exchange(pulses, values);
+  const double gain = frames * (si_fit_afresh(fitter, plant) - with);
+  const double clear = form->outputs * form->terms + SI_BEYOND_CHANCE;
   if (has_absurd_value(pulses))
     return gain > colour * clear;
   return gain >= 0 || (isfinite(gain) && -gain < si_fit_inflation(fitter, plant) * clear);
@@ -81,7 +87,7 @@ bool si_pulses_judge(si_pulses *pulses, si_fitter *fitter, si_plant *plant) {
   for (const si_pulse *p = pulses->waiting; respond && p < pulses->waiting + pulses->count; p++)
     si_intake_admit(pulses->intake, p->input, p->value);
   if (respond)
-    exchange(pulses, values);
+    si_pulses_exchange(pulses, values);
   pulses->count = 0;
   return respond;
 }

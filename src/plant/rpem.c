@@ -4,6 +4,7 @@
 #include "plant/batch.h"
 #include "plant/change.h"
 #include "plant/horizon.h"
+#include "plant/verdicts.h"
 
 #include <string.h>
 
@@ -34,6 +35,7 @@ void si_rpem_place(si_rpem *tracker, const si_form *form, const si_params *param
   tracker->live.screens = tracker->predictor.screens = params->robust;
   tracker->predictor.predictions = si_arena_take(arena, cells, sizeof(double));
   tracker->predictor.simulation = si_arena_take(arena, cells, sizeof(double));
+  si_faults_place(&tracker->faults, form, rows, arena);
   si_sums_place(&tracker->past.sums, form, arena);
   tracker->past.theta = si_arena_take(arena, form->stride, sizeof(double));
 }
@@ -45,6 +47,8 @@ void si_rpem_reset(si_rpem *tracker) {
       .due = si_horizon_first_fit(tracker->form), .credit = SI_MOST_CREDIT, .inflation = 1};
   tracker->in_charge = tracker->has_past = tracker->changed = tracker->frozen = false;
   tracker->closed_loop = tracker->chooser.fitter.solver.holds_direct = false;
+  tracker->chooser.has_faults = false;
+  si_faults_reset(&tracker->faults, tracker->form);
   si_sums_clear(tracker->form, &tracker->past.sums, SI_GATHER_WATCHES);
 }
 
@@ -113,6 +117,8 @@ static void count_bridged(si_rpem *tracker) {
 
 static void learn_rows(si_rpem *tracker) {
   const si_record *window = &tracker->window;
+  if (tracker->schedule.doubted > 0)
+    return;
   si_pass_advance(&tracker->live, window, tracker->learnt, window->rows);
   if (!tracker->frozen && tracker->schedule.judged >= SI_TRUSTED_FRAMES)
     si_horizon_count_outliers(tracker, si_horizon_outliers(tracker, tracker->learnt));
@@ -127,8 +133,23 @@ static unsigned epoch_of(const si_rpem *tracker) {
 
 static void begin_epoch(si_rpem *tracker) {
   si_horizon_slide_if_full(tracker);
-  if (tracker->in_charge)
+  if (tracker->in_charge && tracker->schedule.doubted == 0)
     si_pass_follow(&tracker->predictor, &tracker->live);
+}
+
+static void supervise(si_rpem *tracker) {
+  si_verdicts_pass_due(tracker);
+  if (tracker->schedule.doubted > 0) {
+    si_batch_pay(tracker);
+    return;
+  }
+  /* The response to a pulse that is still withheld would pass for a change. */
+  if (tracker->in_charge && tracker->params->tunes_memory && tracker->schedule.interim == 0 &&
+      tracker->pulses.count == 0) {
+    watch_for_change(tracker);
+    si_change_watch_errors(tracker);
+  }
+  si_batch_fit_if_due(tracker);
 }
 
 bool si_rpem_learn(si_rpem *tracker) {
@@ -145,19 +166,14 @@ bool si_rpem_learn(si_rpem *tracker) {
     tracker->chooser.fitter.work = 0;
     tracker->has_past &= tracker->in_charge;
     schedule->due -= frames;
+    schedule->respite -= frames;
     schedule->span += frames;
     schedule->excited += frames;
     schedule->credit = fmin(schedule->credit + CREDIT_PER_FRAME * frames, SI_MOST_CREDIT);
-    if (wanted && si_pulses_are_due(&tracker->pulses, tracker->window.rows))
-      si_batch_judge_pulses(tracker);
-    /* The response to a pulse that is still withheld would pass for a change. */
-    if (tracker->in_charge && tracker->params->tunes_memory && schedule->interim == 0 &&
-        tracker->pulses.count == 0) {
-      watch_for_change(tracker);
-      si_change_watch_errors(tracker);
-    }
     if (wanted)
-      si_batch_fit_if_due(tracker);
+      supervise(tracker);
+    else
+      schedule->doubted = 0;
   }
   begin_epoch(tracker);
   return true;
@@ -172,7 +188,7 @@ void si_rpem_refit(si_rpem *tracker) {
   tracker->schedule.span += tracker->window.rows - tracker->learnt;
   tracker->learnt = tracker->window.rows;
   tracker->chooser.is_whole = true;
-  si_batch_restore_pulses(tracker);
+  si_verdicts_pass_all(tracker);
   si_batch_fit_now(tracker);
   tracker->chooser.is_whole = false;
   begin_epoch(tracker);
@@ -196,9 +212,13 @@ void si_rpem_adopt(si_rpem *tracker) {
 }
 
 static void freeze(si_rpem *tracker) {
+  if (tracker->in_charge)
+    learn_rows(tracker);
+  if (tracker->in_charge && tracker->schedule.doubted > 0)
+    si_pass_break(&tracker->live);
+  tracker->schedule.doubted = 0;
   if (!tracker->in_charge)
     return;
-  learn_rows(tracker);
   tracker->learnt = tracker->window.rows;
   si_horizon_make_past(tracker, &tracker->live);
   si_sums_clear(tracker->form, &tracker->live.sums, SI_GATHER_WATCHES);
@@ -238,7 +258,7 @@ const si_pass *si_rpem_peek(si_rpem *tracker) {
   si_pass_follow(pass, &tracker->live);
   si_sums_copy(form, &pass->sums, tracker->frozen ? &tracker->past.sums : &tracker->live.sums,
                pass->gathers);
-  if (!tracker->frozen) {
+  if (!tracker->frozen && tracker->schedule.doubted == 0) {
     pass->screens = tracker->live.screens;
     si_pass_advance(pass, &tracker->window, tracker->learnt, tracker->window.rows);
     pass->screens = false;
@@ -251,13 +271,10 @@ const si_pass *si_rpem_peek(si_rpem *tracker) {
 void si_rpem_archive(si_rpem *tracker, si_archive *archive) {
   const si_form *form = tracker->form;
   si_record *window = &tracker->window;
-  bool *flags[] = {&window->from_start,
-                   &tracker->in_charge,
-                   &tracker->has_past,
-                   &tracker->changed,
-                   &tracker->closed_loop,
-                   &tracker->frozen,
-                   &tracker->chooser.fitter.solver.holds_direct};
+  bool *flags[] = {&window->from_start,          &tracker->in_charge,
+                   &tracker->has_past,           &tracker->changed,
+                   &tracker->closed_loop,        &tracker->frozen,
+                   &tracker->chooser.has_faults, &tracker->chooser.fitter.solver.holds_direct};
   for (size_t i = 0; i < sizeof flags / sizeof *flags; i++)
     si_archive_flag(archive, flags[i]);
   si_archive_count(archive, &tracker->learnt, SI_WINDOW_ROWS - 1);
@@ -267,6 +284,7 @@ void si_rpem_archive(si_rpem *tracker, si_archive *archive) {
   si_archive_reals(archive, window->values, (size_t)window->rows * form->channels);
   si_archive_flags(archive, window->outliers, (size_t)window->rows * form->outputs);
   si_pulses_archive(&tracker->pulses, window->rows, archive);
+  si_faults_archive(&tracker->faults, form, archive);
   SI_ARCHIVE_STRUCT(archive, &tracker->schedule);
   si_archive_bits(archive, &tracker->outliers);
   si_archive_bits(archive, &tracker->changes);

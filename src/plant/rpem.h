@@ -8,6 +8,7 @@
 
 #include "engine/params.h"
 #include "plant/choice.h"
+#include "plant/faults.h"
 #include "plant/pulses.h"
 
 enum {
@@ -32,6 +33,9 @@ typedef struct {
   double counted;   /* the window's outliers that are in the count */
   double white;     /* 1 if that choice left a white residual, else 0 */
   double inflation; /* see si_choice */
+  double doubted;   /* frames since an input left its level, until the verdict on that; else 0 */
+  double patience;  /* how many of them that verdict waits for, if more than usual */
+  double respite;   /* frames until the next routine search for faults */
 } si_schedule;
 
 typedef struct {
@@ -44,6 +48,7 @@ typedef struct {
   si_pass predictor; /* goes on from there, frame by frame */
   si_prior past;
   si_pulses pulses;
+  si_faults faults;
   si_schedule schedule;
   bool in_charge; /* false: equation error serves as well, and only the window is kept */
   bool has_past, changed, closed_loop;

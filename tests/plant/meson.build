@@ -5,7 +5,7 @@ plant_test_dep = declare_dependency(
   dependencies: support_dep,
 )
 
-foreach name : ['accuracy', 'streams', 'search']
+foreach name : ['accuracy', 'streams', 'sensors', 'search']
   test('plant-' + name, executable('test-' + name, 'test-' + name + '.c', dependencies: plant_test_dep),
     protocol: 'tap',
     suite: 'plant',

@@ -68,6 +68,19 @@ double *plant_log(const plant *p, fault f, size_t rows, uint64_t seed) {
   return frames;
 }
 
+void spoil_sensor(sensor_fault f, double *frames, size_t rows, size_t first, uint64_t seed) {
+  si_random random = {seed << 16};
+  for (size_t t = 0; t < rows; t++) {
+    const double draw = si_random_uniform(&random), noise = si_random_normal(&random);
+    if (f <= SENSOR_STUCK && t >= first && t < first + rows / 8)
+      frames[2 * t] = f == SENSOR_BURST ? 1e6 * noise : 1e6;
+    else if (f == SENSOR_GLITCHES && draw < 0.03)
+      frames[2 * t] = 100 * noise;
+    else if (f == SENSOR_ZEROS && draw < 0.3)
+      frames[2 * t + 1] = 0;
+  }
+}
+
 sysident_settings plant_settings(const plant *p) {
   sysident_settings settings = sysident_default_settings();
   settings.layout = (sysident_layout){
@@ -85,4 +98,15 @@ sysident *identify(const sysident_settings *settings, const double *frames, size
   sysident_process(ident, frames, rows, out ? out : own);
   free(own);
   return ident;
+}
+
+sysident *copy_of(sysident *ident, const sysident_settings *settings) {
+  const size_t size = sysident_save(ident, NULL, 0);
+  void *bytes = allocate(size, 1);
+  sysident *copy = NULL;
+  sysident_save(ident, bytes, size);
+  if (!EXPECT(sysident_load(settings, bytes, size, &copy, NULL) == SYSIDENT_OK, "not loaded"))
+    exit(EXIT_FAILURE);
+  free(bytes);
+  return copy;
 }

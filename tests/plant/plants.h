@@ -38,9 +38,23 @@ static inline unsigned plant_order(const plant *p) {
 /* frames[rows][2], to be freed. The log begins in mid-motion. */
 double *plant_log(const plant *p, fault f, size_t rows, uint64_t seed);
 
+typedef enum {
+  SENSOR_BURST, /* for an eighth of the rows, the input reads noise at a million times its level */
+  SENSOR_STUCK, /* or one such value */
+  SENSOR_GLITCHES, /* 3% of the inputs read noise at 100 times its level */
+  SENSOR_ZEROS,    /* a scattered 30% of the outputs read 0 */
+  SENSOR_FAULTS,
+} sensor_fault;
+
+/* Spoils frames[rows][2] as the plant never saw it. A burst begins at row `first`. */
+void spoil_sensor(sensor_fault f, double *frames, size_t rows, size_t first, uint64_t seed);
+
 /* Defaults, with one tap and the plant's own order and delay. */
 sysident_settings plant_settings(const plant *p);
 
 /* Creates an identifier and runs it through the frames. `out` may be NULL. */
 sysident *identify(const sysident_settings *settings, const double *frames, size_t rows,
                    double *out);
+
+/* Stores it, and loads that. */
+sysident *copy_of(sysident *ident, const sysident_settings *settings);

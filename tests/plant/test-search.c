@@ -54,6 +54,20 @@ static void a_sharp_dead_time_is_exact_and_has_no_spare_tap(void) {
   }
 }
 
+static void a_faulty_sensor_does_not_hide_the_plant(void) {
+  const plant p = {"sharp", 20, 0, 12, 30, 0, 0};
+  const size_t rows = PLANT_ROWS / 2;
+  for (sensor_fault f = SENSOR_BURST; f <= SENSOR_GLITCHES; f++) {
+    double *frames = plant_log(&p, FAULT_NONE, rows, test_seed(f));
+    spoil_sensor(f, frames, rows, rows / 2, test_seed(f));
+    unsigned dead_time;
+    const sysident_structure found = search(frames, rows, &dead_time);
+    EXPECT(found.order > 0 && abs((int)dead_time - (int)p.delay) <= 2, "fault %d: %d, %u", f,
+           found.order, dead_time);
+    free(frames);
+  }
+}
+
 static void a_vague_dead_time_adds_to_the_gains_error(void) {
   const plant p = {"vague", 100, 0, 10, 0, 0, 0};
   double *frames = plant_log(&p, FAULT_NONE, PLANT_ROWS, test_seed(0));
@@ -113,6 +127,7 @@ int main(int argc, char **argv) {
   static const test_case cases[] = {
       TEST_CASE(order_and_dead_time_are_found),
       TEST_CASE(a_sharp_dead_time_is_exact_and_has_no_spare_tap),
+      TEST_CASE(a_faulty_sensor_does_not_hide_the_plant),
       TEST_CASE(a_vague_dead_time_adds_to_the_gains_error),
       TEST_CASE(a_slow_plant_is_searched_on_more_rows),
       TEST_CASE(a_direct_term_is_kept_in_open_loop),

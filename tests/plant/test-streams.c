@@ -25,17 +25,6 @@ static double errors_apart(sysident *one, sysident *other) {
   return worst;
 }
 
-static sysident *copy_of(sysident *ident, const sysident_settings *settings) {
-  const size_t size = sysident_save(ident, NULL, 0);
-  void *bytes = allocate(size, 1);
-  sysident *copy = NULL;
-  sysident_save(ident, bytes, size);
-  if (!EXPECT(sysident_load(settings, bytes, size, &copy, NULL) == SYSIDENT_OK, "not loaded"))
-    exit(EXIT_FAILURE);
-  free(bytes);
-  return copy;
-}
-
 static void a_long_stream_keeps_all_its_evidence(void) {
   for (size_t i = 0; i < PLANT_COUNT; i++) {
     double *frames = plant_log(&PLANTS[i], FAULT_OUTLIERS, LONG_ROWS, test_seed(i));
@@ -311,9 +300,7 @@ static void a_pulse_on_an_idle_input_is_no_glitch(void) {
 
 static void glitches_of_all_sizes_leave_the_gain(void) {
   static double frames[PLANT_ROWS][2];
-  const unsigned runs = 8, most_missed = 2;
-  unsigned missed = 0;
-  for (unsigned run = 0; run < runs; run++) {
+  for (unsigned run = 0; run < 8; run++) {
     si_random random = {test_seed(run)};
     double s = 0, u = 0;
     for (size_t t = 0; t < PLANT_ROWS; t++) {
@@ -325,10 +312,10 @@ static void glitches_of_all_sizes_leave_the_gain(void) {
     sysident_settings settings = plant_settings(FAST);
     settings.layout.delay = 1;
     sysident *ident = identify(&settings, frames[0], PLANT_ROWS, NULL);
-    missed += !(fabs(sysident_read_model(ident)->gain[0] / TRUE_GAIN - 1) < 0.05);
+    EXPECT(fabs(gain_of(ident) / TRUE_GAIN - 1) < 0.05, "run %u: a gain of %g", run,
+           gain_of(ident));
     sysident_destroy(ident);
   }
-  EXPECT(missed <= most_missed, "%u of %u gains are wrong", missed, runs);
 }
 
 static void rare_doses_in_strong_noise_are_no_glitches(void) {

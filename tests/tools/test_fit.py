@@ -244,6 +244,30 @@ def test_wild_outputs_are_left_out():
     assert "the scores count them" in told and "warning" not in told, told
 
 
+def test_a_faulty_sensor_is_left_out_of_the_model_and_its_score():
+    random = np.random.default_rng(15)
+    u = random.normal(size=3000)
+    y = lag(u, 2, 10, 7) + 0.04 * random.normal(size=3000)
+    draw, wild = random.random(3000), random.normal(size=3000)
+    for columns in ((np.where(draw < 0.01, 100 * wild, u), y),
+                    (np.where(abs(np.arange(3000) - 1000) < 200, 1e6 * wild, u), y),
+                    (u, np.where(draw < 0.3, 0, y))):
+        write_log("log.csv", "u,y", *columns)
+        found = report(*FIT)
+        assert found["order"] > 0 and abs(found["dead-time"][0] - 7) <= 1
+        assert_allclose(found["gain"][0][0], 2, rtol=0.02)
+        assert found["simulation-fit"][0] > 75
+
+
+def test_pulses_that_alone_show_the_dead_time_are_no_faults():
+    for seed in (100, 101, 102):
+        random = np.random.default_rng(seed)
+        u = 0.01 * random.normal(size=4000)
+        u += 5 * (random.random(4000) < 0.003)
+        write_log("log.csv", "u,y", u, lag(u, 2, 10) + 0.02 * random.normal(size=4000))
+        assert_allclose(report(*FIT)["gain"][0][0], 2, rtol=0.02)
+
+
 def test_an_output_that_is_sampled_more_slowly():
     u, y = noisy_lag(14)
     write_log("log.csv", "u,y", u, np.where(np.arange(3000) % 5, np.nan, y))
