@@ -117,6 +117,8 @@ static void challenge_from(const context *c, const double *theta, double *bic) {
   si_plant_copy(c->fitter->form, rival, plant);
   memcpy(rival->theta, theta, c->fitter->form->state_at * sizeof *theta);
   rival->criterion = SI_OUTPUT_ERROR;
+  /* An observer would let it drift into an unstable fit, which needs more proof. */
+  rival->observed &= !si_fit_is_stable(c->fitter, rival);
   challenge(c, plant, bic);
 }
 

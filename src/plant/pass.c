@@ -203,6 +203,13 @@ static bool is_stuck(const si_form *form, const si_record *record, size_t row, s
          FINE_STEPS_SQUARED * scales->step < scales->innovation;
 }
 
+/* A prediction of v that stands in for it. A sharp noise model that is fed its own predictions,
+ * with a measurement now and then, can diverge, and all later outputs would be outliers. */
+static double bounded(double expected, const si_scales *scales, const si_sample *before) {
+  const double most = si_greater(SI_OUTLIER_DEVIATIONS * sqrt(scales->noise), fabs(before->noise));
+  return si_lesser(si_greater(expected, -most), most);
+}
+
 /* Takes in one output of a row, whose s is known. Returns the weight of its error, and writes that.
  */
 SI_INLINE double measure(si_pass *pass, const si_form *form, const si_record *record, size_t row,
@@ -237,7 +244,7 @@ SI_INLINE double measure(si_pass *pass, const si_form *form, const si_record *re
   const bool scored =
       trusted && (plant->criterion != SI_EQUATION_ERROR || pass->trusted >= form->order);
   now->measured = trusted ? y : (now - m)->measured;
-  now->noise = scored ? v : expected;
+  now->noise = scored ? v : bounded(expected, scales, now - m);
   now->doubt = trusted ? 0 : doubt;
   now->error = !scored ? 0 : doubt > 1 ? e / sqrt(doubt) : e;
   *residual = !scored ? 0 : whitens ? e : v;

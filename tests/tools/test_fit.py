@@ -170,6 +170,16 @@ def test_a_sweep_is_fitted_up_to_its_last_rows():
     assert report(*FIT)["simulation-fit"][0] > 80
 
 
+def test_a_sweep_is_fitted_in_any_units():
+    """At order 10, rounding picks the path. These units lead to a noise model that can diverge, and
+    to a start that is unstable."""
+    table = np.loadtxt(harness.data_file("sensor/daisy/flutter.dat"))
+    units = np.exp(np.random.default_rng(0).normal(size=(16, 2)))
+    for rows, scales in ((1024, units[6]), (600, units[15])):
+        write_log("log.csv", "u,y", table[:rows] * scales)
+        assert report(*FIT)["simulation-fit"][0] > 85
+
+
 def test_a_plant_that_runs_away_is_unstable():
     random = np.random.default_rng(15)
     u, noise = random.normal(size=(2, 400))
