@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "api/output.h"
 
+#include <string.h>
+
 /* Squares up to this can be summed for ever. */
 #define LARGEST_SQUARE 1e280
 /* Fewer frames do not repay the sums across vector lanes. */
@@ -91,7 +93,9 @@ static bool take_block(sysident *ident, si_block block, size_t o, double *out) {
   total->energy += levels.energy;
   total->frames += block.count;
   total->peak = si_greater(total->peak, levels.peak);
-  if (ident->output == SYSIDENT_OUTPUT_RESIDUAL)
+  if (ident->output == SYSIDENT_OUTPUT_RESIDUAL && m == 1)
+    memcpy(out, errors, block.count * sizeof(double));
+  else if (ident->output == SYSIDENT_OUTPUT_RESIDUAL)
     for (size_t k = 0; k < block.count; k++)
       out[k * m + o] = errors[k];
   else if (ident->output != SYSIDENT_OUTPUT_MODE)

@@ -115,13 +115,14 @@ static void correct_for_waiting(const si_symmetric *p, const si_shape *shape, co
 SI_INLINE bool factor(factors *f, si_recursion *recursion, unsigned *safe, si_weights weights,
                       unsigned targets, int parts) {
   elimination e;
+  prepare_elimination(&e, recursion, weights, targets, parts);
   SI_UNROLL for (ptrdiff_t v = 0; v < TILE_VECTORS; v++) {
     e.first[v] = load(recursion->innovations->errors + recursion->innovations->count + v * LANES);
     SI_UNROLL for (int i = 0; i < parts * SI_TILE; i++) {
       e.g[i / SI_TILE][i % SI_TILE][v] = load(f->g[i / SI_TILE][i % SI_TILE] + v * LANES);
     }
   }
-  begin_elimination(&e, recursion, weights, targets, parts);
+  begin_elimination(&e);
   FOR_EACH_FRAME(factor_frame, f, &e);
   return end_elimination(&e, recursion, safe);
 }
@@ -159,10 +160,11 @@ SI_INLINE void apply(int parts, const factors *f, const si_recursion *recursion,
     si_doubles v[SI_TILE];
     load_columns(&p, row, v);
     SI_UNROLL for (size_t k = 0; k < SI_TILE; k++) {
+      const si_doubles gain = v[k] * f->inverse[k];
       SI_UNROLL for (size_t i = k + 1; i < SI_TILE; i++) {
-        v[i] -= f->g[0][k][i] * v[k];
+        v[i] -= f->g[0][k][i] * gain;
         if (parts == 2)
-          v[i] -= f->g[1][k][i] * turn(v[k]);
+          v[i] -= f->g[1][k][i] * turn(gain);
       }
       store(si_symmetric_panel(&p, row) + (p.waiting + k) * SI_TILE, v[k] * f->root_inverse[k]);
     }

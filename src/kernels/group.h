@@ -29,56 +29,78 @@
  * other's slopes, and the chain from one to the next is left out. */
 #define WEAK_COUPLING 0.25
 
-/* An elimination under way; a local variable, so that it lives in registers. The next frame's
- * leverage and first error are also kept as scalars. That takes the moves between lanes out of the
- * chain from one division to the next, which sets the pace. */
+typedef struct {
+  _Alignas(64) double g[2][SI_TILE][SI_TILE]; /* the parts of G; then of D L' */
+  _Alignas(64) double inverse[SI_TILE];       /* D^-1 */
+  _Alignas(64) double root_inverse[SI_TILE];
+} factors;
+
+/* An elimination under way; a local variable, so that it lives in registers. The chain from one
+ * division to the next sets the pace. So what it needs of the next frame is also kept as scalars,
+ * and that frame's division is begun at once, for the variance that it will usually have. */
 typedef struct {
   si_doubles g[2][SI_TILE][TILE_VECTORS]; /* G's parts, of which the upper triangle is used */
   si_doubles first[TILE_VECTORS]; /* the first target's row of E; others are in the innovations */
-  double leverage, error;
-  double largest; /* measurement variance */
-  double lambda, decay;
+  double leverage, error, inverse;
+  double least, most; /* of the leverages; NaN once one is */
+  bool weighed;       /* not every variance is the decay times the base */
   si_weights weights;
   unsigned targets;
   int parts;
-  size_t at;                  /* the tile's place in the innovations */
-  si_innovations innovations; /* from there on */
+  si_innovations innovations; /* from the tile's place on */
 } elimination;
 
-/* `g` and `first` are filled in already. */
-SI_INLINE void begin_elimination(elimination *e, const si_recursion *recursion, si_weights weights,
-                                 unsigned targets, int parts) {
-  e->leverage = e->g[0][0][0][0];
-  e->error = e->first[0][0];
-  e->largest = 0;
-  e->lambda = recursion->lambda;
-  e->decay = recursion->decay;
+/* lambda^(first + lane + 1) */
+SI_INLINE si_doubles powers_of(double lambda, ptrdiff_t first) {
+  const lane_mask exponents = first + (LANES - 1) - (lane_mask){BACKWARDS};
+  const si_doubles one = 1 + (si_doubles){0};
+  si_doubles powers = lambda * one, square = powers;
+  SI_UNROLL for (int bit = 1; bit < SI_TILE; bit *= 2, square *= square) {
+    powers *= SI_WHERE((exponents & bit) != 0, square, one);
+  }
+  return powers;
+}
+
+/* Records the decays, and the usual variances. */
+SI_INLINE void prepare_elimination(elimination *e, const si_recursion *recursion,
+                                   si_weights weights, unsigned targets, int parts) {
+  const size_t at = recursion->innovations->count;
   e->weights = weights;
   e->targets = targets;
   e->parts = parts;
   e->innovations = *recursion->innovations;
-  e->at = e->innovations.count;
-  e->innovations.errors += e->at;
-  e->innovations.decay += e->at;
-  e->innovations.variance += e->at;
-  e->innovations.leverage += e->at;
+  e->innovations.errors += at;
+  e->innovations.decay += at;
+  e->innovations.variance += at;
+  e->innovations.leverage += at;
+  e->innovations.slopes += e->innovations.slopes ? at : 0;
+  SI_UNROLL for (ptrdiff_t k = 0; k < SI_TILE; k += LANES) {
+    const si_doubles decay = recursion->decay * powers_of(recursion->lambda, k);
+    store(e->innovations.decay + k, decay);
+    store(e->innovations.variance + k, decay * weights.base);
+    if (weights.variances)
+      store(e->innovations.variance + k, decay * load(weights.variances + at + k));
+  }
+  e->weighed = weights.variances;
 }
 
-/* A part of G[k][i] in every lane. Over frame k's pivot, it is what frame i must lose of frame k.
- */
-SI_INLINE si_doubles link_of(const elimination *e, int part, int k, int i) {
-  return spread_lane(e->g[part][k][i / LANES], i % LANES);
+/* Once `g` and `first` are filled in. */
+SI_INLINE void begin_elimination(elimination *e) {
+  e->leverage = e->least = e->most = e->g[0][0][0][0];
+  e->error = e->first[0][0];
+  e->inverse = 1 / (e->innovations.variance[0] + e->leverage);
 }
 
 /* Takes frame k out of vector v of the later rows of G. */
-SI_INLINE void eliminate_from_rows(elimination *e, int k, ptrdiff_t v, double inverse) {
+SI_INLINE void eliminate_from_rows(const factors *f, elimination *e, int k, ptrdiff_t v,
+                                   double inverse) {
+  const si_doubles real = e->g[0][k][v] * inverse;
   SI_UNROLL for (int i = k + 1; i < (v + 1) * LANES; i++) {
-    const si_doubles real = link_of(e, 0, k, i) * inverse;
-    e->g[0][i][v] -= e->g[0][k][v] * real;
+    e->g[0][i][v] -= real * f->g[0][k][i];
     if (e->parts == 2) {
-      const si_doubles imaginary = link_of(e, 1, k, i) * inverse;
-      e->g[0][i][v] -= e->g[1][k][v] * imaginary;
-      e->g[1][i][v] = e->g[1][i][v] - e->g[1][k][v] * real + e->g[0][k][v] * imaginary;
+      const si_doubles imaginary = e->g[1][k][v] * inverse;
+      e->g[0][i][v] -= imaginary * f->g[1][k][i];
+      e->g[1][i][v] = e->g[1][i][v] - imaginary * f->g[0][k][i] + real * f->g[1][k][i];
     }
   }
 }
@@ -97,86 +119,99 @@ SI_INLINE void eliminate_from_errors(const elimination *e, int k, ptrdiff_t v, d
 }
 
 /* Each product is formed before the pivot's inverse is needed, since all wait for that. */
-SI_INLINE void eliminate_from_later(elimination *e, int k, double inverse) {
+SI_INLINE void eliminate_from_later(const factors *f, elimination *e, int k, double inverse) {
   const bool is_complex = e->parts == 2;
   const double link = LANE(e->g[0][k], k + 1), error = e->error;
   const double link_q = is_complex ? LANE(e->g[1][k], k + 1) : 0;
   const double error_q = is_complex ? e->innovations.errors[SI_ERROR_STRIDE + k] : 0;
+  const double diagonal = LANE(e->g[0][k + 1], k + 1);
+  const double coupling = is_complex ? link * link + link_q * link_q : link * link;
+  e->inverse = 1 / (diagonal + e->innovations.variance[k + 1] - coupling * inverse);
+  e->leverage = diagonal - coupling * inverse;
+  e->least = si_lesser(e->least, e->leverage);
+  e->most = si_greater(e->most, e->leverage);
   e->error = LANE(e->first, k + 1) -
              (is_complex ? link * error - link_q * error_q : link * error) * inverse;
-  e->leverage = LANE(e->g[0][k + 1], k + 1) -
-                (is_complex ? link * link + link_q * link_q : link * link) * inverse;
   SI_UNROLL for (ptrdiff_t v = (k + 1) / LANES; v < TILE_VECTORS; v++) {
     si_doubles share = e->g[0][k][v] * error;
     if (is_complex)
       share -= e->g[1][k][v] * error_q;
     e->first[v] -= share * inverse;
-    eliminate_from_rows(e, k, v, inverse);
+    eliminate_from_rows(f, e, k, v, inverse);
     eliminate_from_errors(e, k, v, inverse);
   }
 }
 
-/* Weighs and records frame k, and takes it out of the later ones. Returns 1 / pivot. */
-SI_INLINE double eliminate(elimination *e, int k) {
-  double *errors = e->innovations.errors + k;
-  e->decay *= e->lambda;
-  const si_variance_terms terms = si_frame_variance_terms(
-      &e->weights, e->at + k, e->decay, e->error, errors, SI_ERROR_STRIDE, e->targets);
-  const double inverse =
-      1 /
-      (terms.fixed + (e->weights.gains ? si_greater(terms.surprise, e->leverage) : e->leverage));
-  const double variance = e->weights.gains ? si_variance_of(terms, e->leverage) : terms.fixed;
-  *errors = e->error;
-  e->largest = si_greater(variance, e->largest);
-  e->innovations.decay[k] = e->decay;
-  e->innovations.variance[k] = variance;
-  e->innovations.leverage[k] = e->leverage;
+/* Stores row k, and makes the compiler read it back: entries cost less from memory than out of
+ * lanes. */
+SI_INLINE void keep_row(factors *f, const elimination *e, int k) {
+  SI_UNROLL for (ptrdiff_t v = (k + 1) / LANES; v < TILE_VECTORS; v++) {
+    store(f->g[0][k] + v * LANES, e->g[0][k][v]);
+    if (e->parts == 2)
+      store(f->g[1][k] + v * LANES, e->g[1][k][v]);
+  }
+  __asm__("" : "+m"(f->g));
+}
 
+/* Corrects frame k's variance and division, if its errors call for that. A branch, unlike a choice
+ * of values, lets the chain run on ahead of them. */
+SI_INLINE void weigh(elimination *e, int k) {
+  if (e->weights.variances || !(e->weights.gains || e->weights.eta > 0))
+    return;
+  const si_variance_terms terms =
+      si_frame_variance_terms(&e->weights, 0, e->innovations.decay[k], e->error,
+                              e->innovations.errors + k, SI_ERROR_STRIDE, e->targets);
+  if (__builtin_expect(e->weights.gains && !(terms.surprise > e->leverage), true))
+    return;
+  e->weighed = true;
+  e->innovations.variance[k] = e->weights.gains ? si_variance_of(terms, e->leverage) : terms.fixed;
+  e->inverse = 1 / (terms.fixed + (e->weights.gains ? terms.surprise : e->leverage));
+}
+
+/* Records frame k, keeps its part of the factors, and takes it out of the later ones. */
+SI_INLINE void factor_frame(factors *f, elimination *e, int k) {
+  keep_row(f, e, k);
+  weigh(e, k);
+  const double inverse = f->inverse[k] = e->inverse;
+  e->innovations.errors[k] = e->error;
+  e->innovations.leverage[k] = e->leverage;
   if (k + 1 < SI_TILE)
-    eliminate_from_later(e, k, inverse);
-  return inverse;
+    eliminate_from_later(f, e, k, inverse);
+  f->root_inverse[k] = sqrt(inverse);
+}
+
+/* Whether all frames are sure to be block-safe, and none has a surprising variance. */
+SI_INLINE bool is_plain(const elimination *e) {
+  return !e->weighed && e->weights.base <= SI_SURPRISING && e->least >= 0 &&
+         e->most <= SI_LARGEST_BLOCK_STEP * e->innovations.variance[SI_TILE - 1];
 }
 
 /* Returns whether the tile is to be learnt, and if so counts it. *safe is its leading block-safe
- * frames.
- */
+ * frames. */
 SI_INLINE bool end_elimination(const elimination *e, si_recursion *recursion, unsigned *safe) {
-  const si_innovations *j = &e->innovations;
-  for (*safe = 0; *safe < SI_TILE && si_frame_is_block_safe(&e->weights, j->leverage[*safe],
-                                                            j->variance[*safe], j->decay[*safe]);)
-    ++*safe;
+  const si_innovations *tile = &e->innovations;
+  bool surprising = false;
+  *safe = SI_TILE;
+  if (__builtin_expect(!is_plain(e), false)) {
+    for (*safe = 0;
+         *safe < SI_TILE && si_frame_is_block_safe(&e->weights, tile->leverage[*safe],
+                                                   tile->variance[*safe], tile->decay[*safe]);
+         ++*safe)
+      surprising |= tile->variance[*safe] > SI_SURPRISING * tile->decay[*safe];
+  }
   if (*safe < SI_TILE || recursion->dry_run)
     return false;
-  recursion->decay = e->decay;
+  recursion->decay = tile->decay[SI_TILE - 1];
   recursion->innovations->count += SI_TILE;
-  recursion->lost_weight |= e->largest > SI_SURPRISING * e->decay;
+  recursion->lost_weight |= surprising;
   return true;
-}
-
-typedef struct {
-  _Alignas(64) double g[2][SI_TILE][SI_TILE]; /* the parts of G; then of L' */
-  _Alignas(64) double inverse[SI_TILE];       /* D^-1 */
-  _Alignas(64) double root_inverse[SI_TILE];
-} factors;
-
-/* Eliminates frame k, and keeps its part of the factors. */
-SI_INLINE void factor_frame(factors *f, elimination *e, int k) {
-  const double inverse = eliminate(e, k);
-  f->inverse[k] = inverse;
-  f->root_inverse[k] = sqrt(inverse);
-
-  SI_UNROLL for (ptrdiff_t v = (k + 1) / LANES; v < TILE_VECTORS; v++) {
-    SI_UNROLL for (int part = 0; part < e->parts; part++) {
-      store(f->g[part][k] + v * LANES, e->g[part][k][v] * inverse);
-    }
-  }
 }
 
 /* steps = L^-1 steps */
 SI_INLINE void substitute(int parts, const factors *f, si_doubles step[2][TILE_VECTORS]) {
   SI_UNROLL for (int k = 0; k + 1 < SI_TILE; k++) {
-    const si_doubles own[2] = {spread_lane(step[0][k / LANES], k % LANES),
-                               spread_lane(step[parts - 1][k / LANES], k % LANES)};
+    const si_doubles own[2] = {spread_lane(step[0][k / LANES], k % LANES) * f->inverse[k],
+                               spread_lane(step[parts - 1][k / LANES], k % LANES) * f->inverse[k]};
     SI_UNROLL for (ptrdiff_t v = (k + 1) / LANES; v < TILE_VECTORS; v++) {
       const lane_mask later = ~first_lanes(k + 1 - v * LANES);
       SI_UNROLL for (int part = 0; part < parts; part++) {

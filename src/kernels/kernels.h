@@ -11,6 +11,9 @@
  * fewer than six digits, and the next few could make P indefinite. */
 #define SI_LEAST_SHRINKAGE 1e-10
 
+/* The largest leverage, over its variance, of a frame that is learnt in a tile. */
+#define SI_LARGEST_BLOCK_STEP 1e9
+
 /* What S-RLS leaves of a discarded term. */
 #define SI_DISCARD_FLOOR 0x1p-5
 
@@ -256,8 +259,7 @@ static inline bool si_frame_is_leverage_outlier(const si_weights *weights, doubl
  * nine digits, or finds it broken, is left to the frame-by-frame form. False for NaN too. */
 static inline bool si_frame_is_block_safe(const si_weights *weights, double leverage,
                                           double variance, double decay) {
-  const double largest_ratio = 1e9;
-  return leverage >= 0 && leverage <= largest_ratio * variance &&
+  return leverage >= 0 && leverage <= SI_LARGEST_BLOCK_STEP * variance &&
          !si_frame_is_leverage_outlier(weights, leverage, variance, decay);
 }
 

@@ -6,6 +6,10 @@
 #include "kernels/kernels.h"
 #include "kernels/simd.h"
 
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
 enum {
   LANES = SI_DOUBLE_LANES,
   LANE_BITS = LANES == 8 ? 3 : LANES / 2,
@@ -16,7 +20,7 @@ enum {
 };
 
 /* Terms up to which the small kernel is faster. */
-#define SMALL_TERMS (SI_DOUBLE_LANES == 8 ? 16 : 8)
+#define SMALL_TERMS (SI_DOUBLE_LANES == 8 ? 16 : SI_DOUBLE_LANES == 4 ? 12 : 8)
 
 typedef int64_t lane_mask __attribute__((vector_size(SI_VECTOR_BYTES)));
 
@@ -141,9 +145,26 @@ SI_INLINE double sum_lanes(si_doubles v) {
   return v[0];
 }
 
+/* Compilers do not find the single instructions for these two. */
 SI_INLINE si_doubles greater(si_doubles a, si_doubles b) {
+#if SI_DOUBLE_LANES == 8
+  return _mm512_max_pd(a, b);
+#elif SI_DOUBLE_LANES == 4
+  return _mm256_max_pd(a, b);
+#else
   const lane_mask first = a > b;
   return SI_WHERE(first, a, b);
+#endif
+}
+
+SI_INLINE bool any_lane(lane_mask mask) {
+#if SI_DOUBLE_LANES == 8
+  return _mm512_movepi64_mask((__m512i)mask);
+#elif SI_DOUBLE_LANES == 4
+  return _mm256_movemask_pd((__m256d)mask);
+#else
+  return mask[0] | mask[1];
+#endif
 }
 
 SI_INLINE double greatest_lane(si_doubles v) {

@@ -26,6 +26,7 @@ enum {
   STEPS = SI_BLOCK / PHASES, /* outputs of each part */
   WIDE_PLAIN = 2 * SI_TILE,  /* frames that plain terms take at once, where registers allow */
   SHORTEST_FAST_RUN = 32,    /* lags; below it the additions cost more than the splits save */
+  LARGEST_UNPACKED = 56,     /* terms; above it, packing them repays its copy */
   MOST_FAST_SPANS = 4096 / SHORTEST_FAST_RUN,
 };
 
@@ -102,7 +103,11 @@ static void find_fast_spans(product *p) {
   }
 }
 
-/* Each row of tiles reads all the plain terms, so they are first made contiguous. */
+/* Each row of tiles reads all the plain terms, so for many rows they are first made contiguous. */
+SI_INLINE bool is_packed(const product *p) {
+  return p->a->padded > LARGEST_UNPACKED;
+}
+
 static void pack_plain_terms(const product *p) {
   const fast_span *span = p->spans;
   for (size_t j = 0; j < p->shape->terms; j++) {
@@ -154,8 +159,10 @@ SI_INLINE void fetch_third(const double *tile, size_t third) {
 
 /* u[frame] += tiles first ... end - 1 times their terms, for a vector of rows and `times` frames.
  */
-SI_INLINE void add_plain(int times, const product *p, size_t lane, size_t frame, unsigned first,
-                         unsigned end, double *u) {
+SI_INLINE void add_plain(int times, bool packed, const product *p, size_t lane, size_t frame,
+                         unsigned first, unsigned end, double *u) {
+  const double *frames = p->block.base + frame;
+  const ptrdiff_t *term_at = p->shape->term_at;
   si_doubles sum[WIDE_PLAIN];
   SI_UNROLL for (ptrdiff_t t = 0; t < times; t++) {
     sum[t] = load(u + (frame + t) * SI_TILE + lane);
@@ -169,9 +176,10 @@ SI_INLINE void add_plain(int times, const product *p, size_t lane, size_t frame,
     for (size_t third = 0; third < 3 && frame == 0; third++)
       fetch_third(p->coming[tile - p->first], third);
     for (size_t j = 0; j < width; j++, x += WIDE_PLAIN) {
-      __asm__("" : "+r"(x));
+      const double *term = packed ? x : frames + term_at[(size_t)tile * SI_TILE + j];
+      __asm__("" : "+r"(term));
       SI_UNROLL for (int t = 0; t < times; t++) {
-        sum[t] += x[t] * load(column + j * SI_TILE);
+        sum[t] += term[t] * load(column + j * SI_TILE);
       }
     }
   }
@@ -180,14 +188,22 @@ SI_INLINE void add_plain(int times, const product *p, size_t lane, size_t frame,
   }
 }
 
-SI_APART void multiply_plain(const product *p, unsigned first, unsigned end, double *u) {
+SI_INLINE void add_plain_rows(bool packed, const product *p, unsigned first, unsigned end,
+                              double *u) {
   for (size_t lane = 0; lane < SI_TILE; lane += LANES) {
     size_t frame = 0;
     for (; WIDE_PLAIN < SI_REGISTERS && frame + WIDE_PLAIN <= p->block.count; frame += WIDE_PLAIN)
-      add_plain(WIDE_PLAIN, p, lane, frame, first, end, u);
+      add_plain(WIDE_PLAIN, packed, p, lane, frame, first, end, u);
     for (; frame < p->block.count; frame += SI_TILE)
-      add_plain(SI_TILE, p, lane, frame, first, end, u);
+      add_plain(SI_TILE, packed, p, lane, frame, first, end, u);
   }
+}
+
+SI_APART void multiply_plain(const product *p, unsigned first, unsigned end, double *u) {
+  if (is_packed(p))
+    add_plain_rows(true, p, first, end, u);
+  else
+    add_plain_rows(false, p, first, end, u);
 }
 
 /* Two steps of one part's convolution, which share all their samples but two. */
@@ -345,7 +361,8 @@ void SI_KERNEL(si_multiply_block)(si_symmetric *a, const si_shape *shape, si_blo
   list_tiles(a, 0, 0, si_min(CHUNK, a->padded / SI_TILE), p.coming);
   p.packed = a->scratch;
   find_fast_spans(&p);
-  pack_plain_terms(&p);
+  if (is_packed(&p))
+    pack_plain_terms(&p);
   for (unsigned row = 0; row < a->padded; row += SI_TILE)
     multiply_row(&p, row / SI_TILE, si_symmetric_panel(a, row) + (size_t)a->waiting * SI_TILE);
 }

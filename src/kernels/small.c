@@ -7,7 +7,8 @@
 #include "kernels/group.h"
 
 enum {
-  MOST_VECTORS = SMALL_TERMS / LANES
+  MOST_VECTORS = SMALL_TERMS / LANES,
+  AT_ONCE = SI_REGISTERS / 2 / SI_TILE, /* vectors of U's rows that fit the registers */
 };
 
 /* In all of these, `size` is the number of terms rounded up to one of a few constants. */
@@ -36,24 +37,32 @@ SI_INLINE double *vector_at(int size, double *tiles, ptrdiff_t column, ptrdiff_t
          column % SI_TILE * SI_TILE + v % TILE_VECTORS * LANES;
 }
 
-/* U = P X */
-SI_INLINE void multiply_small(int size, small *s, double *tiles) {
-  _Alignas(64) double mirror[2 * SI_TILE][SI_TILE];
-  if (size > SI_TILE)
-    transpose_tile(vector_at(size, tiles, 0, TILE_VECTORS), mirror[SI_TILE]);
-  SI_UNROLL for (ptrdiff_t j = 0; j < size; j++) {
-    if (j % 2 == 0)
+/* AT_ONCE vectors of the rows of U = P X, from `first`. */
+SI_INLINE void multiply_rows(int size, small *s, double *tiles, const double *mirror,
+                             ptrdiff_t first) {
+  SI_UNROLL for (ptrdiff_t i = 0; i < (ptrdiff_t)size * AT_ONCE; i++) {
+    const ptrdiff_t j = i / AT_ONCE, v = first + i % AT_ONCE;
+    if (j % 2 == 0 && v == first)
       forget_memory(s);
-    SI_UNROLL for (ptrdiff_t v = 0; v * LANES < size; v++) {
-      const si_doubles column =
-          load(v < top_of(j) ? mirror[j] + v * LANES : vector_at(size, tiles, j, v));
-      SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
-        if (j == 0)
-          s->u[k][v] = column * s->terms[j][k];
-        else
-          s->u[k][v] += column * s->terms[j][k];
-      }
+    if (v * LANES >= size)
+      continue;
+    const si_doubles column = load(v < top_of(j) ? mirror + (j - SI_TILE) * SI_TILE + v * LANES
+                                                 : vector_at(size, tiles, j, v));
+    SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
+      if (j == 0)
+        s->u[k][v] = column * s->terms[j][k];
+      else
+        s->u[k][v] += column * s->terms[j][k];
     }
+  }
+}
+
+SI_INLINE void multiply_small(int size, small *s, double *tiles) {
+  _Alignas(64) double mirror[SI_TILE_AREA];
+  if (size > SI_TILE)
+    transpose_tile(vector_at(size, tiles, 0, TILE_VECTORS), mirror);
+  SI_UNROLL for (ptrdiff_t first = 0; first * LANES < size; first += AT_ONCE) {
+    multiply_rows(size, s, tiles, mirror, first);
   }
 }
 
@@ -96,10 +105,11 @@ SI_INLINE void solve_small(int size, small *s, elimination *e, int k) {
   const double inverse = s->factors->inverse[k];
 
   SI_UNROLL for (ptrdiff_t v = 0; v * LANES < size; v++) {
+    const si_doubles gain = s->u[k][v] * inverse;
     SI_UNROLL for (int i = k + 1; i < SI_TILE; i++) {
-      s->u[i][v] -= s->u[k][v] * (link_of(e, 0, k, i) * inverse);
+      s->u[i][v] -= gain * s->factors->g[0][k][i];
       if (e->parts == 2)
-        s->u[i][v] -= turn(s->u[k][v]) * (link_of(e, 1, k, i) * inverse);
+        s->u[i][v] -= turn(gain) * s->factors->g[1][k][i];
     }
     s->u[k][v] *= s->factors->root_inverse[k];
     store(s->stored[k] + v * LANES, s->u[k][v]);
@@ -107,22 +117,24 @@ SI_INLINE void solve_small(int size, small *s, elimination *e, int k) {
   forget_memory(s);
 }
 
-/* P -= V V' */
-SI_INLINE void downdate_small(int size, int parts, const small *s, double *tiles) {
-  SI_UNROLL for (int j = 0; j < size; j += parts) {
-    SI_UNROLL for (ptrdiff_t v = top_of(j); v * LANES < size; v++) {
-      si_doubles sum[2];
-      SI_UNROLL for (int part = 0; part < parts; part++) {
-        sum[part] = load(vector_at(size, tiles, j + part, v)) / (double)parts;
-        SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
-          sum[part] -= s->u[k][v] * s->stored[k][j + part];
-        }
+/* The same rows of P -= V V'. */
+SI_INLINE void downdate_rows(int size, int parts, const small *s, double *tiles, ptrdiff_t first) {
+  forget_memory(s);
+  SI_UNROLL for (ptrdiff_t i = 0; i < (ptrdiff_t)size / parts * AT_ONCE; i++) {
+    const ptrdiff_t j = i / AT_ONCE * parts, v = first + i % AT_ONCE;
+    if (v < top_of(j) || v * LANES >= size)
+      continue;
+    si_doubles sum[2];
+    SI_UNROLL for (int part = 0; part < parts; part++) {
+      sum[part] = load(vector_at(size, tiles, j + part, v)) / (double)parts;
+      SI_UNROLL for (int k = 0; k < SI_TILE; k++) {
+        sum[part] -= s->u[k][v] * s->stored[k][j + part];
       }
-      if (parts == 2)
-        add_twin(&sum[0], &sum[1]);
-      SI_UNROLL for (int part = 0; part < parts; part++) {
-        store(vector_at(size, tiles, j + part, v), sum[part]);
-      }
+    }
+    if (parts == 2)
+      add_twin(&sum[0], &sum[1]);
+    SI_UNROLL for (int part = 0; part < parts; part++) {
+      store(vector_at(size, tiles, j + part, v), sum[part]);
     }
   }
 }
@@ -153,6 +165,7 @@ SI_INLINE unsigned learn_tile(int size, si_recursion *recursion, const double *f
   s.stored = stored;
   s.factors = &f;
   elimination e;
+  prepare_elimination(&e, recursion, weights, targets, parts);
   SI_UNROLL for (unsigned j = 0; j < (unsigned)size; j++) {
     s.terms[j] = frames + shape->term_at[si_min(j, shape->terms - 1)];
   }
@@ -164,16 +177,17 @@ SI_INLINE unsigned learn_tile(int size, si_recursion *recursion, const double *f
       store(errors + o * SI_ERROR_STRIDE + k,
             errors_small(size, &s, h + o * padded, frames + shape->target_at[o], k));
     for (size_t o = 0; psi && o < targets; o++)
-      store(recursion->innovations->slopes + recursion->innovations->count + o * SI_ERROR_STRIDE +
-                k,
+      store(e.innovations.slopes + o * SI_ERROR_STRIDE + k,
             -errors_small(size, &s, psi + o * padded, NULL, k));
   }
-  begin_elimination(&e, recursion, weights, targets, parts);
+  begin_elimination(&e);
   FOR_EACH_FRAME(solve_small, size, &s, &e);
   unsigned safe;
   if (!end_elimination(&e, recursion, &safe))
     return safe;
-  downdate_small(size, parts, &s, tiles);
+  SI_UNROLL for (ptrdiff_t first = 0; first * LANES < size; first += AT_ONCE) {
+    downdate_rows(size, parts, &s, tiles, first);
+  }
   for (size_t o = 0; o < targets; o += parts)
     step_small(size, parts, &s, h + o * padded, errors + o * SI_ERROR_STRIDE, SI_ERROR_STRIDE);
   for (size_t o = 0; psi && o < targets; o += parts) {
@@ -194,14 +208,20 @@ DEFINE_SIZE(learn_4, 4)
 DEFINE_SIZE(learn_8, 8)
 #if SMALL_TERMS > 8
 DEFINE_SIZE(learn_12, 12)
+#endif
+#if SMALL_TERMS > 12
 DEFINE_SIZE(learn_16, 16)
 #endif
 
 unsigned SI_KERNEL(si_learn_small)(si_recursion *recursion, const double *frames) {
   const unsigned terms = recursion->shape->terms;
+#if SMALL_TERMS > 12
+  if (terms > 12)
+    return learn_16(recursion, frames);
+#endif
 #if SMALL_TERMS > 8
   if (terms > 8)
-    return terms > 12 ? learn_16(recursion, frames) : learn_12(recursion, frames);
+    return learn_12(recursion, frames);
 #endif
   if (terms > 4)
     return learn_8(recursion, frames);

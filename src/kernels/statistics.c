@@ -65,8 +65,7 @@ void SI_KERNEL(si_add_squares)(const si_shape *shape, si_block block, unsigned p
 
 bool SI_KERNEL(si_are_ordinary)(const si_shape *shape, si_block tiles, const double *limits,
                                 bool dropouts) {
-  const si_doubles one = (si_doubles){0} + 1;
-  si_doubles odd = {0};
+  lane_mask odd = {0};
   for (size_t r = 0; r < shape->run_count; r++) {
     const size_t first = shape->runs[r].first, end = first + shape->runs[r].count;
     for (size_t part = 0; part < si_parts(shape); part++) {
@@ -75,18 +74,18 @@ bool SI_KERNEL(si_are_ordinary)(const si_shape *shape, si_block tiles, const dou
       si_doubles peak = load(last) * load(last);
       for (; at < last; at += LANES)
         peak = greater(load(at) * load(at), peak);
-      odd = SI_WHERE(peak > limits[r], one, odd);
+      odd |= peak > limits[r];
     }
   }
   for (size_t k = 0; dropouts && k < tiles.count; k += LANES) {
-    si_doubles stuck = one;
+    lane_mask stuck = ~(lane_mask){0};
     for (size_t o = 0; o < shape->targets; o++) {
       const double *y = tiles.base + shape->target_at[o] + k;
-      stuck = keep(stuck, (load(y) == load(y - 1)) | (load(y) == -shape->target_origin[o]));
+      stuck &= (load(y) == load(y - 1)) | (load(y) == -shape->target_origin[o]);
     }
-    odd += stuck;
+    odd |= stuck;
   }
-  return sum_lanes(odd) == 0;
+  return !any_lane(odd);
 }
 
 double SI_KERNEL(si_least_step)(const double *values, unsigned count, double least) {
@@ -95,7 +94,7 @@ double SI_KERNEL(si_least_step)(const double *values, unsigned count, double lea
     const si_doubles step = load(values + k) - load(values + k - 1);
     finer |= (step * step > 0) & (step * step < least) & first_lanes(count - k);
   }
-  if (sum_lanes(keep(1 + (si_doubles){0}, finer)) > 0)
+  if (any_lane(finer))
     for (ptrdiff_t k = 0; k < (ptrdiff_t)count; k++)
       least = si_least_step((values[k] - values[k - 1]) * (values[k] - values[k - 1]), least);
   return least;
