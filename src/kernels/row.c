@@ -49,31 +49,40 @@ SI_INLINE void multiply_columns(int count, const si_symmetric *a, size_t column,
   }
 }
 
-/* For one or two tiles, whose sums all stay in registers. A diagonal tile is stored whole, so only
- * the mirror image of the other needs sums across lanes. */
-SI_INLINE void multiply_small(size_t tiles, const double *a, const double *x, double *out) {
-  si_doubles sum[2][2][TILE_VECTORS] = {0}; /* two halves for each tile of rows */
-  SI_UNROLL for (size_t tile = 0; tile < 2 * tiles - 1; tile++) {
-    const size_t row = tile > 0, column = tile / 2;
-    SI_UNROLL for (size_t i = 0; i < (size_t)SI_TILE * TILE_VECTORS; i++) {
-      const size_t j = i / TILE_VECTORS;
-      sum[row][j % 2][i % TILE_VECTORS] +=
-          load(a + tile * SI_TILE_AREA + i * LANES) * x[column * SI_TILE + j];
-    }
+/* A vector of a tile's rows times x, in four sums that shorten the wait. */
+SI_INLINE si_doubles multiply_tile(const double *rows, const double *x) {
+  si_doubles sum[SI_TILE / 2];
+  SI_UNROLL for (size_t j = 0; j < SI_TILE / 2; j++) {
+    sum[j] =
+        load(rows + 2 * j * SI_TILE) * x[2 * j] + load(rows + (2 * j + 1) * SI_TILE) * x[2 * j + 1];
   }
-  SI_UNROLL for (size_t v = 0; v < tiles * TILE_VECTORS; v++) {
-    si_doubles total =
-        sum[v / TILE_VECTORS][0][v % TILE_VECTORS] + sum[v / TILE_VECTORS][1][v % TILE_VECTORS];
-    if (tiles == 2 && v < TILE_VECTORS) {
+  return (sum[0] + sum[1]) + (sum[2] + sum[3]);
+}
+
+/* For one or two tiles, whose sums all stay in registers. A diagonal tile is stored whole, so only
+ * the mirror image of the other needs sums across lanes. x'Ax, which it returns, need not wait for
+ * those. */
+SI_INLINE double multiply_small(size_t tiles, const double *a, const double *x, double *out) {
+  const double *below = a + SI_TILE_AREA, *corner = below + SI_TILE_AREA;
+  si_doubles form = -(si_doubles){0}; /* adding to -0 costs nothing */
+  SI_UNROLL for (size_t row = 0; row < SI_TILE; row += LANES) {
+    si_doubles upper = multiply_tile(a + row, x), own = upper * load(x + row);
+    if (tiles == 2) {
+      const si_doubles left = multiply_tile(below + row, x);
+      const si_doubles lower = left + multiply_tile(corner + row, x + SI_TILE);
+      own += (left + lower) * load(x + SI_TILE + row);
+      store(out + SI_TILE + row, lower);
       si_doubles dots[LANES] = {0};
       SI_UNROLL for (size_t i = 0; i < SI_TILE; i++) {
-        dots[i / TILE_VECTORS] += load(a + SI_TILE_AREA + (v * SI_TILE + i) * LANES) *
-                                  load(x + SI_TILE + i % TILE_VECTORS * LANES);
+        dots[i / TILE_VECTORS] +=
+            load(below + row * SI_TILE + i * LANES) * load(x + SI_TILE + i % TILE_VECTORS * LANES);
       }
-      total += sum_each(dots);
+      upper += sum_each(dots);
     }
-    store(out + v * LANES, total);
+    store(out + row, upper);
+    form += own;
   }
+  return sum_lanes(form);
 }
 
 SI_INLINE void multiply_stored(int count, const si_symmetric *a, const double *x, double *out) {
@@ -122,17 +131,6 @@ void SI_KERNEL(si_subtract_waiting)(const si_symmetric *a, size_t column, double
                      out);
 }
 
-SI_APART void multiply_large(const si_symmetric *a, const double *vectors, unsigned count,
-                             double *out) {
-  const size_t padded = a->padded;
-  for (size_t v = 0; v < count; v += MOST_AT_ONCE) {
-    if (count - v >= MOST_AT_ONCE)
-      multiply_stored(MOST_AT_ONCE, a, vectors + v * padded, out + v * padded);
-    else
-      multiply_stored(1, a, vectors + v * padded, out + v * padded);
-  }
-}
-
 SI_INLINE double dot(const double *a, const double *b, size_t padded) {
   si_doubles sum[TILE_VECTORS] = {0};
   for (size_t i = 0; i < padded; i += SI_TILE) {
@@ -146,22 +144,47 @@ SI_INLINE double dot(const double *a, const double *b, size_t padded) {
   return sum_lanes(sum[0]);
 }
 
-double SI_KERNEL(si_multiply)(const si_symmetric *a, const double *vectors, unsigned count,
-                              double *out) {
+SI_INLINE bool is_small(const si_symmetric *a) {
+  return a->padded == SI_TILE || a->padded == 2 * SI_TILE;
+}
+
+/* For a small matrix, without V's share. */
+SI_INLINE double multiply_tiles(const si_symmetric *a, const double *vectors, unsigned count,
+                                double *out) {
   const size_t padded = a->padded;
-  if (padded > 2 * (size_t)SI_TILE)
-    multiply_large(a, vectors, count, out);
-  for (size_t at = 0; at < count * padded; at += padded) {
-    if (padded == SI_TILE)
-      multiply_small(1, a->tiles, vectors + at, out + at);
-    else if (padded == 2 * (size_t)SI_TILE)
-      multiply_small(2, a->tiles, vectors + at, out + at);
-    if (a->waiting)
-      correct_product(false, a, vectors + at, out + at);
-    if (a->waiting && a->is_complex)
+  double form = 0;
+  for (size_t v = 0; v < count; v++) {
+    const double own = padded == SI_TILE
+                           ? multiply_small(1, a->tiles, vectors + v * padded, out + v * padded)
+                           : multiply_small(2, a->tiles, vectors + v * padded, out + v * padded);
+    form = v ? form : own;
+  }
+  return form;
+}
+
+SI_APART double multiply_any(const si_symmetric *a, const double *vectors, unsigned count,
+                             double *out) {
+  const size_t padded = a->padded;
+  if (is_small(a))
+    multiply_tiles(a, vectors, count, out);
+  for (size_t v = 0; v < count && !is_small(a); v += MOST_AT_ONCE) {
+    if (count - v >= MOST_AT_ONCE)
+      multiply_stored(MOST_AT_ONCE, a, vectors + v * padded, out + v * padded);
+    else
+      multiply_stored(1, a, vectors + v * padded, out + v * padded);
+  }
+  for (size_t at = 0; at < count * padded && a->waiting; at += padded) {
+    correct_product(false, a, vectors + at, out + at);
+    if (a->is_complex)
       correct_product(true, a, vectors + at, out + at);
   }
   return dot(vectors, out, padded);
+}
+
+double SI_KERNEL(si_multiply)(const si_symmetric *a, const double *vectors, unsigned count,
+                              double *out) {
+  return is_small(a) && !a->waiting ? multiply_tiles(a, vectors, count, out)
+                                    : multiply_any(a, vectors, count, out);
 }
 
 double SI_KERNEL(si_dot)(const double *a, const double *b, unsigned padded) {

@@ -43,8 +43,8 @@ typedef struct {
   const double *target_origin; /* [m] */
 } si_shape;
 
-/* Term j of frame k is base[term_at[j] + k]. SI_BLOCK values after the last frame may be read; they
- * are finite and mean nothing. */
+/* Term j of frame k is base[term_at[j] + k]. SI_BLOCK values after the last frame may be read, and
+ * SI_TILE before the oldest lag; they are finite and mean nothing. */
 typedef struct {
   const double *base;
   unsigned count;

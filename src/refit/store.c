@@ -35,6 +35,7 @@ void si_store_place(si_store *store, const si_shape *source, si_arena *arena) {
   *store = (si_store){.source = source, .shape = *source};
   store->span = si_min(si_window_frames(source->terms), MOST_VALUES / SPANS / lines);
   store->capacity = SPANS * store->span + padding(store);
+  si_arena_take(arena, SI_TILE, sizeof(double)); /* may be read (shape.h) */
   store->values = si_arena_take(arena, lines * line_stride(store), sizeof(double));
   store->variances = si_arena_take(arena, store->capacity, sizeof(double));
   store->offsets = si_arena_take(arena, (size_t)source->terms + source->targets, sizeof(ptrdiff_t));

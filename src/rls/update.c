@@ -32,7 +32,10 @@ double si_rls_leverage(si_rls *rls, const double *x) {
   unsigned count = 1;
   if (is_sparse(rls)) {
     const double *w = si_rls_coefficients(rls);
-    rls->kernels->discard(shape, w, params->epsilon > 0 ? params->epsilon : -1, x, rls->vectors);
+    if (params->epsilon > 0)
+      rls->kernels->discard(shape, w, params->epsilon, x, rls->vectors);
+    else
+      memcpy(rls->vectors, x, shape->padded * sizeof(double));
     if (params->beta > 0) {
       rls->kernels->penalty_gradient(shape, w, params->beta, rls->vectors + shape->padded);
       count += shape->targets;
@@ -51,15 +54,16 @@ static void shift_coefficients(si_rls *rls, double inverse) {
   const size_t padded = shape->padded;
   const double *gain = rls->gains;
   const double decay = rls->p.decay;
-  const double half_penalty = 0.5 * rls->params->penalty;
+  const double half_penalty = 0.5 * rls->params->penalty, reach = half_penalty / decay;
   for (size_t o = 0; o < shape->targets; o++) {
     const double *gradient = rls->vectors + (1 + o) * padded;
     const double *h = rls->coefficients + o * padded;
     double *shift = rls->gains + (1 + o) * padded;
-    const double overlap = inverse * kernels->dot(gain, gradient, shape->padded);
-    kernels->combine(shift, half_penalty / decay * overlap, gain, -half_penalty / decay, shift,
-                     shape->padded);
-    const double cost = -half_penalty * kernels->dot(gradient, shift, shape->padded);
+    const double overlap = kernels->dot(gain, gradient, shape->padded);
+    const double cost =
+        half_penalty * reach *
+        (kernels->dot(shift, gradient, shape->padded) - inverse * overlap * overlap);
+    kernels->combine(shift, reach * inverse * overlap, gain, -reach, shift, shape->padded);
     const double share =
         si_noise_known(noise)
             ? si_shift_share(shape, rls->params, h, shift, cost,
