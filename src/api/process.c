@@ -32,8 +32,8 @@ static void run_engine(sysident *ident, si_block block, si_frame_state state,
 }
 
 /* `out` may be NULL for frames that have had their output. */
-static void process_block(sysident *ident, const si_source *source, size_t first, unsigned count,
-                          double *out) {
+static void process_part(sysident *ident, const si_source *source, size_t first, unsigned count,
+                         double *out) {
   si_frame_marks marks;
   const si_frame_state *states = marks.states;
   const si_block block = si_history_push(&ident->history, source, first, count, &marks);
@@ -53,6 +53,19 @@ static void process_block(sysident *ident, const si_source *source, size_t first
     si_carrier_advance(&ident->carrier, ident->class->gain && !ident->holds_model
                                             ? ident->class->gain(ident->engine)
                                             : 0);
+  else if (ident->layout.is_complex)
+    si_carrier_align(&ident->carrier, ident->phase);
+}
+
+static void process_block(sysident *ident, const si_source *source, size_t first, unsigned count,
+                          double *out) {
+  for (unsigned done = 0, part; done < count; done += part) {
+    part = follows_carrier(ident)
+               ? si_min(si_carrier_room(&ident->carrier, ident->phase), count - done)
+               : count;
+    process_part(ident, source, first + done, part,
+                 out ? out + (size_t)done * si_output_width(ident) : NULL);
+  }
 }
 
 static void clear_history(sysident *ident) {
@@ -118,6 +131,7 @@ void si_process(sysident *ident, const si_source *source, size_t first, size_t e
     const size_t room = started && !ident->origins_open ? SI_BLOCK - ident->phase : 1;
     const unsigned frames = (unsigned)(end - done < room ? end - done : room);
     const bool follows = follows_carrier(ident);
+    ident->params.is_swept = follows && si_sweep_is_on(&ident->carrier.sweep);
     if (follows)
       si_carrier_keep(&ident->carrier, source, done, ident->phase, frames);
     process_block(ident, source, done, frames, out + done * si_output_width(ident));

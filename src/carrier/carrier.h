@@ -10,8 +10,9 @@
  * if no model has ever fitted, a better frequency has the window's frames learnt afresh. */
 #pragma once
 
-#include "carrier/loop.h"
+#include "carrier/bursts.h"
 #include "carrier/search.h"
+#include "carrier/sweep.h"
 #include "regressor/history.h"
 
 typedef struct {
@@ -19,19 +20,24 @@ typedef struct {
   unsigned count;    /* it starts with a block */
   unsigned due;      /* frames after the lead */
   unsigned measured; /* blocks, since the last were due */
-  unsigned blocks;   /* all of them */
-  bool is_first;     /* the engine has learnt nothing else */
-  double frequency;  /* that it was begun with */
+  unsigned blocks;   /* all of them but for gaps */
+  bool has_gap;
+  bool is_first;    /* the engine has learnt nothing else */
+  double frequency; /* that it was begun with */
 } si_carrier_window;
 
 typedef struct {
   si_history *history;
   si_phase_detector detector;
   si_phase_loop loop;
+  si_bursts bursts;
+  double nudge; /* of phi in the present block, ahead of the loop */
+  si_sweep sweep;
   si_carrier_search search;
   si_carrier_window window;
-  bool has_model;            /* that has fitted, or was given */
-  bool doubts_turns;         /* across gaps */
+  bool has_model; /* that has fitted, or was given */
+  bool is_locked;
+  unsigned fitted;           /* blocks, since the loop was last out of lock */
   si_phasor turns[SI_BLOCK]; /* exp(i phi) in the present block */
 } si_carrier;
 
@@ -59,6 +65,13 @@ void si_carrier_restore(const si_carrier *carrier, unsigned at, unsigned count, 
 /* Adds frames to the window. */
 void si_carrier_keep(si_carrier *carrier, const si_source *source, size_t first, unsigned at,
                      unsigned count);
+
+/* The most frames that may be processed before the next call to one of the two below. */
+unsigned si_carrier_room(const si_carrier *carrier, unsigned at);
+
+/* Within a block. A burst may begin with any phase, so there it is taken up after each tile, before
+ * the engine takes it for a change of the channel. */
+void si_carrier_align(si_carrier *carrier, unsigned at);
 
 /* Moves on to the next block. The model has corrected the share `gain` of each error in this one.
  */

@@ -16,17 +16,30 @@ typedef struct {
   const si_kernels *kernels;
   double *errors, *predictions; /* [m][SI_BLOCK]; both 0 for a frame that is not whole */
   double *scales;               /* [m / 2]: the last block's mean |e|^2 */
-  unsigned count;               /* of whole frames */
+  double input;                 /* the energy of the inputs' first taps */
+  unsigned inputs;
+  unsigned count; /* of whole frames */
 } si_phase_detector;
 
 typedef struct {
   double phase;
-  double precision; /* 0 if the block says nothing */
-  double noise;     /* summed over the outputs */
-  bool is_tone;     /* the predictions are, as in a slow sweep */
+  double precision;              /* 0 if the block says nothing */
+  double noise;                  /* summed over the outputs */
+  bool is_tone;                  /* the predictions are, as in a slow sweep */
+  double input;                  /* energy */
+  bool has_frames;               /* whole ones, which a frozen model never has */
+  double place;                  /* that the phase is for, in blocks from the middle */
+  double slope, slope_precision; /* radians a block */
 } si_phase_error;
 
-void si_phase_detector_place(si_phase_detector *detector, const si_shape *shape,
+/* Noise alone gives a block this precision less than once in a thousand. It is an SNR of -6 dB. */
+#define SI_LEAST_PRECISION 16.0
+
+static inline bool si_phase_error_counts(si_phase_error error) {
+  return error.precision > SI_LEAST_PRECISION;
+}
+
+void si_phase_detector_place(si_phase_detector *detector, const si_shape *shape, unsigned inputs,
                              const si_kernels *kernels, si_arena *arena);
 void si_phase_detector_reset(si_phase_detector *detector);
 void si_phase_detector_archive(si_phase_detector *detector, si_archive *archive);
@@ -35,5 +48,11 @@ void si_phase_detector_archive(si_phase_detector *detector, si_archive *archive)
 void si_phase_detector_add(si_phase_detector *detector, si_block frames, unsigned at,
                            const double *errors);
 
-/* Ends the block. */
-si_phase_error si_phase_detector_take(si_phase_detector *detector);
+/* Of the block so far, outliers and all. */
+si_phase_error si_phase_detector_peek(si_phase_detector *detector);
+
+/* Turns the targets so far back by this angle. */
+void si_phase_detector_turn(si_phase_detector *detector, double angle);
+
+/* Ends the block. Place and slope are 0 unless they are wanted. */
+si_phase_error si_phase_detector_take(si_phase_detector *detector, bool wants_slope);

@@ -1,1 +1,1 @@
-core_sources += files('carrier.c', 'detector.c', 'loop.c', 'search.c')
+core_sources += files('bursts.c', 'carrier.c', 'detector.c', 'loop.c', 'search.c', 'sweep.c')

@@ -47,10 +47,6 @@ static bool take_phases(const double *frames, size_t channels, sysident_channels
   return any;
 }
 
-static si_phasor times_conjugate(si_phasor a, si_phasor b) {
-  return si_times(a, (si_phasor){b.re, -b.im});
-}
-
 static si_phasor plus(si_phasor a, double sign, si_phasor b) {
   return (si_phasor){a.re + sign * b.re, a.im + sign * b.im};
 }
@@ -58,7 +54,7 @@ static si_phasor plus(si_phasor a, double sign, si_phasor b) {
 static si_phasor lag_product(const si_phasor *values, size_t width, size_t k, size_t lag) {
   si_phasor sum = {0};
   for (size_t i = 0; i < width; i++)
-    sum = plus(sum, 1, times_conjugate(values[k * width + i], values[(k - lag) * width + i]));
+    sum = plus(sum, 1, si_times_conjugate(values[k * width + i], values[(k - lag) * width + i]));
   return sum;
 }
 
@@ -73,9 +69,9 @@ static si_phasor sum_at_lag(si_carrier_search *search, size_t count, size_t lag,
       inner = plus(inner, 1, search->products[k]);
       if (k >= lag + layout->taps)
         inner = plus(inner, -1, search->products[k - layout->taps]);
-      batch =
-          plus(batch, 1,
-               times_conjugate(lag_product(search->outputs, layout->outputs.count, k, lag), inner));
+      batch = plus(
+          batch, 1,
+          si_times_conjugate(lag_product(search->outputs, layout->outputs.count, k, lag), inner));
     }
     total = plus(total, 1, batch);
     *variance += batch.re * batch.re + batch.im * batch.im;

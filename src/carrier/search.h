@@ -13,12 +13,18 @@
 #include "sysident-ident.h"
 #include "util/arena.h"
 
+#define SI_TWO_PI 6.28318530717958647692
+
 typedef struct {
   double re, im;
 } si_phasor;
 
 static inline si_phasor si_times(si_phasor a, si_phasor b) {
   return (si_phasor){a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+}
+
+static inline si_phasor si_times_conjugate(si_phasor a, si_phasor b) {
+  return si_times(a, (si_phasor){b.re, -b.im});
 }
 
 typedef struct {

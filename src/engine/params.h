@@ -34,6 +34,7 @@ typedef struct {
   bool adapt;
   bool switching;
   bool tunes_memory; /* the data choose the forgetting (robust/memory.h) */
+  bool is_swept;     /* a complex input is one slow sweep so far (carrier/sweep.h) */
 } si_params;
 
 si_forgetting si_params_forgetting(const si_params *params, double lambda);

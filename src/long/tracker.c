@@ -84,7 +84,8 @@ static double largest_lead(const si_tracker *tracker) {
 }
 
 static bool may_take_over(const si_tracker *tracker) {
-  return tracker->tests_start || tracker->work->job->params->tunes_memory;
+  const si_params *params = tracker->work->job->params;
+  return tracker->tests_start || (params->tunes_memory && !params->is_swept);
 }
 
 /* The inputs before its first frame do not count: their echo alone can be fitted in many ways. */

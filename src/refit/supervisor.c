@@ -195,7 +195,7 @@ static double mean_ratio(const si_supervisor *supervisor, const double *scales) 
 /* In a pause, the noise of the input's own sensor is all that the model sees, and a rival of zeros
  * would win. So errors count against the target's loudest power, unless the rival explains it. And
  * a rival always fits a narrow band better, so there they must be large. Through a burst in the
- * input a rival of zeros wins too, and is not worth having. */
+ * input a rival of zeros wins too, and is not worth having. In one sweep any rival wins. */
 static bool errors_matter(const si_supervisor *supervisor, const double *rival_scales) {
   const si_rls *model = model_of(supervisor);
   const bool narrow = model->antiwindup.underexcited;
@@ -208,7 +208,7 @@ static bool errors_matter(const si_supervisor *supervisor, const double *rival_s
     matter |= supervisor->scales[o] >
               (explained ? LEAST_CLEAR_CHANGE * target->epoch_power : LEAST_CHANGE * target->peak);
   }
-  return matter;
+  return matter && !model->params->is_swept;
 }
 
 static void accept_change(si_supervisor *supervisor) {

@@ -141,7 +141,7 @@ static double update_memory(si_rls *rls, bool scaled) {
                   innovations->decay[innovations->count - 1] * si_rls_forgetting(rls)->lambda /
                       innovations->decay[0],
                   innovations->count);
-  if (!si_rls_tunes_memory(rls))
+  if (!si_rls_tunes_memory(rls) || rls->params->is_swept)
     return 1;
   if (!scaled)
     return forget_muted_start(rls);

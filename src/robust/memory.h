@@ -14,7 +14,8 @@
  *
  * A short memory also wins on a sweep or a tone, by fitting the present band at the cost of all the
  * others. So while the input leaves the model undetermined, the memory is the default one at least.
- * Not so for complex signals, which are mostly oversampled, and never determine it.
+ * Not so for complex signals, which are mostly oversampled, and never determine it. Theirs stays
+ * as it is while the input is one slow sweep.
  */
 #pragma once
 

@@ -114,6 +114,78 @@ static void the_rate_of_bursts_is_not_taken_for_an_offset(void) {
   }
 }
 
+typedef struct {
+  size_t length, spacing;
+  double noise, drift;
+  double input_noise;
+  bool is_irregular, has_own_phases, is_retuned;
+} train;
+
+enum {
+  TRAIN_BURSTS = 40,
+  TRAIN_TAPS = 4
+};
+
+/* Leaves the last burst's offset in `setup`. */
+static stream transmit_train(train t, link *setup, si_random *random) {
+  const stream s = stream_new(TRAIN_BURSTS * t.spacing, 4);
+  const double first_offset = setup->offset;
+  for (size_t at = si_random_below(random, 64); at + t.length + TRAIN_TAPS < s.length;) {
+    const double own = t.has_own_phases ? si_random_uniform(random) : 0;
+    const double offset = t.is_retuned && at > s.length / 4 ? first_offset + 1e-3 : first_offset;
+    for (size_t k = at; k < at + t.length + TRAIN_TAPS; k++) {
+      const double gained = t.drift * (double)k / (double)s.length;
+      const double complex turn = cexp(I * TWO_PI * (own + (double)k * (offset + gained / 2)));
+      *signal_at(s, k, SENT) = k < at + t.length ? qpsk_symbol(random) : 0;
+      for (size_t j = 0; j < TRAIN_TAPS && j <= k; j++)
+        *signal_at(s, k, RECEIVED) += turn * setup->channel[j] * *signal_at(s, k - j, SENT);
+      setup->offset = offset + gained;
+    }
+    at += t.is_irregular ? t.spacing / 2 + si_random_below(random, (unsigned)t.spacing) : t.spacing;
+  }
+  for (size_t k = 0; k < s.length; k++) {
+    *signal_at(s, k, RECEIVED) += t.noise * complex_noise(random);
+    if (t.input_noise > 0)
+      *signal_at(s, k, SENT) += t.input_noise * complex_noise(random);
+  }
+  return s;
+}
+
+static bool is_train_followed(train t) {
+  static uint64_t run;
+  si_random random = {test_seed(++run)};
+  double complex *channel = random_channel(TRAIN_TAPS, &random);
+  link setup = {0, channel, TRAIN_TAPS, t.noise,
+                .offset = 0.02 * si_random_uniform(&random) - 0.01};
+  const stream s = transmit_train(t, &setup, &random);
+  const outcome got = identify(s, &setup, SYSIDENT_ENGINE_AUTO);
+  free(s.frames);
+  free(channel);
+  /* Nothing foretells a burst's own phase, so its first frames stay in the residual. */
+  return fabs(got.offset - setup.offset) * (double)t.spacing < 0.25 &&
+         got.tap_error < t.noise * t.noise && (t.has_own_phases || got.excess < 0.3);
+}
+
+static void the_offset_of_sparse_bursts_is_found(void) {
+  enum {
+    RUNS = 6
+  };
+  const train trains[] = {{32, 1000, .noise = NOISE},
+                          {32, 500, .noise = 0.2},
+                          {100, 2000, .noise = 0.3},
+                          {32, 1000, NOISE, .is_irregular = true},
+                          {32, 1000, NOISE, .input_noise = 0.003},
+                          {300, 1000, NOISE, .drift = 2e-3},
+                          {100, 1000, 0.1, .has_own_phases = true},
+                          {64, 1000, 0.1, .is_retuned = true}};
+  for (size_t i = 0; i < COUNT_OF(trains); i++) {
+    unsigned followed = 0;
+    for (int run = 0; run < RUNS; run++)
+      followed += is_train_followed(trains[i]);
+    EXPECT(followed >= RUNS - 1, "train %zu: %u of %d", i, followed, RUNS);
+  }
+}
+
 static void retune(stream s, si_random *random) {
   (void)random;
   for (size_t k = s.length / 4; k < s.length; k++)
@@ -169,10 +241,7 @@ static void the_long_engine_follows_it_too(void) {
   EXPECT(got.tap_error < 0.05 * NOISE * NOISE, "the taps are off by %g", got.tap_error);
 }
 
-static void the_cut_of_the_stream_changes_only_rounding(void) {
-  si_random random = {test_seed(1)};
-  double complex *channel = random_channel(10, &random);
-  const stream s = transmit(&(link){3000, channel, 10, NOISE, .offset = 6e-3}, &random);
+static void expect_any_cut_to_agree(stream s) {
   const sysident_settings settings = complex_settings(10);
   double *whole = process_afresh(&settings, s, s.length);
   for (size_t buffer = 1; buffer < 200; buffer *= 13) {
@@ -183,15 +252,25 @@ static void the_cut_of_the_stream_changes_only_rounding(void) {
   }
   free(whole);
   free(s.frames);
+}
+
+static void the_cut_of_the_stream_changes_only_rounding(void) {
+  si_random random = {test_seed(1)};
+  double complex *channel = random_channel(10, &random);
+  link setup = {3000, channel, 10, NOISE, .offset = 6e-3};
+  expect_any_cut_to_agree(transmit(&setup, &random));
+  expect_any_cut_to_agree(
+      transmit_train((train){50, 300, NOISE, .has_own_phases = true}, &setup, &random));
   free(channel);
 }
 
-static stream sweep(size_t length, const double complex *channel, size_t taps, si_random *random) {
+static stream sweep(size_t length, const double complex *channel, size_t taps, double noise,
+                    si_random *random) {
   const stream s = stream_new(length, 4);
   for (size_t k = 0; k < length; k++) {
     const double t = (double)k - (double)length / 2;
     *signal_at(s, k, SENT) = cexp(I * 0.49 * TWO_PI * t * t / (double)length);
-    *signal_at(s, k, RECEIVED) = 0.01 * complex_noise(random);
+    *signal_at(s, k, RECEIVED) = noise * complex_noise(random);
     for (size_t j = 0; j < taps && j <= k; j++)
       *signal_at(s, k, RECEIVED) += channel[j] * *signal_at(s, k - j, SENT);
   }
@@ -206,7 +285,7 @@ static void the_onset_of_a_sweep_is_not_taken_for_an_offset(void) {
   for (unsigned run = 0; run < 40; run++) {
     si_random random = {test_seed(run)};
     double complex *channel = random_channel(TAPS, &random);
-    stream s = sweep(8000, channel, TAPS, &random);
+    stream s = sweep(8000, channel, TAPS, 0.01, &random);
     s.length = 256;
     sysident *ident = create(&settings);
     learn(ident, s);
@@ -226,7 +305,7 @@ static void a_sweep_is_not_taken_for_an_offset(void) {
   for (unsigned run = 0; run < 6; run++) {
     si_random random = {test_seed(run)};
     double complex *channel = random_channel(TAPS, &random);
-    const stream s = sweep(LENGTH, channel, TAPS, &random);
+    const stream s = sweep(LENGTH, channel, TAPS, 0.01, &random);
     sysident *ident = create(&settings);
     learn(ident, s);
     const double error = tap_error(sysident_read_model(ident), channel, false);
@@ -234,6 +313,31 @@ static void a_sweep_is_not_taken_for_an_offset(void) {
     sysident_destroy(ident);
     free(s.frames);
     free(channel);
+  }
+}
+
+/* The echo lies beyond the taps. Over the whole band it leaves them nearly as they are. */
+static void a_slow_sweep_is_not_taken_for_fading(void) {
+  enum {
+    TAPS = 8,
+    ECHO = TAPS + 3
+  };
+  sysident_settings settings = complex_settings(TAPS);
+  for (unsigned run = 0; run < 12; run++) {
+    const bool is_exact = run % 3 == 0;
+    settings.engine = run % 2 ? SYSIDENT_ENGINE_LONG : SYSIDENT_ENGINE_AUTO;
+    si_random random = {test_seed(run)};
+    double complex *taps = random_channel(TAPS, &random), channel[ECHO + 1] = {0};
+    memcpy(channel, taps, TAPS * sizeof *taps);
+    channel[ECHO] = is_exact ? 0 : 0.3;
+    const stream s = sweep(50000, channel, ECHO + 1, is_exact ? 0 : 0.01, &random);
+    sysident *ident = create(&settings);
+    learn(ident, s);
+    const double error = tap_error(sysident_read_model(ident), channel, false);
+    EXPECT(error < (is_exact ? 1e-15 : 2e-3), "run %u: the taps are off by %g", run, error);
+    sysident_destroy(ident);
+    free(s.frames);
+    free(taps);
   }
 }
 
@@ -330,11 +434,13 @@ int main(int argc, char **argv) {
       TEST_CASE(a_drifting_offset_is_followed_at_any_noise),
       TEST_CASE(a_short_burst_after_silence_is_fitted_as_if_the_offset_were_known),
       TEST_CASE(the_rate_of_bursts_is_not_taken_for_an_offset),
+      TEST_CASE(the_offset_of_sparse_bursts_is_found),
       TEST_CASE(the_offset_survives_what_receivers_do),
       TEST_CASE(the_long_engine_follows_it_too),
       TEST_CASE(the_cut_of_the_stream_changes_only_rounding),
       TEST_CASE(the_onset_of_a_sweep_is_not_taken_for_an_offset),
       TEST_CASE(a_sweep_is_not_taken_for_an_offset),
+      TEST_CASE(a_slow_sweep_is_not_taken_for_fading),
       TEST_CASE(intervals_cover_the_carrier_phase),
       TEST_CASE(fading_is_tracked_as_by_the_best_fixed_memory),
   };
