@@ -95,7 +95,8 @@ sysident_excerpt cf32_excerpt(Cf32 *file) {
   if (frames < file->frames)
     note("Only the first %zu samples of \"%s\" were used.", frames, file->name);
   double *values = g_new(double, IQ_PARTS *frames);
-  cf32_read(file, values, frames);
+  for (gsize done = 0; done < frames; done += SNIFF_FRAMES) /* which bounds the copy in bytes */
+    cf32_read(file, values + IQ_PARTS * done, MIN(SNIFF_FRAMES, frames - done));
   for (gsize i = 0; i < IQ_PARTS * frames; i++)
     if (fabs(values[i]) > 0)
       return (sysident_excerpt){values, frames, IQ_PARTS};
