@@ -45,7 +45,7 @@ void si_workspace_place(si_workspace *work, const si_job *job, si_arena *arena) 
   const size_t p = plan->inputs, size = 2 * plan->bins, matrix = si_entry_at(plan->bins, 0, p);
   si_agenda_place(&work->agenda, job->isa, plan->bins,
                   USUAL_TASKS + TASKS_FOR_EACH * (p * p + p + plan->targets), arena);
-  work->inputs = take(arena, p * plan->stored);
+  work->inputs = work->recorded = take(arena, p * plan->stored);
   work->measured = take(arena, plan->targets * plan->stored);
   work->ramp = take(arena, plan->bins);
   work->inverse_ramp = take(arena, plan->bins);

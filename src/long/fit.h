@@ -38,7 +38,8 @@ typedef struct {
   si_band_sums bands;
   si_whiteness whiteness;
   /* Of the latest block, before it was learnt: mean squares, */
-  double error_power, kept_power, power; /* of errors, weighted errors and the target */
+  double error_power, kept_power; /* of the errors, and of the weighted errors */
+  double power, predicted_power;  /* of the target, and of its prediction */
   double expected;    /* and what the noise and the novelty of the input explain of the first */
   double lag;         /* the error power that the solver may yet remove from a block */
   double tolerated;   /* the least error power that a reading expects, while it anneals */
@@ -103,7 +104,7 @@ typedef struct {
   double novelty;      /* the share of the input's power that is in bands not yet seen */
   double novel_energy; /* that power, over the energy of all inputs so far */
   double leverage;
-  double measured, kept, error_energy, kept_energy, energy, suspicion;
+  double measured, kept, error_energy, kept_energy, energy, predicted_energy, suspicion;
 } si_judgement;
 
 /* The scalars of conjugate gradients. */
@@ -119,8 +120,10 @@ typedef struct {
   si_long_plan plan;
   const si_job *job;
   si_agenda agenda;
-  double *inputs;   /* the recording, as rings: [input][stored] */
+  double *recorded; /* the inputs, as rings: [input][stored] */
+  double *inputs;   /* those that are learnt from: the same, or a copy without glitches */
   double *measured; /* [target][stored]; NaN where a frame has nothing to teach */
+  uint64_t newest;  /* the end of the frames that may be learnt */
   double lambda;
   double *ramp, *inverse_ramp; /* lambda^(k/2): [N] */
   uint8_t *band;               /* of each bin */
@@ -171,6 +174,17 @@ static inline double si_innovation(const si_target_sums *sums) {
 
 static inline size_t si_chunk_slot(const si_long_plan *plan, uint64_t frame) {
   return (size_t)(frame & (plan->stored - 1)) / plan->bins;
+}
+
+static inline double *si_measured_at(const si_workspace *work, size_t target, uint64_t frame) {
+  return work->measured + target * work->plan.stored + (size_t)(frame & (work->plan.stored - 1));
+}
+
+/* The first stored frame that a fit can still work on. Its window must outlast the two blocks that
+ * are recorded before the work is done. */
+static inline uint64_t si_oldest_frame(const si_workspace *work, uint64_t first) {
+  const uint64_t reach = work->plan.stored - 4 * work->plan.bins;
+  return work->newest > first + reach ? work->newest - reach : first;
 }
 
 static inline double si_faded_energy(const si_fit *fit, const si_long_plan *plan, size_t input) {

@@ -70,13 +70,23 @@ static void anneal(si_workspace *work) {
     work->fit->targets[o].tolerated = 0;
 }
 
+/* A fit that is learning stored frames again may be many chunks behind. */
+static void take_in(si_workspace *work, uint64_t end) {
+  if (end <= work->fit->at.end)
+    si_equations_extend(work, 0);
+  while (work->fit->at.end < end) {
+    si_add_frames(work, end);
+    si_agenda_finish(&work->agenda);
+    if (work->fit->at.end < end)
+      si_then(work, si_improve_fit, 0);
+    si_agenda_finish(&work->agenda);
+  }
+  si_agenda_finish(&work->agenda);
+}
+
 void si_converge(si_workspace *work, si_fit *fit, uint64_t end) {
   work->fit = fit;
-  if (end > fit->at.end)
-    si_add_frames(work, end);
-  else
-    si_equations_extend(work, 0);
-  si_agenda_finish(&work->agenda);
+  take_in(work, end);
   for (unsigned round = 1; round < MOST_ROUNDS; round++) {
     if (solve(work, READING_STEPS) && round >= FEWEST_ROUNDS)
       break;

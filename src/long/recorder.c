@@ -40,7 +40,11 @@ bool si_recorder_wants(si_recorder *recorder, bool whole) {
 void si_recorder_guard(si_recorder *recorder, const si_fit *fit) {
   const si_long_plan *plan = &recorder->work->plan;
   const si_input_sums *inputs = &fit->at.sums;
-  bool explains = recorder->work->job->params->robust && inputs->frames > 2.0 * (double)plan->bins;
+  const si_workspace *work = recorder->work;
+  /* A fit that is catching up knows too little, and frequent glitches have a better remedy. */
+  const bool applies =
+      fit->at.end + plan->bins >= recorder->count && work->inputs == work->recorded;
+  bool explains = applies && work->job->params->robust && inputs->frames > 2.0 * (double)plan->bins;
   for (const si_fit_target *t = fit->targets; t < fit->targets + plan->targets; t++)
     explains &= t->sums.variance * inputs->frames < (1 - EXPLAINED_SHARE) * t->sums.energy;
   for (size_t i = 0; i < plan->inputs; i++)
@@ -66,7 +70,7 @@ static void suspect(si_recorder *recorder, size_t input, uint64_t frame) {
  * Emptying it would leave a click whose frames hold the weak bands where they were. */
 static bool stands_alone(const si_recorder *recorder, const si_suspect *s) {
   const size_t stored = recorder->work->plan.stored;
-  const double *ring = recorder->work->inputs + s->input * stored;
+  const double *ring = recorder->work->recorded + s->input * stored;
   const double x = ring[s->frame & (stored - 1)];
   double around = 0;
   for (uint64_t frame = s->frame - SI_CELL; frame < recorder->count && frame < s->frame + SI_CELL;
@@ -84,7 +88,7 @@ void si_recorder_remove_glitches(si_recorder *recorder) {
     const uint64_t end = s->frame + work->plan.taps;
     if (!stands_alone(recorder, s))
       continue;
-    work->inputs[s->input * stored + (s->frame & (stored - 1))] = 0;
+    work->recorded[s->input * stored + (s->frame & (stored - 1))] = 0;
     for (size_t o = 0; o < work->plan.targets; o++)
       for (uint64_t frame = s->frame; frame < end && frame < recorder->count; frame++)
         work->measured[o * stored + (frame & (stored - 1))] = NAN;
@@ -151,7 +155,7 @@ void si_recorder_write(si_recorder *recorder, si_block frames, bool whole) {
     const uint64_t frame = recorder->count++;
     const size_t at = (size_t)(frame & (stored - 1));
     for (size_t i = 0; i < work->plan.inputs; i++)
-      work->inputs[i * stored + at] = admit(
+      work->recorded[i * stored + at] = admit(
           recorder, i, (frames.base + k)[shape->term_at[si_first_term(&work->plan, i)]], frame);
     recorder->busy = is_busy(work, frames.base + k) ? recorder->busy + 1 : 0;
     bool stuck = false;

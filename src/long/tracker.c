@@ -15,6 +15,8 @@
 #define USELESS 2.0
 /* A prediction with less than this share of the target's power is one of silence. */
 #define ROUNDING 1e-12
+/* A burst empties the weak bands first, which may have as little as this share of the target. */
+#define UNEXPLAINED 0.02
 /* A first cell with this many times the noise's power had input before it. */
 #define LOUD_ONSET 2.0
 /* Errors follow the trend also where a band is being learnt, as all through a sweep. So a block
@@ -42,6 +44,8 @@ void si_tracker_place(si_tracker *tracker, si_workspace *work, si_arena *arena) 
   *tracker = (si_tracker){.work = work, .model = &tracker->fits[0], .rival = &tracker->fits[1]};
   si_fit_place(tracker->model, &work->plan, arena);
   si_fit_place(tracker->rival, &work->plan, arena);
+  si_interference_place(&tracker->interference, work, arena);
+  si_glitches_place(&tracker->glitches, work, arena);
   tracker->lead = si_arena_take(arena, work->plan.targets, sizeof(double));
 }
 
@@ -50,6 +54,7 @@ static void start_rival(si_tracker *tracker, uint64_t first, const double *taps)
   memset(tracker->lead, 0, tracker->work->plan.targets * sizeof(double));
   tracker->trusted_blocks = 0;
   tracker->has_rival = true;
+  tracker->follows_burst = false;
 }
 
 void si_tracker_reset(si_tracker *tracker, uint64_t first, uint64_t whole) {
@@ -58,7 +63,8 @@ void si_tracker_reset(si_tracker *tracker, uint64_t first, uint64_t whole) {
   const bool robust = work->job->params->robust;
   si_fit_restart(tracker->model, work, robust ? first : whole, start->coefficients,
                  start->coefficients);
-  tracker->has_rival = tracker->wants_rival = false;
+  tracker->has_rival = tracker->wants_rival = tracker->interference.suspected = false;
+  si_glitches_reset(&tracker->glitches, first);
   tracker->tests_start = robust && whole > first && !start->std_errors;
   if (tracker->tests_start)
     start_rival(tracker, whole, start->coefficients);
@@ -85,7 +91,8 @@ static double largest_lead(const si_tracker *tracker) {
 
 static bool may_take_over(const si_tracker *tracker) {
   const si_params *params = tracker->work->job->params;
-  return tracker->tests_start || (params->tunes_memory && !params->is_swept);
+  return tracker->tests_start || tracker->follows_burst ||
+         (params->tunes_memory && !params->is_swept);
 }
 
 /* The inputs before its first frame do not count: their echo alone can be fitted in many ways. */
@@ -209,7 +216,7 @@ static bool ignores_input(si_tracker *tracker) {
     faint |= latest >= 0 && SI_RAISED * latest * sums->frames < sums->energy[i];
     tracker->heard[i] = sums->energy[i];
   }
-  return faint && SI_RAISED * errors > power &&
+  return faint && errors > UNEXPLAINED * power &&
          SI_RAISED * power * tracker->blocks > tracker->loudness;
 }
 
@@ -231,15 +238,19 @@ static void watch_errors(si_tracker *tracker) {
   tracker->muted = muted ? tracker->muted + plan->block : 0;
   /* The rival must not have the burst among its lags. */
   tracker->ignored = ignores_input(tracker) ? tracker->ignored + plan->block : 0;
-  const bool after_burst =
-      tracker->ignored == plan->bins + plan->block && si_tracker_best(tracker) == model;
+  if (mature && tracker->ignored == plan->bins + plan->block && si_tracker_best(tracker) == model) {
+    start_rival(tracker, tracker->end, NULL);
+    tracker->follows_burst = true;
+    tracker->raised_at = tracker->end;
+    return;
+  }
   /* While the rival tests the start, a change has to wait for it. */
-  tracker->wants_rival |= mature && (raised || useless || returns || after_burst);
+  tracker->wants_rival |= mature && (raised || useless || returns);
   if (!tracker->wants_rival || tracker->tests_start)
     return;
   tracker->wants_rival = false;
   tracker->raised_at = tracker->end;
-  if (!tracker->has_rival || returns || after_burst || (useless && is_stuck(tracker->rival, plan)))
+  if (!tracker->has_rival || returns || (useless && is_stuck(tracker->rival, plan)))
     start_rival(tracker, tracker->end, useless ? NULL : model->taps);
 }
 
@@ -273,12 +284,37 @@ static void choose_memory(si_tracker *tracker) {
   tracker->alignment = tracker->aligned_blocks = 0;
 }
 
+/* The model starts again from the stored frames, and catches up by a chunk in each block. */
+static void relearn(si_tracker *tracker, uint64_t first, const double *taps) {
+  si_fit_restart(tracker->model, tracker->work, si_oldest_frame(tracker->work, first), taps, taps);
+  si_glitches_rewind(&tracker->glitches, tracker->model->at.first);
+  tracker->has_rival = tracker->wants_rival = tracker->tests_start = false;
+  tracker->interference.suspected = tracker->interference.found = false;
+  tracker->alignment = tracker->aligned_blocks = 0;
+}
+
+static void mend_inputs(si_tracker *tracker) {
+  si_interference *burst = &tracker->interference;
+  /* Glitches hide whether the start was false. */
+  const si_fit *safe = tracker->tests_start ? tracker->rival : tracker->model;
+  if (si_glitches_choose(&tracker->glitches, burst->found)) {
+    relearn(tracker, burst->found ? burst->first : safe->at.first,
+            tracker->work->job->start.coefficients);
+  } else if (burst->found) {
+    si_interference_erase(burst);
+    relearn(tracker, burst->first, burst->taps);
+  }
+}
+
 static void supervise(void *context, unsigned unused) {
   si_tracker *tracker = context;
   const si_params *params = tracker->work->job->params;
   (void)unused;
   tracker->outliers += tracker->model->at.outliers;
   tracker->model->at.outliers = tracker->rival->at.outliers = 0;
+  mend_inputs(tracker);
+  if (tracker->model->at.end < tracker->end)
+    return;
   if (params->tunes_memory && !tracker->muted)
     choose_memory(tracker);
   const si_fit *judged = tracker->model;
@@ -291,8 +327,20 @@ static void supervise(void *context, unsigned unused) {
 static void update_fit(void *context, unsigned is_rival) {
   si_tracker *tracker = context;
   si_fit *fit = is_rival ? tracker->rival : tracker->model;
-  if (tracker->end > fit->at.end)
-    si_add_update(tracker->work, fit, tracker->end);
+  si_workspace *work = tracker->work;
+  if (tracker->end <= fit->at.end)
+    return;
+  work->fit = fit;
+  if (!is_rival) {
+    const uint64_t reach = (fit->at.end / work->plan.bins + 1) * work->plan.bins;
+    si_glitches_copy(&tracker->glitches, reach < tracker->end ? reach : tracker->end);
+  }
+  si_add_frames(work, tracker->end);
+  if (!is_rival && work->job->params->robust) {
+    si_add_step(&work->agenda, si_interference_watch, &tracker->interference, 0);
+    si_add_step(&work->agenda, si_glitches_weigh, &tracker->glitches, 0);
+  }
+  si_then(work, si_improve_fit, 0);
 }
 
 void si_tracker_doubt(si_tracker *tracker, uint64_t frame) {
@@ -306,13 +354,14 @@ void si_tracker_doubt(si_tracker *tracker, uint64_t frame) {
 
 unsigned si_tracker_learn(si_tracker *tracker, uint64_t end) {
   si_agenda *agenda = &tracker->work->agenda;
-  tracker->end = end;
+  tracker->work->newest = end;
+  tracker->end = si_glitches_ready(&tracker->glitches, end);
   si_workspace_forget_at(tracker->work, si_tracker_lambda(tracker));
   si_add_step(agenda, update_fit, tracker, false);
   if (tracker->has_rival)
     si_add_step(agenda, update_fit, tracker, true);
   si_add_step(agenda, supervise, tracker, 0);
-  return 1 + (tracker->has_rival && end > tracker->rival->at.end);
+  return 1 + (tracker->has_rival && tracker->end > tracker->rival->at.end);
 }
 
 static void converge_copy(si_tracker *tracker, si_fit *reading, const si_fit *fit, uint64_t end) {
@@ -324,6 +373,10 @@ static void converge_copy(si_tracker *tracker, si_fit *reading, const si_fit *fi
 }
 
 void si_tracker_read(si_tracker *tracker, si_fit *reading, uint64_t end) {
+  tracker->work->newest = end;
+  end = si_glitches_finish(&tracker->glitches, end);
+  if (si_interference_read(&tracker->interference, tracker->model, reading, end))
+    return;
   if (tracker->tests_start) {
     converge_copy(tracker, reading, tracker->rival, end);
     if (start_was_false(tracker, reading))

@@ -14,15 +14,20 @@
  * the model lags, and the memory is halved. If they lie against it, the memory is doubled. */
 #pragma once
 
-#include "long/fit.h"
+#include "long/glitches.h"
+#include "long/interference.h"
 
 typedef struct {
   si_workspace *work;
   si_fit fits[2];
   si_fit *model, *rival;
+  si_interference interference;
+  si_glitches glitches;
   bool has_rival;
-  bool wants_rival;                  /* errors have risen, and no rival has started since */
-  bool tests_start;                  /* the rival is the one that leaves out the first frames */
+  bool wants_rival; /* errors have risen, and no rival has started since */
+  bool tests_start; /* the rival is the one that leaves out the first frames */
+  bool
+      follows_burst; /* or the one that leaves out a burst that the model was too young to notice */
   uint64_t raised_at;                /* the last frame at which the errors were raised */
   uint64_t muted;                    /* frames in a row of digital silence in a target */
   uint64_t ignored;                  /* frames in a row in which the model ignored its input */

@@ -103,6 +103,7 @@ static void note_block(void *context, unsigned o) {
   target->error_power = judgement->error_energy / measured;
   target->kept_power = judgement->kept_energy / measured;
   target->power = judgement->energy / measured;
+  target->predicted_power = judgement->predicted_energy / measured;
   if (judgement->expected > 0)
     target->expected = judgement->expected + judgement->novelty * target->power;
   sums->recent_excess =
@@ -203,10 +204,11 @@ static void drop_faint_past(void *context, unsigned input) {
 }
 
 void si_add_frames(si_workspace *work, uint64_t end) {
-  const size_t count = (size_t)(end - work->fit->at.end);
+  const uint64_t from = work->fit->at.end;
+  const size_t count = si_fewer((size_t)(end - from), work->plan.bins - from % work->plan.bins);
   work->products[0] = 0;
   for (unsigned i = 0; i < work->plan.inputs; i++) {
-    si_add_inputs(work, work->line, i, end, count);
+    si_add_inputs(work, work->line, i, from + count, count);
     si_add_dot(&work->agenda, count, &work->products[0], 1, work->line, work->line);
     si_then(work, drop_faint_past, i);
   }
@@ -219,12 +221,12 @@ static void solve_briefly(void *context, unsigned o) {
   si_then(work, si_improve_taps, o);
 }
 
-void si_add_update(si_workspace *work, si_fit *fit, uint64_t end) {
-  work->fit = fit;
-  si_add_frames(work, end);
+void si_improve_fit(void *context, unsigned unused) {
+  si_workspace *work = context;
+  (void)unused;
   si_then(work, si_visit_one, 0);
   for (unsigned o = 0; o < work->plan.targets; o++)
     si_then(work, solve_briefly, o);
-  if (end % work->plan.bins == 0)
+  if (work->fit->at.end % work->plan.bins == 0)
     si_add_variances(work);
 }

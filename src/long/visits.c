@@ -61,11 +61,8 @@ static void add_visit(si_workspace *work, uint64_t start) {
       si_then(work, judge_again, o);
 }
 
-/* Its window must outlast the two blocks that are recorded before the work is done. */
 static uint64_t oldest_chunk(const si_workspace *work, const si_fit *fit) {
-  const uint64_t bins = work->plan.bins, reach = work->plan.stored - 4 * bins;
-  const uint64_t first = fit->at.end - fit->at.first > reach ? fit->at.end - reach : fit->at.first;
-  return first / bins * bins;
+  return si_oldest_frame(work, fit->at.first) / work->plan.bins * work->plan.bins;
 }
 
 /* The model needs some frames after a chunk to judge it any better than it did. */

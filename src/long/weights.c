@@ -179,13 +179,13 @@ static double onset_power(const cell *c) {
 static void judge_cells(const si_task *task, size_t first, size_t end) {
   si_workspace *work = task->context;
   si_judgement *judgement = &work->judgement;
-  const size_t o = task->index, stored = work->plan.stored;
+  const size_t o = task->index;
   const uint64_t origin = judgement->to - task->length;
   for (uint64_t start = origin + first; start < origin + end; start += SI_CELL) {
     cell c;
     c.first = start > judgement->from ? start : judgement->from;
     c.count = (size_t)((start + SI_CELL < origin + end ? start + SI_CELL : origin + end) - c.first);
-    c.y = work->measured + o * stored + (c.first & (stored - 1));
+    c.y = si_measured_at(work, o, c.first);
     c.predicted = work->line + 2 * work->plan.bins - (judgement->to - c.first);
     measure(&c);
     choose_weights(work, &work->fit->targets[o].sums, &c);
@@ -199,6 +199,7 @@ static void judge_cells(const si_task *task, size_t first, size_t end) {
     judgement->measured += (double)c.measured;
     judgement->error_energy += c.error_energy;
     judgement->energy += c.energy;
+    judgement->predicted_energy += c.predicted_energy;
     judgement->suspicion = si_greater(suspicion_of(&c), judgement->suspicion);
   }
 }
@@ -214,7 +215,8 @@ void si_judge(void *context, unsigned target) {
   double *gradient = work->fit->gradient + at - turned * si_long_terms(&work->plan);
   const size_t count = (size_t)(judgement->to - judgement->from);
   judgement->measured = judgement->kept = judgement->suspicion = 0;
-  judgement->error_energy = judgement->kept_energy = judgement->energy = 0;
+  judgement->error_energy = judgement->kept_energy = judgement->energy =
+      judgement->predicted_energy = 0;
   si_add_prediction(work, work->line, work->fit->taps + at);
   si_add_own_task(work, judge_cells, count + judgement->from % SI_CELL, target);
   si_add_zeros(agenda, 2 * bins - count, work->spare);

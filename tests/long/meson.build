@@ -3,7 +3,7 @@ rooms_dep = declare_dependency(
   include_directories: '.',
   dependencies: support_dep,
 )
-foreach name : ['accuracy', 'conduct', 'safety', 'sweeps'] + (kissfft_dep.found() ? ['transform'] : [])
+foreach name : ['accuracy', 'conduct', 'inputs', 'safety', 'sweeps'] + (kissfft_dep.found() ? ['transform'] : [])
   test('long-' + name, executable('test-' + name, 'test-' + name + '.c', dependencies: rooms_dep),
     protocol: 'tap',
     suite: 'long',
