@@ -4,5 +4,6 @@ core_sources += files(
   'single.c',
   'spikes.c',
   'supervisor.c',
+  'suspects.c',
   'store.c',
 )

@@ -16,6 +16,8 @@
 #define CONVERGED 1.3
 /* Chance lowers a scale by about n / (N - n). This many times that is more. */
 #define CHANCE 3.0
+/* Ten standard errors, squared, which leaves room for coloured noise. */
+#define CLEAR_MOVE 100.0
 /* Residuals this far below the nominal scale show that it was not noise. */
 #define EXACT_SHARE 1e-3
 
@@ -229,6 +231,24 @@ static void finish(si_refit *refit) {
   si_rls_check_rejected(rls);
 }
 
+/* Whether the fit has moved a coefficient by more than chance would. A model that a spike has
+ * spoilt may be wrong in too few frames, such as the edges of a switched input, to raise a scale.
+ */
+static bool has_moved(si_refit *refit) {
+  const si_rls *rls = si_refit_result(refit);
+  for (unsigned o = 0; o < rls->shape->targets; o++) {
+    const double factor =
+        si_noise_estimate_of(&rls->noise, rls->params, &rls->innovations, o).factor;
+    for (unsigned j = 0; j < rls->shape->terms; j++) {
+      const size_t at = (size_t)o * rls->shape->padded + j;
+      const double move = rls->coefficients[at] - refit->initial[at];
+      if (move * move > CLEAR_MOVE * factor * si_covariance_get(&rls->p, j, j))
+        return true;
+    }
+  }
+  return false;
+}
+
 /* Ends a pass, and begins another if that is called for and the store has room for the wait. */
 static void end_pass(si_refit *refit) {
   si_rls *rls = si_refit_result(refit);
@@ -240,7 +260,8 @@ static void end_pass(si_refit *refit) {
   }
   si_residuals_of_fit(residuals, range, rls->coefficients, &rls->noise);
   const double fall = take_scales(refit), n = si_unknowns(rls->shape);
-  refit->on_trial &= fall < CONVERGED + CHANCE * n / (residuals->count - n);
+  refit->on_trial = refit->on_trial && fall < CONVERGED + CHANCE * n / (residuals->count - n) &&
+                    !has_moved(refit);
   const bool converged =
       fall < CONVERGED && si_residuals_confirm(residuals, range, refit->variances);
   if (converged || refit->on_trial || --refit->passes == 0 ||

@@ -20,7 +20,7 @@ typedef struct {
   unsigned next;          /* the place to go on from */
   unsigned passes;        /* left to reweight in */
   bool reweighted;        /* this pass has given weights */
-  bool on_trial;          /* the weights were not amiss, and this fit has yet to lower the scale */
+  bool on_trial;          /* the weights were not amiss, and this fit has yet to prove better */
   double credit;          /* frames that may be learnt now */
   double *variances;      /* [capacity]: 1 / weight, given or as learnt */
   double *sizes;          /* [padded]: of the terms that have spikes */

@@ -72,6 +72,18 @@ void si_residuals_of_prediction(si_residuals *residuals, si_range range, const d
   find_scales(residuals, noise, false);
 }
 
+double si_residuals_share_of(const si_residuals *residuals, const double *scales) {
+  const unsigned m = residuals->store->shape.targets;
+  double least = INFINITY;
+  for (size_t o = 0; o < m; o++) {
+    size_t kept;
+    const double sum = residuals->kernels->sum_within(squares_of(residuals, o), residuals->count,
+                                                      SI_TRIM_LIMIT * scales[o], &kept);
+    least = si_lesser(sum / (double)kept / scales[o], least);
+  }
+  return least;
+}
+
 static double relative_square(const si_residuals *residuals, size_t frame) {
   const unsigned m = residuals->store->shape.targets;
   double sum = 0;

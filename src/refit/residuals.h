@@ -37,6 +37,10 @@ void si_residuals_of_fit(si_residuals *residuals, si_range range, const double *
 void si_residuals_of_prediction(si_residuals *residuals, si_range range, const double *coefficients,
                                 const si_noise *noise);
 
+/* The mean square over scales[m], trimmed as those would be; of the target for which it is least.
+ */
+double si_residuals_share_of(const si_residuals *residuals, const double *scales);
+
 /* After si_residuals_of_fit(): whether weights of 1 / used[place] were about right. */
 bool si_residuals_confirm(const si_residuals *residuals, si_range range, const double *used);
 

@@ -35,6 +35,16 @@ static size_t list_steps(const double *line, si_range places, double *steps) {
   return count;
 }
 
+/* An input that is switched or held steps seldom. */
+static size_t drop_zeros(double *steps, size_t count) {
+  size_t kept = 0;
+  for (size_t i = 0; i < count; i++) {
+    steps[kept] = steps[i];
+    kept += steps[i] > 0;
+  }
+  return kept;
+}
+
 static const double *target_line(const si_store *store, size_t o) {
   return store->values + store->shape.target_at[o];
 }
@@ -60,7 +70,7 @@ static search begin_search(const si_residuals *room, si_range range, unsigned li
   search found = {
       store,  range,       run, store->values + shape->term_at[run.first + line % si_parts(shape)],
       places, places.from, 0,   room->errors};
-  const size_t count = list_steps(found.line, places, room->scratch);
+  const size_t count = drop_zeros(room->scratch, list_steps(found.line, places, room->scratch));
   const size_t large = 2 + count / LARGE_STEPS_PER; /* one spike makes two steps */
   if (count <= 2 * large)
     return found;

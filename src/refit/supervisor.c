@@ -5,8 +5,6 @@
 
 /* Frames a term that leave a fit enough freedom to show its outliers. */
 #define FIRST_FIT_PER_TERM 3
-/* Outliers hold the input's energy if the other frames have less than this share of theirs. */
-#define SILENT_SHARE 0.25
 /* Frames on which a scale seldom breaks down, with up to half of them outliers. */
 #define CONVINCING_FRAMES 64
 /* Smaller changes, as shares of the power, are left to the memory. A change is clear if the rival
@@ -80,96 +78,17 @@ static void take_over(si_supervisor *supervisor) {
 
 /* A change of plant */
 
-static double input_energy(const si_rls *model, const double *frame) {
-  const si_shape *shape = model->shape;
-  double energy = 0;
-  for (const si_run *run = shape->runs; run < shape->runs + shape->run_count - shape->constant;
-       run++)
-    energy += si_run_energy(model->kernels, shape, *run, (si_block){frame, 1});
-  return energy;
-}
-
-/* The frames from the first outlier to the last, if the input was silent in the others. */
-static si_block sparse_outliers(const si_rls *model, si_block frames) {
-  const unsigned skipped = model->epoch_frames - frames.count;
-  unsigned first = frames.count, end = 0;
-  double spare = 0;
-  for (unsigned k = 0; k < frames.count; k++) {
-    if (!si_noise_was_outlier(&model->noise, skipped + k))
-      continue;
-    first = si_min(first, k);
-    end = k + 1;
-    spare += SILENT_SHARE * input_energy(model, frames.base + k);
-  }
-  for (unsigned k = 0; k < frames.count && spare > 0; k++)
-    if (!si_noise_was_outlier(&model->noise, skipped + k))
-      spare -= input_energy(model, frames.base + k);
-  return spare > 0 ? si_block_part(frames, first, end - first) : si_block_part(frames, 0, 0);
-}
-
-static bool is_constant(const double *values, size_t count) {
-  return memcmp(values, values + 1, (count - 1) * sizeof *values) == 0;
-}
-
-/* Whether a target keeps one value through these frames, as a dropout or a stuck sensor does. */
-static bool is_stuck(const si_shape *shape, si_block frames) {
-  for (unsigned o = 0; o < shape->targets && frames.count > 1; o += si_parts(shape))
-    if (is_constant(frames.base + shape->target_at[o], frames.count) &&
-        (!shape->is_complex || is_constant(frames.base + shape->target_at[o + 1], frames.count)))
-      return true;
-  return false;
-}
-
-/* A burst of interference in the input, or a stuck target, says nothing of the plant unless it goes
- * on. */
-static bool is_passing_fault(const si_supervisor *supervisor) {
-  const si_rls *model = model_of(supervisor);
-  const double frames = si_greater(model->noise.glitch_frames, supervisor->stuck_frames);
-  return frames > 0 && 2 * frames < si_window_frames(model->shape->terms);
-}
-
-/* A model that has found no response to a loud input takes no notice of a far fainter one, and
- * its errors do not rise. Yet the loud one may have been interference, or glitches. */
-static bool ignores_its_input(const si_rls *model, si_block frames) {
-  const bool forgets = model->params->tunes_memory || model->params->forgetting.lambda < 1;
-  return forgets && !model->screen.has_limits &&
-         si_powers_outlast_inputs(&model->antiwindup.powers, &model->noise, frames);
-}
-
-/* The epoch's frames that speak against the model. The first of a rise may be from before it. */
-static si_block suspect_frames(const si_supervisor *supervisor, si_block frames) {
-  const si_rls *model = model_of(supervisor);
-  if (is_passing_fault(supervisor))
-    return si_block_part(frames, 0, 0);
-  if (model->noise.rise > SI_RAISED || ignores_its_input(model, frames)) {
-    const unsigned count = has_rival(supervisor) ? frames.count : si_min(frames.count, SI_TILE);
-    return si_block_part(frames, frames.count - count, count);
-  }
-  /* Outliers in epoch after epoch are no probe's, and are not worth the look. */
-  const bool rare = !supervisor->had_outliers || has_rival(supervisor);
-  return model->noise.had_outliers && rare && !supervisor->starting ? sparse_outliers(model, frames)
-                                                                    : si_block_part(frames, 0, 0);
-}
-
-/* Whether the latest epoch speaks for the model. Silence does not. */
-static bool model_fits(const si_rls *model) {
-  bool fits = false;
-  for (unsigned o = 0; o < model->shape->targets; o++)
-    fits |= model->antiwindup.powers.targets[o].epoch_power >
-            SI_EXPLAINED * model->noise.targets[o].fast;
-  return fits && !model->noise.had_outliers;
-}
-
 static void gather_suspects(si_supervisor *supervisor, si_block frames) {
   const si_rls *model = model_of(supervisor);
   si_store *store = &supervisor->store;
-  const si_block suspects = suspect_frames(supervisor, frames);
+  const si_block suspects = si_suspect_frames(&supervisor->suspects, model, frames,
+                                              has_rival(supervisor), supervisor->starting);
   const unsigned after = (unsigned)(frames.base + frames.count - suspects.base) - suspects.count;
   const bool joined = supervisor->joined && suspects.count + after == model->epoch_frames &&
                       supervisor->live->unbroken >= model->epoch_frames;
   supervisor->joined = suspects.count && after == 0;
   if (suspects.count == 0) {
-    if (has_rival(supervisor) && model_fits(model))
+    if (has_rival(supervisor) && si_model_fits(model))
       supervisor->activity = SI_WATCHING;
     return;
   }
@@ -256,12 +175,16 @@ static bool beats_least_squares(si_supervisor *supervisor, si_range unseen) {
   return mean_ratio(supervisor, residuals->scales) > SI_RAISED * gain;
 }
 
-/* Among many outliers, a scale from few frames may break down for one model and not for the other.
- * So a rival that leaves the errors raised must win on more frames. */
+/* A scale from few frames may break down for one model and not for the other. So a rival must win
+ * on more frames, unless it brings the errors back to the usual, and wins by far when both are
+ * trimmed alike. */
 static bool wins_clearly(const si_supervisor *supervisor, const double *rival_scales) {
+  const si_residuals *residuals = &supervisor->refit.residuals;
   const double gain = mean_ratio(supervisor, rival_scales);
   const bool as_usual = SI_RAISED * SI_RAISED * gain > mean_ratio(supervisor, NULL);
-  return gain > SI_RAISED && (as_usual || supervisor->refit.residuals.count >= CONVINCING_FRAMES);
+  return gain > SI_RAISED &&
+         (residuals->count >= CONVINCING_FRAMES ||
+          (as_usual && SI_EXPLAINED * si_residuals_share_of(residuals, supervisor->scales) < 1));
 }
 
 /* Whether the rival, whose scales are in hand, also predicts the frames from before the errors
@@ -311,7 +234,8 @@ static void give_verdict(si_supervisor *supervisor, si_block frames) {
   if (wins_clearly(supervisor, residuals->scales) && errors_matter(supervisor, residuals->scales) &&
       beats_least_squares(supervisor, unseen))
     accept_rival(supervisor);
-  else if ((mean_ratio(supervisor, NULL) < SI_RAISED && !ignores_its_input(model, frames)) ||
+  else if ((mean_ratio(supervisor, NULL) < SI_RAISED &&
+            !si_model_is_in_doubt(&supervisor->suspects, model, frames)) ||
            2 * length > supervisor->store.span)
     supervisor->activity = SI_WATCHING;
   else if (fitted)
@@ -347,22 +271,20 @@ static void supervise(void *context, si_block frames) {
 
   if (supervisor->activity == SI_WATCHING && model->noise.rise <= SI_RAISED)
     supervisor->lambda = model->memory.forgetting.lambda;
-  const bool stuck = model->noise.rise > SI_RAISED && is_stuck(model->shape, frames);
-  supervisor->stuck_frames =
-      stuck ? si_min(supervisor->stuck_frames + frames.count, si_window_frames(model->shape->terms))
-            : 0;
+  si_suspects_begin_epoch(&supervisor->suspects, model, frames);
+  const bool had_rival = has_rival(supervisor);
   if (supervisor->activity <= SI_RIVAL_HELD)
     gather_suspects(supervisor, frames);
   if (has_rival(supervisor) && supervisor->activity != SI_RIVAL_FITTING &&
       store->end >= supervisor->verdict_due)
     give_verdict(supervisor, frames);
+  si_suspects_end_epoch(&supervisor->suspects, model, had_rival && !has_rival(supervisor));
   if (supervisor->activity == SI_WATCHING &&
       (!supervisor->starting || supervisor->refit_due > store->span + SI_BLOCK * SI_TILE))
     stop(supervisor);
   if (supervisor->activity <= SI_RIVAL_HELD && supervisor->starting &&
       supervisor->refit_due <= store->span + SI_BLOCK * SI_TILE)
     refit_if_due(supervisor);
-  supervisor->had_outliers = model->noise.had_outliers;
   work(supervisor);
 }
 
@@ -385,9 +307,9 @@ void si_supervisor_reset(si_supervisor *supervisor, const si_start *start) {
   supervisor->starting = !model_of(supervisor)->start_errors;
   supervisor->from_origin = true;
   supervisor->jumps = model_of(supervisor)->jumps;
-  supervisor->joined = supervisor->had_outliers = false;
+  supervisor->joined = false;
   supervisor->refit_due = first_fit_frames(supervisor);
-  supervisor->stuck_frames = 0;
+  supervisor->suspects = (si_suspects){0};
   supervisor->lambda = 1;
 }
 
@@ -398,13 +320,12 @@ void si_supervisor_archive(si_supervisor *supervisor, si_archive *archive) {
   si_archive_flag(archive, &supervisor->starting);
   si_archive_flag(archive, &supervisor->from_origin);
   si_archive_flag(archive, &supervisor->joined);
-  si_archive_flag(archive, &supervisor->had_outliers);
   bool jumped = supervisor->jumps != model_of(supervisor)->jumps;
   si_archive_flag(archive, &jumped);
   supervisor->jumps = model_of(supervisor)->jumps - jumped;
   si_archive_count(archive, &supervisor->refit_due,
                    2 * store->capacity + first_fit_frames(supervisor));
-  si_archive_count(archive, &supervisor->stuck_frames, si_window_frames(store->shape.terms));
+  si_suspects_archive(&supervisor->suspects, model_of(supervisor), archive);
   si_archive_real(archive, &supervisor->lambda);
   si_archive_real(archive, &supervisor->refit.credit);
   si_archive_bits(archive, &supervisor->changes);

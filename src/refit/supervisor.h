@@ -5,18 +5,16 @@
  * 6n, 12n ... frames, up to a window, the residuals are asked whether the weights were right. If
  * not, the frames are fitted again (refit.h), and that fit takes over.
  *
- * A change of plant. While the errors are raised, a rival model is fitted to the frames since they
- * rose. It is held still and scored on the frames that follow, in spans that double. Outliers and
- * double talk leave it no better than the model. If its errors are a quarter of the model's, the
- * plant has changed. Under a memory that the data choose, the rival then takes over, as a new
- * start. Under a given memory nothing is forgotten, and the large errors only get their full
- * weight. With lambda = 1 the change is only counted.
- *
- * A probe of clicks or edges raises no scale, since most of its frames are silent. There the frames
- * that count are outliers that hold all of the input's energy. */
+ * A change of plant. A rival model is fitted to the frames that speak against the model
+ * (suspects.h). It is held still and scored on the frames that follow, in spans that double.
+ * Outliers and double talk leave it no better than the model. If its errors are a quarter of the
+ * model's, the plant has changed. Under a memory that the data choose, the rival then takes over,
+ * as a new start. Under a given memory nothing is forgotten, and the large errors only get their
+ * full weight. With lambda = 1 the change is only counted. */
 #pragma once
 
 #include "refit/refit.h"
+#include "refit/suspects.h"
 
 typedef enum {
   SI_WATCHING,
@@ -32,19 +30,18 @@ typedef struct {
   si_start origin;
   si_store store;
   si_refit refit;
-  unsigned activity;     /* an si_activity */
-  bool starting;         /* the store has every frame since the start */
-  bool from_origin;      /* that start was the stream's, and no change of plant */
-  unsigned jumps;        /* of the model, when the store's weights were last its own */
-  bool had_outliers;     /* the epoch before this one */
-  bool joined;           /* the store ends with the latest frame */
-  unsigned stuck_frames; /* in a row, with raised errors and a target that keeps one value */
-  unsigned refit_due;    /* frames since the start */
-  unsigned rose_at;      /* the place of the rival's first frame */
-  unsigned verdict_due;  /* a place */
-  double lambda;         /* of the memory, before the errors rose */
-  double *scales;        /* [m]: of the model's errors, at the last verdict */
-  double *compromise;    /* least squares on all frames: [m][padded] */
+  si_suspects suspects;
+  unsigned activity;    /* an si_activity */
+  bool starting;        /* the store has every frame since the start */
+  bool from_origin;     /* that start was the stream's, and no change of plant */
+  unsigned jumps;       /* of the model, when the store's weights were last its own */
+  bool joined;          /* the store ends with the latest frame */
+  unsigned refit_due;   /* frames since the start */
+  unsigned rose_at;     /* the place of the rival's first frame */
+  unsigned verdict_due; /* a place */
+  double lambda;        /* of the memory, before the errors rose */
+  double *scales;       /* [m]: of the model's errors, at the last verdict */
+  double *compromise;   /* least squares on all frames: [m][padded] */
   uint64_t changes;
 } si_supervisor;
 

@@ -121,6 +121,31 @@ static void a_model_that_failure_codes_have_zeroed_recovers(void) {
   expect_fits((fault){write_early_sentinels, .share = 0.01, .size = -999, .frames = 1}, 16, 0);
 }
 
+/* The model that passes through it is wrong only at the edges. */
+static void an_early_failure_code_in_a_switched_input_is_left_out(void) {
+  static const double response[] = {0.5, 0.9};
+  const size_t runs = 20, most_missed = 2;
+  size_t missed = 0;
+  for (size_t run = 0; run < runs; run++) {
+    si_random random = {test_seed(run)};
+    const stream s = stream_new(LENGTH / 4, 2);
+    for (size_t t = 0, on = 1; t < s.length; t++) {
+      on ^= t > 40 && si_random_uniform(&random) < 0.05;
+      *stream_at(s, t, 0) = (double)on;
+    }
+    add_noise(s, 1, NOISE, 0, &random);
+    add_filtered(s, 0, 1, response, 2, 0, s.length);
+    *stream_at(s, 20 + run, 0) = -999;
+    const sysident_settings settings = settings_for(2, 2);
+    sysident *ident = create(&settings);
+    learn(ident, s);
+    missed += relative_error(sysident_read_model(ident)->coefficients, response, 2) > LARGEST_ERROR;
+    sysident_destroy(ident);
+    free(s.frames);
+  }
+  EXPECT(missed <= most_missed, "%zu of %zu runs are wrong", missed, runs);
+}
+
 static void an_output_that_starts_muted_is_fitted_at_once(void) {
   static const struct {
     double gamma_bar;
@@ -354,6 +379,7 @@ int main(int argc, char **argv) {
       TEST_CASE(glitches_do_not_wear_the_model_down),
       TEST_CASE(failure_codes_may_come_in_pairs),
       TEST_CASE(a_model_that_failure_codes_have_zeroed_recovers),
+      TEST_CASE(an_early_failure_code_in_a_switched_input_is_left_out),
       TEST_CASE(an_output_that_starts_muted_is_fitted_at_once),
       TEST_CASE(a_burst_in_the_input_leaves_the_model_as_it_was),
       TEST_CASE(an_input_that_starts_as_interference_is_learnt_later),

@@ -182,12 +182,61 @@ static void a_deafening_start_is_forgotten(void) {
   }
 }
 
+/* The talker is so loud that no model could be seen to win while it lasts. */
+static void a_jump_in_double_talk_is_learnt_after_it(void) {
+  enum {
+    TAPS = 16,
+    TALK = 40000,
+    JUMP = 43000,
+    QUIET = 46000,
+    END = 50000
+  };
+  const sysident_settings settings = settings_for(2, TAPS);
+  for (unsigned run = 0; run < 4; run++) {
+    si_random random = {test_seed(run)};
+    double before[TAPS], after[TAPS];
+    draw_response(before, TAPS, &random);
+    draw_response(after, TAPS, &random);
+    const stream s = stream_new(END, 2);
+    add_noise(s, 0, 1, 0, &random);
+    add_noise(s, 1, NOISE, 0, &random);
+    add_noise(stream_part(s, TALK, QUIET), 1, 1.5, 0, &random);
+    add_filtered(s, 0, 1, before, TAPS, 0, JUMP);
+    add_filtered(s, 0, 1, after, TAPS, JUMP, END);
+    sysident *ident = create(&settings);
+    learn(ident, s);
+    const double error = relative_error(sysident_read_model(ident)->coefficients, after, TAPS);
+    EXPECT(error < 0.03, "run %u: off by %g", run, error);
+    sysident_destroy(ident);
+    free(s.frames);
+  }
+}
+
+/* A rival for two taps is judged on eight frames, so chance has many tries. */
+static void double_talk_is_seldom_taken_for_a_jump(void) {
+  const size_t spurts = 400, period = 3000;
+  static const double response[] = {0.8, -0.6};
+  si_random random = {test_seed(1)};
+  const stream s = fir_stream(spurts * period, response, 2, NOISE, &random);
+  for (size_t end = period; end <= s.length; end += period)
+    add_noise(stream_part(s, end - period / 2, end), 1, 1, 0, &random);
+  const sysident_settings settings = settings_for(2, 2);
+  sysident *ident = create(&settings);
+  learn(ident, s);
+  const unsigned changes = (unsigned)sysident_read_counts(ident).changes;
+  EXPECT(changes <= 1, "%u changes", changes);
+  sysident_destroy(ident);
+  free(s.frames);
+}
+
 int main(int argc, char **argv) {
   static const test_case cases[] = {
       TEST_CASE(a_deafening_start_is_forgotten),
       TEST_CASE(taps_that_wander_are_followed_as_by_the_best_fixed_memory),
       TEST_CASE(a_plant_that_stands_still_is_fitted_as_with_no_forgetting),
       TEST_CASE(a_jump_is_counted_and_learnt_within_10_frames_a_term_plus_30),
+      TEST_CASE(a_jump_in_double_talk_is_learnt_after_it),
+      TEST_CASE(double_talk_is_seldom_taken_for_a_jump),
       TEST_CASE(a_given_lambda_is_the_reported_memory),
   };
   return run_tests(cases, COUNT_OF(cases), argc, argv);
