@@ -78,6 +78,7 @@ core_dep = declare_dependency(
 
 sysident_lib = library('sysident',
   link_whole: core_lib,
+  include_directories: core_includes, # for the uninstalled pkg-config file
   dependencies: core_deps,
   version: '1.0.0',
   soversion: 1,

@@ -373,6 +373,29 @@ static void small_counts_are_fitted_at_their_mean(void) {
   free(s.frames);
 }
 
+/* The output's least step is the plant's own, and outliers of a few such steps are no counts. */
+static void a_switched_output_is_not_taken_for_a_quantiser(void) {
+  const size_t runs = 10, most_missed = 2;
+  const double gain = 2;
+  size_t missed = 0;
+  for (size_t run = 0; run < runs; run++) {
+    si_random random = {test_seed(run)};
+    const stream s = stream_new(LENGTH, 2);
+    for (size_t t = 0; t < s.length; t++) {
+      *stream_at(s, t, 0) = t / 20 % 2 == 0;
+      *stream_at(s, t, 1) =
+          gain * *stream_at(s, t, 0) + (si_random_uniform(&random) < 0.05 ? 5 : 0);
+    }
+    const sysident_settings settings = settings_for(2, 1);
+    sysident *ident = create(&settings);
+    learn(ident, s);
+    missed += relative_error(sysident_read_model(ident)->coefficients, &gain, 1) > LARGEST_ERROR;
+    sysident_destroy(ident);
+    free(s.frames);
+  }
+  EXPECT(missed <= most_missed, "%zu of %zu runs are wrong", missed, runs);
+}
+
 int main(int argc, char **argv) {
   static const test_case cases[] = {
       TEST_CASE(glitches_in_the_input_do_not_shrink_the_model),
@@ -392,6 +415,7 @@ int main(int argc, char **argv) {
       TEST_CASE(a_target_that_stays_silent_ends_with_a_silent_residual),
       TEST_CASE(faults_give_the_same_results_in_any_buffers),
       TEST_CASE(small_counts_are_fitted_at_their_mean),
+      TEST_CASE(a_switched_output_is_not_taken_for_a_quantiser),
   };
   return run_tests(cases, COUNT_OF(cases), argc, argv);
 }
