@@ -31,7 +31,7 @@ static double possible_gain(si_rpem *tracker, const double *gram, double *left) 
   si_solver *solver = &tracker->chooser.fitter.solver;
   si_solver_free_state(solver, form);
   si_solver_add_terms(solver, form);
-  si_solver_solve(solver, gram, form->stride, NULL);
+  si_solver_factor(solver, gram, form->stride, NULL);
   *left = gram[0] - si_solver_decrease(solver, 0, solver->count);
   return si_solver_decrease(solver, form->noise_at - form->state_at, solver->count);
 }

@@ -36,7 +36,8 @@ void si_fitter_place(si_fitter *fitter, const si_form *form, unsigned rows, sysi
   si_pass_place(&fitter->pass, &fitter->bench, arena);
   si_pass_place(&fitter->probe, &fitter->bench, arena);
   fitter->probe.gathers = SI_GATHER_NORMAL;
-  si_solver_place(&fitter->solver, si_max(form->stride, SI_LOOP_COLUMNS), arena);
+  si_solver_place(&fitter->solver, si_max(form->stride, SI_LOOP_COLUMNS), fitter->bench.kernels,
+                  arena);
   si_plant_place(&fitter->trial, form, arena);
   si_plant_place(&fitter->start, form, arena);
   fitter->gram = si_arena_take(arena, (uint64_t)form->stride * form->stride, sizeof(double));

@@ -3,7 +3,13 @@
 
 #include "kernels/lanes.h"
 
+#include <math.h>
+
 #define AT(pointer) (*(si_doubles *)(pointer))
+
+enum {
+  FACTOR_VECTORS = 4 /* sums that do not wait for each other */
+};
 
 /* The latest row stays in a register, as each row must wait for it. */
 static void recur_alone(const si_rows_job *job, double *rows) {
@@ -125,4 +131,38 @@ static void add_gram(const double *rows, const double *weights, size_t count, si
   }
 }
 
-const si_plant_kernels SI_KERNEL(si_plant_kernels) = {recur, whiten, colour, add_gram};
+/* Takes the rows above it out of row i, for so many vectors from column c on. */
+SI_INLINE void eliminate(double *a, size_t width, size_t i, size_t c, size_t vectors) {
+  si_doubles left[FACTOR_VECTORS];
+  SI_UNROLL
+  for (size_t v = 0; v < vectors; v++)
+    left[v] = AT(a + i * width + c + v * LANES);
+  for (const double *above = a; above < a + i * width; above += width) {
+    SI_UNROLL
+    for (size_t v = 0; v < vectors; v++)
+      left[v] -= above[i] * AT(above + c + v * LANES);
+  }
+  SI_UNROLL
+  for (size_t v = 0; v < vectors; v++)
+    AT(a + i * width + c + v * LANES) = left[v];
+}
+
+static void factor(double *a, size_t count, size_t width, const double *least) {
+  for (size_t i = 0; i < count; i++) {
+    double *row = a + i * width;
+    const size_t first = i - i % LANES, wide = (size_t)FACTOR_VECTORS * LANES;
+    size_t c = first;
+    for (; c + wide <= width; c += wide)
+      eliminate(a, width, i, c, FACTOR_VECTORS);
+    for (; c + wide / 2 <= width; c += wide / 2)
+      eliminate(a, width, i, c, FACTOR_VECTORS / 2);
+    for (; c < width; c += LANES)
+      eliminate(a, width, i, c, 1);
+    const double inverse = row[i] > least[i] && row[i] > 0 ? 1 / sqrt(row[i]) : 0;
+    for (c = first; c < width; c += LANES)
+      AT(row + c) *= inverse;
+    row[i] = inverse;
+  }
+}
+
+const si_plant_kernels SI_KERNEL(si_plant_kernels) = {recur, whiten, colour, add_gram, factor};

@@ -24,6 +24,10 @@ typedef struct {
   /* gram[width][stride] += the sum of weight row row' */
   void (*add_gram)(const double *rows, const double *weights, size_t count, size_t width,
                    size_t stride, double *gram);
+  /* Cholesky's U' U = A in place, for the upper triangle of a[count][width]. The columns after
+   * `count` are right-hand sides. The diagonal gets reciprocals. A row whose pivot does not exceed
+   * its entry of `least` becomes 0. */
+  void (*factor)(double *a, size_t count, size_t width, const double *least);
 } si_plant_kernels;
 
 SI_DECLARE_KERNELS(si_plant_kernels, si_plant_kernels);

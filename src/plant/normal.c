@@ -8,12 +8,17 @@
 
 void si_gram_shift(const si_form *form, double *gram, const double *step) {
   const size_t stride = form->stride;
-  for (size_t i = SI_PLANT_COLUMN; i < stride; i++) {
-    double moved = 0;
-    for (size_t j = SI_PLANT_COLUMN; j < stride; j++)
-      moved += gram[i * stride + j] * step[j];
-    gram[0] += step[i] * (moved - 2 * gram[i * stride]);
-    gram[i] = gram[i * stride] -= moved;
+  double moved[SI_TILE];
+  for (size_t first = 0; first < stride; first += SI_TILE) {
+    memset(moved, 0, sizeof moved);
+    for (size_t j = SI_PLANT_COLUMN; j < stride;
+         j++) /* G is symmetric, so rows stand for columns */
+      for (size_t k = 0; k < SI_TILE; k++)
+        moved[k] += gram[j * stride + first + k] * step[j];
+    for (size_t i = si_max(first, SI_PLANT_COLUMN); i < first + SI_TILE; i++) {
+      gram[0] += step[i] * (moved[i - first] - 2 * gram[i * stride]);
+      gram[i] = gram[i * stride] -= moved[i - first];
+    }
   }
 }
 
@@ -57,9 +62,12 @@ unsigned si_gram_drop_state(const si_form *form, double *gram, double *meat) {
   return used;
 }
 
-void si_solver_place(si_solver *solver, unsigned stride, si_arena *arena) {
+void si_solver_place(si_solver *solver, unsigned stride, const si_plant_kernels *kernels,
+                     si_arena *arena) {
+  solver->kernels = kernels;
   solver->columns = si_arena_take(arena, stride, sizeof(unsigned));
-  solver->factor = si_arena_take(arena, (uint64_t)stride * stride, sizeof(double));
+  solver->factor =
+      si_arena_take(arena, (uint64_t)stride * si_round_up(stride + 1, SI_TILE), sizeof(double));
   solver->reduced = si_arena_take(arena, stride, sizeof(double));
   solver->scratch = si_arena_take(arena, stride, sizeof(double));
   solver->step = si_arena_take(arena, stride, sizeof(double));
@@ -87,42 +95,39 @@ void si_solver_free_all(si_solver *solver, const si_form *form, const si_plant *
   si_solver_add(solver, form->noise_at, si_plant_columns(form, plant));
 }
 
-/* Solves for the first `count` entries of L^-1 vector. */
-static void forward(const si_solver *solver, const double *vector, size_t count, double *out) {
-  for (size_t i = 0; i < count; i++) {
-    const double *row = solver->factor + i * solver->count;
-    double sum = vector[solver->columns[i]];
-    for (size_t k = 0; k < i; k++)
-      sum -= row[k] * out[k];
-    out[i] = sum * row[i];
-  }
-}
-
+/* Divides `scratch` by the factor, into the free columns of vector[stride]. */
 static void backward(const si_solver *solver, size_t stride, double *vector) {
   double *left = solver->scratch;
   memset(vector, 0, stride * sizeof *vector);
   for (size_t i = solver->count; i-- > 0;) {
-    const double *row = solver->factor + i * solver->count;
-    const double value = vector[solver->columns[i]] = left[i] * row[i];
+    const double *column = solver->factor + i;
+    const double value = vector[solver->columns[i]] = left[i] * column[i * solver->width];
     for (size_t k = 0; k < i; k++)
-      left[k] -= row[k] * value;
+      left[k] -= column[k * solver->width] * value;
   }
 }
 
-void si_solver_solve(si_solver *solver, const double *gram, size_t stride, const double *damping) {
-  const size_t count = solver->count;
+void si_solver_factor(si_solver *solver, const double *gram, size_t stride, const double *damping) {
+  const size_t count = solver->count, width = si_round_up(solver->count + 1, SI_TILE);
+  solver->width = width;
+  memset(solver->factor, 0, count * width * sizeof(double));
   for (size_t i = 0; i < count; i++) {
-    const size_t column = solver->columns[i];
-    const double diagonal = gram[column * (stride + 1)];
-    double *row = solver->factor + i * count;
-    double pivot = diagonal + (damping ? damping[column] : 0);
-    forward(solver, gram + column * stride, i, row);
-    for (size_t k = 0; k < i; k++)
-      pivot -= row[k] * row[k];
-    row[i] = pivot > LEAST_PIVOT * diagonal && pivot > 0 ? 1 / sqrt(pivot) : 0;
+    const double *from = gram + solver->columns[i] * stride;
+    double *row = solver->factor + i * width;
+    for (size_t j = i; j < count; j++)
+      row[j] = from[solver->columns[j]];
+    row[count] = gram[solver->columns[i]];
+    solver->scratch[i] = LEAST_PIVOT * row[i];
+    row[i] += damping ? damping[solver->columns[i]] : 0;
   }
-  forward(solver, gram, count, solver->reduced);
-  memcpy(solver->scratch, solver->reduced, count * sizeof(double));
+  solver->kernels->factor(solver->factor, count, width, solver->scratch);
+  for (size_t i = 0; i < count; i++)
+    solver->reduced[i] = solver->factor[i * width + count];
+}
+
+void si_solver_solve(si_solver *solver, const double *gram, size_t stride, const double *damping) {
+  si_solver_factor(solver, gram, stride, damping);
+  memcpy(solver->scratch, solver->reduced, solver->count * sizeof(double));
   backward(solver, stride, solver->step);
 }
 
@@ -136,18 +141,26 @@ double si_solver_decrease(const si_solver *solver, unsigned first, unsigned end)
 unsigned si_solver_rank(const si_solver *solver) {
   unsigned rank = 0;
   for (size_t i = 0; i < solver->count; i++)
-    rank += solver->factor[i * (solver->count + 1)] > 0;
+    rank += solver->factor[i * (solver->width + 1)] > 0;
   return rank;
 }
 
 bool si_solver_left_out(const si_solver *solver, unsigned column) {
   for (size_t i = 0; i < solver->count; i++)
     if (solver->columns[i] == column)
-      return solver->factor[i * (solver->count + 1)] == 0;
+      return solver->factor[i * (solver->width + 1)] == 0;
   return true;
 }
 
 void si_solver_divide(const si_solver *solver, size_t stride, double *vector) {
-  forward(solver, vector, solver->count, solver->scratch);
+  double *left = solver->scratch;
+  for (size_t i = 0; i < solver->count; i++)
+    left[i] = vector[solver->columns[i]];
+  for (size_t i = 0; i < solver->count; i++) {
+    const double *row = solver->factor + i * solver->width;
+    const double value = left[i] *= row[i];
+    for (size_t j = i + 1; j < solver->count; j++)
+      left[j] -= row[j] * value;
+  }
   backward(solver, stride, vector);
 }

@@ -3,7 +3,7 @@
  * cost of a step d from where they were formed is (1, -d)' G (1, -d). */
 #pragma once
 
-#include "plant/form.h"
+#include "plant/kernels.h"
 
 /* Makes G that of the parameters after the step. */
 void si_gram_shift(const si_form *form, double *gram, const double *step);
@@ -16,14 +16,17 @@ unsigned si_gram_drop_state(const si_form *form, double *gram, double *meat);
 typedef struct {
   unsigned count;
   unsigned *columns;
-  double *factor;  /* [count][count]; the diagonal holds reciprocals, and 0 for what is left out */
+  const si_plant_kernels *kernels;
+  double *factor; /* [count][width], as that kernel leaves it */
+  size_t width;
   double *reduced; /* [count]: the square of each is what its column takes off the cost */
   double *scratch;
   double *step;      /* [stride] */
   bool holds_direct; /* each input's first tap is never free */
 } si_solver;
 
-void si_solver_place(si_solver *solver, unsigned stride, si_arena *arena);
+void si_solver_place(si_solver *solver, unsigned stride, const si_plant_kernels *kernels,
+                     si_arena *arena);
 
 /* Adds columns first ... end - 1 to the free ones. */
 void si_solver_add(si_solver *solver, unsigned first, unsigned end);
@@ -35,7 +38,10 @@ void si_solver_add_terms(si_solver *solver, const si_form *form);
 void si_solver_free_state(si_solver *solver, const si_form *form);
 void si_solver_free_all(si_solver *solver, const si_form *form, const si_plant *plant);
 
-/* Finds the best step, with damping[stride] added to the diagonal unless it is NULL. */
+/* Fills in all but `step`, with damping[stride] added to the diagonal unless it is NULL. */
+void si_solver_factor(si_solver *solver, const double *gram, size_t stride, const double *damping);
+
+/* The same, and finds the best step. */
 void si_solver_solve(si_solver *solver, const double *gram, size_t stride, const double *damping);
 
 /* What the free columns number `first` to `end` - 1 take off the cost. */

@@ -4,7 +4,9 @@
 #include "robust/scale.h"
 
 enum {
-  MOST_ROUNDS = 32, /* a normal signal's level takes 6 */
+  MOST_ROUNDS = 32,       /* a normal signal's level takes 6 */
+  MEDIAN_ROWS = 512,      /* are enough for a start */
+  PRIME_STRIDE = 1000003, /* between them, which scatters them over any record */
 };
 
 /* A level reaches this many deviations. */
@@ -79,7 +81,8 @@ si_level si_level_widen(const si_form *form, const si_record *record, size_t inp
 
 si_level si_level_of(const si_form *form, const si_record *record, size_t input, double *scratch) {
   size_t count = 0;
-  for (size_t row = 0; row < record->rows; row++) {
+  for (size_t i = 0; i < si_min(record->rows, MEDIAN_ROWS); i++) {
+    const size_t row = record->rows > MEDIAN_ROWS ? i * PRIME_STRIDE % record->rows : i;
     scratch[count] = record->values[row * form->channels + input];
     count += !isnan(scratch[count]);
   }
