@@ -122,6 +122,22 @@ static void challenge_from(const context *c, const double *theta, double *bic) {
   challenge(c, plant, bic);
 }
 
+static void challenge_from_others(const context *c, const si_plant *held, double *bic) {
+  if (held)
+    challenge_from(c, held->theta, bic);
+  if (c->chooser->hint)
+    challenge_from(c, c->chooser->hint, bic);
+}
+
+/* A misfit has other outliers, so another of its minima may then be the lowest. */
+static void refit_as_misfit(const context *c, const si_plant *held) {
+  si_plant *plant = &c->chooser->output_error;
+  plant->misfit = true;
+  si_screen_innovations(c->fitter, plant);
+  double bic = bic_of(c, plant, si_fit_refine(c->fitter, plant));
+  challenge_from_others(c, held, &bic);
+}
+
 /* Fits both, on the same marks. Returns the BIC of output error. */
 static double fit_output_and_equation(context *c, const si_plant *held, double *equation_bic) {
   si_plant *plant = &c->chooser->output_error, *equation = &c->chooser->equation_error;
@@ -130,10 +146,7 @@ static double fit_output_and_equation(context *c, const si_plant *held, double *
   c->frames = fmax(c->fitter->errors / c->fitter->form->outputs, M_E);
   double bic = bic_of(c, plant, deviance);
   const double unrivalled = bic;
-  if (held)
-    challenge_from(c, held->theta, &bic);
-  if (c->chooser->hint)
-    challenge_from(c, c->chooser->hint, &bic);
+  challenge_from_others(c, held, &bic);
   if (bic < unrivalled - SI_CLEARLY)
     bic = bic_of(c, plant, screen_and_refine(c, plant, si_fit_refine(c->fitter, plant)));
   challenge_start(c, plant, &bic);
@@ -366,9 +379,7 @@ static si_choice choose(si_chooser *chooser, sysident_noise_model wanted, const 
   choice.inflation = fmax(chance / (form->outputs * form->terms), 1);
   if (choice.misfit) {
     choice.plant = &chooser->output_error;
-    chooser->output_error.misfit = true;
-    si_screen_innovations(fitter, choice.plant);
-    si_fit_refine(fitter, &chooser->output_error);
+    refit_as_misfit(&c, held);
   }
   if (choice.plant == &chooser->output_error)
     si_fit_scales(fitter, &chooser->output_error);

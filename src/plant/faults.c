@@ -14,6 +14,8 @@ enum {
 /* A slow pole can fit any input to the swings of smooth outputs. Their spectrum peaks up to this
  * many times higher than the variance over the innovation's. */
 #define SPURIOUS 4.0
+/* Of one output's variance. */
+#define LEAST_EXPLAINED 0.2
 
 static const si_level ALL = {.limit = INFINITY};
 
@@ -117,6 +119,14 @@ static void load_wider(const trial *t, size_t input, const si_level *wider) {
   *level = own;
 }
 
+/* An unstable plant's observer would follow the outputs whatever the inputs. */
+static double fit_stable(const trial *t, si_plant *plant) {
+  t->fitter->open_loop = true;
+  const double deviance = si_fit_afresh(t->fitter, plant);
+  t->fitter->open_loop = false;
+  return deviance;
+}
+
 /* The cost of one plant's terms, in the units of another. */
 static double cost_of(const trial *t, const si_plant *terms, const si_plant *units) {
   si_plant *plant = &t->fitter->start;
@@ -171,9 +181,9 @@ static bool has_own_answer(const trial *t, size_t input) {
   si_plant *plant = &t->faults->with;
   load_up_to(&own, input, &t->faults->suspected.levels[input]);
   si_screen_spikes(t->fitter);
-  const double without = si_fit_afresh(t->fitter, plant);
+  const double without = fit_stable(t, plant);
   load_up_to(&own, input, &ALL);
-  const double gain = without - si_fit_afresh(t->fitter, plant);
+  const double gain = without - fit_stable(t, plant);
   return isfinite(gain) &&
          si_fit_is_clear(t->fitter, plant,
                          gain * t->fitter->errors / t->fitter->form->outputs / SPURIOUS);
@@ -188,6 +198,17 @@ static bool is_answered(const trial *t, size_t input, const si_level *wider) {
   return !(cost_of(t, &t->faults->without, with) < cost);
 }
 
+/* A fit of rows in which the outputs hardly move cannot speak against those in which they do. */
+static bool explains_outputs(const trial *t, size_t input) {
+  si_plant *whole = &t->fitter->trial;
+  load_up_to(t, input, &t->faults->suspected.levels[input]);
+  si_fit_clear(t->fitter, whole);
+  whole->criterion = SI_OUTPUT_ERROR;
+  whole->at_rest = false;
+  const double cost = cost_of(t, &t->faults->without, whole);
+  return cost < (1 - LEAST_EXPLAINED / t->fitter->form->outputs) * t->fitter->errors;
+}
+
 /* Leaves the input's level at the widest that is answered, or infinite if there are no faults. */
 static void judge_input(const trial *t, size_t input) {
   const si_form *form = t->fitter->form;
@@ -195,14 +216,15 @@ static void judge_input(const trial *t, size_t input) {
   while (isfinite(wider.limit)) {
     wider = si_level_widen(form, &t->record, input, wider);
     load_wider(t, input, &wider);
-    if (isinf(si_fit_afresh(t->fitter, &t->faults->with)) || !is_answered(t, input, &wider))
+    if (isinf(fit_stable(t, &t->faults->with)) || !is_answered(t, input, &wider))
       continue;
     *level = wider;
     si_plant_copy(form, &t->faults->without, &t->faults->with);
   }
   if (isinf(level->limit))
     return;
-  const bool harmful = spoils(t), spared = harmful && has_own_answer(t, input);
+  const bool harmful = explains_outputs(t, input) && spoils(t),
+             spared = harmful && has_own_answer(t, input);
   t->faults->two_plants |= spared;
   if (harmful && !spared)
     t->faults->proved.levels[input] = *level;
@@ -217,7 +239,7 @@ static void judge_output(const trial *t, size_t output) {
   const double zero = *suspected;
   *suspected = NAN;
   load(t);
-  const bool fits = isfinite(si_fit_afresh(t->fitter, &t->faults->with));
+  const bool fits = isfinite(fit_stable(t, &t->faults->with));
   *suspected = zero;
   if (fits && spoils(t))
     t->faults->proved.zeros[output] = zero;
@@ -231,7 +253,7 @@ bool si_faults_judge(si_faults *faults, si_fitter *fitter) {
   faults->two_plants = false;
   load(&t);
   si_screen_spikes(fitter);
-  if (isinf(si_fit_afresh(fitter, &faults->without)))
+  if (isinf(fit_stable(&t, &faults->without)))
     exclude_nothing(&faults->suspected, form);
   for (size_t i = 0; i < form->inputs; i++)
     judge_input(&t, i);

@@ -83,6 +83,19 @@ static void restore_misfits(si_fitter *fitter, size_t output, double signal) {
   }
 }
 
+/* Outliers are a minority, unless the sensor is stuck. More show that the model has gone astray. */
+static bool marks_too_many(const si_fitter *fitter, size_t output) {
+  const si_record *record = &fitter->record;
+  double balance = 0;
+  for (size_t row = 1; row < record->rows; row++) {
+    const double step = si_record_output(fitter->form, record, row, output) -
+                        si_record_output(fitter->form, record, row - 1, output);
+    if (fabs(step) > 0)
+      balance += record->outliers[row * fitter->form->outputs + output] ? 1 : -1;
+  }
+  return balance > 0;
+}
+
 static uint64_t digest_of_marks(const si_fitter *fitter) {
   uint64_t sum = SI_CHECKSUM_START;
   for (size_t i = 0; i < (size_t)fitter->record.rows * fitter->form->outputs; i++)
@@ -110,7 +123,12 @@ bool si_screen_innovations(si_fitter *fitter, const si_plant *plant) {
     scales->innovation = fmax(fmin(variance, scales->innovation), SI_SMALLEST_SCALE);
   }
   si_fit_trace(fitter, robust, true);
-  for (size_t o = 0; o < m; o++)
+  bool astray = false;
+  for (size_t o = 0; o < m; o++) {
     restore_misfits(fitter, o, plant->scales[o].signal);
+    astray |= marks_too_many(fitter, o);
+  }
+  if (astray)
+    si_screen_spikes(fitter);
   return digest_of_marks(fitter) != before;
 }

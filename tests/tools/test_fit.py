@@ -171,11 +171,12 @@ def test_a_sweep_is_fitted_up_to_its_last_rows():
 
 
 def test_a_sweep_is_fitted_in_any_units():
-    """At order 10, rounding picks the path. These units lead to a noise model that can diverge, and
-    to a start that is unstable."""
+    """At order 10, rounding picks the path. These units have led to a noise model that diverges, an
+    unstable start, marks on nearly all rows, a poor minimum, and a sweep taken for a fault."""
     table = np.loadtxt(harness.data_file("sensor/daisy/flutter.dat"))
-    units = np.exp(np.random.default_rng(0).normal(size=(16, 2)))
-    for rows, scales in ((1024, units[6]), (600, units[15])):
+    for rows, seed, draw in ((1024, 0, 6), (600, 0, 15), (600, 7, 2), (1024, 8, 44),
+                             (1024, 9, 77)):
+        scales = np.exp(np.random.default_rng(seed).normal(size=(draw + 1, 2))[-1])
         write_log("log.csv", "u,y", table[:rows] * scales)
         assert report(*FIT)["simulation-fit"][0] > 85
 
