@@ -82,8 +82,7 @@ static double suspicion_of(const cell *c) {
                     c->largest / (c->impulsive ? 1 : SAMPLE_LIMIT));
 }
 
-/* `crest` is how far one error may stand out, beyond the usual limit. */
-static void weigh(const si_kernels *kernels, cell *c, double expected, double crest) {
+static void weigh(const si_kernels *kernels, cell *c, double expected) {
   double squares[SI_CELL], scratch[SI_CELL];
   size_t count = 0;
   for (size_t k = 0; k < c->count; k++)
@@ -93,7 +92,7 @@ static void weigh(const si_kernels *kernels, cell *c, double expected, double cr
       si_robust_variance(kernels, squares, count, 0, c->impulsive ? 0 : expected, scratch);
   const double usual = c->impulsive ? si_lesser(OWN_MARGIN * power, expected) : expected;
   const double variance = expected + excess(power, CELL_LIMIT * expected);
-  const double limit = SAMPLE_LIMIT * crest * si_greater(power, usual);
+  const double limit = SAMPLE_LIMIT * si_greater(power, usual);
   for (size_t k = 0; k < c->count; k++)
     c->weights[k] *= expected / (variance + excess(c->errors[k] * c->errors[k], limit));
 }
@@ -108,9 +107,8 @@ static void choose_weights(const si_workspace *work, const si_target_sums *sums,
   const double power =
       si_lesser(energy / (double)c->measured, LOUDEST_TARGET * sums->energy / at->sums.frames);
   const double expected = judgement->expected + judgement->missed * power;
-  /* A click in a new band puts all of its error into the response's few large taps. */
   if (suspicion_of(c) > expected)
-    weigh(work->job->kernels, c, expected, 1 + judgement->novelty * (double)work->plan.taps);
+    weigh(work->job->kernels, c, expected);
 }
 
 static void test_whiteness(const si_workspace *work, si_fit_target *target, const cell *c) {

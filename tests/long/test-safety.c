@@ -139,6 +139,70 @@ static void lost_packets_do_not_shrink_the_taps(void) {
   }
 }
 
+/* The input repeats a value now and then, a packet outlasts the model, and the noise hides it from
+ * the weights. */
+static void lost_packets_are_told_in_a_short_model_of_quantised_input(void) {
+  const size_t taps = 200, packet = 960;
+  const sysident_settings settings = long_settings(2, taps);
+  room r = room_new(taps, LENGTH, 43);
+  for (size_t t = 0; t < LENGTH; t++)
+    *stream_at(r.s, t, 0) = round(8 * si_random_normal(&r.random)) / 8;
+  record(&r, 1);
+  const double clean = final_misalignment_db(&settings, &r);
+  for (size_t t = 0; t < LENGTH; t++)
+    if (t / packet % 4 == 1)
+      *stream_at(r.s, t, 1) = 0;
+  const double db = final_misalignment_db(&settings, &r);
+  EXPECT(db < clean + 4, "%.1f dB for %.1f", db, clean);
+  room_free(&r);
+}
+
+static void a_coarse_quantiser_makes_no_dropouts(void) {
+  const sysident_settings settings = long_settings(2, TAPS);
+  const double step = 4;
+  room r = room_with_noise(TAPS, LENGTH, 48);
+  add_noise(r.s, 1, step / 3, 0, &r.random);
+  for (size_t t = 0; t < LENGTH; t++)
+    *stream_at(r.s, t, 1) = step * round(*stream_at(r.s, t, 1) / step);
+  const double db = final_misalignment_db(&settings, &r), batch = batch_misalignment_db(&r);
+  EXPECT(db < batch + 1, "%.1f dB for %.1f", db, batch);
+  room_free(&r);
+}
+
+/* The model has explained nothing, so it cannot doubt the input. */
+static void a_first_click_out_of_the_noise_is_no_wild_value(void) {
+  const sysident_settings settings = long_settings(2, TAPS);
+  room r = room_new(TAPS, TRAINING, 49);
+  add_noise(r.s, 0, 1e-4, 0, &r.random);
+  *stream_at(r.s, TRAINING / 2, 0) = 1;
+  record(&r, 1e-3);
+  const double db = final_misalignment_db(&settings, &r);
+  EXPECT(db < -30, "%.1f dB", db);
+  room_free(&r);
+}
+
+/* A young model still expects errors in step with the target. */
+static void early_outliers_are_refused_at_once_and_counted(void) {
+  const size_t first = 2600, count = 30, after = 1500;
+  const sysident_settings settings = long_settings(2, TAPS);
+  for (unsigned run = 0; run < 6; run++) {
+    room r = room_new(TAPS, first + count + after, 70 + run);
+    add_noise(r.s, 0, 1, 0.9, &r.random);
+    record(&r, ROOM_NOISE);
+    for (size_t t = first; t < first + count; t++)
+      *stream_at(r.s, t, 1) += si_random_uniform(&r.random) < 0.5 ? 1e6 : -1e6;
+    sysident *ident = create(&settings);
+    double *residual = process_in_buffers(ident, r.s, 480);
+    const double db = attenuation_over(r.s, residual, first + count, after);
+    const uint64_t outliers = sysident_read_counts(ident).outliers;
+    EXPECT(db > 30 && outliers >= count && outliers < 5 * count, "run %u: %.1f dB, %d outliers",
+           run, db, (int)outliers);
+    free(residual);
+    sysident_destroy(ident);
+    room_free(&r);
+  }
+}
+
 static void a_burst_in_the_input_does_not_hold_the_taps_at_zero(void) {
   static const struct {
     size_t first, frames;
@@ -290,6 +354,10 @@ int main(int argc, char **argv) {
       TEST_CASE(a_long_dropout_does_not_hold_the_taps),
       TEST_CASE(short_stretches_between_dropouts_are_learnt),
       TEST_CASE(lost_packets_do_not_shrink_the_taps),
+      TEST_CASE(lost_packets_are_told_in_a_short_model_of_quantised_input),
+      TEST_CASE(a_coarse_quantiser_makes_no_dropouts),
+      TEST_CASE(a_first_click_out_of_the_noise_is_no_wild_value),
+      TEST_CASE(early_outliers_are_refused_at_once_and_counted),
       TEST_CASE(a_burst_in_the_input_does_not_hold_the_taps_at_zero),
       TEST_CASE(a_noiseless_click_gives_the_response),
       TEST_CASE(a_noiseless_burst_from_the_first_frame_gives_the_response),
