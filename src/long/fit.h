@@ -187,6 +187,13 @@ static inline uint64_t si_oldest_frame(const si_workspace *work, uint64_t first)
   return work->newest > first + reach ? work->newest - reach : first;
 }
 
+static inline double si_total_variance(const si_fit *fit, const si_long_plan *plan) {
+  double sum = 0;
+  for (size_t o = 0; o < plan->targets; o++)
+    sum += fit->targets[o].sums.variance;
+  return sum;
+}
+
 static inline double si_faded_energy(const si_fit *fit, const si_long_plan *plan, size_t input) {
   return fit->correlation[input * (plan->inputs + 1) * plan->taps];
 }

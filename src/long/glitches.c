@@ -9,8 +9,10 @@
 
 /* A block counts in full at this logarithm of the likelihood ratio, and never for more. */
 #define CLEAR 10.0
-/* The evidence that settles the choice. One click gives at most 1. */
+/* The evidence that settles the choice. One click gives about 1. */
 #define SETTLED 2.0
+/* This much is enough once the clicks have raised the noise. */
+#define HARMFUL 0.5
 /* While nothing points to glitches, one block in so many is weighed. */
 #define SPOT_CHECK 15
 /* So is any whose errors are raised by this share of the target. */
@@ -155,6 +157,9 @@ static void compare(void *context, unsigned o) {
 void si_glitches_weigh(void *context, unsigned unused) {
   si_glitches *glitches = context;
   si_workspace *work = glitches->work;
+  const double variance = si_total_variance(work->fit, &work->plan);
+  glitches->variance = glitches->evidence > 0 ? glitches->variance : variance;
+  glitches->noisier = variance > SI_RAISED * glitches->variance;
   const bool due =
       glitches->evidence > 0 || work->judgement.to / work->plan.block % SPOT_CHECK == 0;
   (void)unused;
@@ -165,9 +170,9 @@ void si_glitches_weigh(void *context, unsigned unused) {
   }
 }
 
-bool si_glitches_choose(si_glitches *glitches, bool harmed) {
+bool si_glitches_choose(si_glitches *glitches) {
   si_workspace *work = glitches->work;
-  if (harmed && glitches->evidence > 0)
+  if (!repairs(glitches) && glitches->evidence >= HARMFUL && glitches->noisier)
     glitches->evidence = SETTLED;
   if (!work->job->params->robust)
     glitches->evidence = -SETTLED;

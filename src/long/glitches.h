@@ -14,6 +14,8 @@ typedef struct {
   uint64_t copied;     /* the frames before it are there */
   uint64_t differs_to; /* the frames before it may have a click among their lags */
   double evidence;     /* for glitches, in chunks */
+  double variance;     /* of the noise, before there was any */
+  bool noisier;        /* it has been raised since */
   double products[5];
 } si_glitches;
 
@@ -38,6 +40,5 @@ uint64_t si_glitches_finish(const si_glitches *glitches, uint64_t recorded);
 /* A step: takes in the frames that the fit in hand has just judged. It spoils their window. */
 si_step si_glitches_weigh;
 
-/* Follows the evidence, of which any will do once an input has harmed the model. Returns whether
- * that has changed the choice. */
-bool si_glitches_choose(si_glitches *glitches, bool harmed);
+/* Follows the evidence. Returns whether that has changed the choice. */
+bool si_glitches_choose(si_glitches *glitches);

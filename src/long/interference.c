@@ -14,6 +14,8 @@
 #define HARMED 2.0
 /* It is unharmed after this many N frames without that. The first N may hold the burst's echo. */
 #define PATIENCE 3.0
+/* A stretch that is fitted to this share of its power is not interference, whatever the noise. */
+#define WELL_FITTED 0.01
 #define NOISIER 1.25 /* than the noise becomes by chance */
 #define REFUSED 0.5  /* a stretch with less weight */
 
@@ -27,18 +29,11 @@ void si_interference_place(si_interference *watch, si_workspace *work, si_arena 
       si_arena_take(arena, work->plan.targets * si_long_terms(&work->plan), sizeof(double));
 }
 
-static double variance_of(const si_fit *fit, const si_long_plan *plan) {
-  double sum = 0;
-  for (size_t o = 0; o < plan->targets; o++)
-    sum += fit->targets[o].sums.variance;
-  return sum;
-}
-
 static double missed_share_of(const si_fit *fit, const si_long_plan *plan) {
   double energy = 0;
   for (size_t o = 0; o < plan->targets; o++)
     energy += fit->targets[o].sums.energy;
-  return variance_of(fit, plan) * fit->at.sums.frames / energy;
+  return si_total_variance(fit, plan) * fit->at.sums.frames / energy;
 }
 
 static si_outcome outcome_of_model(const si_workspace *work) {
@@ -53,11 +48,10 @@ static si_outcome outcome_of_model(const si_workspace *work) {
   return sum;
 }
 
-/* Noise in a target adds its power to the target's, and noise in an input to the prediction's.
- * Distortion, and a response that outlasts the taps, grow with the target. */
-static bool is_unanswered(const si_outcome *o, double variance, double missed) {
+/* Noise in a target adds its power to the target's, and noise in an input to the prediction's. */
+static bool is_unanswered(const si_outcome *o, double variance) {
   return o->predicted - o->target > o->error / 2 && o->error > SI_RAISED * variance * o->frames &&
-         o->error > fmax(LEAST_ERROR, SI_RAISED * missed) * o->target;
+         o->error > LEAST_ERROR * o->target;
 }
 
 static void prolong(si_interference *watch, const si_outcome *outcome) {
@@ -72,18 +66,15 @@ static void look_for_stretch(si_interference *watch) {
   si_workspace *work = watch->work;
   const si_long_plan *plan = &work->plan;
   const si_outcome outcome = outcome_of_model(work);
-  const double variance = variance_of(work->fit, plan), missed = missed_share_of(work->fit, plan);
+  const double variance = si_total_variance(work->fit, plan),
+               missed = missed_share_of(work->fit, plan);
   if (work->fit->at.sums.frames < (double)si_long_terms(plan) || !(missed < 1 - EXPLAINED_SHARE) ||
-      !is_unanswered(&outcome, variance, missed))
+      !is_unanswered(&outcome, variance))
     return;
   /* The errors may come as late as the last tap, and pass for noise in their first block. */
-  *watch = (si_interference){work,
-                             watch->taps,
-                             variance,
-                             missed,
-                             work->fit->at.first,
-                             work->judgement.from - plan->block - plan->taps,
-                             .suspected = true};
+  const uint64_t from = work->judgement.from - plan->block - plan->taps;
+  *watch =
+      (si_interference){work, watch->taps, variance, work->fit->at.first, from, .suspected = true};
   si_add_copy(&work->agenda, plan->targets * si_long_terms(plan), watch->taps, work->fit->taps);
   prolong(watch, &outcome);
 }
@@ -138,8 +129,8 @@ static bool was_refused(const si_interference *watch) {
 
 /* Whether the fit has had to count a fair part of the stretch as noise. */
 static bool was_taken_in(const si_interference *watch, const si_fit *fit) {
-  const double excess = variance_of(fit, &watch->work->plan) - NOISIER * watch->variance;
-  return excess * fit->at.sums.frames > LEAST_ERROR * watch->unanswered;
+  const double excess = si_total_variance(fit, &watch->work->plan) - NOISIER * watch->variance;
+  return excess * fit->at.sums.frames > WELL_FITTED * watch->unanswered;
 }
 
 /* Frames that the model has refused cannot have harmed it. But a reading might let them in. */
@@ -154,7 +145,7 @@ static void give_verdict(void *context, unsigned unused) {
   const si_workspace *work = watch->work;
   const si_outcome *old = &watch->latest, model = outcome_of_model(work);
   (void)unused;
-  watch->variance = fmin(watch->variance, variance_of(work->fit, &work->plan));
+  watch->variance = fmin(watch->variance, si_total_variance(work->fit, &work->plan));
   const double raised = SI_RAISED * watch->variance * old->frames;
   const double margin = was_taken_in(watch, work->fit) ? 1 : HARMED;
   /* The old taps were only poor, or the plant has changed. */
@@ -162,7 +153,7 @@ static void give_verdict(void *context, unsigned unused) {
                        model.error < LEAST_ERROR * model.target;
   if (outdone || work->judgement.to - watch->from > work->plan.stored / 2) {
     watch->suspected = false;
-  } else if (is_unanswered(old, watch->variance, watch->missed)) {
+  } else if (is_unanswered(old, watch->variance)) {
     prolong(watch, old);
   } else if (model.error > margin * old->error &&
              old->error < (1 - EXPLAINED_SHARE) * old->target) {
@@ -209,8 +200,8 @@ static bool has_own_plant(const si_interference *watch, si_fit *scratch, uint64_
   if (first + si_long_terms(plan) > end)
     return false;
   fit_between(watch, scratch, first, end, NULL);
-  return variance_of(scratch, plan) <
-         fmax(SI_RAISED * watch->variance, watch->unanswered / watch->frames / 100);
+  return si_total_variance(scratch, plan) <
+         fmax(SI_RAISED * watch->variance, watch->unanswered / watch->frames * WELL_FITTED);
 }
 
 bool si_interference_read(const si_interference *watch, const si_fit *model, si_fit *reading,

@@ -20,7 +20,6 @@ typedef struct {
   si_workspace *work;
   double *taps;      /* from before the stretch: [target][input][n] */
   double variance;   /* the sum of their targets' */
-  double missed;     /* the share of the targets that they did not explain */
   uint64_t first;    /* the frame from which they were fitted */
   uint64_t from, to; /* the stretch */
   double unanswered; /* the targets' energy in it */

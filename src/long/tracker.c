@@ -297,9 +297,8 @@ static void mend_inputs(si_tracker *tracker) {
   si_interference *burst = &tracker->interference;
   /* Glitches hide whether the start was false. */
   const si_fit *safe = tracker->tests_start ? tracker->rival : tracker->model;
-  if (si_glitches_choose(&tracker->glitches, burst->found)) {
-    relearn(tracker, burst->found ? burst->first : safe->at.first,
-            tracker->work->job->start.coefficients);
+  if (si_glitches_choose(&tracker->glitches)) {
+    relearn(tracker, safe->at.first, tracker->work->job->start.coefficients);
   } else if (burst->found) {
     si_interference_erase(burst);
     relearn(tracker, burst->first, burst->taps);

@@ -32,9 +32,11 @@ static void a_burst_costs_only_its_own_frames(void) {
   static const struct {
     size_t first, frames;
     double size;
-  } bursts[] = {{20000, 100, 5},          {20000, 3000, 5},        {20000, 3000, 2},
-                {10000, 10000, 5},        {20000, 300, 1e6},       {0, 3000, 5},
-                {LENGTH - 3700, 3000, 5}, {LENGTH - 3000, 3000, 5}};
+  } bursts[] = {{20000, 100, 5},          {20000, 3000, 5},
+                {20000, 3000, 2},         {10000, 10000, 5},
+                {20000, 300, 1e6},        {0, 3000, 5},
+                {LENGTH - 3700, 3000, 5}, {LENGTH - 3000, 3000, 5},
+                {LENGTH - 3000, 3000, 2}, {0, 12000, 5}};
   for (size_t i = 0; i < 4 * COUNT_OF(bursts); i++) {
     const size_t first = bursts[i / 4].first;
     const double lambda = (double)(i % 2);
@@ -44,6 +46,22 @@ static void a_burst_costs_only_its_own_frames(void) {
               &r.random);
     const double db = db_at(lambda, &r);
     EXPECT(db < clean + 3, "burst %zu, run %zu: %.1f dB for %.1f", i / 4, i % 4, db, clean);
+    room_free(&r);
+  }
+}
+
+/* In so smooth an input, an abrupt cut would outweigh all that the weak bands get later. */
+static void an_early_burst_does_not_hold_the_weak_bands(void) {
+  for (unsigned run = 0; run < 6; run++) {
+    room r = room_new(TAPS, LENGTH, 100 + run);
+    add_noise(r.s, 0, 0.014, 0.99, &r.random);
+    for (size_t t = 1; t < LENGTH; t++)
+      *stream_at(r.s, t, 0) += 0.99 * *stream_at(r.s, t - 1, 0);
+    add_noise(r.s, 0, 0.003, 0, &r.random);
+    record(&r, 1e-3);
+    add_noise(stream_part(r.s, 2000, 4000), 0, 1e3, 0, &r.random);
+    const double db = db_at(1, &r);
+    EXPECT(db < -28, "run %u: %.1f dB", run, db);
     room_free(&r);
   }
 }
@@ -75,6 +93,31 @@ static void a_late_fall_of_the_gain_is_no_burst(void) {
   room_free(&r);
 }
 
+/* The taps from before the fall predict too much for good. */
+static void a_fall_of_the_gain_hides_no_later_burst(void) {
+  room r = room_with_noise(TAPS, LENGTH, 43);
+  for (size_t t = 0; t < 8000; t++)
+    *stream_at(r.s, t, 1) *= 3;
+  add_noise(stream_part(r.s, LENGTH - 3000, LENGTH), 0, 5, 0, &r.random);
+  const double db = db_at(0, &r);
+  EXPECT(db < -50, "%.1f dB", db);
+  room_free(&r);
+}
+
+/* The harm is in the weak bands, and raises the errors little. Not every run shows it. */
+static void most_bursts_are_found_in_loud_noise(void) {
+  unsigned found = 0;
+  for (unsigned run = 0; run < 12; run++) {
+    room r = room_with_bass(LENGTH / 2, 80 + run);
+    add_noise(r.s, 1, 0.25, 0, &r.random);
+    add_noise(stream_part(r.s, 12000, 13000), 0, 5, 0, &r.random);
+    found += db_at(1, &r) < -5;
+    room_free(&r);
+  }
+  note("%u of 12", found);
+  EXPECT(found >= 6, "%u of 12", found);
+}
+
 /* What a glitch hides of a white input is lost, and counts as noise. */
 static void frequent_glitches_do_not_shrink_the_taps(void) {
   static const struct {
@@ -98,6 +141,9 @@ static void glitches_are_bridged_in_the_colour_of_the_input(void) {
   for (size_t t = 0; t < LENGTH; t++)
     *stream_at(r.s, t, 0) += sin(0.3 * (double)t) + sin(1.1 * (double)t);
   record(&r, 1e-3);
+  *stream_at(r.s, 12000, 0) += 10;
+  const double after_one = db_at(0, &r);
+  EXPECT(after_one < -35, "%.1f dB after one", after_one);
   for (size_t t = 700; t < LENGTH - 4; t += 501)
     for (size_t k = 0; k <= t % 4; k++)
       *stream_at(r.s, t + k, 0) += 30;
@@ -161,8 +207,11 @@ static void neither_cuts_nor_readings_change_what_is_made_of_faults(void) {
 int main(int argc, char **argv) {
   static const test_case cases[] = {
       TEST_CASE(a_burst_costs_only_its_own_frames),
+      TEST_CASE(an_early_burst_does_not_hold_the_weak_bands),
       TEST_CASE(a_loud_passage_and_real_clicks_are_kept),
       TEST_CASE(a_late_fall_of_the_gain_is_no_burst),
+      TEST_CASE(a_fall_of_the_gain_hides_no_later_burst),
+      TEST_CASE(most_bursts_are_found_in_loud_noise),
       TEST_CASE(frequent_glitches_do_not_shrink_the_taps),
       TEST_CASE(glitches_are_bridged_in_the_colour_of_the_input),
       TEST_CASE(real_clicks_count_again_after_glitches),
