@@ -56,8 +56,10 @@ static bool is_unanswered(const si_outcome *o, double variance) {
 
 static void prolong(si_interference *watch, const si_outcome *outcome) {
   watch->to = watch->work->judgement.to;
-  watch->unanswered += outcome->target;
-  watch->frames += outcome->frames;
+  watch->stretch.frames += outcome->frames;
+  watch->stretch.target += outcome->target;
+  watch->stretch.predicted += outcome->predicted;
+  watch->stretch.error += outcome->error;
   watch->kept += watch->work->trust * (double)(watch->to - watch->work->judgement.from);
   watch->harmed = watch->unharmed = 0;
 }
@@ -124,13 +126,13 @@ void si_interference_erase(si_interference *watch) {
 }
 
 static bool was_refused(const si_interference *watch) {
-  return watch->kept < REFUSED * watch->frames;
+  return watch->kept < REFUSED * watch->stretch.frames;
 }
 
 /* Whether the fit has had to count a fair part of the stretch as noise. */
 static bool was_taken_in(const si_interference *watch, const si_fit *fit) {
   const double excess = si_total_variance(fit, &watch->work->plan) - NOISIER * watch->variance;
-  return excess * fit->at.sums.frames > WELL_FITTED * watch->unanswered;
+  return excess * fit->at.sums.frames > WELL_FITTED * watch->stretch.target;
 }
 
 /* Frames that the model has refused cannot have harmed it. But a reading might let them in. */
@@ -201,14 +203,22 @@ static bool has_own_plant(const si_interference *watch, si_fit *scratch, uint64_
     return false;
   fit_between(watch, scratch, first, end, NULL);
   return si_total_variance(scratch, plan) <
-         fmax(SI_RAISED * watch->variance, watch->unanswered / watch->frames * WELL_FITTED);
+         fmax(SI_RAISED * watch->variance,
+              watch->stretch.target / watch->stretch.frames * WELL_FITTED);
+}
+
+/* Whether the old taps explain the stretch at another gain, as when the volume is turned down. */
+static bool is_only_fainter(const si_outcome *o) {
+  const double shared = (o->target + o->predicted - o->error) / 2;
+  return shared * shared > EXPLAINED_SHARE * o->target * o->predicted;
 }
 
 bool si_interference_read(const si_interference *watch, const si_fit *model, si_fit *reading,
                           uint64_t end) {
   const uint64_t first = si_oldest_frame(watch->work, watch->first);
   if (!watch->suspected || watch->from < first + (end - watch->from) ||
-      !(was_taken_in(watch, model) || was_refused(watch)) || has_own_plant(watch, reading, end))
+      !(was_taken_in(watch, model) || was_refused(watch)) || is_only_fainter(&watch->stretch) ||
+      has_own_plant(watch, reading, end))
     return false;
   fit_between(watch, reading, first, watch->from, watch->taps);
   return true;

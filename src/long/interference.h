@@ -18,13 +18,13 @@ typedef struct {
 
 typedef struct {
   si_workspace *work;
-  double *taps;      /* from before the stretch: [target][input][n] */
-  double variance;   /* the sum of their targets' */
-  uint64_t first;    /* the frame from which they were fitted */
-  uint64_t from, to; /* the stretch */
-  double unanswered; /* the targets' energy in it */
+  double *taps;       /* from before the stretch: [target][input][n] */
+  double variance;    /* the sum of their targets' */
+  uint64_t first;     /* the frame from which they were fitted */
+  uint64_t from, to;  /* the stretch */
+  si_outcome stretch; /* of those taps in it */
   bool suspected, found;
-  double frames, kept; /* its frames, and the weight that the model gave them */
+  double kept; /* the weight that the model gave its frames */
   double harmed,
       unharmed;      /* frames since, in which the model was far worse than those taps, or not */
   si_outcome latest; /* of those taps */

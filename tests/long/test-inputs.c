@@ -93,6 +93,19 @@ static void a_late_fall_of_the_gain_is_no_burst(void) {
   room_free(&r);
 }
 
+/* No one gain fits the frames since it began. */
+static void a_fade_is_no_burst(void) {
+  const size_t first = LENGTH - 12000, frames = 6000;
+  room r = room_with_noise(TAPS, LENGTH, 44);
+  for (size_t t = first; t < LENGTH; t++)
+    *stream_at(r.s, t, 1) *= fmax(1 - 0.7 * (double)(t - first) / (double)frames, 0.3);
+  for (size_t k = 0; k < TAPS; k++)
+    r.response[k] *= 0.3;
+  const double db = db_at(0, &r);
+  EXPECT(db < 3, "%.1f dB, where the taps from before it have 7.4", db);
+  room_free(&r);
+}
+
 /* The taps from before the fall predict too much for good. */
 static void a_fall_of_the_gain_hides_no_later_burst(void) {
   room r = room_with_noise(TAPS, LENGTH, 43);
@@ -210,6 +223,7 @@ int main(int argc, char **argv) {
       TEST_CASE(an_early_burst_does_not_hold_the_weak_bands),
       TEST_CASE(a_loud_passage_and_real_clicks_are_kept),
       TEST_CASE(a_late_fall_of_the_gain_is_no_burst),
+      TEST_CASE(a_fade_is_no_burst),
       TEST_CASE(a_fall_of_the_gain_hides_no_later_burst),
       TEST_CASE(most_bursts_are_found_in_loud_noise),
       TEST_CASE(frequent_glitches_do_not_shrink_the_taps),
