@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* Raise it with any change to what the history or an engine archives, or to what that means. */
-#define STATE_VERSION 10
+#define STATE_VERSION 11
 
 enum {
   COUNTS = sizeof(sysident_counts) / sizeof(uint64_t)

@@ -184,6 +184,7 @@ void si_carrier_advance(si_carrier *carrier, double gain) {
   error.phase = si_wrapped(error.phase + carrier->nudge);
   carrier->nudge = 0;
   error.slope_precision /= 1 + SI_BLOCK * gain;
+  si_sweep_judge(&carrier->sweep, error);
   error.precision = si_sweep_is_on(&carrier->sweep) ? 0 : error.precision / (1 + SI_BLOCK * gain);
   const bool paused = si_bursts_step(&carrier->bursts, &carrier->loop, error, absorbed);
   carrier->window.measured += !paused && si_phase_error_counts(error);
@@ -252,7 +253,8 @@ static void watch_for_sweep(si_carrier *carrier) {
     return;
   const double *x = si_history_latest(history).base;
   const ptrdiff_t *at = history->shape.term_at;
-  si_sweep_step(&carrier->sweep, (si_phasor){x[at[0]], x[at[1]]}, (si_phasor){x[at[2]], x[at[3]]});
+  si_sweep_step(&carrier->sweep, (si_phasor){x[at[0]], x[at[1]]}, (si_phasor){x[at[2]], x[at[3]]},
+                history->layout->taps);
 }
 
 void si_carrier_review(si_carrier *carrier, const si_replayer *replayer) {

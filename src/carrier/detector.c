@@ -150,6 +150,8 @@ static si_phase_error measure(si_phase_detector *detector, bool drops_outliers, 
     const double left = dot(e, e, 2 * SI_BLOCK) / energy - (re * re + im * im);
     const double weight = 2 * (count - 1) / si_greater(left, ROUNDING_SHARE);
     error.is_tone = error.is_tone && is_tone(detector->kernels, p, energy);
+    error.misfit += energy * (re * re + im * im);
+    error.received += energy * ((1 + re) * (1 + re) + im * im);
     error.noise += energy / weight;
     along += weight * (1 + re);
     across += weight * im;

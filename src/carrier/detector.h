@@ -23,12 +23,14 @@ typedef struct {
 
 typedef struct {
   double phase;
-  double precision;              /* 0 if the block says nothing */
-  double noise;                  /* summed over the outputs */
-  bool is_tone;                  /* the predictions are, as in a slow sweep */
-  double input;                  /* energy */
-  bool has_frames;               /* whole ones, which a frozen model never has */
-  double place;                  /* that the phase is for, in blocks from the middle */
+  double precision; /* 0 if the block says nothing */
+  double received,
+      misfit;      /* energies: of the predictions at their best gain, and of what that adds */
+  double noise;    /* summed over the outputs */
+  bool is_tone;    /* the predictions are, as in a slow sweep */
+  double input;    /* energy */
+  bool has_frames; /* whole ones, which a frozen model never has */
+  double place;    /* that the phase is for, in blocks from the middle */
   double slope, slope_precision; /* radians a block */
 } si_phase_error;
 

@@ -341,6 +341,31 @@ static void a_slow_sweep_is_not_taken_for_fading(void) {
   }
 }
 
+/* The first is too slow to be a sweep, and no steady channel explains the second. */
+static void a_gliding_tone_keeps_its_offset(void) {
+  static const struct {
+    unsigned taps;
+    double glide, offset; /* in cycles a frame: in all, and throughout */
+  } cases[] = {{2, 1e-3, 3e-6}, {64, 0.02, 1e-3}};
+  const size_t length = 30000;
+  for (size_t i = 0; i < COUNT_OF(cases); i++) {
+    si_random random = {test_seed(i)};
+    const stream s = stream_new(length, 4);
+    for (size_t k = 0; k < length; k++) {
+      const double t = (double)k;
+      *signal_at(s, k, SENT) = cexp(I * TWO_PI * cases[i].glide * t * t / (2.0 * (double)length));
+      *signal_at(s, k, RECEIVED) = *signal_at(s, k, SENT) * cexp(I * TWO_PI * cases[i].offset * t) +
+                                   NOISE * complex_noise(&random);
+    }
+    const sysident_settings settings = complex_settings(cases[i].taps);
+    double *residual = process_afresh(&settings, s, length);
+    const double excess = excess_db(residual, length / 2, length, NOISE);
+    EXPECT(excess < 6, "%u taps: %.1f dB above the noise", cases[i].taps, excess);
+    free(residual);
+    free(s.frames);
+  }
+}
+
 static void intervals_cover_the_carrier_phase(void) {
   enum {
     RUNS = 100,
@@ -441,6 +466,7 @@ int main(int argc, char **argv) {
       TEST_CASE(the_onset_of_a_sweep_is_not_taken_for_an_offset),
       TEST_CASE(a_sweep_is_not_taken_for_an_offset),
       TEST_CASE(a_slow_sweep_is_not_taken_for_fading),
+      TEST_CASE(a_gliding_tone_keeps_its_offset),
       TEST_CASE(intervals_cover_the_carrier_phase),
       TEST_CASE(fading_is_tracked_as_by_the_best_fixed_memory),
   };
