@@ -72,18 +72,13 @@ static bool finds_new_faults(si_rpem *tracker) {
   return found;
 }
 
-/* The first values of a departure have been withheld as pulses, and are judged with the rest. */
-static void exchange_first_values(si_rpem *tracker) {
-  if (tracker->schedule.doubted > 0)
-    si_pulses_exchange(&tracker->pulses, tracker->window.values);
-}
-
 /* Returns whether the window has rows that the live plant's sums lack, or has lost some. */
 static bool judge_window(si_rpem *tracker, bool affordable) {
-  exchange_first_values(tracker);
+  /* Withheld pulses, such as the first values of a departure, are judged with the rest. */
+  si_pulses_exchange(&tracker->pulses, tracker->window.values);
   const bool doubted = tracker->schedule.doubted > 0, old = finds_old_faults(tracker);
   const bool found = old || (affordable && finds_new_faults(tracker));
-  exchange_first_values(tracker);
+  si_pulses_exchange(&tracker->pulses, tracker->window.values);
   if (found)
     remove_faults(tracker);
   si_intake_believe(tracker->pulses.intake);
