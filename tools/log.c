@@ -183,8 +183,7 @@ const char *log_unit(const Log *log, double time) {
 void log_screen(Log *log, sysident_screening (*screen)(sysident_log *, unsigned)) {
   const sysident_screening found = screen(&log->rows, log->inputs);
   if (found.codes)
-    note("In \"%s\", %zu value%s far from all others stood for a failed reading.", log->file,
-         COUNTED(found.codes));
+    note("In \"%s\", %zu value%s stood for a failed reading.", log->file, COUNTED(found.codes));
   if (found.repeats)
     note("In \"%s\" an output is measured less often than it is logged. Left out %zu repeat%s.",
          log->file, COUNTED(found.repeats));

@@ -25,7 +25,7 @@ typedef struct {
 
 /* The cells that screening found to be no measurements. */
 typedef struct {
-  size_t codes;   /* one value far from all others, such as -9999, or a row of zeros */
+  size_t codes;   /* failed readings, such as -9999, dropouts to 0 or glitches of an input */
   size_t repeats; /* of an output whose sensor measures less often than the rows come */
 } sysident_screening;
 

@@ -102,14 +102,14 @@ bool si_intake_is_absurd(const si_intake *intake, size_t input, double value) {
 }
 
 static void admit(si_input *input, double size) {
-  input->real = si_greater(size, input->real);
-  input->peak = si_greater(input->real, input->peak);
+  input->peak = si_greater(size, input->peak);
   input->level.limit = size > input->level.limit ? INFINITY : input->level.limit;
 }
 
 void si_intake_admit(si_intake *intake, size_t input, double value) {
   si_input *admitted = &intake->inputs[input];
-  admit(admitted, fabs(value - admitted->level.mean));
+  admitted->real = si_greater(fabs(value - admitted->level.mean), admitted->real);
+  admit(admitted, admitted->real);
 }
 
 bool si_intake_has_left_level(const si_intake *intake) {

@@ -39,7 +39,8 @@ void si_intake_admit(si_intake *intake, size_t input, double value);
 /* Whether wild values have lasted, and so have been let through. */
 bool si_intake_has_left_level(const si_intake *intake);
 
-/* They have proved real. */
+/* They have proved real. The next such pulse is still noted, so that no change is read into the
+ * start of its response. */
 void si_intake_believe(si_intake *intake);
 
 /* An input's values beyond this level have proved faults, and are forgotten. */

@@ -94,6 +94,41 @@ static void zeros_that_the_input_explains_are_kept(void) {
   expect_gain(frames, PLANT_ROWS, TRUE_GAIN, 0.01, 0);
 }
 
+/* Fills in the outputs, through this many lags of 20 rows each. */
+static void respond(double *frames, size_t rows, unsigned lags, si_random *random) {
+  const double pole = 0.95;
+  double states[2] = {0};
+  for (size_t t = 0; t < rows; t++) {
+    frames[2 * t + 1] = TRUE_GAIN * states[lags - 1] + 0.05 * si_random_normal(random);
+    states[1] += (1 - pole) * (states[0] - states[1]);
+    states[0] += (1 - pole) * (frames[2 * t] - states[0]);
+  }
+}
+
+static void doses_on_an_input_that_rests_at_zero_are_kept(void) {
+  for (size_t run = 0; run < 12; run++) {
+    double *frames = allocate(2 * (size_t)PLANT_ROWS, sizeof *frames);
+    si_random random = {test_seed(run)};
+    for (size_t t = 0; t < PLANT_ROWS; t++)
+      if (si_random_uniform(&random) < 0.05)
+        frames[2 * t] = -log(1 - si_random_uniform(&random));
+    respond(frames, PLANT_ROWS, 1, &random);
+    expect_gain(frames, PLANT_ROWS, TRUE_GAIN, 0.1, run);
+  }
+}
+
+/* The start of each response would pass for another plant. */
+static void pulses_keep_the_gain_of_too_simple_a_model(void) {
+  for (size_t run = 0; run < 12; run++) {
+    double *frames = allocate(2 * (size_t)PLANT_ROWS, sizeof *frames);
+    si_random random = {test_seed(run)};
+    for (size_t t = 0; t < PLANT_ROWS; t++)
+      frames[2 * t] = ((t + 400) % 800 < 5) + 0.01 * si_random_normal(&random);
+    respond(frames, PLANT_ROWS, 2, &random);
+    expect_gain(frames, PLANT_ROWS, TRUE_GAIN, 0.35, run);
+  }
+}
+
 static void a_fit_that_is_stored_during_a_fault_resumes(void) {
   static const size_t cuts[] = {1030, 1250};
   static double out[PLANT_ROWS];
@@ -122,6 +157,8 @@ int main(int argc, char **argv) {
       TEST_CASE(a_huge_step_that_is_answered_is_kept),
       TEST_CASE(an_input_in_new_units_is_a_new_plant),
       TEST_CASE(zeros_that_the_input_explains_are_kept),
+      TEST_CASE(doses_on_an_input_that_rests_at_zero_are_kept),
+      TEST_CASE(pulses_keep_the_gain_of_too_simple_a_model),
       TEST_CASE(a_fit_that_is_stored_during_a_fault_resumes),
   };
   return run_tests(cases, COUNT_OF(cases), argc, argv);
