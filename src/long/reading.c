@@ -15,6 +15,9 @@
  */
 #define COOLING 0.5
 #define LEAST_TOLERATED 4.0
+/* It starts from no more than this times the target's power. A fit that had let in far louder
+ * frames would not find its way back. */
+#define MOST_TOLERATED 1e5
 
 enum {
   READING_STEPS = 60, /* in each round */
@@ -60,8 +63,8 @@ static bool cool(si_workspace *work) {
  * Graduated non-convexity (Blake and Zisserman, 1987) lets all frames in, and refuses the worst
  * first. */
 static void anneal(si_workspace *work) {
-  for (size_t o = 0; o < work->plan.targets; o++)
-    work->fit->targets[o].tolerated = INFINITY;
+  for (si_fit_target *t = work->fit->targets; t < work->fit->targets + work->plan.targets; t++)
+    t->tolerated = MOST_TOLERATED * t->sums.energy / work->fit->at.sums.frames;
   for (unsigned round = 0; round < MOST_COOLINGS && cool(work); round++) {
     si_visit_all(work);
     solve(work, ANNEALING_STEPS);

@@ -50,6 +50,18 @@ static void a_burst_costs_only_its_own_frames(void) {
   }
 }
 
+/* A reading lets refused frames in again, to judge them afresh. */
+static void a_deafening_burst_in_the_target_costs_only_its_own_frames(void) {
+  for (unsigned run = 0; run < 2; run++) {
+    room r = room_with_bass(LENGTH, 200 + run);
+    const double clean = db_at(run, &r);
+    add_noise(stream_part(r.s, LENGTH - 5000, LENGTH - 3000), 1, 1e9, 0, &r.random);
+    const double db = db_at(run, &r);
+    EXPECT(db < clean + 3, "run %u: %.1f dB for %.1f", run, db, clean);
+    room_free(&r);
+  }
+}
+
 /* In so smooth an input, an abrupt cut would outweigh all that the weak bands get later. */
 static void an_early_burst_does_not_hold_the_weak_bands(void) {
   for (unsigned run = 0; run < 6; run++) {
@@ -220,6 +232,7 @@ static void neither_cuts_nor_readings_change_what_is_made_of_faults(void) {
 int main(int argc, char **argv) {
   static const test_case cases[] = {
       TEST_CASE(a_burst_costs_only_its_own_frames),
+      TEST_CASE(a_deafening_burst_in_the_target_costs_only_its_own_frames),
       TEST_CASE(an_early_burst_does_not_hold_the_weak_bands),
       TEST_CASE(a_loud_passage_and_real_clicks_are_kept),
       TEST_CASE(a_late_fall_of_the_gain_is_no_burst),
