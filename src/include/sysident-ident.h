@@ -232,7 +232,8 @@ SYSIDENT_API void sysident_destroy(sysident *ident);
 /* Takes `count` interleaved frames and writes sysident_output_width() values for each to `out`,
  * which must not overlap them. However a stream is cut into calls, the model is the same to the
  * last bit, and `out` the same but for rounding. A carrier offset is followed from `out`, so with
- * one the model too differs by rounding.
+ * one the model too differs by rounding. And a plant predicts a leap of its input better if the
+ * frame after it, which shows that it was no glitch, comes in the same call.
  *
  * A frame has a prediction if all of its regressor has been seen, and a residual if its target is
  * finite too. With missing_as_nan, anything else is NaN. Without it, `out` is always finite:
