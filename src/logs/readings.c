@@ -13,6 +13,7 @@ enum {
   LONGEST_SPAN = 128,
   SPAN_RATIO = 4,
   RESPONSE_SPANS = 3,
+  MOST_SWITCHED_ROWS = 1 << 17, /* that are searched for a switch, at each lag */
 };
 
 /* A code lies this many times the other values' range away from them. If it only opens the log it
@@ -27,6 +28,8 @@ enum {
 #define MOST_ZEROS 0.2
 /* The share of a slow sensor's readings that last as long as the usual one, or a row longer. */
 #define REGULAR 0.8
+/* An input switches an output off if it tells that in this share of the zeros, and of the rest. */
+#define SWITCHED 0.9
 /* Counts that differ by this share are the same, but for a dead time. */
 #define SAME_COUNT 0.05
 
@@ -123,6 +126,32 @@ static bool is_pulse(const sysident_log *log, unsigned inputs, suspect s) {
   return responds;
 }
 
+static bool switches_off(const column *input, const column *output) {
+  const range levels = range_without(input, NAN, NAN);
+  const size_t rows = output->rows < MOST_SWITCHED_ROWS ? output->rows : MOST_SWITCHED_ROWS;
+  for (size_t lag = 0; lag <= LONGEST_SPAN; lag++) {
+    mean low[2] = {0}; /* how often the input was, before other values and before zeros */
+    for (size_t row = lag; row < rows; row++) {
+      mean *m = &low[*cell(output, row) == 0];
+      m->sum += 2 * *cell(input, row - lag) < levels.low + levels.high;
+      m->count++;
+    }
+    if (fabs(low[1].sum / low[1].count - low[0].sum / low[0].count) > 2 * SWITCHED - 1)
+      return true;
+  }
+  return false;
+}
+
+/* A flow is exactly 0 while its pump is off. */
+static bool is_switched_off(const sysident_log *log, unsigned inputs, const column *output) {
+  for (unsigned input = 0; input < inputs; input++) {
+    const column c = column_of(log, input);
+    if (switches_off(&c, output))
+      return true;
+  }
+  return false;
+}
+
 /* An output's lone wild value is left to the fit, which knows whether the inputs explain it. */
 static size_t drop_code(const sysident_log *log, unsigned inputs, unsigned channel, double value,
                         range rest, double longest) {
@@ -137,7 +166,7 @@ static size_t drop_code(const sysident_log *log, unsigned inputs, unsigned chann
     last = *cell(c, row) == value ? row : last;
   }
   if (2 * count > c->rows || (double)count > longest * (double)runs || (count == 1 && !is_input) ||
-      (value == 0 && is_input) ||
+      (value == 0 && (is_input || is_switched_off(log, inputs, c))) ||
       (last + 1 == count && fabs(value) < CODE_GAP * fmax(-rest.low, rest.high)) ||
       (is_input && is_pulse(log, inputs, (suspect){c, value})))
     return 0;

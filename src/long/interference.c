@@ -195,22 +195,30 @@ static void fit_between(const si_interference *watch, si_fit *reading, uint64_t 
   si_converge(watch->work, reading, end);
 }
 
-/* Whether the stretch alone can be fitted as well as the frames before it, as after a change. */
+/* The product of the targets and the prediction. Interference only adds to the prediction, and
+ * leaves this at the targets' energy. */
+static double shared_energy(const si_outcome *o) {
+  return (o->target + o->predicted - o->error) / 2;
+}
+
+/* Whether the stretch alone can be fitted as well as the frames before it, as after a change. A
+ * fair fit will do where the old taps have little to do with the targets. */
 static bool has_own_plant(const si_interference *watch, si_fit *scratch, uint64_t end) {
   const si_long_plan *plan = &watch->work->plan;
+  const si_outcome *stretch = &watch->stretch;
   const uint64_t first = watch->from + plan->taps + 2 * plan->block;
   if (first + si_long_terms(plan) > end)
     return false;
   fit_between(watch, scratch, first, end, NULL);
+  const bool is_other = shared_energy(stretch) < EXPLAINED_SHARE * stretch->target;
+  const double left = is_other ? 1 - EXPLAINED_SHARE : WELL_FITTED;
   return si_total_variance(scratch, plan) <
-         fmax(SI_RAISED * watch->variance,
-              watch->stretch.target / watch->stretch.frames * WELL_FITTED);
+         fmax(SI_RAISED * watch->variance, left * stretch->target / stretch->frames);
 }
 
 /* Whether the old taps explain the stretch at another gain, as when the volume is turned down. */
 static bool is_only_fainter(const si_outcome *o) {
-  const double shared = (o->target + o->predicted - o->error) / 2;
-  return shared * shared > EXPLAINED_SHARE * o->target * o->predicted;
+  return shared_energy(o) * shared_energy(o) > EXPLAINED_SHARE * o->target * o->predicted;
 }
 
 bool si_interference_read(const si_interference *watch, const si_fit *model, si_fit *reading,

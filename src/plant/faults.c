@@ -16,6 +16,8 @@ enum {
 #define SPURIOUS 4.0
 /* Of one output's variance. */
 #define LEAST_EXPLAINED 0.2
+/* Of the other rows' power. No fit leaves less than twice this of both them and the dropouts. */
+#define PREDICTED_SHARE 0.125
 
 static const si_level ALL = {.limit = INFINITY};
 
@@ -234,14 +236,33 @@ static void judge_input(const trial *t, size_t input) {
   si_screen_spikes(t->fitter);
 }
 
+/* Whether the fit with the zeros predicts them and the other rows, as where a flow is shut off. */
+static bool predicts_zeros(const trial *t, size_t output, double zero) {
+  si_fitter *fitter = t->fitter;
+  double errors[2] = {0}, counts[2] = {0}, energy = 0;
+  si_fit_trace(fitter, &t->faults->with, false);
+  for (size_t row = 0; row < fitter->record.rows; row++) {
+    const double y = si_record_output(fitter->form, &fitter->record, row, output) - zero;
+    const double error = fitter->trace[row * fitter->form->outputs + output];
+    if (isnan(error + y))
+      continue;
+    errors[y == 0] += error * error;
+    counts[y == 0]++;
+    energy += y * y;
+  }
+  const double limit = PREDICTED_SHARE * energy / counts[0];
+  return errors[0] < limit * counts[0] && errors[1] < limit * counts[1];
+}
+
 static void judge_output(const trial *t, size_t output) {
   double *suspected = &t->faults->suspected.zeros[output];
   const double zero = *suspected;
   *suspected = NAN;
   load(t);
-  const bool fits = isfinite(fit_stable(t, &t->faults->with));
+  const bool doubtful =
+      isfinite(fit_stable(t, &t->faults->with)) && !predicts_zeros(t, output, zero);
   *suspected = zero;
-  if (fits && spoils(t))
+  if (doubtful && spoils(t))
     t->faults->proved.zeros[output] = zero;
   else
     *suspected = NAN;

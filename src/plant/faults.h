@@ -4,7 +4,7 @@
  *
  * The record is fitted without any suspects, and they are then put back, channel by channel and
  * level by level. They are faults if the fit with them is clearly worse on the other rows
- * (Hausman's test), unless they are an input's and the outputs answer them. */
+ * (Hausman's test), unless the outputs answer an input's, or the inputs predict an output's. */
 #pragma once
 
 #include "plant/fit.h"

@@ -105,6 +105,21 @@ static void a_late_fall_of_the_gain_is_no_burst(void) {
   room_free(&r);
 }
 
+static void a_move_to_a_fainter_and_noisier_place_is_no_burst(void) {
+  const size_t move = LENGTH - 14000;
+  room r = room_with_noise(TAPS, LENGTH, 45), before = room_with_noise(TAPS, LENGTH, 46);
+  for (size_t t = 0; t < move; t++) {
+    *stream_at(r.s, t, 0) = *stream_at(before.s, t, 0);
+    *stream_at(r.s, t, 1) = 2 * *stream_at(before.s, t, 1);
+  }
+  const double level = pow(10, power_db(stream_at(r.s, move, 1), LENGTH - move, 2) / 20);
+  add_noise(stream_part(r.s, move, LENGTH), 1, 0.2 * level, 0, &r.random);
+  const double db = db_at(0, &r);
+  EXPECT(db < -15, "%.1f dB", db);
+  room_free(&r);
+  room_free(&before);
+}
+
 /* No one gain fits the frames since it began. */
 static void a_fade_is_no_burst(void) {
   const size_t first = LENGTH - 12000, frames = 6000;
@@ -236,6 +251,7 @@ int main(int argc, char **argv) {
       TEST_CASE(an_early_burst_does_not_hold_the_weak_bands),
       TEST_CASE(a_loud_passage_and_real_clicks_are_kept),
       TEST_CASE(a_late_fall_of_the_gain_is_no_burst),
+      TEST_CASE(a_move_to_a_fainter_and_noisier_place_is_no_burst),
       TEST_CASE(a_fade_is_no_burst),
       TEST_CASE(a_fall_of_the_gain_hides_no_later_burst),
       TEST_CASE(most_bursts_are_found_in_loud_noise),

@@ -94,6 +94,20 @@ static void zeros_that_the_input_explains_are_kept(void) {
   expect_gain(frames, PLANT_ROWS, TRUE_GAIN, 0.01, 0);
 }
 
+/* The meter's cut-off is not linear, so its zeros do change the fit of the other rows. */
+static void zeros_below_a_meters_cut_off_are_kept(void) {
+  for (size_t run = 0; run < 4; run++) {
+    double *frames = allocate(2 * (size_t)PLANT_ROWS, sizeof *frames), flow = 0;
+    si_random random = {test_seed(run)};
+    for (size_t t = 1; t < PLANT_ROWS; t++) {
+      frames[2 * t] = t % 10 ? frames[2 * t - 2] : (double)si_random_below(&random, 2);
+      flow += 0.95 * (TRUE_GAIN * frames[2 * t - 2] - flow);
+      frames[2 * t + 1] = flow > 0.2 ? flow + 0.03 * si_random_normal(&random) : 0;
+    }
+    expect_gain(frames, PLANT_ROWS, TRUE_GAIN, 0.01, run);
+  }
+}
+
 /* Fills in the outputs, through this many lags of 20 rows each. */
 static void respond(double *frames, size_t rows, unsigned lags, si_random *random) {
   const double pole = 0.95;
@@ -157,6 +171,7 @@ int main(int argc, char **argv) {
       TEST_CASE(a_huge_step_that_is_answered_is_kept),
       TEST_CASE(an_input_in_new_units_is_a_new_plant),
       TEST_CASE(zeros_that_the_input_explains_are_kept),
+      TEST_CASE(zeros_below_a_meters_cut_off_are_kept),
       TEST_CASE(doses_on_an_input_that_rests_at_zero_are_kept),
       TEST_CASE(pulses_keep_the_gain_of_too_simple_a_model),
       TEST_CASE(a_fit_that_is_stored_during_a_fault_resumes),

@@ -21,6 +21,15 @@ def heater(seed, rows=500):
     return u[100:], signal.lfilter([1], [1, -0.8], drive)[100:]
 
 
+def test_a_flow_that_is_switched_off_keeps_its_zeros():
+    random = np.random.default_rng(0)
+    u = np.repeat(random.integers(2, size=100), 10)
+    write_log("log.csv", "u,y", u, np.r_[0, u[:-1]] * (2 + 0.03 * random.normal(size=len(u))))
+    result = sysident(*FIT)
+    assert "failed reading" not in result.stdout + result.stderr
+    assert_allclose(float(re.search(r"u\[t-1\] +(\S+)", result.stdout)[1]), 2, rtol=0.02)
+
+
 def test_it_prints_and_saves_the_named_model():
     log, model = harness.AWKWARD_NAME + ".csv", "-" + harness.AWKWARD_NAME + ".jsonl"
     write_log(log, "time;valve (%);level °", range(500), *heater(1), delimiter=";",
